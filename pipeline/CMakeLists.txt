@@ -1,0 +1,8 @@
+add_subdirectory(plan)
+add_subdirectory(link)
+add_subdirectory(device)
+add_subdirectory(cpu)
+if(with_cuda)
+  add_subdirectory(cuda)
+endif()
+add_subdirectory(worker)

@@ -1,0 +1,166 @@
+#include "pipeline/cuda/cuda_device.hpp"
+
+#include <algorithm>
+
+#include "pipeline/cuda/cufft.hpp"
+#include "pipeline/cuda/sweep.hpp"
+#include "pipeline/device/executor.hpp"
+
+namespace spectrad {
+namespace {
+
+class CudaBackend final : public Backend {
+ public:
+  using Backend::Backend;
+
+  const CudaStream& stream() const { return stream_; }
+
+  std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
+                                Count most_at_once) override {
+    return plan_cufft(transform, precision, most_at_once, stream_, *this, work_area_);
+  }
+
+  void sweep(const SweepCall& call) override { launch_sweep(call, stream_.get()); }
+
+  void fill(double* sums, Count count, double value) override {
+    launch_fill(sums, count, value, stream_.get());
+  }
+
+  void count_non_finite(const Source& source, Count samples, Count channels,
+                        std::uint64_t* count) override {
+    launch_count_non_finite(source, samples, channels, count, stream_.get());
+  }
+
+ private:
+  std::byte* take(Count bytes) override {
+    void* data = nullptr;
+    const cudaError_t status = cudaMalloc(&data, bytes);
+    if (status == cudaErrorMemoryAllocation) return nullptr;
+    check(status, "allocate device memory");
+    // The padding between a task's outputs is downloaded with them, and should not be old data.
+    check(cudaMemsetAsync(data, 0, bytes, stream_.get()), "clear device memory");
+    stream_.synchronize();
+    return static_cast<std::byte*>(data);
+  }
+
+  std::function<void(std::byte*)> releaser() const override {
+    return [](std::byte* data) { check_quietly(cudaFree(data), "free device memory"); };
+  }
+
+  void copy_in(std::byte* destination, std::span<const std::byte> bytes) override {
+    check(cudaMemcpyAsync(destination, bytes.data(), bytes.size(), cudaMemcpyHostToDevice,
+                          stream_.get()),
+          "upload a table");
+    stream_.synchronize();
+  }
+
+  CudaStream stream_;
+  Scratch work_area_;
+};
+
+// Uploads, compute and downloads each have a stream, so that one task's upload overlaps the
+// compute of the one before and the download of the one before that. A slot therefore holds only
+// what crosses PCIe; the buffers between passes and the cuFFT plans exist once.
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(const DeviceTraits& traits, std::optional<Count> memory_cap)
+      : backend_(memory_cap), executor_(backend_, traits.batch_bytes), slots_(traits.slots) {}
+
+  void load(Count stream, StreamPlan plan, StreamMemory memory) override {
+    for (Slot& slot : slots_) {
+      backend_.grow(slot.input, plan.sizes.input_bytes);
+      backend_.grow(slot.output, plan.sizes.output_bytes);
+    }
+    executor_.load(stream, std::move(plan));
+    pinned_.emplace_back(memory.ring);
+    pinned_.emplace_back(memory.results);
+    memories_[stream] = memory;
+  }
+
+  void submit(const Task& task, Count slot_index) override {
+    const Slot& slot = slots_[slot_index];
+    const TaskInput input = upload(task, slot);
+    slot.uploaded.order(uploads_, backend_.stream());
+    executor_.run(task, input, slot.output.get());
+    slot.computed.order(backend_.stream(), downloads_);
+    download(slot, task);
+    slot.finished.record(downloads_);
+  }
+
+  void wait(Count slot) override { slots_[slot].finished.wait(); }
+
+ private:
+  struct Slot {
+    Scratch input;
+    Scratch output;
+    CudaEvent uploaded;
+    CudaEvent computed;
+    CudaEvent finished{cudaEventBlockingSync};
+  };
+
+  TaskInput upload(const Task& task, const Slot& slot) {
+    const StreamPlan& plan = executor_.plan(task.stream);
+    const std::byte* source = memories_.at(task.stream).input(task);
+    if (task.kind == Task::Kind::finish) {
+      const ProductPlan& product = plan.products[task.jobs().front().product];
+      upload_bytes(slot.input.get(), source, task.channels.count * product.sum_bytes());
+      return {slot.input.get()};
+    }
+    if (plan.sizes.gathered) return gather(task, plan.layout, source, slot.input.get());
+    upload_bytes(slot.input.get(), source,
+                 divide_up(task.samples.end(), plan.layout.run) * plan.layout.granule_bytes());
+    return TaskInput::in_place(slot.input.get(), task, plan);
+  }
+
+  // Uploads just the task's samples of the task's channels, each channel in one piece.
+  TaskInput gather(const Task& task, const SampleLayout& layout, const std::byte* granules,
+                   std::byte* destination) {
+    const Count bytes = layout.format.bytes();
+    const auto [first_channel, channels] = task.channels;
+    for (Count sample = task.samples.first; sample < task.samples.end();) {
+      const Count within = sample % layout.run;
+      const Count count = std::min(layout.run - within, task.samples.end() - sample);
+      const std::byte* from = granules + sample / layout.run * layout.granule_bytes() +
+                              (first_channel * layout.run + within) * bytes;
+      std::byte* to = destination + (sample - task.samples.first) * bytes;
+      if (channels == 1 || (count == layout.run && count == task.samples.count)) {
+        upload_bytes(to, from, channels * count * bytes);
+      } else {
+        check(cudaMemcpy2DAsync(to, task.samples.count * bytes, from, layout.run * bytes,
+                                count * bytes, channels, cudaMemcpyHostToDevice, uploads_.get()),
+              "upload planar samples");
+      }
+      sample += count;
+    }
+    return {destination, {layout.format, channels, task.samples.count}, 0, task.samples.first};
+  }
+
+  void upload_bytes(std::byte* destination, const std::byte* source, Count bytes) {
+    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyHostToDevice, uploads_.get()),
+          "upload samples");
+  }
+
+  void download(const Slot& slot, const Task& task) {
+    check(cudaMemcpyAsync(memories_.at(task.stream).output(task), slot.output.get(),
+                          task.output.count, cudaMemcpyDeviceToHost, downloads_.get()),
+          "download results");
+  }
+
+  CudaBackend backend_;
+  Executor executor_;
+  CudaStream uploads_;
+  CudaStream downloads_;
+  std::vector<Slot> slots_;
+  std::vector<PinnedRange> pinned_;
+  std::map<Count, StreamMemory> memories_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cuda_device(std::optional<Count> memory_cap) {
+  // CUDA's default is to spin while it waits.
+  check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "open the GPU");
+  return std::make_unique<CudaDevice>(device_traits(DeviceKind::cuda, memory_cap), memory_cap);
+}
+
+}  // namespace spectrad

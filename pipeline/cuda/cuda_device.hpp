@@ -1,0 +1,13 @@
+// The first visible GPU as a device.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "pipeline/device/device.hpp"
+
+namespace spectrad {
+
+std::unique_ptr<Device> open_cuda_device(std::optional<Count> memory_cap);
+
+}  // namespace spectrad

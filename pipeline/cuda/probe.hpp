@@ -1,0 +1,21 @@
+// Questions about the GPUs, which the daemon asks through a short-lived worker program.
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace spectrad {
+
+struct Gpu {
+  std::string uuid;  // As CUDA_VISIBLE_DEVICES takes it.
+  std::string model;
+};
+
+std::vector<Gpu> list_gpus();
+
+// Bytes a second of bare, back-to-back copies of `ring` to the first GPU: this device's ceiling.
+double measure_upload_rate(std::span<std::byte> ring, std::chrono::duration<double> duration);
+
+}  // namespace spectrad

@@ -1,0 +1,286 @@
+// One kernel serves every sweep: unpacking with the window before a transform, and power with the
+// sum after it. A thread keeps one element of one channel and walks along a strip of frames, so
+// the view, the weights and the choice of format are worked out once for many values.
+#include "pipeline/cuda/sweep.hpp"
+
+#include <algorithm>
+
+#include "pipeline/cuda/check.hpp"
+#include "pipeline/cuda/load.cuh"
+
+namespace spectrad {
+namespace {
+
+constexpr int block_threads = 256;
+constexpr int warp_threads = 32;
+constexpr int lanes = 4;          // Frames that a thread has in flight.
+constexpr int summed_strip = 32;  // Frames in a sum of the product's own precision.
+constexpr int stored_strip = 8;
+constexpr int total_chunk = 1024;  // Elements that one warp adds up for `detrend`.
+
+// A batch has fewer than 2^32 values, so its threads can divide in 32 bits.
+struct Strips {
+  unsigned elements;
+  unsigned channels;
+  unsigned frames;
+  unsigned length;
+  unsigned group_frames;  // No strip crosses a multiple of this.
+  unsigned per_group;
+  unsigned threads;
+};
+
+struct Place {
+  unsigned along[limits::frame_axes];
+  Count source_element;
+
+  // Selects, because indexing at run time would move the array out of registers.
+  __device__ unsigned on(int axis) const {
+    unsigned found = along[0];
+#pragma unroll
+    for (int other = 1; other < limits::frame_axes; ++other) {
+      if (axis == other) found = along[other];
+    }
+    return found;
+  }
+};
+
+__device__ __forceinline__ Place locate(const Sweep& sweep, unsigned element) {
+  Place place{};
+#pragma unroll
+  for (int axis = limits::frame_axes - 1; axis >= 0; --axis) {
+    if (axis >= sweep.rank) continue;
+    const ViewAxis& view = sweep.axes[axis];
+    const auto size = static_cast<unsigned>(view.size);
+    place.along[axis] = axis == 0 ? element : element % size;
+    if (axis > 0) element /= size;
+    place.source_element += view.source_index(place.along[axis]) * view.stride;
+  }
+  return place;
+}
+
+template <class Stored, class Real>
+__device__ __forceinline__ void load(const SweepCall& call, const unsigned (&frames)[lanes],
+                                     unsigned channel, const Count (&indices)[lanes],
+                                     Value<Real> (&values)[lanes]) {
+  using Wide = Exact<Stored, Real>;
+  const Source& source = call.source;
+  Value<Wide> stored[lanes];
+  read_stored<Stored>(source, indices, stored);
+
+  const auto gain = static_cast<Wide>(source.gain_of(channel));
+  Centre<Wide> real(source.offset);
+  Centre<Wide> imaginary(source.format.complex ? source.offset : 0);
+#pragma unroll
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (call.sweep.detrend) {
+      const double* means = call.totals + 2 * (frames[lane] * call.channels + channel);
+      real = Centre<Wide>(means[0]);
+      imaginary = Centre<Wide>(means[1]);
+    }
+    values[lane] = {static_cast<Real>(real.taken_from(stored[lane].real) * gain),
+                    static_cast<Real>(imaginary.taken_from(stored[lane].imaginary) * gain)};
+  }
+}
+
+template <class Real>
+__device__ __forceinline__ void apply(const Operation& operation, const SweepCall& call,
+                                      const Place& place, Value<Real> (&values)[lanes]) {
+  const auto each = [&](auto function) {
+#pragma unroll
+    for (Value<Real>& value : values) value = function(value.real, value.imaginary);
+  };
+  using Result = Value<Real>;
+  auto factor = static_cast<Real>(operation.factor);
+  switch (operation.kind) {
+    case Operation::Kind::weigh:
+      factor =
+          reinterpret_cast<const Real*>(call.weights)[operation.weights + place.on(operation.axis)];
+      [[fallthrough]];
+    case Operation::Kind::scale:
+      return each([&](Real x, Real y) { return Result{x * factor, y * factor}; });
+    case Operation::Kind::power:
+      return each([](Real x, Real y) { return Result{x * x + y * y, 0}; });
+    case Operation::Kind::magnitude:
+      return each([](Real x, Real y) { return Result{y == 0 ? abs(x) : sqrt(x * x + y * y), 0}; });
+    case Operation::Kind::decibels:
+      return each([&](Real x, Real /*y*/) {
+        const Real level = factor * log10(x) + static_cast<Real>(operation.offset);
+        return Result{fmax(static_cast<Real>(decibel_floor), level), 0};
+      });
+  }
+}
+
+__device__ void fold_atomically(Reduction reduction, double* sum, double value) {
+  if (reduction == Reduction::average) {
+    atomicAdd(sum, value);
+    return;
+  }
+  auto* bits = reinterpret_cast<unsigned long long*>(sum);
+  for (unsigned long long seen = __double_as_longlong(empty_sum(reduction));;) {
+    const unsigned long long wanted =
+        __double_as_longlong(fold(reduction, __longlong_as_double(seen), value));
+    if (wanted == seen) return;
+    const unsigned long long found = atomicCAS(bits, seen, wanted);
+    if (found == seen) return;
+    seen = found;
+  }
+}
+
+template <class Real>
+__global__ void __launch_bounds__(block_threads)
+    sweep_kernel(const __grid_constant__ SweepCall call, const Strips strips) {
+  const unsigned thread = blockIdx.x * block_threads + threadIdx.x;
+  if (thread >= strips.threads) return;
+  const unsigned element = thread % strips.elements;
+  const unsigned channel = thread / strips.elements % strips.channels;
+  const unsigned strip = thread / strips.elements / strips.channels;
+  const unsigned group = strip / strips.per_group;
+  const unsigned first = group * strips.group_frames + strip % strips.per_group * strips.length;
+  const unsigned end = min(first + strips.length, (group + 1) * strips.group_frames);
+
+  const Sweep& sweep = call.sweep;
+  const Target& target = call.target;
+  const Place place = locate(sweep, element);
+  const auto target_index = [&](unsigned row) {
+    return (row * target.channels + channel) * strips.elements + element;
+  };
+  const auto nothing = static_cast<Real>(empty_sum(target.reduction));
+  Value<Real> sum{nothing, nothing};
+
+  for (unsigned frame = first; frame < end; frame += lanes) {
+    unsigned frames[lanes];
+    Count indices[lanes];
+#pragma unroll
+    for (int lane = 0; lane < lanes; ++lane) {
+      frames[lane] = min(frame + lane, end - 1);
+      indices[lane] =
+          call.source.index(call.source.position(frames[lane], place.source_element), channel);
+    }
+    Value<Real> values[lanes];
+    with_stored_type(call.source.format.scalar, [&](auto type) {
+      load<decltype(type)>(call, frames, channel, indices, values);
+    });
+    for (int index = 0; index < sweep.operation_count; ++index) {
+      apply(sweep.operations[index], call, place, values);
+    }
+#pragma unroll
+    for (int lane = 0; lane < lanes; ++lane) {
+      if (frame + lane >= end) break;
+      if (target.reduction != Reduction::none) {
+        sum = {fold(target.reduction, sum.real, values[lane].real),
+               sum.imaginary + values[lane].imaginary};
+      } else if (sweep.complex_output) {
+        reinterpret_cast<Value<Real>*>(target.data)[target_index(frame + lane)] = values[lane];
+      } else {
+        reinterpret_cast<Real*>(target.data)[target_index(frame + lane)] = values[lane].real;
+      }
+    }
+  }
+
+  if (target.reduction == Reduction::none) return;
+  double* sums =
+      reinterpret_cast<double*>(target.data) + target_index(group) * (sweep.complex_output ? 2 : 1);
+  fold_atomically(target.reduction, sums, sum.real);
+  if (sweep.complex_output) fold_atomically(target.reduction, sums + 1, sum.imaginary);
+}
+
+__global__ void __launch_bounds__(block_threads)
+    total_kernel(const __grid_constant__ SweepCall call, unsigned elements, unsigned chunks) {
+  const Count warp = (Count{blockIdx.x} * block_threads + threadIdx.x) / warp_threads;
+  const Count row = warp / chunks;
+  if (row >= call.frames * call.channels) return;
+  const unsigned first = warp % chunks * total_chunk;
+  const unsigned end = min(first + total_chunk, elements);
+
+  Value<double> total{0, 0};
+  for (unsigned element = first + threadIdx.x % warp_threads; element < end;
+       element += warp_threads) {
+    const Value<double> value = read_one(call.source, row / call.channels, row % call.channels,
+                                         locate(call.sweep, element).source_element);
+    total = {total.real + value.real, total.imaginary + value.imaginary};
+  }
+  for (int distance = warp_threads / 2; distance > 0; distance /= 2) {
+    total.real += __shfl_down_sync(~0U, total.real, distance);
+    total.imaginary += __shfl_down_sync(~0U, total.imaginary, distance);
+  }
+  if (threadIdx.x % warp_threads == 0) {
+    atomicAdd(call.totals + 2 * row, total.real);
+    atomicAdd(call.totals + 2 * row + 1, total.imaginary);
+  }
+}
+
+__global__ void divide_kernel(double* values, Count count, double divisor) {
+  const Count index = Count{blockIdx.x} * block_threads + threadIdx.x;
+  if (index < count) values[index] /= divisor;
+}
+
+__global__ void fill_kernel(double* values, Count count, double value) {
+  const Count index = Count{blockIdx.x} * block_threads + threadIdx.x;
+  if (index < count) values[index] = value;
+}
+
+// The channel is the grid's second dimension.
+__global__ void count_kernel(const __grid_constant__ Source source, Count samples,
+                             unsigned long long* count) {
+  const Count sample = Count{blockIdx.x} * block_threads + threadIdx.x;
+  const int found =
+      __syncthreads_count(sample < samples && !is_finite(read_one(source, 0, blockIdx.y, sample)));
+  if (threadIdx.x == 0 && found > 0) atomicAdd(count, static_cast<unsigned long long>(found));
+}
+
+unsigned blocks_for(Count threads) {
+  return static_cast<unsigned>(divide_up(threads, block_threads));
+}
+
+// Leaves the mean of each frame and channel in `call.totals`.
+void launch_means(const SweepCall& call, cudaStream_t stream) {
+  const Count rows = call.frames * call.channels;
+  const Count elements = call.sweep.elements();
+  const Count chunks = divide_up(elements, total_chunk);
+  launch_fill(call.totals, 2 * rows, 0, stream);
+  total_kernel<<<blocks_for(rows * chunks * warp_threads), block_threads, 0, stream>>>(
+      call, elements, chunks);
+  check(cudaGetLastError(), "start adding up frames");
+  divide_kernel<<<blocks_for(2 * rows), block_threads, 0, stream>>>(call.totals, 2 * rows,
+                                                                    static_cast<double>(elements));
+  check(cudaGetLastError(), "start taking means");
+}
+
+}  // namespace
+
+void launch_sweep(const SweepCall& call, cudaStream_t stream) {
+  if (call.sweep.detrend) launch_means(call, stream);
+
+  const bool sums = call.target.reduction != Reduction::none;
+  Strips strips{};
+  strips.elements = call.sweep.elements();
+  strips.channels = call.channels;
+  strips.frames = call.frames;
+  strips.length = sums ? summed_strip : stored_strip;
+  strips.group_frames = sums ? call.target.sum_frames : call.frames;
+  strips.per_group = divide_up(strips.group_frames, strips.length);
+  strips.threads =
+      strips.frames / strips.group_frames * strips.per_group * strips.channels * strips.elements;
+
+  const auto kernel =
+      call.precision == Precision::single ? sweep_kernel<float> : sweep_kernel<double>;
+  kernel<<<blocks_for(strips.threads), block_threads, 0, stream>>>(call, strips);
+  check(cudaGetLastError(), "start a sweep");
+}
+
+void launch_fill(double* sums, Count count, double value, cudaStream_t stream) {
+  fill_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, value);
+  check(cudaGetLastError(), "start clearing sums");
+}
+
+void launch_count_non_finite(const Source& source, Count samples, Count channels,
+                             std::uint64_t* count, cudaStream_t stream) {
+  Source unscrubbed = source;
+  unscrubbed.scrub = false;
+  check(cudaMemsetAsync(count, 0, sizeof(*count), stream), "clear a count");
+  count_kernel<<<dim3(blocks_for(samples), channels), block_threads, 0, stream>>>(
+      unscrubbed, samples, reinterpret_cast<unsigned long long*>(count));
+  check(cudaGetLastError(), "start counting samples that are not finite");
+}
+
+}  // namespace spectrad

@@ -1,0 +1,15 @@
+// Sweeps on the GPU. Each call only queues its kernels.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "pipeline/device/sweep_call.hpp"
+
+namespace spectrad {
+
+void launch_sweep(const SweepCall& call, cudaStream_t stream);
+void launch_fill(double* sums, Count count, double value, cudaStream_t stream);
+void launch_count_non_finite(const Source& source, Count samples, Count channels,
+                             std::uint64_t* count, cudaStream_t stream);
+
+}  // namespace spectrad

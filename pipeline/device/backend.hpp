@@ -1,0 +1,63 @@
+// The primitives that each kind of device implements, and the account of the memory it takes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pipeline/device/sweep_call.hpp"
+
+namespace spectrad {
+
+// Memory of a device.
+using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+
+// A buffer that several plans share, as large as the largest of them needs.
+struct Scratch {
+  Buffer buffer;
+  Count bytes = 0;
+
+  std::byte* get() const { return buffer.get(); }
+};
+
+class Fft {
+ public:
+  virtual ~Fft() = default;
+
+  // Transforms `count` contiguous arrays. It may destroy the input.
+  virtual void run(Count count, std::byte* input, std::byte* output) = 0;
+};
+
+// Calls run in order, but may return before they have finished.
+class Backend {
+ public:
+  explicit Backend(std::optional<Count> memory_cap) : memory_cap_(memory_cap) {}
+  virtual ~Backend() = default;
+
+  // These throw Refusal past the cap, or when the device is full.
+  Buffer allocate(Count bytes);
+  void grow(Scratch& scratch, Count bytes);
+  Buffer upload_table(const std::vector<double>& values, Precision precision);
+
+  virtual std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
+                                        Count most_at_once) = 0;
+  virtual void sweep(const SweepCall& call) = 0;
+  virtual void fill(double* sums, Count count, double value) = 0;
+
+  // Looks at the first `samples` elements of frame 0 in each channel.
+  virtual void count_non_finite(const Source& source, Count samples, Count channels,
+                                std::uint64_t* count) = 0;
+
+ private:
+  virtual std::byte* take(Count bytes) = 0;  // Null if there is not enough.
+  virtual std::function<void(std::byte*)> releaser() const = 0;
+  virtual void copy_in(std::byte* destination, std::span<const std::byte> bytes) = 0;
+
+  std::optional<Count> memory_cap_;
+  Count taken_ = 0;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,35 @@
+// What a worker needs of a device: plans go in once, then tasks pass through a ring of slots.
+#pragma once
+
+#include <span>
+
+#include "pipeline/plan/task.hpp"
+
+namespace spectrad {
+
+// The shared memory of one stream, which outlives the device.
+struct StreamMemory {
+  std::span<std::byte> ring;  // With as much of its mirror as a task can reach.
+  std::span<std::byte> results;
+
+  const std::byte* input(const Task& task) const {
+    return (task.kind == Task::Kind::block ? ring : results).data() + task.input_offset;
+  }
+  std::byte* output(const Task& task) const { return results.data() + task.output.first; }
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // Takes all the memory that the stream's tasks will need. Throws Refusal if it is not there.
+  virtual void load(Count stream, StreamPlan plan, StreamMemory memory) = 0;
+
+  // Starts a task in a free slot. Tasks finish in the order in which they were submitted.
+  virtual void submit(const Task& task, Count slot) = 0;
+
+  // Sleeps until the slot's output is in host memory. Called from another thread than `submit`.
+  virtual void wait(Count slot) = 0;
+};
+
+}  // namespace spectrad

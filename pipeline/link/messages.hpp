@@ -1,0 +1,58 @@
+// What the daemon and a worker say to each other. Both come from one build, so plain structs do.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "pipeline/plan/task.hpp"
+
+namespace spectrad {
+namespace message {
+
+// Raised whenever a message or a plan changes shape. An upgrade can put a new worker program
+// under a running daemon, and the two must then refuse each other.
+constexpr std::uint64_t link_version = 1;
+
+// The worker's end of its channel.
+constexpr int worker_descriptor = 3;
+
+struct Open {
+  std::uint64_t version = link_version;
+  Count memory_cap = 0;  // 0 for none.
+};
+
+// Comes with three memories: the encoded plan, the ring, and this worker's result memory.
+struct Load {
+  Count stream = 0;
+};
+
+// Every stream has been sent.
+struct Start {};
+
+struct Ready {};
+
+struct Done {
+  TaskId task = 0;
+};
+
+// The worker's last words.
+struct Failed {
+  Failed() = default;
+  Failed(std::string_view why, bool is_refusal) : refusal(is_refusal) {
+    why.copy(text.data(), text.size() - 1);
+  }
+
+  std::string reason() const { return text.data(); }
+
+  bool refusal = false;  // The plan cannot run on this device, so trying again will not help.
+  std::array<char, 500> text{};
+};
+
+}  // namespace message
+
+using Message = std::variant<message::Open, message::Load, message::Start, Task, message::Ready,
+                             message::Done, message::Failed>;
+
+}  // namespace spectrad

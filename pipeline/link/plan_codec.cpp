@@ -1,0 +1,74 @@
+#include "pipeline/link/plan_codec.hpp"
+
+#include <cstring>
+#include <tuple>
+#include <type_traits>
+
+namespace spectrad {
+namespace {
+
+// Binding every member by name means that a new member fails to compile until it is listed.
+template <class T>
+auto members(T& value) {
+  using Plain = std::remove_const_t<T>;
+  if constexpr (std::is_same_v<Plain, Transform>) {
+    auto& [sizes, real] = value;
+    return std::tie(sizes, real);
+  } else if constexpr (std::is_same_v<Plain, Pass>) {
+    auto& [sweep, weights, transform] = value;
+    return std::tie(sweep, weights, transform);
+  } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
+    auto& [name, footprint, precision, per_frame, reduction, frames, per_result] = value;
+    return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result);
+  } else {
+    auto& [name, layout, rate, offset, gains, products, ring_bytes, sizes] = value;
+    return std::tie(name, layout, rate, offset, gains, products, ring_bytes, sizes);
+  }
+}
+
+// Calls `move(address, bytes)` on each plain piece of `value`. Sequences that are not const are
+// resized to the length that `move` leaves.
+template <class T, class Move>
+void walk(T& value, Move& move) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    move(&value, sizeof(value));
+  } else if constexpr (requires { value.size(); }) {
+    std::size_t size = value.size();
+    move(&size, sizeof(size));
+    if constexpr (!std::is_const_v<T>) value.resize(size);
+    for (auto& element : value) walk(element, move);
+  } else {
+    std::apply([&](auto&... member) { (walk(member, move), ...); }, members(value));
+  }
+}
+
+}  // namespace
+
+SharedMemory encode_plan(const StreamPlan& plan) {
+  std::size_t size = 0;
+  auto measure = [&](const void* /*piece*/, std::size_t bytes) { size += bytes; };
+  walk(plan, measure);
+
+  SharedMemory memory = SharedMemory::create("spectrad-plan", static_cast<Count>(size));
+  std::byte* cursor = memory.data();
+  auto write = [&](const void* piece, std::size_t bytes) {
+    std::memcpy(cursor, piece, bytes);
+    cursor += bytes;
+  };
+  walk(plan, write);
+  return memory;
+}
+
+StreamPlan decode_plan(const SharedMemory& memory) {
+  std::span<const std::byte> rest = memory.bytes();
+  auto read = [&](void* piece, std::size_t bytes) {
+    if (bytes > rest.size()) throw std::runtime_error("the plan from the daemon is cut short");
+    std::memcpy(piece, rest.data(), bytes);
+    rest = rest.subspan(bytes);
+  };
+  StreamPlan plan;
+  walk(plan, read);
+  return plan;
+}
+
+}  // namespace spectrad

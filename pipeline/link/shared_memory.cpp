@@ -1,0 +1,59 @@
+#include "pipeline/link/shared_memory.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace spectrad {
+namespace {
+
+std::byte* map(void* address, Count bytes, int protection, int flags, int file) {
+  void* mapped = ::mmap(address, bytes, protection, flags, file, 0);
+  if (mapped == MAP_FAILED) throw_errno("map shared memory");
+  return static_cast<std::byte*>(mapped);
+}
+
+Count size_of(const Descriptor& file) {
+  struct stat status {};
+  check_call(::fstat(file.get(), &status), "measure shared memory");
+  return status.st_size;
+}
+
+}  // namespace
+
+SharedMemory SharedMemory::create(const std::string& name, Count bytes, Mapping mapping) {
+  Descriptor file(check_call(::memfd_create(name.c_str(), MFD_CLOEXEC), "create shared memory"));
+  check_call(::ftruncate(file.get(), bytes), "size shared memory");
+  return SharedMemory(std::move(file), mapping);
+}
+
+SharedMemory::SharedMemory(Descriptor file, Mapping mapping)
+    : file_(std::move(file)), size_(size_of(file_)), data_(nullptr, Unmap{0}) {
+  const Count extent = mapping == Mapping::mirrored ? 2 * size_ : size_;
+  data_ = {map(nullptr, extent, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1), Unmap{extent}};
+  for (Count offset = 0; offset < extent; offset += size_) {
+    map(data() + offset, size_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.get());
+  }
+}
+
+void SharedMemory::take_pages(const std::function<void(Count)>& progress) const {
+  constexpr Count step = 64 * MiB;
+  for (Count offset = 0; offset < size_; offset += step) {
+    const Count bytes = std::min(step, size_ - offset);
+    check_call(TEMP_FAILURE_RETRY(::fallocate(file_.get(), 0, offset, bytes)),
+               "allocate shared memory");
+    // Only saves page faults on the first lap, so a kernel that lacks it loses nothing else.
+    ::madvise(data() + offset, bytes, MADV_POPULATE_WRITE);
+    if (progress) progress(offset + bytes);
+  }
+}
+
+void SharedMemory::Unmap::operator()(std::byte* data) const {
+  ::munmap(data, bytes);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,40 @@
+// Checks a chain of stages for shapes and units, without any device, and plans it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/plan/description.hpp"
+#include "pipeline/plan/plan.hpp"
+#include "pipeline/plan/signal.hpp"
+#include "pipeline/plan/stage.hpp"
+
+namespace spectrad {
+
+struct Chain {
+  std::string name;
+  std::vector<Count> frame;
+  Count overlap = 0;
+  Precision precision = Precision::single;
+  std::vector<Stage> stages;
+};
+
+// A stage does not fit what comes before it. The message continues the stage's name.
+class StageRefusal : public Refusal {
+ public:
+  StageRefusal(std::size_t index, const std::string& message) : Refusal(message), stage(index) {}
+  std::size_t stage;
+};
+
+struct PlannedProduct {
+  ProductPlan plan;
+  Description description;
+  std::vector<std::string> warnings;  // What is allowed, but seldom meant.
+};
+
+// A plan for the stream, as yet without products or sizes.
+StreamPlan plan_stream(const std::string& name, const Signal& signal);
+
+PlannedProduct plan_product(const std::string& stream, const Signal& signal, const Chain& chain);
+
+}  // namespace spectrad

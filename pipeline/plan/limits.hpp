@@ -1,0 +1,18 @@
+// The sizes past which a stream or a product is refused. docs/limits.md lists them for users.
+#pragma once
+
+#include "pipeline/plan/basics.hpp"
+
+namespace spectrad::limits {
+
+constexpr Count frame_samples = Count{1} << 27;
+constexpr int frame_axes = 3;
+constexpr Count channels = 4096;
+constexpr Count planar_samples = Count{1} << 26;
+constexpr Count reduced_frames = Count{1} << 32;
+constexpr int stages = 32;
+constexpr int products = 16;
+constexpr int streams = 1024;
+constexpr int devices = 64;
+
+}  // namespace spectrad::limits

@@ -1,0 +1,72 @@
+// A stream's checked work, as the dispatcher cuts it and the devices run it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/plan/program.hpp"
+#include "pipeline/plan/reduction.hpp"
+#include "pipeline/plan/sample_format.hpp"
+
+namespace spectrad {
+
+// The samples that a product's frames cover, counted from the start of a segment.
+struct Footprint {
+  Count span = 1;
+  Count hop = 1;
+
+  Count start_of(Count frame) const { return frame * hop; }
+  Count end_of(Count frame) const { return frame * hop + span; }
+  Count frames_within(Count samples) const {
+    return samples < span ? 0 : (samples - span) / hop + 1;
+  }
+};
+
+struct ProductPlan {
+  std::string name;
+  Footprint footprint;
+  Precision precision = Precision::single;
+  Program per_frame;
+  Reduction reduction = Reduction::none;
+  Count result_frames = 1;
+  Program per_result;  // Empty without a reduction.
+
+  bool reduces() const { return reduction != Reduction::none; }
+
+  // These are for one channel.
+  Count sum_reals() const { return reduces() ? per_frame.back().sweep.reals() : 0; }
+  Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
+  Count result_bytes() const;
+  Count working_bytes() const;  // The most that a frame takes between two passes.
+};
+
+// How a stream is cut into blocks and tasks. sizing.hpp chooses it.
+struct TaskSizes {
+  Count block_samples = 1;  // The frames of one block end within this many samples.
+  Count channels = 1;       // Of one task.
+  bool gathered = false;    // A task uploads its own channels' runs, and not whole granules.
+  Count input_bytes = 0;    // The most that a task uploads.
+  Count output_bytes = 0;   // The most that it writes: the size of a region.
+  Count reach_bytes = 0;    // The longest stretch of the ring that it touches.
+};
+
+struct StreamPlan {
+  std::string name;
+  SampleLayout layout;
+  double sample_rate = 1;
+  double offset = 0;
+  std::vector<double> gains;  // A stored number x of a channel stands for (x - offset) * gain.
+  std::vector<ProductPlan> products;
+  Count ring_bytes = 0;
+  TaskSizes sizes;
+
+  Count ring_samples() const { return ring_bytes / layout.granule_bytes() * layout.run; }
+  Count longest_span() const;
+  Count tasks_per_block() const { return divide_up(layout.channels, sizes.channels); }
+  Range task_channels(Count task) const;
+  Count block_frames(const ProductPlan& product) const {
+    return divide_up(sizes.block_samples, product.footprint.hop);
+  }
+};
+
+}  // namespace spectrad

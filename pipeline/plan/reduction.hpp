@@ -1,0 +1,37 @@
+// How frames fold into one result, and how partial sums of the same result merge.
+#pragma once
+
+#include <limits>
+#include <span>
+
+#include "pipeline/plan/basics.hpp"
+
+namespace spectrad {
+
+enum class Reduction : std::uint8_t { none, average, max, min };
+
+// The length of a reduction that ends only with its segment.
+constexpr Count all_frames = std::numeric_limits<Count>::max();
+
+// What a sum holds before its first frame.
+SPECTRAD_HOST_DEVICE constexpr double empty_sum(Reduction reduction) {
+  if (reduction == Reduction::max) return -__builtin_huge_val();
+  return reduction == Reduction::min ? __builtin_huge_val() : 0;
+}
+
+template <class T>
+SPECTRAD_HOST_DEVICE constexpr T fold(Reduction reduction, T sum, T value) {
+  if (reduction == Reduction::max) return value > sum ? value : sum;
+  if (reduction == Reduction::min) return value < sum ? value : sum;
+  return sum + value;
+}
+
+void merge(Reduction reduction, std::span<const float> values, double* sums);
+void merge(Reduction reduction, std::span<const double> values, double* sums);
+
+// What turns the sum of `frames` frames into their result.
+constexpr double finishing_gain(Reduction reduction, Count frames) {
+  return reduction == Reduction::average ? 1 / static_cast<double>(frames) : 1;
+}
+
+}  // namespace spectrad

@@ -1,0 +1,62 @@
+// The stages of a chain as a user asks for them, before their shapes are checked.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "pipeline/plan/reduction.hpp"
+#include "pipeline/plan/window.hpp"
+
+namespace spectrad {
+namespace stage {
+
+// Axes of the frame; negative ones count from the last. Empty means all.
+using Axes = std::vector<Count>;
+
+struct Window {
+  WindowShape shape;
+  Axes axes;
+};
+
+struct Detrend {};
+
+struct Fft {
+  Axes axes;
+  bool full = false;
+};
+
+struct Magnitude {};
+
+struct Power {
+  enum class Scaling { none, spectrum, density };
+  Scaling scaling = Scaling::none;
+};
+
+struct Reduce {
+  Reduction reduction = Reduction::average;
+  std::variant<Count, std::chrono::duration<double>> length = all_frames;
+};
+
+struct Shift {};
+
+struct Slice {
+  struct Bounds {
+    std::optional<Count> start;
+    std::optional<Count> stop;
+  };
+  std::vector<Bounds> bounds;
+};
+
+struct Decibels {
+  double reference = 1;
+};
+
+}  // namespace stage
+
+using Stage =
+    std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude, stage::Power,
+                 stage::Reduce, stage::Shift, stage::Slice, stage::Decibels>;
+
+}  // namespace spectrad

@@ -1,0 +1,12 @@
+spectrad_library(worker SOURCES worker.cpp USES spectrad_device spectrad_link Threads::Threads)
+
+set(kinds cpu)
+if(with_cuda)
+  list(APPEND kinds cuda)
+endif()
+foreach(kind ${kinds})
+  add_executable(spectrad-worker-${kind} ${kind}_main.cpp)
+  target_link_libraries(spectrad-worker-${kind} PRIVATE spectrad_worker spectrad_${kind})
+  set_target_properties(spectrad-worker-${kind} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS spectrad-worker-${kind})
+endforeach()

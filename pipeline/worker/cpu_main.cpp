@@ -1,0 +1,10 @@
+// The worker program for the CPU.
+#include "pipeline/cpu/cpu_device.hpp"
+#include "pipeline/worker/worker.hpp"
+
+int main(int count, char** arguments) {
+  using namespace spectrad;
+  const WorkerProgram program{DeviceKind::cpu, open_cpu_device, [] { return "cpu\tFFTW\n"; },
+                              measure_fftw_rate};
+  return worker_main(program, {arguments, static_cast<std::size_t>(count)});
+}

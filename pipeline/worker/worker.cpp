@@ -1,0 +1,153 @@
+#include "pipeline/worker/worker.hpp"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <cstdlib>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "pipeline/link/channel.hpp"
+#include "pipeline/link/plan_codec.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+// One thread acquires tasks and submits them; another sleeps on the oldest and reports it. The
+// daemon never has more tasks out than there are slots, so the next slot is always free.
+class Worker {
+ public:
+  explicit Worker(const WorkerProgram& program)
+      : program_(program), channel_(Descriptor(message::worker_descriptor)) {}
+
+  // Returns when the daemon closes the channel.
+  void run() {
+    std::jthread reporter([this] { fail_on_error([this] { report_tasks(); }); });
+    fail_on_error([this] {
+      Message message;
+      while (channel_.receive(message, files_) == Channel::Outcome::moved) {
+        std::visit([this](const auto& received) { handle(received); }, message);
+      }
+    });
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+    changed_.notify_one();
+  }
+
+ private:
+  struct Submitted {
+    TaskId task;
+    Count slot;
+  };
+
+  void handle(const message::Open& open) {
+    if (open.version != message::link_version) {
+      throw Refusal("the worker program is of another version than the daemon; restart the daemon");
+    }
+    const auto cap = open.memory_cap > 0 ? std::optional(open.memory_cap) : std::nullopt;
+    slots_ = device_traits(program_.kind, cap).slots;
+    device_ = program_.open(cap);
+  }
+
+  void handle(const message::Load& load) {
+    StreamPlan plan = decode_plan(SharedMemory(std::move(files_.at(0))));
+    const auto& ring =
+        memories_.emplace_back(std::move(files_.at(1)), SharedMemory::Mapping::mirrored);
+    const auto& results = memories_.emplace_back(std::move(files_.at(2)));
+    results.take_pages();
+    const std::size_t reach = ring.size() + round_up(plan.sizes.reach_bytes, ring_step);
+    const std::string name = plan.name;
+    try {
+      device_->load(load.stream, std::move(plan), {{ring.data(), reach}, results.bytes()});
+    } catch (const Refusal& refusal) {
+      throw Refusal(fmt::format("stream {} {}", in_quotes(name), refusal.what()));
+    }
+  }
+
+  void handle(const message::Start& /*start*/) { channel_.send(message::Ready{}); }
+
+  void handle(const Task& task) {
+    const Count slot = submitted_count_++ % slots_;
+    device_->submit(task, slot);
+    {
+      const std::scoped_lock lock(mutex_);
+      submitted_.push_back({task.id, slot});
+    }
+    changed_.notify_one();
+  }
+
+  template <class Reply>
+  void handle(const Reply& /*reply*/) {
+    throw std::runtime_error("the daemon sent a message that only workers send");
+  }
+
+  void report_tasks() {
+    while (const std::optional<Submitted> oldest = next_submitted()) {
+      device_->wait(oldest->slot);
+      channel_.send(message::Done{oldest->task});
+    }
+  }
+
+  std::optional<Submitted> next_submitted() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return closed_ || !submitted_.empty(); });
+    if (submitted_.empty()) return std::nullopt;
+    const Submitted oldest = submitted_.front();
+    submitted_.pop_front();
+    return oldest;
+  }
+
+  // After an error the device may be in any state, and tidying up could hang on it.
+  template <class Action>
+  void fail_on_error(Action action) {
+    try {
+      action();
+    } catch (const std::exception& error) {
+      const bool refusal = dynamic_cast<const Refusal*>(&error) != nullptr;
+      channel_.send(message::Failed(error.what(), refusal));
+      std::_Exit(1);
+    }
+  }
+
+  const WorkerProgram& program_;
+  Channel channel_;
+  std::vector<Descriptor> files_;
+  std::deque<SharedMemory> memories_;
+  std::unique_ptr<Device> device_;
+  Count slots_ = 1;
+  Count submitted_count_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Submitted> submitted_;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+int worker_main(const WorkerProgram& program, std::span<char*> arguments) try {
+  // A worker that is stuck in its device would never notice that the channel has closed.
+  check_call(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the worker's life to the daemon's");
+  const std::string command = arguments.size() > 1 ? arguments[1] : "";
+  if (command == "serve") {
+    Worker(program).run();
+  } else if (command == "list") {
+    fmt::print("{}", program.list());
+  } else if (command == "ceiling" && arguments.size() == 4) {
+    const std::chrono::duration<double> duration(std::stod(arguments[3]));
+    fmt::print("{}\n", program.ceiling(std::stoll(arguments[2]), duration));
+  } else {
+    fmt::print(stderr, "This program is started by spectrad; see spectrad --help.\n");
+    return 2;
+  }
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}
+
+}  // namespace spectrad
