@@ -1,0 +1,133 @@
+#include "config/config.hpp"
+
+#include <fmt/core.h>
+
+#include "config/input_settings.hpp"
+#include "config/product_settings.hpp"
+#include "config/values.hpp"
+#include "config/yaml.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+DeviceName as_device(const Setting& setting) {
+  const std::string name = lower_case(setting.text);
+  if (name == "cpu") return {DeviceKind::cpu};
+  if (!name.starts_with("cuda:")) setting.expected("auto, or a list of cpu and cuda:N");
+  return {
+      DeviceKind::cuda,
+      as_integer({setting.place, "a GPU's number", Setting::Kind::text, name.substr(5)}, 0, 1023)};
+}
+
+std::vector<DeviceName> as_devices(const Setting& setting) {
+  if (lower_case(setting.text) == "auto") return {};
+  if (setting.items().empty() || setting.items().size() > limits::devices) {
+    setting.expected(fmt::format("auto, or a list of 1 to {} devices", limits::devices));
+  }
+  std::vector<DeviceName> devices;
+  for (const Setting& item : setting.items()) devices.push_back(as_device(item));
+  return devices;
+}
+
+const std::vector<Setting>& named_entries(const Setting& map, std::size_t most) {
+  if (map.kind != Setting::Kind::map || map.children.empty()) {
+    map.expected("a map from names to their settings");
+  }
+  if (map.children.size() > most) {
+    map.refuse(
+        fmt::format("there are {} {}, and the limit is {}", map.children.size(), map.key, most));
+  }
+  return map.children;
+}
+
+Count choose_ring_bytes(const Setting* buffer, const StreamPlan& plan) {
+  if (buffer == nullptr) return default_ring_bytes(plan);
+  const Count bytes = round_up(as_bytes(*buffer), ring_step);
+  if (const Count least = least_ring_bytes(plan); bytes < least) {
+    buffer->refuse(
+        fmt::format("a buffer of {} cannot hold a frame of every channel; it needs {} ({} bytes)",
+                    buffer->text, format_bytes(least), least));
+  }
+  return bytes;
+}
+
+StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder,
+                         std::vector<std::string>& warnings) {
+  const std::string name = name_of(entry);
+  const Keys keys(entry, {"input", "products"});
+  const Keys input = input_keys(keys.require("input"));
+  StreamConfig stream{entry.place, read_input(input, folder)};
+  stream.plan = plan_stream(name, stream.input.signal);
+  for (const Setting& product : named_entries(keys.require("products"), limits::products)) {
+    ProductSettings settings = read_product(product, name, stream.input.signal, folder);
+    stream.plan.products.push_back(std::move(settings.planned.plan));
+    stream.products.push_back({settings.planned.description, settings.outputs});
+    for (const std::string& warning : settings.planned.warnings) {
+      warnings.push_back(product.place + ": " + warning);
+    }
+  }
+  stream.plan.ring_bytes = choose_ring_bytes(input.find("buffer"), stream.plan);
+  return stream;
+}
+
+void refuse_shared_ports(const Config& config) {
+  std::vector<std::pair<Address, std::string>> taken;
+  const auto take = [&taken](const Address& address, const std::string& place) {
+    for (const auto& [other, other_place] : taken) {
+      if (other == address && address.port != 0) {
+        throw Refusal(
+            fmt::format("{}: {} is already used at {}", place, address.text(), other_place));
+      }
+    }
+    taken.emplace_back(address, place);
+  };
+  if (config.http) take(*config.http, config.http_place);
+  for (const StreamConfig& stream : config.streams) {
+    if (const auto* listen = std::get_if<ListenSource>(&stream.input.source)) {
+      take(listen->address, stream.input.place);
+    }
+    for (const ProductConfig& product : stream.products) {
+      for (const OutputConfig& output : product.outputs) {
+        if (const auto* listen = std::get_if<ListenTarget>(&output.target))
+          take(listen->address, output.place);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Config read_config(const Setting& root, const std::filesystem::path& folder) {
+  const Keys keys(root, {"streams", "http", "devices", "device_memory", "log", "shutdown_timeout"});
+  Config config;
+  if (const Setting* http = keys.find("http")) {
+    config.http = as_address(*http);
+    config.http_place = http->place;
+  }
+  if (const Setting* devices = keys.find("devices")) {
+    config.devices = as_devices(*devices);
+    config.devices_place = devices->place;
+  }
+  config.device_memory = keys.read("device_memory", as_bytes);
+  config.shutdown_timeout =
+      keys.read("shutdown_timeout", as_duration).value_or(config.shutdown_timeout);
+  if (const Setting* log = keys.find("log")) {
+    const Keys log_keys(*log, {"level", "rates_every"});
+    config.log_level = log_keys.read("level", as_choice, Words{"debug", "info", "warning", "error"})
+                           .value_or(config.log_level);
+    config.rates_interval =
+        log_keys.read("rates_every", as_duration).value_or(config.rates_interval);
+  }
+  for (const Setting& entry : named_entries(keys.require("streams"), limits::streams)) {
+    config.streams.push_back(read_stream(entry, folder, config.warnings));
+  }
+  refuse_shared_ports(config);
+  return config;
+}
+
+Config load_config(const std::filesystem::path& path) {
+  return read_config(read_yaml_file(path), path.parent_path());
+}
+
+}  // namespace spectrad

@@ -1,0 +1,161 @@
+#include "config/input_settings.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "config/values.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr std::size_t most_components = 64;
+constexpr Count most_samples = Count{1} << 62;
+
+SampleFormat as_format(const Setting& setting) {
+  if (const std::optional<SampleFormat> format = find_sample_format(as_text(setting)))
+    return *format;
+  const std::vector<std::string> names = sample_format_names();
+  setting.refuse(fmt::format("unknown format {}{}", in_quotes(setting.text),
+                             suggest(setting.text, Words(names.begin(), names.end()))));
+}
+
+Timestamp as_timestamp(const Setting& setting) {
+  const std::optional<Timestamp> time = Timestamp::parse(setting.text);
+  if (!time) setting.expected("a date and time with its zone, such as 2026-12-25T11:00:00Z");
+  return *time;
+}
+
+std::span<const Setting> one_for_each_channel(const Setting& setting, Count channels) {
+  if (std::ssize(setting.items()) != channels) {
+    setting.refuse(fmt::format("{} has {} for {}", setting.key,
+                               plural(std::ssize(setting.items()), "value"),
+                               plural(channels, "channel")));
+  }
+  return setting.items();
+}
+
+Signal read_signal(const Keys& keys, SampleFormat format) {
+  Signal signal{{format, keys.read("channels", as_integer, 1, limits::channels).value_or(1)}};
+  const Count channels = signal.layout.channels;
+  const Count run = keys.read("planar", as_integer, 1, limits::planar_samples).value_or(1);
+  signal.layout.run = channels > 1 ? run : 1;
+  signal.counts = keys.read("counts", as_flag).value_or(false);
+  signal.unit = keys.read("unit", as_text).value_or(signal.unit);
+  signal.sample_rate = keys.read("sample_rate", as_rate).value_or(1);
+  signal.center_frequency = keys.read("center_frequency", as_frequency).value_or(0);
+  signal.lower_sideband = keys.read("sideband", as_choice, Words{"upper", "lower"}) == 1;
+  if (const Setting* scale = keys.find("scale")) {
+    signal.scale.clear();
+    for (const Setting& item :
+         scale->items().size() == 1 ? scale->items() : one_for_each_channel(*scale, channels)) {
+      signal.scale.push_back(as_number(item));
+    }
+  }
+  if (const Setting* names = keys.find("channel_names")) {
+    for (const Setting& name : one_for_each_channel(*names, channels)) {
+      signal.channel_names.push_back(as_text(name));
+    }
+  }
+  return signal;
+}
+
+double as_cycles_per_sample(const Setting& setting, const Signal& signal) {
+  const double direction = signal.lower_sideband ? -1 : 1;
+  const double cycles =
+      direction * (as_frequency(setting) - signal.center_frequency) / signal.sample_rate;
+  const double lowest = signal.layout.format.complex ? -0.5 : 0;
+  if (cycles < lowest || cycles > 0.5) {
+    const auto edge = [&](double at) {
+      return signal.center_frequency + direction * at * signal.sample_rate;
+    };
+    setting.expected(fmt::format("within the stream's band, {} to {}",
+                                 format_si(edge(lowest), "Hz", 9), format_si(edge(0.5), "Hz", 9)));
+  }
+  return cycles;
+}
+
+std::span<const Setting> components(const Keys& keys, std::string_view key) {
+  const Setting* list = keys.find(key);
+  if (list == nullptr) return {};
+  if (list->items().size() > most_components) {
+    list->refuse(fmt::format("there can be at most {} {}", most_components, key));
+  }
+  return list->items();
+}
+
+TestSignal as_test_signal(const Setting& setting, const Signal& signal) {
+  constexpr double default_amplitude = 0.25;
+  const Keys keys(setting, {"tones", "chirps", "noise", "seed", "samples"});
+  TestSignal test;
+  for (const Setting& item : components(keys, "tones")) {
+    const Keys tone(item, {"frequency", "amplitude"});
+    test.tones.push_back({as_cycles_per_sample(tone.require("frequency"), signal),
+                          tone.read("amplitude", as_positive).value_or(default_amplitude)});
+  }
+  for (const Setting& item : components(keys, "chirps")) {
+    const Keys chirp(item, {"from", "to", "period", "amplitude"});
+    const double period = as_duration(chirp.require("period")).count() * signal.sample_rate;
+    test.chirps.push_back({as_cycles_per_sample(chirp.require("from"), signal),
+                           as_cycles_per_sample(chirp.require("to"), signal),
+                           std::llround(std::clamp<double>(period, 1, most_samples)),
+                           chirp.read("amplitude", as_positive).value_or(default_amplitude)});
+  }
+  test.noise = keys.read("noise", as_number).value_or(0);
+  if (test.noise < 0) keys.require("noise").expected("0 or more");
+  test.seed = keys.read("seed", as_integer, 0, std::numeric_limits<Count>::max()).value_or(0);
+  test.samples = keys.read("samples", as_integer, 1, most_samples);
+  if (test.samples && *test.samples % signal.layout.run != 0) {
+    keys.require("samples").expected("a multiple of planar");
+  }
+  return test;
+}
+
+void only_for(const Keys& keys, std::string_view key, bool applies, std::string_view inputs) {
+  if (const Setting* setting = keys.find(key); setting != nullptr && !applies) {
+    setting->refuse(fmt::format("{} is only for {}", key, inputs));
+  }
+}
+
+}  // namespace
+
+Keys input_keys(const Setting& input) {
+  return {input, {"listen",        "connect",          "file",      "generator",    "format",
+                  "sample_rate",   "center_frequency", "sideband",  "channels",     "planar",
+                  "channel_names", "counts",           "scale",     "unit",         "start_time",
+                  "protocol",      "buffer",           "when_full", "idle_timeout", "realtime",
+                  "repeat"}};
+}
+
+InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
+  const Setting& source = keys.one_of({"listen", "connect", "file", "generator"});
+  const bool generated = source.key == "generator";
+  InputConfig input{source.place};
+  input.signal = read_signal(keys, generated && keys.find("format") == nullptr
+                                       ? SampleFormat{}
+                                       : as_format(keys.require("format")));
+  input.start_time = keys.read("start_time", as_timestamp);
+  input.drop_when_full = keys.read("when_full", as_choice, Words{"wait", "drop"}) == 1;
+  input.idle_timeout = keys.read("idle_timeout", as_duration);
+  input.realtime =
+      keys.read("realtime", as_flag).value_or(generated && input.signal.rate_is_known());
+  keys.read("protocol", as_choice, Words{"raw"});
+  only_for(keys, "realtime", generated || source.key == "file", "file and generator inputs");
+  only_for(keys, "repeat", source.key == "file", "file inputs");
+
+  if (source.key == "listen") {
+    input.source = ListenSource{as_address(source)};
+  } else if (source.key == "connect") {
+    if (as_address(source).port == 0) source.expected("an address with a port from 1 to 65535");
+    input.source = ConnectSource{as_address(source)};
+  } else if (source.key == "file") {
+    input.source =
+        FileSource{as_path(source, folder), keys.read("repeat", as_flag).value_or(false)};
+  } else {
+    input.source = as_test_signal(source, input.signal);
+  }
+  return input;
+}
+
+}  // namespace spectrad

@@ -1,0 +1,114 @@
+#include "config/product_settings.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "config/stage_settings.hpp"
+#include "config/values.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr std::size_t most_outputs = 16;
+
+// "1040x1392" is the same as [1040, 1392].
+std::vector<Setting> frame_sizes(const Setting& setting) {
+  if (setting.kind != Setting::Kind::text) return {setting.items().begin(), setting.items().end()};
+  std::vector<Setting> sizes;
+  const std::string text = lower_case(setting.text);
+  for (std::size_t start = 0; start <= text.size() && sizes.size() <= limits::frame_axes;) {
+    const std::size_t cross = std::min(text.find('x', start), text.size());
+    sizes.push_back(
+        {setting.place, setting.key, setting.kind, setting.text.substr(start, cross - start)});
+    start = cross + 1;
+  }
+  return sizes;
+}
+
+Count read_frame(const Setting& setting, std::vector<Count>& shape) {
+  const std::vector<Setting> sizes = frame_sizes(setting);
+  if (sizes.empty() || sizes.size() > limits::frame_axes) {
+    setting.refuse(fmt::format("a frame has 1 to {} axes", limits::frame_axes));
+  }
+  Count span = 1;
+  for (const Setting& size : sizes) {
+    span *= shape.emplace_back(as_integer(size, 1, limits::frame_samples));
+    if (span > limits::frame_samples) {
+      setting.refuse(
+          fmt::format("the frame is past the limit of {} samples", limits::frame_samples));
+    }
+  }
+  return span;
+}
+
+Count as_overlap(const Setting& setting, Count span) {
+  if (setting.kind == Setting::Kind::map) {
+    return as_integer(Keys(setting, {"samples"}).require("samples"), 0, span - 1);
+  }
+  if (lower_case(setting.text) == "none") return 0;
+  Setting number = setting;
+  const bool percent = number.text.ends_with('%');
+  if (percent) number.text.pop_back();
+  const double value = as_number(number) / (percent ? 100 : 1);
+  // The nudge keeps 0.29 of 100 from being 28.
+  if (value >= 0 && value < 1) {
+    return std::min(span - 1, static_cast<Count>(value * static_cast<double>(span) * (1 + 1e-12)));
+  }
+  if (percent || setting.text.find('.') != std::string::npos || value != std::floor(value) ||
+      value < 0 || value >= static_cast<double>(span)) {
+    setting.expected(
+        fmt::format("less than a frame: as 50%, as 0.5, or as up to {} samples", span - 1));
+  }
+  return static_cast<Count>(value);
+}
+
+OutputConfig read_output(const Setting& setting, const std::filesystem::path& folder) {
+  const Setting& target =
+      Keys(setting, {"listen", "file", "protocol", "when_slow"}).one_of({"listen", "file"});
+  if (target.key == "listen") {
+    const Keys keys(setting, {"listen", "protocol", "when_slow"});
+    return {target.place,
+            ListenTarget{as_address(target),
+                         keys.read("protocol", as_choice, Words{"framed", "raw"}) == 1,
+                         keys.read("when_slow", as_choice, Words{"drop", "wait"}) == 1}};
+  }
+  const Keys keys(setting, {"file"});
+  const std::filesystem::path path = as_path(keys.require("file"), folder);
+  if (lower_case(path.extension().string()) != ".npy") target.expected("a name that ends in .npy");
+  return {target.place, FileTarget{path}};
+}
+
+}  // namespace
+
+ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,
+                             const std::filesystem::path& folder) {
+  Chain chain{name_of(entry)};
+  const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs"});
+  const Count span = read_frame(keys.require("frame"), chain.frame);
+  chain.overlap = keys.read("overlap", as_overlap, span).value_or(0);
+  if (keys.read("precision", as_choice, Words{"single", "double"}) == 1)
+    chain.precision = Precision::dual;
+  const Setting& stages = keys.require("stages");
+  chain.stages = read_stages(stages);
+
+  ProductSettings product;
+  if (const Setting* outputs = keys.find("outputs")) {
+    if (outputs->items().size() > most_outputs) {
+      outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
+    }
+    for (const Setting& output : outputs->items())
+      product.outputs.push_back(read_output(output, folder));
+  }
+  try {
+    product.planned = plan_product(stream, signal, chain);
+  } catch (const StageRefusal& refusal) {
+    const Setting& stage = stages.items()[refusal.stage];
+    stage.refuse(
+        fmt::format("stage {}, {}, {}", refusal.stage + 1, stage_name(stage), refusal.what()));
+  }
+  return product;
+}
+
+}  // namespace spectrad

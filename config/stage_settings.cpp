@@ -1,0 +1,181 @@
+#include "config/stage_settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "config/values.hpp"
+#include "pipeline/plan/limits.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+stage::Axes read_axes(const Keys& options) {
+  const Setting* list = options.find("axes");
+  if (list == nullptr) return {};
+  if (list->items().empty()) list->expected("one axis or more");
+  stage::Axes axes;
+  for (const Setting& axis : list->items()) axes.push_back(as_integer(axis, -100, 100));
+  return axes;
+}
+
+Stage read_window(const Keys& options) {
+  const Setting& name = options.require("name");
+  WindowShape shape{static_cast<WindowKind>(as_choice(
+      name, {"boxcar", "hann", "hamming", "blackman", "blackmanharris", "flattop", "kaiser"}))};
+  const Setting* beta = options.find("beta");
+  if (shape.kind != WindowKind::kaiser) {
+    if (beta != nullptr) beta->refuse("beta is only for the kaiser window");
+  } else if (beta == nullptr) {
+    name.refuse("the kaiser window needs its beta: write window: {name: kaiser, beta: 8.6}");
+  } else {
+    shape.beta = as_number(*beta);
+    if (shape.beta < 0 || shape.beta > largest_kaiser_beta) {
+      beta->expected(fmt::format("from 0 to {}", largest_kaiser_beta));
+    }
+  }
+  return stage::Window{shape, read_axes(options)};
+}
+
+Stage read_fft(const Keys& options) {
+  return stage::Fft{read_axes(options), options.read("full", as_flag).value_or(false)};
+}
+
+Stage read_power(const Keys& options) {
+  return stage::Power{static_cast<stage::Power::Scaling>(
+      options.read("scaling", as_choice, Words{"none", "spectrum", "density"}).value_or(0))};
+}
+
+template <Reduction reduction>
+Stage read_reduction(const Keys& options) {
+  const Setting& frames = options.require("frames");
+  if (lower_case(frames.text) == "all") return stage::Reduce{reduction, all_frames};
+  if (is_duration(frames)) return stage::Reduce{reduction, as_duration(frames)};
+  return stage::Reduce{reduction, as_integer(frames, 1, limits::reduced_frames)};
+}
+
+stage::Slice::Bounds as_bounds(const Setting& pair) {
+  if (pair.kind != Setting::Kind::list || pair.children.size() != 2) {
+    pair.expected("a start and a stop for each axis, such as [[100, 200]]");
+  }
+  const auto bound = [](const Setting& setting) -> std::optional<Count> {
+    if (setting.kind == Setting::Kind::empty) return std::nullopt;
+    return as_integer(setting, -(Count{1} << 40), Count{1} << 40);
+  };
+  return {bound(pair.children[0]), bound(pair.children[1])};
+}
+
+Stage read_slice(const Keys& options) {
+  const Setting& ranges = options.require("ranges");
+  if (ranges.children.empty() || ranges.children.front().kind != Setting::Kind::list) {
+    return stage::Slice{{as_bounds(ranges)}};
+  }
+  stage::Slice slice;
+  for (const Setting& pair : ranges.items()) slice.bounds.push_back(as_bounds(pair));
+  return slice;
+}
+
+Stage read_decibels(const Keys& options) {
+  return stage::Decibels{options.read("reference", as_positive).value_or(1)};
+}
+
+template <class Plain>
+Stage read_plain(const Keys& /*options*/) {
+  return Plain{};
+}
+
+struct StageKind {
+  std::string_view name;
+  Words options;  // `name: value` sets the first.
+  Stage (*read)(const Keys& options);
+};
+
+const std::vector<StageKind>& stage_kinds() {
+  static const std::vector<StageKind> kinds{
+      {"window", {"name", "beta", "axes"}, read_window},
+      {"detrend", {}, read_plain<stage::Detrend>},
+      {"fft", {"axes", "full"}, read_fft},
+      {"magnitude", {}, read_plain<stage::Magnitude>},
+      {"power", {"scaling"}, read_power},
+      {"average", {"frames"}, read_reduction<Reduction::average>},
+      {"max", {"frames"}, read_reduction<Reduction::max>},
+      {"min", {"frames"}, read_reduction<Reduction::min>},
+      {"shift", {}, read_plain<stage::Shift>},
+      {"slice", {"ranges"}, read_slice},
+      {"db", {"reference"}, read_decibels},
+  };
+  return kinds;
+}
+
+const StageKind* find_kind(std::string_view name) {
+  const auto found = std::ranges::find(stage_kinds(), lower_case(name), &StageKind::name);
+  return found != stage_kinds().end() ? &*found : nullptr;
+}
+
+// `name` stands where a stage should, after `previous`.
+[[noreturn]] void refuse_unknown(const Setting& where, const std::string& name,
+                                 const StageKind* previous) {
+  if (previous != nullptr && std::ranges::count(previous->options, name) > 0) {
+    const std::string_view first = previous->options.front();
+    where.refuse(fmt::format("\"{0}\" is an option of {1}, not a stage; write {1}: {{{2}{0}: ...}}",
+                             name, previous->name,
+                             first == name ? "" : fmt::format("{}: ..., ", first)));
+  }
+  Words names;
+  for (const StageKind& kind : stage_kinds()) names.push_back(kind.name);
+  where.refuse(fmt::format("unknown stage {}{}", in_quotes(name), suggest(name, names)));
+}
+
+Stage read_stage(const Setting& item, const StageKind& kind) {
+  const std::string name(kind.name);
+  Setting options = item.kind == Setting::Kind::map ? item.children.front() : Setting{item.place};
+  options.key = name;
+  if (options.kind == Setting::Kind::empty) return kind.read(Keys(options, kind.options));
+  if (kind.options.empty()) {
+    if (options.kind == Setting::Kind::map && options.children.empty())
+      return kind.read(Keys(options, {}));
+    options.refuse(fmt::format("{0} takes no options; write plain \"{0}\"", name));
+  }
+  if (options.kind != Setting::Kind::map) {
+    Setting value = std::exchange(options, {item.place, name, Setting::Kind::map});
+    value.key = kind.options.front();
+    options.children.push_back(std::move(value));
+  }
+  return kind.read(Keys(options, kind.options));
+}
+
+}  // namespace
+
+std::string stage_name(const Setting& item) {
+  return item.kind == Setting::Kind::map ? item.children.front().key : item.text;
+}
+
+std::vector<Stage> read_stages(const Setting& list) {
+  if (list.kind != Setting::Kind::list) list.expected("a list such as [window: hann, fft, power]");
+  if (list.children.size() > limits::stages) {
+    list.refuse(fmt::format("a chain can have at most {} stages", limits::stages));
+  }
+  std::vector<Stage> stages;
+  const StageKind* previous = nullptr;
+  for (const Setting& item : list.children) {
+    if (item.kind != Setting::Kind::text &&
+        (item.kind != Setting::Kind::map || item.children.empty())) {
+      item.expected("names, alone or with a value, such as fft or window: hann");
+    }
+    const StageKind* kind = find_kind(stage_name(item));
+    if (kind == nullptr) refuse_unknown(item, stage_name(item), previous);
+    if (item.children.size() > 1) {
+      const Setting& second = item.children[1];
+      if (find_kind(second.key) == nullptr) refuse_unknown(second, second.key, kind);
+      second.refuse(
+          fmt::format("{} is a stage of its own, and needs its own place in the list", second.key));
+    }
+    stages.push_back(read_stage(item, *kind));
+    previous = kind;
+  }
+  return stages;
+}
+
+}  // namespace spectrad

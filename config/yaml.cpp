@@ -1,0 +1,116 @@
+#include "config/yaml.hpp"
+
+#include <fmt/core.h>
+#include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/yaml.h>
+
+#include <cstring>
+#include <fstream>
+#include <set>
+
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr Count most_bytes = 1 * MiB;
+constexpr int most_depth = 16;
+
+// Aliases can make a small file stand for a huge tree, so these count what it expands to.
+constexpr Count most_values = 200'000;
+constexpr Count most_expanded_bytes = 32 * MiB;
+
+class Reader {
+ public:
+  Reader(std::string origin, bool with_lines)
+      : origin_(std::move(origin)), with_lines_(with_lines) {}
+
+  Setting read(const std::string& text, const std::string& key) {
+    try {
+      std::vector<YAML::Node> documents = YAML::LoadAll(text);
+      std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+      if (documents.empty()) return {origin_, key};
+      if (documents.size() > 1) {
+        refuse(documents[1].Mark(), "a second YAML document begins here, and only one is read");
+      }
+      return convert(documents.front(), key, documents.front().Mark(), 0);
+    } catch (const YAML::DeepRecursion& error) {
+      refuse_depth(error.mark);
+    } catch (const YAML::Exception& error) {
+      refuse(error.mark, "this is not valid YAML: " + printable(error.msg));
+    }
+  }
+
+ private:
+  std::string place(const YAML::Mark& mark) const {
+    return with_lines_ && !mark.is_null() ? fmt::format("{}:{}", origin_, mark.line + 1) : origin_;
+  }
+
+  [[noreturn]] void refuse(const YAML::Mark& mark, const std::string& message) const {
+    throw Refusal(place(mark) + ": " + message);
+  }
+
+  [[noreturn]] void refuse_depth(const YAML::Mark& mark) const {
+    refuse(mark, fmt::format("nested deeper than the limit of {} levels", most_depth));
+  }
+
+  Setting convert(const YAML::Node& node, const std::string& key, const YAML::Mark& mark,
+                  int depth) {
+    Setting setting{place(mark), key, Setting::Kind::empty, node.Scalar()};
+    expanded_bytes_ += std::ssize(setting.place) + std::ssize(key) + std::ssize(setting.text);
+    if (depth > most_depth) refuse_depth(mark);
+    if (++values_ > most_values || expanded_bytes_ > most_expanded_bytes) {
+      refuse(mark, fmt::format("past the limit of {} values or {}, with aliases written out",
+                               most_values, format_bytes(most_expanded_bytes)));
+    }
+    if (node.IsScalar()) setting.kind = Setting::Kind::text;
+    if (node.IsSequence()) {
+      setting.kind = Setting::Kind::list;
+      for (const YAML::Node& item : node) {
+        setting.children.push_back(convert(item, key, item.Mark(), depth + 1));
+      }
+    }
+    if (node.IsMap()) {
+      setting.kind = Setting::Kind::map;
+      std::set<std::string> seen;
+      for (const auto& entry : node) {
+        const YAML::Mark at = entry.first.Mark();
+        if (!entry.first.IsScalar())
+          refuse(at, "a key must be a plain word; quote text that has { or [");
+        const std::string& name = entry.first.Scalar();
+        if (!seen.insert(name).second) refuse(at, "the key " + in_quotes(name) + " is given twice");
+        setting.children.push_back(convert(entry.second, name, at, depth + 1));
+      }
+    }
+    return setting;
+  }
+
+  std::string origin_;
+  bool with_lines_;
+  Count values_ = 0;
+  Count expanded_bytes_ = 0;
+};
+
+}  // namespace
+
+Setting read_yaml_file(const std::filesystem::path& path) {
+  const std::string name = printable(path.string());
+  std::ifstream file(path, std::ios::binary);
+  std::string text(most_bytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) {
+    throw Refusal(fmt::format("{}: cannot read it: {}", name, std::strerror(errno)));
+  }
+  if (file.gcount() > most_bytes) {
+    throw Refusal(fmt::format("{}: larger than the limit of {} for a configuration", name,
+                              format_bytes(most_bytes)));
+  }
+  text.resize(file.gcount());
+  return Reader(name, true).read(text, "the configuration");
+}
+
+Setting read_yaml_text(const std::string& text, const std::string& place, const std::string& key) {
+  return Reader(place, false).read(text, key);
+}
+
+}  // namespace spectrad

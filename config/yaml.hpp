@@ -1,0 +1,15 @@
+// Reads YAML into settings, within limits of size and nesting.
+#pragma once
+
+#include <filesystem>
+
+#include "config/setting.hpp"
+
+namespace spectrad {
+
+Setting read_yaml_file(const std::filesystem::path& path);
+
+// For the value of a flag, or text built into the program: `place` stands for all of it.
+Setting read_yaml_text(const std::string& text, const std::string& place, const std::string& key);
+
+}  // namespace spectrad
