@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+spectrad_library(cli
+  SOURCES bench.cpp bench_sources.cpp check.cpp demo.cpp flags.cpp process.cpp send.cpp serve.cpp signals.cpp
+          spectrum_plot.cpp status.cpp summary.cpp table.cpp tail.cpp wire_reader.cpp
+  USES spectrad_service
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::systemd)
+
+add_executable(spectrad main.cpp)
+target_link_libraries(spectrad PRIVATE spectrad_cli CLI11::CLI11)
+target_compile_definitions(spectrad_cli PUBLIC SPECTRAD_VERSION="${PROJECT_VERSION}")
+install(TARGETS spectrad)

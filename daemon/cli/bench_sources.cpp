@@ -1,0 +1,97 @@
+#include "daemon/cli/bench_sources.hpp"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "daemon/input/generator.hpp"
+#include "daemon/net/client.hpp"
+#include "pipeline/link/shared_memory.hpp"
+
+namespace spectrad {
+namespace {
+
+class FullRing final : public Recording {
+ public:
+  FullRing(const BenchSignal& signal, Count ring_bytes)
+      : signal_(signal), ring_bytes_(ring_bytes) {}
+
+  std::string name() const override { return "a full ring"; }
+  std::optional<Count> size() const override { return std::nullopt; }
+  void rewind() override {}
+
+  std::optional<Count> read(std::span<std::byte> room) override {
+    if (written_ >= ring_bytes_) return std::ssize(room);
+    const Count first = written_ % std::ssize(signal_.bytes);
+    const Count bytes = std::min(std::ssize(room), std::ssize(signal_.bytes) - first);
+    std::memcpy(room.data(), signal_.bytes.data() + first, bytes);
+    written_ += bytes;
+    return bytes;
+  }
+
+ private:
+  const BenchSignal& signal_;
+  Count ring_bytes_;
+  Count written_ = 0;
+};
+
+std::pair<Descriptor, Address> listen_on_loopback() {
+  Descriptor listener(
+      check_call(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+  sockaddr_in local{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof(local);
+  check_call(::bind(listener.get(), reinterpret_cast<sockaddr*>(&local), size), "bind a socket");
+  check_call(::listen(listener.get(), 1), "listen");
+  check_call(::getsockname(listener.get(), reinterpret_cast<sockaddr*>(&local), &size),
+             "name a socket");
+  return {std::move(listener), Address{"127.0.0.1", ntohs(local.sin_port)}};
+}
+
+}  // namespace
+
+BenchSignal::BenchSignal() : bytes(2 * MiB) {
+  make_generator({.tones = {{frequency, amplitude}}, .noise = 0.1}, {{Scalar::i8, true}})
+      ->read(bytes);
+}
+
+std::shared_ptr<Recording> make_full_ring(const BenchSignal& signal, Count ring_bytes) {
+  return std::make_shared<FullRing>(signal, ring_bytes);
+}
+
+std::jthread flood(const BenchSignal& signal, const Address& address) {
+  return std::jthread([&signal, client = Client(address)](const std::stop_token& stop) {
+    const std::stop_callback unblock(stop,
+                                     [&client] { ::shutdown(client.descriptor(), SHUT_RDWR); });
+    try {
+      while (true) client.send(signal.bytes);
+    } catch (const std::system_error&) {
+      return;  // One side has closed, which is how this ends.
+    }
+  });
+}
+
+double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Seconds duration) {
+  const SharedMemory ring = SharedMemory::create("spectrad-ceiling", ring_bytes);
+  ring.take_pages();
+  const auto [listener, address] = listen_on_loopback();
+  const std::jthread sender = flood(signal, address);
+  const Descriptor socket(
+      check_call(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"));
+
+  Count position = 0;
+  const auto receive_for = [&](Seconds span) {
+    const Count before = position;
+    const Instant start = Clock::now();
+    while (Clock::now() - start < span) {
+      const Count offset = position % ring_bytes;
+      position +=
+          check_call(::recv(socket.get(), ring.data() + offset, ring_bytes - offset, 0), "receive");
+    }
+    return static_cast<double>(position - before) / Seconds(Clock::now() - start).count();
+  };
+  receive_for(duration / 4);
+  return receive_for(duration) / BenchSignal::sample_bytes;
+}
+
+}  // namespace spectrad

@@ -1,0 +1,54 @@
+// `spectrad check`: what a configuration would do, without doing it.
+#include <unistd.h>
+
+#include <cstring>
+
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/summary.hpp"
+#include "daemon/service/service.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+std::string describe(const OutputConfig& output) {
+  if (const auto* listen = std::get_if<ListenTarget>(&output.target))
+    return "listen " + listen->address.text();
+  const std::filesystem::path& path = std::get<FileTarget>(output.target).path;
+  // Only a warning: the daemon may run as another user, or have its folder made for it.
+  if (::access((path.parent_path() / ".").c_str(), W_OK) != 0) {
+    log::warning("{}: cannot write {} at present: {}", output.place, path.string(),
+                 std::strerror(errno));
+  }
+  return "file " + path.string();
+}
+
+}  // namespace
+
+void check(Config config) {
+  const Hardware hardware = fit_to_machine(config);
+  for (const std::string& warning : config.warnings) log::warning("{}", warning);
+  fmt::print("devices: {}\n", summarise(hardware.devices));
+  for (const StreamConfig& stream : config.streams) {
+    const auto* file = std::get_if<FileSource>(&stream.input.source);
+    if (file != nullptr && ::access(file->path.c_str(), R_OK) != 0) {
+      log::warning("{}: cannot read {} at present: {}", stream.input.place, file->path.string(),
+                   std::strerror(errno));
+    }
+    const MemoryNeeds needs = memory_needs(stream.plan, hardware);
+    fmt::print("\nstream {}: {}\n  memory: {} of ring, {} for results, {} on each device\n",
+               stream.plan.name, summarise(stream.input.signal), format_bytes(needs.ring),
+               format_bytes(needs.results), format_bytes(needs.device));
+    for (std::size_t index = 0; index < stream.products.size(); ++index) {
+      const ProductConfig& product = stream.products[index];
+      Table facts = summarise(product.description, stream.plan.products[index]);
+      for (const OutputConfig& output : product.outputs)
+        facts.push_back({"output", describe(output)});
+      if (product.outputs.empty()) facts.push_back({"output", "none"});
+      fmt::print("  product {}\n", product.description.product);
+      print_table(facts, "    ");
+    }
+  }
+}
+
+}  // namespace spectrad

@@ -1,0 +1,46 @@
+// The commands. Each throws Refusal for bad usage or input, and anything else for a failure.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "daemon/cli/flags.hpp"
+
+namespace spectrad {
+
+class Service;
+
+struct ServeHooks {
+  std::function<void(const Service&)> on_ready;
+  std::function<bool()> should_stop;
+};
+
+void serve(Config config, const ServeHooks& hooks = {});
+void check(Config config);
+void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
+             bool quiet);
+
+struct SendOptions {
+  std::string input;
+  std::string address;
+  bool flat_out = false;
+  bool repeat = false;
+};
+void send(const SendOptions& options, const Flags& flags);
+
+struct TailOptions {
+  Count channel = 0;
+  Count count = 0;  // Results to show, or 0 for no end.
+  std::string footer;
+};
+void tail(const Address& address, const TailOptions& options);
+
+// True if the daemon is serving.
+bool status(const Address& address, bool as_json);
+
+void demo(const Flags& flags);
+void bench(const Flags& flags);
+
+}  // namespace spectrad

@@ -1,0 +1,81 @@
+#include "daemon/cli/flags.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "config/yaml.hpp"
+#include "pipeline/plan/sample_format.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+
+const Words& input_flag_keys() {
+  static const Words keys{"format",   "sample_rate", "center_frequency", "sideband",
+                          "channels", "planar",      "channel_names",    "counts",
+                          "scale",    "unit",        "start_time",       "buffer"};
+  return keys;
+}
+
+std::string flag_name(std::string_view key) {
+  std::string name = "--" + std::string(key);
+  std::ranges::replace(name, '_', '-');
+  return name;
+}
+
+Setting text_setting(const std::string& place, const std::string& key, const std::string& text) {
+  return {place, key, Setting::Kind::text, text};
+}
+
+Setting Flags::get(const std::string& key) const {
+  const std::string& text = values_.at(key);
+  if (text.starts_with('[') || text.starts_with('{')) {
+    // An IPv6 address begins as a list does.
+    if (text.find("]:") == std::string::npos) return read_yaml_text(text, flag_name(key), key);
+  } else if (key == "stages" || key == "channel_names" ||
+             (key == "devices" && lower_case(text) != "auto")) {
+    return read_yaml_text("[" + text + "]", flag_name(key), key);
+  }
+  return text_setting(flag_name(key), key, text);
+}
+
+Setting Flags::map(const std::string& name, const Words& keys, std::vector<Setting> more) const {
+  Setting setting{"the command line", name, Setting::Kind::map, "", std::move(more)};
+  for (const std::string_view key : keys) {
+    if (has(std::string(key))) setting.children.push_back(get(std::string(key)));
+  }
+  return setting;
+}
+
+Setting Flags::configuration(const std::string& stream, Setting source, const std::string& product,
+                             std::vector<Setting> outputs) const {
+  const Setting products = map("products", {},
+                               {map(product, {"frame", "overlap", "precision", "stages"},
+                                    {map("outputs", {}, std::move(outputs))})});
+  const Setting input = map("input", input_flag_keys(), {std::move(source)});
+  return map("the configuration", {"devices", "device_memory", "http"},
+             {map("streams", {}, {map(stream, {}, {input, products})})});
+}
+
+void infer_format(Flags& flags, const std::vector<std::string>& files) {
+  if (flags.has("format")) return;
+  std::optional<SampleFormat> found;
+  for (const std::string& file : files) {
+    const std::string extension = std::filesystem::path(file).extension();
+    const std::optional<SampleFormat> format =
+        find_sample_format(extension.substr(extension.empty() ? 0 : 1));
+    if (!format) {
+      throw Refusal(
+          fmt::format("the name {} does not tell its format; give --format, such as cu8, "
+                      "ci16_le or cf32_le",
+                      in_quotes(file)));
+    }
+    if (found && found != format)
+      throw Refusal("the inputs differ in format; take one format at a time");
+    found = format;
+  }
+  if (found) flags.set("format", found->name());
+}
+
+}  // namespace spectrad

@@ -1,0 +1,42 @@
+// Flags as settings, so that the command line and the configuration are read by the same code.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "config/setting.hpp"
+
+namespace spectrad {
+
+class Flags {
+ public:
+  // Sets `--sample-rate` under its key, `sample_rate`.
+  void set(const std::string& key, const std::string& text) { values_[key] = text; }
+  void set_default(const std::string& key, const std::string& text) {
+    values_.try_emplace(key, text);
+  }
+  bool has(const std::string& key) const { return values_.contains(key); }
+
+  Setting get(const std::string& key) const;
+
+  // A map named `name` of those of `keys` that are set, and then `more`.
+  Setting map(const std::string& name, const Words& keys, std::vector<Setting> more = {}) const;
+
+  // A whole configuration with one stream of one product.
+  Setting configuration(const std::string& stream, Setting source, const std::string& product,
+                        std::vector<Setting> outputs) const;
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+// The keys of `input` that have flags.
+const Words& input_flag_keys();
+
+std::string flag_name(std::string_view key);
+Setting text_setting(const std::string& place, const std::string& key, const std::string& text);
+
+// Takes the format from the files' extension, as in capture.cu8, unless a flag has given it.
+void infer_format(Flags& flags, const std::vector<std::string>& files);
+
+}  // namespace spectrad

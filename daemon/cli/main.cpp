@@ -1,0 +1,197 @@
+// The command line of `spectrad`, and its exit status.
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/signals.hpp"
+#include "daemon/log/log.hpp"
+
+namespace spectrad {
+namespace {
+
+struct FlagHelp {
+  const char* key;
+  const char* value;
+  const char* text;
+};
+
+const std::vector<FlagHelp> layout_flags{
+    {"format", "FORMAT", "cu8, ci8, ci16_le, cf32_le, rf32_le, ...; default: the file's extension"},
+    {"sample_rate", "RATE", "Such as 2.4e6 or 2.4M"},
+    {"center_frequency", "HZ", "The frequency of bin 0; default 0"},
+    {"channels", "N", "Interleaved sample by sample, unless planar; default 1"},
+    {"planar", "N", "N samples of one channel, then N of the next"}};
+
+const std::vector<FlagHelp> product_flags{
+    {"sideband", "upper|lower", "lower makes the frequency axis run downwards"},
+    {"channel_names", "A,B", "A name for each channel"},
+    {"scale", "X|[X,Y]", "A factor, or one for each channel"},
+    {"unit", "UNIT", "What the scale leads to; default FS"},
+    {"start_time", "TIME", "Of the first sample, such as 2026-12-25T11:00:00Z"},
+    {"buffer", "SIZE", "The ring's size, such as 256MiB"},
+    {"frame", "N|NxM", "Samples in a frame, or its shape; default 1024"},
+    {"overlap", "50%|0.5|N", "Of one frame with the next; default none"},
+    {"precision", "single|double", "Default single"},
+    {"stages", "LIST", "Default '[window: hann, fft, power: density, average: all]'"},
+    {"device_memory", "SIZE", "The most that one worker takes"}};
+
+const FlagHelp devices_flag{"devices", "LIST",
+                            "Such as cuda:0,cuda:1 or cpu; default: every GPU, else the CPU"};
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "spectrad " SPECTRAD_VERSION);
+    app_.require_subcommand(0, 1);
+    add_serve_and_check();
+    add_process();
+    add_send();
+    add_tail_and_status();
+    add_demo_and_bench();
+  }
+
+  int run(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : 2;
+    }
+    if (!app_.get_subcommands().empty()) return status_;
+    fmt::print(stderr, "{}", app_.help());
+    return 2;
+  }
+
+ private:
+  void add_flags(CLI::App* command, const std::vector<FlagHelp>& helps) {
+    for (const FlagHelp& help : helps) {
+      const auto set = [this, key = help.key](const std::string& text) { flags_.set(key, text); };
+      command->add_option_function<std::string>(flag_name(help.key), set, help.text)
+          ->type_name(help.value);
+    }
+  }
+
+  Address address() const { return as_address(text_setting("ADDRESS", "the address", address_)); }
+
+  void add_serve_and_check() {
+    CLI::App* serving = app_.add_subcommand("serve", "Run the daemon");
+    serving->add_option("CONFIG", path_, "A YAML file")->required();
+    serving->callback([this] {
+      hold_signals();
+      Config config = load_config(path_);
+      log::start(log::Style::service, static_cast<log::Level>(config.log_level));
+      serve(std::move(config));
+    });
+    CLI::App* checking =
+        app_.add_subcommand("check", "Validate a configuration, and say what it gives");
+    checking->add_option("CONFIG", path_, "A YAML file")->required();
+    checking->callback([this] { check(load_config(path_)); });
+  }
+
+  void add_process() {
+    CLI::App* command =
+        app_.add_subcommand("process", "Turn files of samples into a .npy file of results");
+    command->add_option("INPUT", inputs_, "Raw files, each a segment; - is the standard input")
+        ->required();
+    command->add_option("-o,--output", path_, "The .npy file to write or replace")->required();
+    add_flags(command, layout_flags);
+    command->add_flag_callback(
+        "--counts", [this] { flags_.set("counts", "true"); },
+        "Take integers as they are, unscaled");
+    add_flags(command, product_flags);
+    add_flags(command, {devices_flag});
+    command->add_flag("-q,--quiet", quiet_, "Show no progress and no summary");
+    command->callback([this] {
+      hold_signals();
+      process(inputs_, path_, flags_, quiet_);
+    });
+  }
+
+  void add_send() {
+    CLI::App* command =
+        app_.add_subcommand("send", "Stream a recording or a test signal to an input");
+    command
+        ->add_option("INPUT", send_.input,
+                     "A raw file; -; tone, chirp or noise; or a generator as {...}")
+        ->required();
+    command->add_option("ADDRESS", send_.address, "Such as 127.0.0.1:7100")->required();
+    add_flags(command, layout_flags);
+    add_flags(command, {{"samples", "N", "Stop after so many"}});
+    command->add_flag("--flat-out", send_.flat_out, "Do not keep to --sample-rate");
+    command->add_flag("--repeat", send_.repeat, "Start the file again at its end");
+    command->callback([this] { send(send_, flags_); });
+  }
+
+  void add_tail_and_status() {
+    CLI::App* tailing = app_.add_subcommand("tail", "Show a product's results as they come");
+    tailing->add_option("ADDRESS", address_, "Of a listen output, such as 127.0.0.1:7101")
+        ->required();
+    tailing->add_option("--channel", tail_.channel, "Counted from 0")->check(CLI::Range(0, 4095));
+    tailing->add_option("-n,--count", tail_.count, "Stop after so many results")
+        ->check(CLI::Range(1, 2'000'000'000));
+    tailing->callback([this] { tail(address(), tail_); });
+    CLI::App* asking =
+        app_.add_subcommand("status", "Show a daemon's health; exit with 1 unless it is serving");
+    asking->add_option("ADDRESS", address_, "Its http address; default " + address_);
+    asking->add_flag("--json", json_, "Print /healthz as it is");
+    asking->callback([this] { status_ = status(address(), json_) ? 0 : 1; });
+  }
+
+  void add_demo_and_bench() {
+    CLI::App* showing =
+        app_.add_subcommand("demo", "Run the daemon on a test signal, and watch it");
+    add_flags(showing, {devices_flag,
+                        {"http", "ADDRESS", "For the health; default: a free port"},
+                        {"listen", "ADDRESS", "For the results; default: a free port"},
+                        {"count", "N", "Stop after so many results"}});
+    showing->callback([this] {
+      hold_signals();
+      log::start(log::Style::service,
+                 ::isatty(STDOUT_FILENO) != 0 ? log::Level::warning : log::Level::info);
+      demo(flags_);
+    });
+    CLI::App* measuring =
+        app_.add_subcommand("bench", "Measure this machine's rates beside their ceilings");
+    add_flags(measuring, {devices_flag,
+                          {"duration", "TIME", "Of each measurement; default 1s"},
+                          {"rounds", "N", "Default 3"}});
+    measuring->callback([this] { bench(flags_); });
+  }
+
+  CLI::App app_{"Turns streams of samples into spectra, on GPUs or the CPU.", "spectrad"};
+  Flags flags_;
+  std::string path_;
+  std::string address_ = "127.0.0.1:9470";
+  std::vector<std::string> inputs_;
+  SendOptions send_;
+  TailOptions tail_;
+  bool quiet_ = false;
+  bool json_ = false;
+  int status_ = 0;
+};
+
+// Each stream takes a few descriptors, and the usual soft limit is 1024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+}  // namespace spectrad
+
+int main(int count, char** arguments) {
+  using namespace spectrad;
+  int status = 0;
+  try {
+    log::start(log::Style::command, log::Level::warning);
+    raise_descriptor_limit();
+    status = CommandLine().run(count, arguments);
+  } catch (const std::exception& error) {
+    log::write(log::Level::error, error.what());
+    status = dynamic_cast<const Refusal*>(&error) != nullptr ? 2 : 1;
+  }
+  log::stop();
+  return status;
+}

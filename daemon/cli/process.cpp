@@ -1,0 +1,102 @@
+// `spectrad process`: the daemon's engine, over files.
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/progress_bar.hpp"
+#include "daemon/cli/signals.hpp"
+#include "daemon/input/file_reader.hpp"
+#include "daemon/input/playback.hpp"
+#include "daemon/service/service.hpp"
+
+namespace spectrad {
+namespace {
+
+using namespace std::chrono_literals;
+
+// With nobody watching the log, a device that keeps failing has to end the command.
+constexpr Count most_restarts = 5;
+
+Config configure(const std::vector<std::string>& inputs, const std::string& output, Flags flags) {
+  infer_format(flags, inputs);
+  flags.set_default("frame", "1024");
+  flags.set_default("stages", "[window: hann, fft, power: density, average: all]");
+  Config config =
+      read_config(flags.configuration("input", text_setting("INPUT", "file", inputs.front()),
+                                      "result", {text_setting("--output", "file", output)}),
+                  {});
+  std::get<FileTarget>(config.streams.front().products.front().outputs.front().target).replace =
+      true;
+  return config;
+}
+
+std::optional<Count> total_samples(const Playlist& playlist, const SampleLayout& layout) {
+  Count bytes = 0;
+  for (const auto& recording : playlist.recordings) {
+    if (!recording->size()) return std::nullopt;
+    bytes += *recording->size();
+  }
+  return bytes / layout.sample_bytes();
+}
+
+void throw_on_failure(const Health& health) {
+  const StreamHealth& stream = health.streams.at(0);
+  if (stream.input.state == InputState::failed) throw std::runtime_error(stream.input.detail);
+  if (const OutputStatus& output = stream.outputs.front().status;
+      !output.problem.empty() || output.samples_lost > 0) {
+    throw std::runtime_error(output.problem.empty() ? "some results could not be written"
+                                                    : output.problem);
+  }
+  if (std::ranges::all_of(health.devices, [](const DeviceStatus& device) {
+        return device.restarts >= most_restarts;
+      })) {
+    throw std::runtime_error("every device keeps failing: " + health.devices.front().last_failure);
+  }
+}
+
+}  // namespace
+
+void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
+             bool quiet) {
+  Playlist playlist;
+  for (const std::string& input : inputs) playlist.recordings.push_back(open_raw_file(input));
+  Config config = configure(inputs, output, flags);
+  for (const std::string& warning : config.warnings) log::warning("{}", warning);
+  const Hardware hardware = fit_to_machine(config);
+  const StreamConfig& wanted = config.streams.front();
+  const StreamPlan& plan = wanted.plan;
+
+  Service service(config, hardware,
+                  [&](const std::string& name, const InputConfig& input, Ring& ring,
+                      IoThreads& /*threads*/) { return play(name, input, ring, playlist); });
+  service.start();
+  ProgressBar progress(total_samples(playlist, plan.layout), quiet);
+  while (!service.wait_until_done(100ms)) {
+    if (wait_for_signal(0s)) throw std::runtime_error("interrupted; nothing was written");
+    const Health health = service.health();
+    throw_on_failure(health);
+    const RingStatus& ring = health.streams.front().engine.ring;
+    progress.show(ring.samples_received -
+                  static_cast<Count>(ring.fill * static_cast<double>(plan.ring_samples())));
+  }
+  progress.clear();
+
+  const Health health = service.health();
+  throw_on_failure(health);
+  const StreamStatus& done = health.streams.front().engine;
+  if (done.results == 0) {
+    throw Refusal(
+        fmt::format("no input holds a frame of {}: there {} {} in all; give a smaller --frame",
+                    plural(plan.longest_span(), "sample"),
+                    done.ring.samples_received == 1 ? "is" : "are", done.ring.samples_received));
+  }
+  service.finish();
+  if (done.non_finite_samples > 0) {
+    log::warning("read {} as 0, for being NaN or infinite",
+                 plural(done.non_finite_samples, "sample"));
+  }
+  if (quiet) return;
+  const Description& description = wanted.products.front().description;
+  fmt::print(stderr, "{}: {} of shape {} in {}, from {} in {}\n", printable(output),
+             plural(done.results, "result"), format_shape(description.shape()), description.unit,
+             plural(done.ring.samples_received, "sample"), format_duration(progress.elapsed()));
+}
+
+}  // namespace spectrad

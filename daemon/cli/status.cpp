@@ -1,0 +1,77 @@
+// `spectrad status`: a daemon's health as tables.
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/table.hpp"
+#include "daemon/engine/clock.hpp"
+#include "daemon/http/http.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string cell(const Json& object, const char* key) {
+  const Json value = object.value(key, Json());
+  if (value.is_null()) return "-";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+// An input or an output is named by its kind and its place: "listen 127.0.0.1:7100".
+std::string place_of(const Json& endpoint) {
+  for (const auto& entry : endpoint.items()) {
+    if (entry.key() != "product") return entry.key() + " " + entry.value().get<std::string>();
+  }
+  return "-";
+}
+
+void print_health(const Json& health) {
+  fmt::print("{}, up {}\n", printable(cell(health, "status")),
+             format_duration(Seconds(health.at("uptime_seconds").get<double>())));
+  for (const Json& problem : health.at("problems"))
+    fmt::print("  {}\n", printable(problem.get<std::string>()));
+
+  Table devices{{"DEVICE", "STATE", "PID", "RESTARTS", "BLOCKS", "MODEL"}};
+  for (const Json& device : health.at("devices")) {
+    devices.push_back({cell(device, "name"), cell(device, "state"), cell(device, "pid"),
+                       cell(device, "restarts"), cell(device, "blocks"), cell(device, "model")});
+  }
+  Table streams{{"STREAM", "STATE", "RECEIVED", "DROPPED", "RESULTS", "RING", "INPUT"}};
+  Table outputs{{"PRODUCT", "READERS", "LOST", "OUTPUT"}};
+  for (const Json& stream : health.at("streams")) {
+    streams.push_back({cell(stream, "name"), cell(stream, "state"),
+                       cell(stream, "samples_received"), cell(stream, "samples_dropped"),
+                       cell(stream, "results"),
+                       fmt::format("{:.0f}%", 100 * stream.at("ring_fill").get<double>()),
+                       place_of(stream.at("input"))});
+    for (const Json& output : stream.at("outputs")) {
+      outputs.push_back({cell(stream, "name") + "/" + cell(output, "product"),
+                         cell(output, "readers"), cell(output, "samples_lost"), place_of(output)});
+    }
+  }
+  for (const Table& table : {devices, streams, outputs}) {
+    fmt::print("\n");
+    print_table(table);
+  }
+}
+
+}  // namespace
+
+bool status(const Address& address, bool as_json) try {
+  const HttpReply reply = http_get(address, "/healthz");
+  const Json health = Json::parse(reply.body);
+  if (as_json) {
+    fmt::print("{}\n", health.dump(1));
+  } else {
+    print_health(health);
+  }
+  return reply.status == 200;
+} catch (const Json::exception&) {
+  throw std::runtime_error(
+      fmt::format("{} does not answer as spectrad's \"http\" address does", address.text()));
+}
+
+}  // namespace spectrad

@@ -1,0 +1,81 @@
+#include "daemon/cli/summary.hpp"
+
+#include <fmt/format.h>
+
+#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+std::string averaging(const ProductPlan& plan, double sample_rate) {
+  if (plan.result_frames == all_frames) return "all the frames of a segment";
+  const auto time_of = [&](Count samples) {
+    return format_duration(Seconds(static_cast<double>(samples) / sample_rate));
+  };
+  return fmt::format("{} every {}, covering {}", plural(plan.result_frames, "frame"),
+                     time_of(plan.footprint.start_of(plan.result_frames)),
+                     time_of(plan.footprint.end_of(plan.result_frames - 1)));
+}
+
+}  // namespace
+
+std::string format_on_axis(double value, const Axis& axis) {
+  if (axis.unit == "Hz" || axis.unit == "s") return format_si(value, axis.unit, 9);
+  return axis.unit.empty() ? fmt::format("{} {:.9g}", axis.name, value)
+                           : fmt::format("{:.6g} {}", value, axis.unit);
+}
+
+std::string summarise(const std::vector<DeviceSpec>& devices) {
+  std::string text;
+  for (const DeviceSpec& device : devices) {
+    text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", device.name, device.model);
+  }
+  return text;
+}
+
+std::string summarise(const Signal& signal) {
+  const SampleLayout& layout = signal.layout;
+  std::string text = layout.format.name();
+  if (layout.channels > 1) {
+    text +=
+        fmt::format(", {} {} channels", layout.channels, layout.run > 1 ? "planar" : "interleaved");
+  }
+  text +=
+      signal.rate_is_known()
+          ? fmt::format(
+                ", {} ({})", format_si(signal.sample_rate, "S/s", 9),
+                format_si(signal.sample_rate * static_cast<double>(layout.sample_bytes()), "B/s"))
+          : ", no sample_rate (counted as 1 S/s)";
+  if (signal.center_frequency != 0) text += ", at " + format_si(signal.center_frequency, "Hz", 13);
+  return text;
+}
+
+Table summarise(const Description& description, const ProductPlan& plan) {
+  Table facts{{"shape", format_shape(description.shape()) + " of " + description.dtype()},
+              {"unit", description.unit}};
+  for (const Axis& axis : description.axes) {
+    const double last = axis.start + axis.step * static_cast<double>(axis.size - 1);
+    facts.push_back({axis.name, fmt::format("{} to {}{}", format_on_axis(axis.start, axis),
+                                            format_on_axis(last, axis),
+                                            axis.roll != 0 ? ", in FFT order" : "")});
+    if (!axis.unit.empty())
+      facts.push_back({"resolution", format_on_axis(std::abs(axis.step), axis)});
+  }
+  if (description.noise_bandwidth) {
+    facts.push_back({"noise bandwidth", format_si(*description.noise_bandwidth, "Hz", 6)});
+  }
+  facts.push_back({"averaging", averaging(plan, description.sample_rate)});
+  const auto bytes = static_cast<double>(description.result_bytes());
+  if (description.samples_per_result) {
+    const double rate =
+        description.sample_rate / static_cast<double>(*description.samples_per_result);
+    facts.push_back(
+        {"data rate", fmt::format("{:.4g} results/s, {}", rate, format_si(rate * bytes, "B/s"))});
+  } else {
+    facts.push_back({"data rate", format_si(bytes, "B") + " a segment"});
+  }
+  return facts;
+}
+
+}  // namespace spectrad

@@ -1,0 +1,97 @@
+// `spectrad tail`: a live spectrum on a terminal, or a line for each result anywhere else.
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "daemon/cli/commands.hpp"
+#include "daemon/cli/spectrum_plot.hpp"
+#include "daemon/cli/wire_reader.hpp"
+#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr auto redraw_interval = std::chrono::milliseconds(50);
+
+class Screen {
+ public:
+  explicit Screen(std::string footer) : footer_(std::move(footer)) {}
+
+  void show(std::string title, Spectrum spectrum) {
+    title_ = std::move(title);
+    spectrum_ = std::move(spectrum);
+    redraw();
+  }
+
+  void show(std::string notice) {
+    notice_ = std::move(notice);
+    redraw();
+  }
+
+ private:
+  void redraw() {
+    winsize size{};
+    if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) size = {24, 80};
+    std::vector<std::string> lines{title_.substr(0, size.ws_col)};
+    if (spectrum_) {
+      lines.push_back(spectrum_->describe_peak());
+      for (std::string& line : plot_.draw(*spectrum_, size.ws_col - 1, size.ws_row - 5))
+        lines.push_back(std::move(line));
+    }
+    lines.push_back(notice_.substr(0, size.ws_col));
+    lines.push_back(footer_.substr(0, size.ws_col));
+    std::string text = "\x1b[H";
+    for (const std::string& line : lines) text += line + "\x1b[K\n";
+    fmt::print("{}\x1b[J", text);
+  }
+
+  std::string footer_;
+  std::string title_;
+  std::string notice_;
+  std::optional<Spectrum> spectrum_;
+  SpectrumPlot plot_;
+};
+
+}  // namespace
+
+void tail(const Address& address, const TailOptions& options) {
+  WireReader reader(address);
+  std::optional<Screen> screen;
+  if (::isatty(STDOUT_FILENO) != 0) {
+    screen.emplace(options.footer);
+    fmt::print("waiting for results from {}\n", address.text());
+  }
+  Count left = options.count > 0 ? options.count : std::numeric_limits<Count>::max();
+  Instant next_redraw;
+  for (std::optional<WireReader::Message> message; left > 0 && (message = reader.next());
+       std::fflush(stdout)) {
+    if (const auto* notice = std::get_if<WireReader::Notice>(&*message)) {
+      screen ? screen->show(notice->text) : fmt::print("{}\n", notice->text);
+      continue;
+    }
+    const auto& data = std::get<WireReader::Data>(*message);
+    const Description& description = reader.description();
+    if (options.channel >= description.channels) {
+      throw Refusal(
+          fmt::format("--channel: there is no channel {}; the product has {}, counted from 0",
+                      options.channel, description.channels));
+    }
+    for (Count result = 0; result < data.count && left > 0; ++result) {
+      const bool last = --left == 0;
+      if (screen && !last && (result + 1 < data.count || Clock::now() < next_redraw)) continue;
+      next_redraw = Clock::now() + redraw_interval;
+      Spectrum spectrum(description, reader.values(result, options.channel));
+      const std::string title = fmt::format(
+          "{}, sample {}, {}", printable(description.name()),
+          data.first_sample + result * data.frames * description.hop, plural(data.frames, "frame"));
+      if (screen) {
+        screen->show(title + ", " + printable(data.time), std::move(spectrum));
+      } else {
+        fmt::print("{}: {}\n", title, spectrum.describe_peak());
+      }
+    }
+  }
+}
+
+}  // namespace spectrad

@@ -1,0 +1,132 @@
+#include "daemon/cli/wire_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t longest_line = 2 * MiB;
+constexpr Count largest_payload = 64 * GiB;
+
+Description read_description(const Json& message) {
+  const std::string dtype = message.at("dtype");
+  Description description{
+      .stream = message.at("stream"),
+      .product = message.at("product"),
+      .precision = dtype == "<f4" || dtype == "<c8" ? Precision::single : Precision::dual,
+      .complex = dtype.starts_with("<c"),
+      .channels = message.at("shape").at(0),
+      .unit = message.at("unit"),
+      .sample_rate = message.at("sample_rate"),
+      .hop = message.at("hop")};
+  auto values = static_cast<double>(description.channels);
+  for (const Json& axis : message.at("axes")) {
+    description.axes.push_back({axis.at("name"), axis.at("unit"), axis.at("size"), axis.at("start"),
+                                axis.at("step"), axis.at("roll")});
+    const Axis& added = description.axes.back();
+    values *= added.roll >= 0 && added.roll < added.size ? static_cast<double>(added.size) : 0;
+  }
+  if (description.axes.empty() || description.dtype() != dtype || values < 1 ||
+      values > largest_payload) {
+    throw std::invalid_argument("its description makes no sense");
+  }
+  return description;
+}
+
+template <class Real>
+std::vector<double> magnitudes(const std::byte* bytes, Count count, bool complex) {
+  const auto* reals = reinterpret_cast<const Real*>(bytes);
+  std::vector<double> values(count);
+  for (Count index = 0; index < count; ++index) {
+    values[index] = complex ? std::hypot(reals[2 * index], reals[2 * index + 1]) : reals[index];
+  }
+  return values;
+}
+
+}  // namespace
+
+std::optional<WireReader::Message> WireReader::next() try {
+  while (const std::optional<std::string> line = read_line()) {
+    const Json message = Json::parse(*line);
+    read_payload(message.value("bytes", Count{0}));
+    const std::string type = message.at("type");
+    if (type == "description") description_ = read_description(message);
+    if (type == "data") {
+      const Data data{message.at("first_sample"), message.value("time", ""), message.at("count"),
+                      message.at("frames")};
+      if (description_.axes.empty() || data.count < 1 ||
+          std::ssize(payload_) / description_.result_bytes() != data.count) {
+        fail("its data do not match its description");
+      }
+      return data;
+    }
+    if (type == "end") {
+      return Notice{
+          fmt::format("end of segment before sample {}", message.at("next_sample").get<Count>())};
+    }
+    if (type == "gap") {
+      return Notice{fmt::format("gap of {} from sample {}: {}",
+                                plural(message.at("samples"), "sample"),
+                                message.at("first_sample").get<Count>(),
+                                printable(message.at("cause").get<std::string>()))};
+    }
+  }
+  return std::nullopt;
+} catch (const Json::exception&) {
+  fail("it sends something else than spectrad's lines of JSON");
+} catch (const std::invalid_argument& error) {
+  fail(error.what());
+}
+
+std::vector<double> WireReader::values(Count result, Count channel) const {
+  const Count bytes = description_.result_bytes() / description_.channels;
+  const std::byte* first = payload_.data() + (result * description_.channels + channel) * bytes;
+  const Count count = bytes / real_bytes(description_.precision) / (description_.complex ? 2 : 1);
+  return description_.precision == Precision::single
+             ? magnitudes<float>(first, count, description_.complex)
+             : magnitudes<double>(first, count, description_.complex);
+}
+
+std::optional<std::string> WireReader::read_line() {
+  std::size_t end = unread_.find('\n');
+  while (end == std::string::npos) {
+    if (unread_.size() > longest_line) fail("it sends no lines");
+    std::array<char, 4096> piece{};
+    const Count bytes = client_.receive(std::as_writable_bytes(std::span(piece)));
+    if (bytes == 0 && unread_.empty()) return std::nullopt;
+    if (bytes == 0) fail("it closed in the middle of a message");
+    unread_.append(piece.data(), bytes);
+    end = unread_.find('\n', unread_.size() - bytes);
+  }
+  std::string line = unread_.substr(0, end);
+  unread_.erase(0, end + 1);
+  return line;
+}
+
+void WireReader::read_payload(Count bytes) {
+  if (bytes == 0) return;
+  if (bytes < 0 || bytes > largest_payload) fail("it announces an impossible payload");
+  payload_.resize(bytes);
+  auto done = static_cast<Count>(unread_.copy(reinterpret_cast<char*>(payload_.data()), bytes));
+  unread_.erase(0, done);
+  while (done < bytes) {
+    const Count received = client_.receive(std::span(payload_).subspan(done));
+    if (received == 0) fail("it closed in the middle of a message");
+    done += received;
+  }
+}
+
+void WireReader::fail(std::string_view why) const {
+  throw std::runtime_error(fmt::format("cannot read results from {}: {}", name_, why));
+}
+
+}  // namespace spectrad

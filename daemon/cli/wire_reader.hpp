@@ -1,0 +1,50 @@
+// Reads a product's messages from a daemon.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "daemon/net/client.hpp"
+#include "pipeline/plan/description.hpp"
+
+namespace spectrad {
+
+class WireReader {
+ public:
+  struct Data {
+    SampleIndex first_sample = 0;
+    std::string time;
+    Count count = 0;
+    Count frames = 0;
+  };
+
+  // An end or a gap, in words.
+  struct Notice {
+    std::string text;
+  };
+
+  using Message = std::variant<Data, Notice>;
+
+  explicit WireReader(const Address& address) : name_(address.text()), client_(address) {}
+
+  // None when the daemon has closed. Throws if the peer is not a product's output.
+  std::optional<Message> next();
+
+  const Description& description() const { return description_; }
+
+  // One channel of one result of the latest data. Complex values come as magnitudes.
+  std::vector<double> values(Count result, Count channel) const;
+
+ private:
+  std::optional<std::string> read_line();
+  void read_payload(Count bytes);
+  [[noreturn]] void fail(std::string_view why) const;
+
+  std::string name_;
+  Client client_;
+  std::string unread_;
+  std::vector<std::byte> payload_;
+  Description description_;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,63 @@
+// What a product's outputs are given, in order: results, ends of segments, and gaps.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "pipeline/plan/timestamp.hpp"
+
+namespace spectrad {
+
+enum class TimeSource { sender, config, arrival };
+enum class GapCause { ring_full, sender, failed, slow_reader, disk_full };
+
+std::string_view name_of(TimeSource source);
+std::string_view name_of(GapCause cause);
+
+struct Dating {
+  std::optional<Timestamp> time;
+  TimeSource clock = TimeSource::arrival;
+
+  Dating after(Count samples, double sample_rate) const {
+    return {time ? time->after(samples, sample_rate) : std::nullopt, clock};
+  }
+};
+
+struct Gap {
+  SampleIndex first_sample = 0;
+  Count samples = 0;
+  GapCause cause = GapCause::ring_full;
+
+  SampleIndex end() const { return first_sample + samples; }
+};
+
+struct Results {
+  SampleIndex first_sample = 0;
+  Count samples = 0;  // From there to where the next result begins.
+  Dating dating;
+  Count count = 0;
+  Count frames = 0;  // In each.
+  std::vector<std::span<const std::byte>> payload;
+
+  Count bytes() const;
+  Gap as_gap(GapCause cause) const { return {first_sample, samples, cause}; }
+};
+
+struct SegmentEnd {
+  SampleIndex next_sample = 0;
+  Count unused_samples = 0;  // After the last frame.
+  Count stray_bytes = 0;     // After the last whole sample of every channel.
+  Count non_finite_samples = 0;
+};
+
+using Delivery = std::variant<Results, SegmentEnd, Gap>;
+
+// A payload lies in result memory until the last copy of this pointer is gone. An output that
+// keeps it makes its stream wait.
+using DeliveryPointer = std::shared_ptr<const Delivery>;
+
+}  // namespace spectrad

@@ -1,0 +1,83 @@
+#include "daemon/engine/devices.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <sstream>
+
+#include "daemon/log/log.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr auto listing_timeout = std::chrono::seconds(60);
+
+std::string worker_program(DeviceKind kind) {
+  return std::filesystem::read_symlink("/proc/self/exe")
+      .replace_filename(kind == DeviceKind::cuda ? "spectrad-worker-cuda" : "spectrad-worker-cpu");
+}
+
+struct Gpus {
+  std::vector<DeviceSpec> found;
+  std::string why_none = "the driver lists none";
+};
+
+Gpus find_gpus() {
+  const std::string program = worker_program(DeviceKind::cuda);
+  if (!std::filesystem::exists(program)) return {{}, "this spectrad was built without CUDA"};
+  try {
+    // Numbered as nvidia-smi numbers them.
+    std::istringstream lines(
+        output_of({{program, "list"}, {{"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}}}, listing_timeout));
+    Gpus gpus;
+    for (std::string uuid, model; std::getline(lines, uuid, '\t') && std::getline(lines, model);) {
+      gpus.found.push_back(
+          {fmt::format("cuda:{}", gpus.found.size()), DeviceKind::cuda, uuid, model});
+    }
+    return gpus;
+  } catch (const std::runtime_error& error) {
+    return {{}, error.what()};
+  }
+}
+
+DeviceSpec cpu() {
+  return {"cpu", DeviceKind::cpu, "", "FFTW"};
+}
+
+DeviceSpec pick(const Gpus& gpus, Count index) {
+  if (index < std::ssize(gpus.found)) return gpus.found[index];
+  throw Refusal(fmt::format("there is no device cuda:{}: {}", index,
+                            gpus.found.empty()
+                                ? gpus.why_none
+                                : fmt::format("this machine has {}, counted from cuda:0",
+                                              plural(std::ssize(gpus.found), "GPU"))));
+}
+
+}  // namespace
+
+Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(), worker_program(kind));
+  return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", uuid}}};
+}
+
+std::vector<DeviceSpec> find_devices(const std::vector<DeviceName>& names) {
+  const bool wants_gpu =
+      names.empty() || std::ranges::count(names, DeviceKind::cuda, &DeviceName::kind) > 0;
+  const Gpus gpus = wants_gpu ? find_gpus() : Gpus{};
+  if (names.empty()) {
+    if (!gpus.found.empty()) return gpus.found;
+    log::warning("using the CPU, since no GPU is usable: {}", gpus.why_none);
+    return {cpu()};
+  }
+  std::vector<DeviceSpec> devices;
+  for (auto name = names.begin(); name != names.end(); ++name) {
+    devices.push_back(name->kind == DeviceKind::cpu ? cpu() : pick(gpus, name->index));
+    // A device that is listed again needs a name of its own in the log and the health.
+    if (const auto earlier = std::count(names.begin(), name, *name); earlier > 0) {
+      devices.back().name += fmt::format("#{}", earlier + 1);
+    }
+  }
+  return devices;
+}
+
+}  // namespace spectrad

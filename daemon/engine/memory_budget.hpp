@@ -1,0 +1,25 @@
+// Sizes the streams' tasks for the devices at hand, and counts the memory that they will take.
+#pragma once
+
+#include "daemon/engine/devices.hpp"
+
+namespace spectrad {
+
+struct Hardware {
+  std::vector<DeviceSpec> devices;
+  std::optional<Count> device_memory;
+};
+
+struct MemoryNeeds {
+  Count ring = 0;
+  Count results = 0;  // Regions of all the workers, and running sums.
+  Count device = 0;   // On each device, apart from the FFT library's own. Streams share it.
+};
+
+void fit_tasks(StreamPlan& plan, const Hardware& hardware);
+MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware);
+
+// The least of what the kernel reckons available and what this process's cgroups allow.
+Count available_host_memory();
+
+}  // namespace spectrad

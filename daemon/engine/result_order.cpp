@@ -1,0 +1,210 @@
+#include "daemon/engine/result_order.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace spectrad {
+namespace {
+
+constexpr std::size_t most_deliveries = 1024;
+
+std::span<const double> partial_sum(const Part& part, Count offset, const ProductPlan& product) {
+  return {reinterpret_cast<const double*>(part.output.get() + offset),
+          static_cast<std::size_t>(part.channels * product.sum_reals())};
+}
+
+}  // namespace
+
+ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring) : plan_(plan), ring_(ring) {
+  for (const ProductPlan& product : plan.products) {
+    sums_.emplace_back(plan.tasks_per_block());
+    heap_limit_ += plan.layout.channels * product.sum_bytes();
+  }
+}
+
+bool ResultOrder::has_room() const {
+  return queued_.size() + lent_.size() < most_deliveries && heap_bytes_ <= heap_limit_;
+}
+
+std::vector<Work> ResultOrder::add(const Cut& cut) {
+  if (const Block* block = std::get_if<Block>(&cut)) return add_block(*block);
+  if (const Ending* ending = std::get_if<Ending>(&cut)) {
+    add_ending(ending->segment);
+  } else {
+    for (Count product = 0; product < std::ssize(plan_.products); ++product) {
+      queued_.push_back({product, std::get<Gap>(cut)});
+    }
+  }
+  return {};
+}
+
+std::vector<Work> ResultOrder::add_block(const Block& block) {
+  const Count number = next_block_++;
+  const Count origin = round_down(block.samples.first, plan_.layout.run);
+  std::vector<Work> works(plan_.tasks_per_block());
+  for (Count task = 0; task < std::ssize(works); ++task) {
+    works[task].block = number;
+    works[task].task = {
+        .channels = plan_.task_channels(task),
+        .input_offset =
+            (block.segment.position + origin * plan_.layout.sample_bytes()) % plan_.ring_bytes,
+        .samples = {block.samples.first - origin, block.samples.count},
+        .first_fresh = block.first_fresh - origin};
+  }
+
+  for (Count product = 0; product < std::ssize(plan_.products); ++product) {
+    const ProductPlan& plan = plan_.products[product];
+    const Range frames = block.frames[product];
+    if (frames.count == 0) continue;
+    Job job = split_frames(plan, frames);
+    job.product = product;
+    job.first_sample = plan.footprint.start_of(frames.first) - origin;
+
+    const Count after_head = frames.first + job.head_frames;
+    const bool completes = job.head_frames > 0 && after_head % plan.result_frames == 0;
+    const Parts finished =
+        completes ? queue_finished_sum(block.segment, product, after_head, plan.result_frames)
+                  : Parts(works.size());
+    Parts parts;
+    for (Count task = 0; task < std::ssize(works); ++task) {
+      Work& work = works[task];
+      work.task.add(job, plan);
+      parts.push_back(std::make_shared<Part>(Part{job, work.task.channels.count}));
+      work.parts.push_back(parts.back());
+      steps_.push_back({number, product, task, parts.back(), finished[task], plan.result_frames});
+    }
+    if (job.results > 0) {
+      queued_.push_back(
+          {product, describe(block.segment, product, after_head, job.results, plan.result_frames),
+           std::move(parts)});
+    }
+  }
+  steps_.back().keep_position = block.keep_position;
+  return works;
+}
+
+void ResultOrder::add_ending(const Segment& segment) {
+  const auto ending = std::make_shared<Part>();
+  for (Count product = 0; product < std::ssize(plan_.products); ++product) {
+    const ProductPlan& plan = plan_.products[product];
+    const Count frames = plan.footprint.frames_within(segment.samples);
+    if (const Count left = frames % plan.result_frames; left > 0) {
+      const Parts finished = queue_finished_sum(segment, product, frames, left);
+      for (Count task = 0; task < std::ssize(finished); ++task) {
+        steps_.push_back({next_block_, product, task, nullptr, finished[task], left});
+      }
+    }
+    const Count used = frames > 0 ? plan.footprint.end_of(frames - 1) : 0;
+    queued_.push_back({product,
+                       SegmentEnd{segment.first_sample + segment.samples, segment.samples - used,
+                                  segment.stray_bytes},
+                       {ending}});
+  }
+  steps_.push_back(
+      {.block = next_block_,
+       .keep_position = segment.position + segment.samples * plan_.layout.sample_bytes(),
+       .ending = ending});
+}
+
+Results ResultOrder::describe(const Segment& segment, Count product, Count first_frame, Count count,
+                              Count frames) const {
+  const Footprint& footprint = plan_.products[product].footprint;
+  const Count start = footprint.start_of(first_frame);
+  return {segment.first_sample + start, count * frames * footprint.hop,
+          segment.dating.after(start, plan_.sample_rate), count, frames};
+}
+
+ResultOrder::Parts ResultOrder::queue_finished_sum(const Segment& segment, Count product,
+                                                   Count end_frame, Count frames) {
+  Parts parts;
+  for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
+    parts.push_back(std::make_shared<Part>(
+        Part{{.product = product, .results = 1}, plan_.task_channels(task).count}));
+  }
+  const Count bytes = plan_.layout.channels * plan_.products[product].sum_bytes();
+  heap_bytes_ += bytes;
+  queued_.push_back(
+      {product, describe(segment, product, end_frame - frames, 1, frames), parts, bytes});
+  return parts;
+}
+
+std::vector<Work> ResultOrder::merge_finished() {
+  std::vector<Work> finishing;
+  for (; !steps_.empty(); steps_.pop_front()) {
+    const Step& step = steps_.front();
+    if (step.input && step.input->state == Part::State::awaited) break;
+    take_step(step, finishing);
+  }
+  return finishing;
+}
+
+void ResultOrder::take_step(const Step& step, std::vector<Work>& finishing) {
+  const ProductPlan& product = plan_.products[step.product];
+  std::vector<double>& sum = sums_[step.product][step.task];
+  const Part* input = step.input.get();
+  if (input != nullptr && input->job.head_frames > 0) {
+    merge(product.reduction, partial_sum(*input, 0, product), sum.data());
+  }
+  if (step.result) finishing.push_back(finishing_work(step, std::exchange(sum, {})));
+  if (input != nullptr && input->job.tail_frames > 0) {
+    const auto tail =
+        partial_sum(*input, JobLayout(product, input->job, input->channels).tail, product);
+    sum.assign(tail.begin(), tail.end());
+  }
+  if (input != nullptr) non_finite_samples_ += input->non_finite_samples;
+  if (step.keep_position) ring_.release(*step.keep_position);
+  if (step.ending) {
+    step.ending->state = Part::State::done;
+    step.ending->non_finite_samples =
+        non_finite_samples_ - std::exchange(non_finite_before_segment_, non_finite_samples_);
+  }
+}
+
+Work ResultOrder::finishing_work(const Step& step, std::vector<double> sum) const {
+  Work work{.task = {.kind = Task::Kind::finish,
+                     .channels = plan_.task_channels(step.task),
+                     .summed_frames = step.summed_frames},
+            .parts = {step.result},
+            .block = step.block,
+            .sum = std::move(sum)};
+  work.task.add(step.result->job, plan_.products[step.product]);
+  return work;
+}
+
+std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
+  const auto awaited = [](const auto& part) { return part->state == Part::State::awaited; };
+  if (queued_.empty() || std::ranges::any_of(queued_.front().parts, awaited)) return std::nullopt;
+
+  const Ticket ticket = next_ticket_++;
+  Queued& queued = lent_.emplace(ticket, std::move(queued_.front())).first->second;
+  queued_.pop_front();
+  queued.lent_at = now;
+  Delivery delivery = queued.delivery;
+  if (auto* results = std::get_if<Results>(&delivery)) attach_payload(*results, queued);
+  if (auto* end = std::get_if<SegmentEnd>(&delivery)) {
+    end->non_finite_samples = queued.parts.front()->non_finite_samples;
+  }
+  return Outgoing{queued.product, ticket, std::move(delivery)};
+}
+
+// Each part has all the results for some channels, and a payload has all the channels of each
+// result.
+void ResultOrder::attach_payload(Results& results, const Queued& queued) const {
+  const ProductPlan& product = plan_.products[queued.product];
+  const Count together = queued.parts.size() == 1 ? results.count : 1;
+  for (Count result = 0; result < results.count; result += together) {
+    for (const auto& part : queued.parts) {
+      const Count bytes = part->channels * product.result_bytes();
+      const std::byte* first =
+          part->output.get() + JobLayout(product, part->job, part->channels).results;
+      results.payload.emplace_back(first + result * bytes, together * bytes);
+    }
+  }
+}
+
+void ResultOrder::hand_back(Ticket ticket) {
+  heap_bytes_ -= lent_.at(ticket).heap_bytes;
+  lent_.erase(ticket);
+}
+
+}  // namespace spectrad

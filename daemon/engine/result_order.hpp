@@ -1,0 +1,88 @@
+// Turns a stream's blocks into work, and finished work, in whatever order it comes back, into
+// deliveries in the order of the samples. It owns the running sums.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "daemon/engine/block_cutter.hpp"
+#include "daemon/engine/clock.hpp"
+#include "daemon/engine/work.hpp"
+
+namespace spectrad {
+
+class ResultOrder {
+ public:
+  using Ticket = Count;
+
+  // The payload stays valid until the ticket is handed back.
+  struct Outgoing {
+    Count product;
+    Ticket ticket;
+    Delivery delivery;
+  };
+
+  ResultOrder(const StreamPlan& plan, Ring& ring);
+
+  // False while so much waits for devices or outputs that nothing more should be cut.
+  bool has_room() const;
+  std::vector<Work> add(const Cut& cut);
+
+  // Merges what is next in order and frees its samples. Returns the sums that are now complete.
+  std::vector<Work> merge_finished();
+
+  std::optional<Outgoing> next_delivery(Instant now);
+  void hand_back(Ticket ticket);
+
+  Count earliest_block() const { return steps_.empty() ? next_block_ : steps_.front().block; }
+  bool empty() const { return steps_.empty() && queued_.empty() && lent_.empty(); }
+  Instant oldest_loan() const { return lent_.empty() ? never : lent_.begin()->second.lent_at; }
+  Count non_finite_samples() const { return non_finite_samples_; }
+
+ private:
+  using Parts = std::vector<std::shared_ptr<Part>>;
+
+  // Something to do to the sums or the ring, strictly in turn.
+  struct Step {
+    Count block = 0;
+    Count product = 0;
+    Count task = 0;
+    std::shared_ptr<Part> input;   // To wait for and merge,
+    std::shared_ptr<Part> result;  // to make of the sum, which then has
+    Count summed_frames = 0;       // this many frames,
+    std::optional<Count> keep_position;
+    std::shared_ptr<Part> ending;  // Becomes done when the segment's blocks all are.
+  };
+
+  struct Queued {
+    Count product;
+    Delivery delivery;
+    Parts parts;
+    Count heap_bytes = 0;
+    Instant lent_at;
+  };
+
+  std::vector<Work> add_block(const Block& block);
+  void add_ending(const Segment& segment);
+  Results describe(const Segment& segment, Count product, Count first_frame, Count count,
+                   Count frames) const;
+  Parts queue_finished_sum(const Segment& segment, Count product, Count end_frame, Count frames);
+  void take_step(const Step& step, std::vector<Work>& finishing);
+  Work finishing_work(const Step& step, std::vector<double> sum) const;
+  void attach_payload(Results& results, const Queued& queued) const;
+
+  const StreamPlan& plan_;
+  Ring& ring_;
+  std::vector<std::vector<std::vector<double>>> sums_;  // By product, then task.
+  std::deque<Step> steps_;
+  std::deque<Queued> queued_;
+  std::map<Ticket, Queued> lent_;
+  Count next_block_ = 0;
+  Ticket next_ticket_ = 0;
+  Count heap_bytes_ = 0;
+  Count heap_limit_ = 32 * MiB;
+  Count non_finite_samples_ = 0;
+  Count non_finite_before_segment_ = 0;
+};
+
+}  // namespace spectrad

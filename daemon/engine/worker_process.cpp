@@ -1,0 +1,64 @@
+#include "daemon/engine/worker_process.hpp"
+
+#include "pipeline/link/plan_codec.hpp"
+
+namespace spectrad {
+
+SharedStream::SharedStream(StreamPlan its_plan)
+    : plan(std::move(its_plan)),
+      encoded_plan(encode_plan(plan)),
+      ring(SharedMemory::create("spectrad-ring", plan.ring_bytes,
+                                SharedMemory::Mapping::mirrored)) {}
+
+WorkerProcess::WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descriptor> ends)
+    : channel_(std::move(ends.first)),
+      process_(std::make_shared<ChildProcess>(
+          device.worker_command({"serve", device.name}),
+          std::map<int, int>{{message::worker_descriptor, ends.second.get()}})) {}
+
+WorkerProcess::WorkerProcess(const DeviceSpec& device, std::optional<Count> memory_cap,
+                             const std::deque<SharedStream>& streams)
+    : WorkerProcess(device, Channel::make_pair()) {
+  send(message::Open{.memory_cap = memory_cap.value_or(0)});
+  for (Count index = 0; index < std::ssize(streams); ++index) {
+    const SharedStream& stream = streams[index];
+    // The worker takes the pages, so that the other devices need not wait for that.
+    results_.push_back(std::make_shared<SharedMemory>(SharedMemory::create(
+        "spectrad-results", RegionPool::bytes_for(stream.plan, device.slots()))));
+    send(message::Load{index}, {stream.encoded_plan.file().get(), stream.ring.file().get(),
+                                results_.back()->file().get()});
+  }
+  send(message::Start{});
+}
+
+ResultMemories WorkerProcess::result_memories() const {
+  ResultMemories memories;
+  for (const auto& memory : results_) memories.emplace_back(memory, memory->data());
+  return memories;
+}
+
+void WorkerProcess::send(const Message& message, std::vector<int> files) {
+  unsent_.emplace_back(message, std::move(files));
+  flush();
+}
+
+void WorkerProcess::flush() {
+  // A closed channel is left for `receive` to report, after the worker's last words.
+  while (!unsent_.empty() && channel_.send(unsent_.front().first, unsent_.front().second) !=
+                                 Channel::Outcome::would_block) {
+    unsent_.pop_front();
+  }
+}
+
+std::optional<Message> WorkerProcess::receive() {
+  Message message;
+  std::vector<Descriptor> files;
+  const Channel::Outcome outcome = channel_.receive(message, files);
+  if (outcome == Channel::Outcome::moved) return message;
+  if (outcome == Channel::Outcome::would_block) return std::nullopt;
+  // The socket closes a moment before the exit status can be had. That is worth only a moment.
+  const bool ended = process_->ended_by(Clock::now() + std::chrono::milliseconds(3));
+  return message::Failed(ended ? "its worker " + process_->fate() : "its worker died", false);
+}
+
+}  // namespace spectrad

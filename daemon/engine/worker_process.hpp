@@ -1,0 +1,49 @@
+// One worker as the daemon sees it: a process, its channel and its result memory.
+#pragma once
+
+#include <deque>
+
+#include "daemon/engine/devices.hpp"
+#include "daemon/engine/dispatcher.hpp"
+#include "pipeline/link/channel.hpp"
+#include "pipeline/link/shared_memory.hpp"
+
+namespace spectrad {
+
+// What every worker is given of a stream.
+struct SharedStream {
+  explicit SharedStream(StreamPlan its_plan);
+
+  StreamPlan plan;
+  SharedMemory encoded_plan;
+  SharedMemory ring;
+};
+
+class WorkerProcess {
+ public:
+  WorkerProcess(const DeviceSpec& device, std::optional<Count> memory_cap,
+                const std::deque<SharedStream>& streams);
+
+  ResultMemories result_memories() const;
+
+  // Never blocks: what the socket does not take now is kept for `flush`.
+  void send(const Message& message, std::vector<int> files = {});
+  void flush();
+  bool has_unsent() const { return !unsent_.empty(); }
+
+  // The next message, if there is one. The channel's end comes as a `Failed`.
+  std::optional<Message> receive();
+
+  int descriptor() const { return channel_.descriptor(); }
+  const std::shared_ptr<ChildProcess>& process() const { return process_; }
+
+ private:
+  WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descriptor> ends);
+
+  Channel channel_;
+  std::shared_ptr<ChildProcess> process_;
+  std::vector<std::shared_ptr<SharedMemory>> results_;
+  std::deque<std::pair<Message, std::vector<int>>> unsent_;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,1 @@
+spectrad_library(http SOURCES http.cpp USES spectrad_net)

@@ -1,0 +1,39 @@
+#include "daemon/input/input.hpp"
+
+#include "daemon/input/file_reader.hpp"
+#include "daemon/input/generator.hpp"
+#include "daemon/input/playback.hpp"
+#include "daemon/input/tcp_input.hpp"
+
+namespace spectrad {
+
+InputStatus Input::status() const {
+  const std::scoped_lock lock(mutex_);
+  return {status_.state, status_.detail, intake_.last_arrival(), intake_.last_drop()};
+}
+
+void Input::set_state(InputState state, std::string detail) {
+  const std::scoped_lock lock(mutex_);
+  status_ = {state, std::move(detail)};
+}
+
+std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& config, Ring& ring,
+                                  IoThreads& threads) {
+  return std::visit(
+      Overloaded{
+          [&](const ListenSource& listen) {
+            return listen_for_samples(stream, config, ring, listen.address, threads.next());
+          },
+          [&](const ConnectSource& connect) {
+            return connect_for_samples(stream, config, ring, connect.address, threads.next());
+          },
+          [&](const FileSource& file) {
+            return play(stream, config, ring, {{open_raw_file(file.path)}, file.repeat});
+          },
+          [&](const TestSignal& test) {
+            return play(stream, config, ring, {{make_generator(test, config.signal.layout)}});
+          }},
+      config.source);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,52 @@
+// Puts a stream of bytes, cut anywhere, into a ring: whole samples in, a sample's first bytes kept
+// for the next read, and whole samples dropped when the ring is full, if that is wanted.
+#pragma once
+
+#include <atomic>
+
+#include "config/config.hpp"
+#include "daemon/engine/clock.hpp"
+#include "daemon/engine/ring.hpp"
+#include "daemon/log/log.hpp"
+
+namespace spectrad {
+
+// For one thread, but for the times of the last arrival and drop.
+class Intake {
+ public:
+  Intake(std::string stream, const InputConfig& config, Ring& ring);
+  ~Intake();
+
+  // Where the next bytes go. If it is empty, `await_room` says when to ask again.
+  std::span<std::byte> room();
+  void await_room(std::function<void()> wake);
+  void filled(Count bytes);
+
+  // The source has ended. Returns the samples that it gave.
+  Count end();
+
+  const std::string& stream() const { return stream_; }
+  Instant last_arrival() const { return last_arrival_; }
+  Instant last_drop() const { return last_drop_; }
+
+ private:
+  Dating dating() const;
+  void stop_dropping();
+
+  const std::string stream_;
+  const InputConfig config_;
+  const SampleLayout layout_;
+  Ring& ring_;
+
+  SampleIndex next_ = 0;
+  SampleIndex source_began_ = 0;
+  Count partial_bytes_ = 0;  // Of the granule at `next_`.
+  bool in_segment_ = false;
+  std::optional<SampleIndex> dropping_since_;
+  std::vector<std::byte> waste_;
+  std::atomic<Instant> last_arrival_{};
+  std::atomic<Instant> last_drop_{};
+  log::Throttle losses_{log::Level::warning};
+};
+
+}  // namespace spectrad

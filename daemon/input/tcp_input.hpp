@@ -1,0 +1,15 @@
+// Bare samples over one TCP connection at a time, read straight into the ring.
+#pragma once
+
+#include "daemon/input/input.hpp"
+
+namespace spectrad {
+
+std::unique_ptr<Input> listen_for_samples(const std::string& stream, const InputConfig& config,
+                                          Ring& ring, const Address& address, EventLoop& loop);
+
+// Tries for ever, and again whenever the connection ends.
+std::unique_ptr<Input> connect_for_samples(const std::string& stream, const InputConfig& config,
+                                           Ring& ring, const Address& address, EventLoop& loop);
+
+}  // namespace spectrad

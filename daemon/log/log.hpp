@@ -1,0 +1,61 @@
+// The log on stderr, and a throttle for lines that could repeat.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <string_view>
+
+#include "pipeline/plan/basics.hpp"
+
+namespace spectrad::log {
+
+enum class Level { debug, info, warning, error, off };
+
+enum class Style {
+  service,  // Dated lines, written by a thread of their own so that a full pipe stops no work.
+  command,  // Plain lines, written at once.
+};
+
+void start(Style style, Level level);
+void stop();  // Writes what is still queued.
+
+// Control characters are escaped, so that one call is always one line.
+void write(Level level, std::string_view text);
+
+template <class... Arguments>
+void info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::info, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+template <class... Arguments>
+void warning(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::warning, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+template <class... Arguments>
+void error(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::error, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+// Lets a burst of lines through, then one every few seconds, which says how many were left out.
+// For one thread at a time.
+class Throttle {
+ public:
+  explicit Throttle(Level level) : level_(level) {}
+
+  template <class... Arguments>
+  void operator()(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    if (admit()) emit(fmt::format(format, std::forward<Arguments>(arguments)...));
+  }
+
+ private:
+  bool admit();
+  void emit(std::string_view text);
+
+  Level level_;
+  std::chrono::steady_clock::time_point paid_until_;
+  Count left_out_ = 0;
+};
+
+}  // namespace spectrad::log

@@ -1,0 +1,47 @@
+// What one reader has yet to be sent, and what gives way when it falls too far behind.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "daemon/engine/delivery.hpp"
+
+namespace spectrad {
+
+// One message as it goes on the wire. All the readers of an output share it.
+struct Packet {
+  std::string line;
+  std::vector<std::span<const std::byte>> payload;
+  std::shared_ptr<const void> payload_owner;
+  Count bytes = 0;             // That it keeps in memory.
+  std::optional<Gap> instead;  // What a slow reader is told in its place. None if it must be sent.
+
+  // Points into the delivery, so that the stream waits until the packet is gone.
+  static std::shared_ptr<Packet> lending(const DeliveryPointer& delivery, bool raw);
+
+  // Takes a copy of the payload, and lets the stream go on.
+  void detach();
+};
+
+using PacketPointer = std::shared_ptr<const Packet>;
+
+class Backlog {
+ public:
+  static constexpr Count limit_bytes = 32 * MiB;
+
+  void push(PacketPointer packet);
+  PacketPointer pop();
+  bool empty() const { return packets_.empty(); }
+
+  // Two packets always fit, however large.
+  bool overflows() const { return bytes_ > limit_bytes && packets_.size() > 2; }
+
+  // Replaces all results but the newest with slow_reader gaps. Returns the samples that are lost.
+  Count shed();
+
+ private:
+  std::deque<PacketPointer> packets_;
+  Count bytes_ = 0;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,19 @@
+// The lines of JSON that readers get, and that stand beside a file. Each ends with its newline.
+#pragma once
+
+#include <string>
+
+#include "daemon/engine/delivery.hpp"
+#include "pipeline/plan/description.hpp"
+
+namespace spectrad::wire {
+
+std::string line(const Description& description);
+std::string line(const Delivery& delivery);
+
+// For a file, whose rows have no line each. `row` is the next to be written.
+std::string segment_line(const Results& first, Count row);
+std::string file_line(const Gap& gap, Count row);
+std::string file_line(const SegmentEnd& end, Count row, Count last_frames);
+
+}  // namespace spectrad::wire

@@ -1,0 +1,81 @@
+#include "daemon/service/health.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto flowing_for = 2s;
+constexpr auto output_patience = 1s;
+
+// Long enough for a poller to see that samples were lost.
+constexpr auto dropping_for = 15s;
+
+bool within(Instant event, Duration span, Instant now) {
+  return event != Instant{} && now - event < span;
+}
+
+std::string state_of(const StreamHealth& stream, bool has_device, Instant now) {
+  const InputStatus& input = stream.input;
+  if (input.state == InputState::failed) return "failed";
+  if (within(input.last_drop, flowing_for, now)) return "dropping";
+  if (stream.engine.output_delay > output_patience) return "waiting_for_output";
+  if (!has_device && stream.engine.ring.fill > 0) return "waiting_for_device";
+  if (input.state == InputState::ended) return "ended";
+  if (input.state == InputState::connecting) return "connecting";
+  const bool arriving = within(input.last_arrival, flowing_for, now);
+  return input.state == InputState::connected && arriving ? "flowing" : "idle";
+}
+
+void list_problems(const StreamHealth& stream, Health& health, Instant now) {
+  const auto add = [&](const std::string& problem) {
+    health.problems.push_back(stream.name + ": " + problem);
+  };
+  const InputStatus& input = stream.input;
+  if (input.state == InputState::failed) add(input.detail);
+  if (within(input.last_drop, dropping_for, now))
+    add("samples were dropped, because the ring was full");
+  // A source that is being held back is not silent.
+  const Duration silence = std::min(health.uptime, now - input.last_arrival);
+  if (stream.idle_timeout && silence > *stream.idle_timeout &&
+      !stream.state.starts_with("waiting")) {
+    add("no samples for " + format_duration(silence));
+  }
+  for (const OutputHealth& output : stream.outputs) {
+    if (!output.status.problem.empty()) add(output.status.problem);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(DeviceState state) {
+  constexpr std::array names{"starting", "running", "restarting"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
+void judge(Health& health, Instant now) {
+  const auto any_is = [&](DeviceState state) {
+    return std::ranges::count(health.devices, state, &DeviceStatus::state) > 0;
+  };
+  for (const DeviceStatus& device : health.devices) {
+    if (device.state == DeviceState::running || device.state == DeviceState::starting) continue;
+    health.problems.push_back(
+        fmt::format("{} is {}: {}", device.name, name_of(device.state), device.last_failure));
+  }
+  for (StreamHealth& stream : health.streams) {
+    stream.state = state_of(stream, any_is(DeviceState::running), now);
+    list_problems(stream, health, now);
+  }
+  if (any_is(DeviceState::running)) {
+    health.status = health.problems.empty() ? "ok" : "degraded";
+  } else {
+    health.status = any_is(DeviceState::starting) ? "starting" : "down";
+  }
+}
+
+}  // namespace spectrad

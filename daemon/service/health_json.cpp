@@ -1,0 +1,63 @@
+// The body of /healthz.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "daemon/service/health.hpp"
+
+namespace spectrad {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double rounded(double value) {
+  return std::round(value * 1000) / 1000;
+}
+
+Json describe(const DeviceStatus& device) {
+  Json json{{"name", device.name},
+            {"model", device.model},
+            {"state", name_of(device.state)},
+            {"pid", device.pid != 0 ? Json(device.pid) : Json()},
+            {"restarts", device.restarts},
+            {"blocks", device.blocks}};
+  if (!device.last_failure.empty()) json["last_failure"] = device.last_failure;
+  return json;
+}
+
+Json describe(const StreamHealth& stream) {
+  Json input{{stream.input_kind, stream.input_location}};
+  if (!stream.input.detail.empty()) {
+    input[stream.input.state == InputState::connected ? "sender" : "error"] = stream.input.detail;
+  }
+  Json outputs = Json::array();
+  for (const OutputHealth& output : stream.outputs) {
+    Json& json =
+        outputs.emplace_back(Json{{"product", output.product}, {output.kind, output.location}});
+    if (output.kind == "listen") json["readers"] = output.status.readers;
+    json["samples_lost"] = output.status.samples_lost;
+  }
+  return {{"name", stream.name},
+          {"state", stream.state},
+          {"samples_received", stream.engine.ring.samples_received},
+          {"samples_dropped", stream.engine.ring.samples_dropped},
+          {"non_finite_samples", stream.engine.non_finite_samples},
+          {"results", stream.engine.results},
+          {"ring_fill", rounded(stream.engine.ring.fill)},
+          {"input", input},
+          {"outputs", outputs}};
+}
+
+}  // namespace
+
+std::string to_json(const Health& health) {
+  Json json{{"status", health.status},
+            {"problems", health.problems},
+            {"uptime_seconds", rounded(Seconds(health.uptime).count())},
+            {"devices", Json::array()},
+            {"streams", Json::array()}};
+  for (const DeviceStatus& device : health.devices) json["devices"].push_back(describe(device));
+  for (const StreamHealth& stream : health.streams) json["streams"].push_back(describe(stream));
+  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace spectrad

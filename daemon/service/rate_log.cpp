@@ -1,0 +1,80 @@
+#include "daemon/service/rate_log.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+// More streams than this share a line.
+constexpr std::size_t most_lines = 8;
+
+struct Activity {
+  Count samples = 0;
+  Count dropped = 0;
+  Count results = 0;
+  Count readers = 0;
+  double fill = 0;
+
+  void add(const StreamHealth& now, const StreamHealth& before) {
+    samples += now.engine.ring.samples_received - before.engine.ring.samples_received;
+    dropped += now.engine.ring.samples_dropped - before.engine.ring.samples_dropped;
+    results += now.engine.results - before.engine.results;
+    for (const OutputHealth& output : now.outputs) readers += output.status.readers;
+    fill = std::max(fill, now.engine.ring.fill);
+  }
+};
+
+}  // namespace
+
+void RateLog::update(const Health& health) {
+  previous_.streams.resize(health.streams.size());
+  at_last_line_.streams.resize(health.streams.size());
+  for (std::size_t index = 0; index < health.streams.size(); ++index) {
+    const StreamHealth& stream = health.streams[index];
+    const Count fresh =
+        stream.engine.non_finite_samples - previous_.streams[index].engine.non_finite_samples;
+    if (fresh > 0)
+      non_finite_("{}: read {} as 0, for being NaN or infinite", stream.name,
+                  plural(fresh, "sample"));
+  }
+  if (health.status != previous_.status && !health.problems.empty()) {
+    changes_("health is {}: {}", health.status, fmt::join(health.problems, "; "));
+  } else if (health.status == "ok" && !previous_.problems.empty()) {
+    log::info("health is ok again");
+  }
+  previous_ = health;
+  if (health.uptime - at_last_line_.uptime >= interval_) {
+    log_rates(health);
+    at_last_line_ = health;
+  }
+}
+
+void RateLog::log_rates(const Health& health) {
+  const double seconds = Seconds(health.uptime - at_last_line_.uptime).count();
+  std::vector<std::pair<std::string, Activity>> lines;
+  Activity total;
+  for (std::size_t index = 0; index < health.streams.size(); ++index) {
+    const StreamHealth& stream = health.streams[index];
+    Activity activity;
+    activity.add(stream, at_last_line_.streams[index]);
+    total.add(stream, at_last_line_.streams[index]);
+    if (activity.samples + activity.dropped + activity.results > 0 ||
+        stream.state.starts_with("waiting")) {
+      lines.emplace_back(stream.name + ": " + stream.state, activity);
+    }
+  }
+  if (lines.size() > most_lines) lines = {{fmt::format("{} streams: active", lines.size()), total}};
+  for (const auto& [label, activity] : lines) {
+    log::info("{}, {} in, {:.4g} results/s out, ring {:.0f}% full, {} dropped, {}", label,
+              format_si(static_cast<double>(activity.samples) / seconds, "S/s"),
+              static_cast<double>(activity.results) / seconds, 100 * activity.fill,
+              activity.dropped, plural(activity.readers, "reader"));
+  }
+  if (!std::exchange(was_idle_, lines.empty()) && lines.empty()) log::info("all streams are idle");
+}
+
+}  // namespace spectrad
