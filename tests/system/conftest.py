@@ -1,0 +1,47 @@
+import functools
+import subprocess
+
+import pytest
+from harness import PROGRAM, RECORDINGS, Daemon
+
+
+@functools.cache
+def has_gpu():
+    worker = PROGRAM.with_name("spectrad-worker-cuda")
+    return worker.exists() and bool(subprocess.run([worker, "list"], capture_output=True, check=False).stdout)
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if not has_gpu():
+        pytest.skip("needs a GPU")
+    return "cuda:0"
+
+
+@pytest.fixture(scope="module", params=["cpu", "gpu"])
+def device(request):
+    return request.getfixturevalue("gpu") if request.param == "gpu" else "cpu"
+
+
+@pytest.fixture
+def recordings():
+    if not RECORDINGS.is_dir():
+        pytest.skip("needs the recordings; set SPECTRAD_RECORDINGS")
+    return RECORDINGS
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts a daemon on one stream, which is then named s, or on a map of them."""
+    daemons = []
+
+    def start(streams, device="cpu", options=None, **keys):
+        config = streams
+        if not isinstance(streams, str):
+            config = {"devices": device, "streams": {"s": streams} if "input" in streams else streams, **keys}
+        daemons.append(Daemon(tmp_path / f"daemon{len(daemons)}", config, **(options or {})))
+        return daemons[-1].wait_until_ready()
+
+    yield start
+    for daemon in daemons:
+        daemon.close()

@@ -1,0 +1,204 @@
+"""Runs the built programs as a user would, and speaks their wire format."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("SPECTRAD", ROOT / "build/bin/spectrad")).resolve()
+RECORDINGS = Path(os.environ.get("SPECTRAD_RECORDINGS", ROOT.parent / "shared/recordings")).resolve()
+PATIENCE = 120  # Seconds. Only a failing test waits this long.
+ANY_PORT = "127.0.0.1:0"
+
+
+def spectrad(*arguments, status=0, **options):
+    done = subprocess.run(
+        [PROGRAM, *map(str, arguments)], capture_output=True, timeout=PATIENCE, check=False, **options
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.01)
+    return value
+
+
+def connect(address):
+    host, port = address.rsplit(":", 1)
+    return socket.create_connection((host.strip("[]"), int(port)), timeout=PATIENCE)
+
+
+def send(address, data, cuts=()):
+    """Sends one segment, cut at those offsets, and waits until the daemon has read it."""
+    view = memoryview(data).cast("B")
+    with connect(address) as sender:
+        sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for start, stop in zip([0, *cuts], [*cuts, len(view)], strict=True):
+            sender.sendall(view[start:stop])
+            if 0 < len(cuts) < 100:
+                time.sleep(0.001)
+        sender.shutdown(socket.SHUT_WR)
+        assert sender.recv(1) == b""
+
+
+def product(stages, frame=1024, outputs=None, **keys):
+    waiting = [{"listen": ANY_PORT, "when_slow": "wait"}]
+    return {"frame": frame, "stages": stages, "outputs": outputs or waiting, **keys}
+
+
+def stream(products, **keys):
+    """`products` is one product, which is then named p, or a map of them."""
+    source = {} if {"connect", "file", "generator"} & keys.keys() else {"listen": ANY_PORT}
+    return {
+        "input": {**source, "format": "cf32_le", **keys},
+        "products": {"p": products} if "stages" in products else products,
+    }
+
+
+@dataclass
+class Segment:
+    data: list = field(default_factory=list)
+    gaps: list = field(default_factory=list)
+    end: dict | None = None
+
+    @property
+    def results(self):
+        return np.concatenate([message["values"] for message in self.data])
+
+    @property
+    def frames(self):
+        return [message["frames"] for message in self.data for _ in range(message["count"])]
+
+
+class Reader:
+    def __init__(self, address):
+        self.socket = connect(address)
+        self.file = self.socket.makefile("rb")
+        self.description = self.next()
+        assert self.description["type"] == "description"
+
+    def next(self):
+        line = self.file.readline()
+        if not line:
+            return None
+        message = json.loads(line)
+        if message["type"] == "data":
+            values = np.frombuffer(self.file.read(message["bytes"]), self.description["dtype"])
+            message["values"] = values.reshape(message["count"], *self.description["shape"])
+        return message
+
+    def segment(self):
+        segment = Segment()
+        while (message := self.next())["type"] != "end":
+            {"data": segment.data, "gap": segment.gaps}.get(message["type"], []).append(message)
+        segment.end = message
+        return segment
+
+    def close(self):
+        self.file.close()
+        self.socket.close()
+
+
+def axis_values(axis):
+    return np.roll(axis["start"] + axis["step"] * np.arange(axis["size"]), axis["roll"])
+
+
+def load_file(path):
+    """A .npy output, and the lines beside it."""
+    lines = Path(f"{path}.jsonl").read_text().splitlines()
+    return np.load(path), [json.loads(line) for line in lines]
+
+
+class Daemon:
+    def __init__(self, folder, config, wrapper=(), **options):
+        """`config` is a map, or the text of a file."""
+        folder.mkdir(exist_ok=True)
+        self.folder = folder
+        self.readers = []
+        path = folder / "spectrad.yaml"
+        path.write_text(config if isinstance(config, str) else json.dumps({"http": ANY_PORT, **config}))
+        with (folder / "log").open("w") as log:
+            self.process = subprocess.Popen([*wrapper, PROGRAM, "serve", path], stderr=log, **options)
+
+    def wait_until_ready(self):
+        self.logged(r"info +ready\n")
+        self.http = self.logged(r"health at http://(\S+)/healthz")[1]
+        return self
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def logged(self, pattern):
+        def found():
+            ended = self.process.poll() is not None
+            match = re.search(pattern, self.log)
+            assert match or not ended, self.log
+            return match
+
+        return wait_for(found)
+
+    def get(self, path, method="GET"):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        request = urllib.request.Request(f"http://{self.http}{path}", method=method)
+        try:
+            with opener.open(request, timeout=PATIENCE) as reply:
+                return reply.status, reply.read()
+        except urllib.error.HTTPError as reply:
+            return reply.code, reply.read()
+
+    def health(self):
+        return json.loads(self.get("/healthz")[1])
+
+    def stream(self, name="s"):
+        return next(stream for stream in self.health()["streams"] if stream["name"] == name)
+
+    def input(self, name="s"):
+        return self.stream(name)["input"]["listen"]
+
+    def output(self, name="s", product="p"):
+        outputs = self.stream(name)["outputs"]
+        return next(out["listen"] for out in outputs if out["product"] == product and "listen" in out)
+
+    def reader(self, name="s", product="p"):
+        self.readers.append(Reader(self.output(name, product)))
+        return self.readers[-1]
+
+    def pids(self):
+        children = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return [self.process.pid, *(int(pid) for path in children for pid in path.read_text().split())]
+
+    def memory(self):
+        """Bytes that the daemon and its workers hold, with shared pages counted once."""
+        rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.pids())
+        return sum(int(re.search(r"Pss: +(\d+)", text)[1]) for text in rollups) * 1024
+
+    def cpu_seconds(self):
+        threads = (path for pid in self.pids() for path in Path(f"/proc/{pid}/task").iterdir())
+        fields = ((path / "stat").read_text().rsplit(")", 1)[1].split() for path in threads)
+        return sum(int(stat[11]) + int(stat[12]) for stat in fields) / os.sysconf("SC_CLK_TCK")
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        assert self.process.wait(PATIENCE) == 0, self.log
+
+    def close(self):
+        for reader in self.readers:
+            reader.close()
+        self.process.kill()
+        self.process.wait()
