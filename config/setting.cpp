@@ -35,7 +35,7 @@ void Setting::expected(std::string_view what) const {
                             : kind == Kind::list ? (children.empty() ? "an empty list" : "a list")
                             : kind == Kind::map  ? "a map"
                                                  : "empty";
-  refuse(fmt::format("{} must be {}, not {}", printable(key), what, found));
+  refuse(fmt::format("{} must be {}, not {}", printable(subject()), what, found));
 }
 
 std::span<const Setting> Setting::items() const {
@@ -86,10 +86,16 @@ std::string suggest(std::string_view word, const Words& known) {
     return "; YAML needs a space after the colon";
   }
   const std::string lower = lower_case(word.substr(0, 100));
-  const auto distance = [&](std::string_view other) { return edit_distance(lower, other); };
+  // "hanning" is fewer edits from "hamming" than from "hann", so a shared start counts as near.
+  const auto distance = [&](std::string_view other) {
+    const auto edits = static_cast<double>(edit_distance(lower, other));
+    const bool same_start =
+        lower.starts_with(other) || (lower.size() > 2 && other.starts_with(lower));
+    return same_start ? std::min(edits, 1.5) : edits;
+  };
   const std::string_view nearest = std::ranges::min(known, {}, distance);
-  if (distance(nearest) <= std::max<std::size_t>(2, lower.size() / 3) &&
-      distance(nearest) < lower.size()) {
+  const auto length = static_cast<double>(lower.size());
+  if (distance(nearest) <= std::max(2.0, length / 3) && distance(nearest) < length) {
     return fmt::format("; did you mean \"{}\"?", nearest);
   }
   return fmt::format("; known here: {}", fmt::join(known, ", "));

@@ -21,6 +21,9 @@ struct Setting {
   Kind kind = Kind::empty;
   std::string text;
   std::vector<Setting> children;
+  std::string written_key;  // Where that is another, as in the short form of a stage.
+
+  const std::string& subject() const { return written_key.empty() ? key : written_key; }
 
   [[noreturn]] void refuse(std::string_view message) const;
 

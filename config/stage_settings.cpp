@@ -140,7 +140,7 @@ Stage read_stage(const Setting& item, const StageKind& kind) {
   }
   if (options.kind != Setting::Kind::map) {
     Setting value = std::exchange(options, {item.place, name, Setting::Kind::map});
-    value.key = kind.options.front();
+    value.written_key = std::exchange(value.key, kind.options.front());
     options.children.push_back(std::move(value));
   }
   return kind.read(Keys(options, kind.options));

@@ -47,13 +47,13 @@ void refuse_ambiguous(const Setting& setting) {
   if (text.find(',') != std::string::npos) {
     setting.refuse(fmt::format(
         "{} has a comma in {}; write a decimal point, and no separator between thousands",
-        setting.key, in_quotes(text)));
+        setting.subject(), in_quotes(text)));
   }
   if (text[first] == '0' && is_digit(text[first + 1])) {
     setting.refuse(fmt::format(
         "{} has a leading zero in {}, as an octal number or the rest of \"1,024\" would; write "
         "the plain number",
-        setting.key, in_quotes(text)));
+        setting.subject(), in_quotes(text)));
   }
 }
 
@@ -167,7 +167,7 @@ std::size_t as_choice(const Setting& setting, const Words& words) {
     setting.expected(fmt::format("a word such as {}", words.front()));
   const auto found = std::ranges::find(words, lower_case(setting.text));
   if (found == words.end()) {
-    setting.refuse(fmt::format("{} cannot be {}{}", setting.key, in_quotes(setting.text),
+    setting.refuse(fmt::format("{} cannot be {}{}", setting.subject(), in_quotes(setting.text),
                                suggest(setting.text, words)));
   }
   return found - words.begin();

@@ -80,18 +80,24 @@ double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Seconds du
       check_call(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"));
 
   Count position = 0;
-  const auto receive_for = [&](Seconds span) {
+  const auto receive_for = [&](Seconds span, Count read_bytes, int flags) {
     const Count before = position;
     const Instant start = Clock::now();
     while (Clock::now() - start < span) {
       const Count offset = position % ring_bytes;
-      position +=
-          check_call(::recv(socket.get(), ring.data() + offset, ring_bytes - offset, 0), "receive");
+      const Count bytes = ::recv(socket.get(), ring.data() + offset,
+                                 std::min(read_bytes, ring_bytes - offset), flags);
+      if (bytes < 0 && errno != EAGAIN) throw_errno("receive");
+      position += std::max<Count>(bytes, 0);
     }
     return static_cast<double>(position - before) / Seconds(Clock::now() - start).count();
   };
-  receive_for(duration / 4);
-  return receive_for(duration) / BenchSignal::sample_bytes;
+  receive_for(duration / 4, MiB, 0);
+  // Which way is fastest differs between machines, and a ceiling has to be the fastest.
+  const double best =
+      std::max({receive_for(duration / 2, 256 * KiB, 0), receive_for(duration / 2, 2 * MiB, 0),
+                receive_for(duration / 2, 2 * MiB, MSG_DONTWAIT)});
+  return best / BenchSignal::sample_bytes;
 }
 
 }  // namespace spectrad

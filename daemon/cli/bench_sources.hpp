@@ -26,7 +26,7 @@ std::shared_ptr<Recording> make_full_ring(const BenchSignal& signal, Count ring_
 // Sends the signal as fast as it is taken, until the thread is stopped or the peer closes.
 std::jthread flood(const BenchSignal& signal, const Address& address);
 
-// Samples a second that a blocking `recv` loop takes from `flood` into a ring.
+// Samples a second that the best of a few bare `recv` loops takes from `flood` into a ring.
 double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Seconds duration);
 
 }  // namespace spectrad

@@ -72,15 +72,20 @@ void ProgramBuilder::transform(const std::vector<int>& axes, bool real) {
   order.insert(order.end(), axes.begin(), axes.end());
 
   std::vector<Count> sizes = shape();
-  complex_ = !real;
+  // For an odd length, cuFFT runs two real arrays as one complex one, and the rounding errors of a
+  // loud channel drown its quiet neighbour. So those are transformed as complex, and halved by
+  // view.
+  const Count length = sizes[axes.back()];
+  complex_ = !real || length % 2 == 1;
   close_sweep(order);
   Transform& planned = program_.back().transform;
-  planned.real = real;
+  planned.real = !complex_;
   for (const int axis : axes) planned.sizes.push_back(sizes[axis]);
 
-  if (real) sizes[axes.back()] = sizes[axes.back()] / 2 + 1;
+  if (planned.real) sizes[axes.back()] = length / 2 + 1;
   complex_ = true;
   open_sweep(sizes, order);
+  if (real) slice(axes.back(), {0, length / 2 + 1});
 }
 
 Program ProgramBuilder::finish() {

@@ -8,7 +8,9 @@ from harness import PROGRAM, RECORDINGS, Daemon
 @functools.cache
 def has_gpu():
     worker = PROGRAM.with_name("spectrad-worker-cuda")
-    return worker.exists() and bool(subprocess.run([worker, "list"], capture_output=True, check=False).stdout)
+    return worker.exists() and bool(
+        subprocess.run([worker, "list"], capture_output=True, check=False).stdout
+    )
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +40,11 @@ def serve(tmp_path):
     def start(streams, device="cpu", options=None, **keys):
         config = streams
         if not isinstance(streams, str):
-            config = {"devices": device, "streams": {"s": streams} if "input" in streams else streams, **keys}
+            config = {
+                "devices": device,
+                "streams": {"s": streams} if "input" in streams else streams,
+                **keys,
+            }
         daemons.append(Daemon(tmp_path / f"daemon{len(daemons)}", config, **(options or {})))
         return daemons[-1].wait_until_ready()
 

@@ -16,14 +16,20 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("SPECTRAD", ROOT / "build/bin/spectrad")).resolve()
-RECORDINGS = Path(os.environ.get("SPECTRAD_RECORDINGS", ROOT.parent / "shared/recordings")).resolve()
+RECORDINGS = Path(
+    os.environ.get("SPECTRAD_RECORDINGS", ROOT.parent / "shared/recordings")
+).resolve()
 PATIENCE = 120  # Seconds. Only a failing test waits this long.
 ANY_PORT = "127.0.0.1:0"
 
 
 def spectrad(*arguments, status=0, **options):
     done = subprocess.run(
-        [PROGRAM, *map(str, arguments)], capture_output=True, timeout=PATIENCE, check=False, **options
+        [PROGRAM, *map(str, arguments)],
+        capture_output=True,
+        timeout=PATIENCE,
+        check=False,
+        **options,
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode == status, done.stderr
@@ -68,6 +74,12 @@ def stream(products, **keys):
         "input": {**source, "format": "cf32_le", **keys},
         "products": {"p": products} if "stages" in products else products,
     }
+
+
+def example(name):
+    """An example configuration, listening on free ports."""
+    text = (ROOT / "config/examples" / name).read_text()
+    return re.sub(r"(http|listen): 127\.0\.0\.1:\d+", rf"\1: {ANY_PORT}", text)
 
 
 @dataclass
@@ -131,9 +143,13 @@ class Daemon:
         self.folder = folder
         self.readers = []
         path = folder / "spectrad.yaml"
-        path.write_text(config if isinstance(config, str) else json.dumps({"http": ANY_PORT, **config}))
+        path.write_text(
+            config if isinstance(config, str) else json.dumps({"http": ANY_PORT, **config})
+        )
         with (folder / "log").open("w") as log:
-            self.process = subprocess.Popen([*wrapper, PROGRAM, "serve", path], stderr=log, **options)
+            self.process = subprocess.Popen(
+                [*wrapper, PROGRAM, "serve", path], stderr=log, **options
+            )
 
     def wait_until_ready(self):
         self.logged(r"info +ready\n")
@@ -173,7 +189,9 @@ class Daemon:
 
     def output(self, name="s", product="p"):
         outputs = self.stream(name)["outputs"]
-        return next(out["listen"] for out in outputs if out["product"] == product and "listen" in out)
+        return next(
+            out["listen"] for out in outputs if out["product"] == product and "listen" in out
+        )
 
     def reader(self, name="s", product="p"):
         self.readers.append(Reader(self.output(name, product)))
@@ -181,7 +199,10 @@ class Daemon:
 
     def pids(self):
         children = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        return [self.process.pid, *(int(pid) for path in children for pid in path.read_text().split())]
+        return [
+            self.process.pid,
+            *(int(pid) for path in children for pid in path.read_text().split()),
+        ]
 
     def memory(self):
         """Bytes that the daemon and its workers hold, with shared pages counted once."""
@@ -190,8 +211,7 @@ class Daemon:
 
     def cpu_seconds(self):
         threads = (path for pid in self.pids() for path in Path(f"/proc/{pid}/task").iterdir())
-        fields = ((path / "stat").read_text().rsplit(")", 1)[1].split() for path in threads)
-        return sum(int(stat[11]) + int(stat[12]) for stat in fields) / os.sysconf("SC_CLK_TCK")
+        return sum(int((path / "schedstat").read_text().split()[0]) for path in threads) / 1e9
 
     def stop(self):
         self.process.send_signal(signal.SIGTERM)

@@ -15,7 +15,7 @@ TOLERANCE = {"single": 1e-5, "double": 1e-12}
 def assert_close(ours, expected, precision="single"):
     assert ours.shape == expected.shape
     error = np.linalg.norm((ours - expected).ravel())
-    assert error <= TOLERANCE[precision] * np.linalg.norm(expected.ravel())
+    assert error <= TOLERANCE[precision] * np.linalg.norm(expected.ravel()), ours.shape
 
 
 def tone(samples, amplitude=1.0):
@@ -44,7 +44,9 @@ def encode(samples, name, planar=1, counts=False):
     data = np.frombuffer(runs.tobytes(), np.uint8).reshape(-1, width)
     if bits == "24":
         data = data[:, 1:] if order == "be" else data[:, :3]
-    return data.tobytes(), values[..., 0] + 1j * values[..., 1] if complex_ == "c" else values[..., 0]
+    return data.tobytes(), values[..., 0] + 1j * values[..., 1] if complex_ == "c" else values[
+        ..., 0
+    ]
 
 
 def window_stage(window):
@@ -71,4 +73,6 @@ def welch(values, frame, overlap, average, **options):
     step = frames if average == "all" else average
     options = {"detrend": False, "return_onesided": np.isrealobj(values), **options}
     stretches = (values[:, i * hop : (i + step - 1) * hop + frame] for i in range(0, frames, step))
-    return np.stack([scipy.signal.welch(x, nperseg=frame, noverlap=overlap, **options)[1] for x in stretches])
+    return np.stack(
+        [scipy.signal.welch(x, nperseg=frame, noverlap=overlap, **options)[1] for x in stretches]
+    )

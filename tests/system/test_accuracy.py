@@ -1,6 +1,6 @@
 """Results against SciPy and NumPy, on each device, with the bytes cut at random.
 
-Every case is a stream of one daemon, with a ring small enough to be lapped and cut into many blocks.
+Every case is a stream of one daemon, with a ring so small that it is lapped and cut finely.
 """
 
 import zlib
@@ -12,7 +12,17 @@ import numpy as np
 import pytest
 import scipy.signal
 from harness import Daemon, product, send, stream
-from reference import FORMATS, WINDOWS, assert_close, encode, frames_of, noise, reduce, welch, window_stage
+from reference import (
+    FORMATS,
+    WINDOWS,
+    assert_close,
+    encode,
+    frames_of,
+    noise,
+    reduce,
+    welch,
+    window_stage,
+)
 
 RATE = 48000.0
 
@@ -30,8 +40,15 @@ class Case:
 
 def psd(frame=256, overlap=0, average=7, window="hann", scaling="density", detrend=False, **more):
     options = {"fs": RATE, "window": window, "scaling": scaling, "detrend": detrend and "constant"}
-    stages = ["detrend"] * detrend + [window_stage(window), "fft", {"power": scaling}, {"average": average}]
-    return Case(stages, lambda x: welch(x, frame, overlap, average, **options), frame, overlap, **more)
+    stages = ["detrend"] * detrend + [
+        window_stage(window),
+        "fft",
+        {"power": scaling},
+        {"average": average},
+    ]
+    return Case(
+        stages, lambda x: welch(x, frame, overlap, average, **options), frame, overlap, **more
+    )
 
 
 def chain(stages, function, frame=256, overlap=0, **more):
@@ -59,27 +76,64 @@ def bounded_away_from_zero(random, channels, samples, _complex):
 
 
 fft, shift, REAL = np.fft.fft, np.fft.fftshift, {"format": "rf32_le"}
-CASES = {f"format-{name}": chain(["fft"], fft if name[0] == "c" else np.fft.rfft, input={"format": name}) for name in FORMATS}
-CASES |= {f"counts-{name}": chain([], lambda x: x, input={"format": name, "counts": True}) for name in ("cu8", "ri24_be", "ru32_le")}
+CASES = {
+    f"format-{name}": chain(["fft"], fft if name[0] == "c" else np.fft.rfft, input={"format": name})
+    for name in FORMATS
+}
+CASES |= {
+    f"counts-{name}": chain([], lambda x: x, input={"format": name, "counts": True})
+    for name in ("cu8", "ri24_be", "ru32_le")
+}
 for size in (1, 2, 7, 8, 97, 1000, 1021, 4096, 10007):
     for name in ("ci16_le", "ri16_le"):
-        CASES[f"size-{size}-{name}"] = psd(size, size // 2, input={"format": name}, samples=min(size * 300, 90000))
-CASES |= {f"window-{index}": psd(255, window=window, scaling="spectrum") for index, window in enumerate(WINDOWS)}
-CASES |= {f"overlap-{overlap}": psd(256, overlap, 50, samples=9000) for overlap in (1, 100, 192, 255)}
-CASES |= {f"average-{frames}": psd(64, 16, frames, samples=200000) for frames in (1, 2, 33, 1000, "all")}
-for channels, planar in ((2, 1), (3, 1), (37, 1), (2, 2), (3, 100), (4, 256), (2, 1024), (5, 1500), (24, 3000)):
+        CASES[f"size-{size}-{name}"] = psd(
+            size, size // 2, input={"format": name}, samples=min(size * 300, 90000)
+        )
+CASES |= {
+    f"window-{index}": psd(255, window=window, scaling="spectrum")
+    for index, window in enumerate(WINDOWS)
+}
+CASES |= {
+    f"overlap-{overlap}": psd(256, overlap, 50, samples=9000) for overlap in (1, 100, 192, 255)
+}
+CASES |= {
+    f"average-{frames}": psd(64, 16, frames, samples=200000) for frames in (1, 2, 33, 1000, "all")
+}
+for channels, planar in (
+    (2, 1),
+    (3, 1),
+    (37, 1),
+    (2, 2),
+    (3, 100),
+    (4, 256),
+    (2, 1024),
+    (5, 1500),
+    (24, 3000),
+):
     layout = {"channels": channels, "planar": planar, "buffer": "2MiB"}
     samples = 24000 // planar * planar
     CASES[f"layout-{channels}-{planar}-psd"] = psd(700, 350, 5, samples=samples, input=layout)
-    CASES[f"layout-{channels}-{planar}-fft"] = chain(["fft"], np.fft.rfft, 255, 10, samples=samples, input=layout | {"format": "ri24_le"})
+    CASES[f"layout-{channels}-{planar}-fft"] = chain(
+        ["fft"], np.fft.rfft, 255, 10, samples=samples, input=layout | {"format": "ri24_le"}
+    )
 CASES |= {
-    "large-frame": psd(131072, 65536, 4, samples=131072 * 6, input={"format": "ci8", "buffer": "1MiB"}),
+    "large-frame": psd(
+        131072, 65536, 4, samples=131072 * 6, input={"format": "ci8", "buffer": "1MiB"}
+    ),
     "ring-of-one-frame": psd(8192, 4096, 3, samples=100000, input={"buffer": "64KiB"}),
-    "scale": chain(["fft"], lambda x: fft(x) * np.array([[2], [-1e-3]]), input={"channels": 2, "scale": [2, -1e-3]}),
+    "scale": chain(
+        ["fft"],
+        lambda x: fft(x) * np.array([[2], [-1e-3]]),
+        input={"channels": 2, "scale": [2, -1e-3]},
+    ),
     "detrend": psd(detrend=True, input={"format": "cu8"}),
     "detrend-long": psd(5000, detrend=True, input={"channels": 3, "planar": 1000}),
-    "detrend-far-from-zero": psd(detrend=True, make=near_30000, input={"format": "ri16_le", "counts": True}),
-    "detrend-after-window": chain([{"window": "hann"}, "detrend"], lambda x: centred(x * hann(256))),
+    "detrend-far-from-zero": psd(
+        detrend=True, make=near_30000, input={"format": "ri16_le", "counts": True}
+    ),
+    "detrend-after-window": chain(
+        [{"window": "hann"}, "detrend"], lambda x: centred(x * hann(256))
+    ),
     "detrend-then-slice": chain(["detrend", {"slice": [[3, 40]]}], lambda x: centred(x)[..., 3:40]),
     "slice-then-detrend": chain([{"slice": [[3, 40]]}, "detrend"], lambda x: centred(x[..., 3:40])),
     "magnitude": chain(["fft", "magnitude"], lambda x: np.abs(fft(x))),
@@ -90,27 +144,71 @@ CASES |= {
     "min": chain(["fft", "power", {"min": 40}], lambda x: reduce(power(x), np.min, 40), 64),
     "max-of-signed": chain([{"max": 3}], lambda x: reduce(x, np.max, 3), input=REAL),
     "min-of-all": chain([{"min": "all"}], lambda x: reduce(x, np.min, "all"), input=REAL),
-    "coherent-average": chain(["fft", {"average": 30}, "magnitude"], lambda x: np.abs(reduce(fft(x), np.mean, 30))),
-    "fft-after-average": chain([{"average": 30}, "detrend", "fft"], lambda x: fft(centred(reduce(x, np.mean, 30)))),
+    "coherent-average": chain(
+        ["fft", {"average": 30}, "magnitude"], lambda x: np.abs(reduce(fft(x), np.mean, 30))
+    ),
+    "fft-after-average": chain(
+        [{"average": 30}, "detrend", "fft"], lambda x: fft(centred(reduce(x, np.mean, 30)))
+    ),
     "envelope": chain(["magnitude", "fft"], lambda x: np.fft.rfft(np.abs(x))),
     "shift-odd": chain(["fft", "shift"], lambda x: shift(fft(x), -1), 101),
     "shift-twice": chain(["fft", "shift", "shift"], lambda x: shift(shift(fft(x), -1), -1), 101),
-    "shift-slice": chain(["fft", "power", {"average": 9}, "shift", {"slice": [[20, -20]]}], lambda x: shift(reduce(power(x), np.mean, 9), -1)[..., 20:-20], 101),
-    "window-shift-slice": chain(["fft", {"window": "hann"}, "shift", {"slice": [[5, None]]}], lambda x: shift(fft(x) * hann(101), -1)[..., 5:], 101),
-    "slice-then-density": Case(["fft", {"slice": [[5, 200]]}, {"power": "density"}], lambda x: welch(x, 256, 0, 1, fs=RATE, window="boxcar")[..., 5:], input=REAL),
+    "shift-slice": chain(
+        ["fft", "power", {"average": 9}, "shift", {"slice": [[20, -20]]}],
+        lambda x: shift(reduce(power(x), np.mean, 9), -1)[..., 20:-20],
+        101,
+    ),
+    "window-shift-slice": chain(
+        ["fft", {"window": "hann"}, "shift", {"slice": [[5, None]]}],
+        lambda x: shift(fft(x) * hann(101), -1)[..., 5:],
+        101,
+    ),
+    "slice-then-density": Case(
+        ["fft", {"slice": [[5, 200]]}, {"power": "density"}],
+        lambda x: welch(x, 256, 0, 1, fs=RATE, window="boxcar")[..., 5:],
+        input=REAL,
+    ),
     "ten-windows": chain([{"window": "hann"}] * 10, lambda x: x * hann(256) ** 10),
-    "db-of-power": chain(["power", {"average": 4}, "db"], lambda x: 10 * np.log10(reduce(x**2, np.mean, 4)), make=bounded_away_from_zero, input=REAL),
-    "db-of-magnitude": chain(["magnitude", {"db": 2e-5}], lambda x: 20 * np.log10(x / 2e-5), make=bounded_away_from_zero, input=REAL),
-    "image": chain([{"window": "hann"}, "fft"], lambda x: np.fft.rfft2(x * hann(12)[:, None] * hann(17)), [12, 17], input=REAL),
+    "db-of-power": chain(
+        ["power", {"average": 4}, "db"],
+        lambda x: 10 * np.log10(reduce(x**2, np.mean, 4)),
+        make=bounded_away_from_zero,
+        input=REAL,
+    ),
+    "db-of-magnitude": chain(
+        ["magnitude", {"db": 2e-5}],
+        lambda x: 20 * np.log10(x / 2e-5),
+        make=bounded_away_from_zero,
+        input=REAL,
+    ),
+    "image": chain(
+        [{"window": "hann"}, "fft"],
+        lambda x: np.fft.rfft2(x * hann(12)[:, None] * hann(17)),
+        [12, 17],
+        input=REAL,
+    ),
     "image-shifted": chain(["fft", "shift"], lambda x: shift(np.fft.fft2(x), (-2, -1)), [11, 6]),
-    "first-axis": chain([{"fft": [0]}, {"slice": [[1, 5], [2, 9]]}], lambda x: np.fft.rfft(x, axis=2)[..., 1:5, 2:9], [12, 17], input=REAL | {"channels": 2, "planar": 50}),
-    "volume": chain(["detrend", {"fft": [2, 0]}], lambda x: np.fft.rfftn(centred(x), axes=(4, 2)), [6, 5, 7], input=REAL),
+    "first-axis": chain(
+        [{"fft": [0]}, {"slice": [[1, 5], [2, 9]]}],
+        lambda x: np.fft.rfft(x, axis=2)[..., 1:5, 2:9],
+        [12, 17],
+        input=REAL | {"channels": 2, "planar": 50},
+    ),
+    "volume": chain(
+        ["detrend", {"fft": [2, 0]}],
+        lambda x: np.fft.rfftn(centred(x), axes=(4, 2)),
+        [6, 5, 7],
+        input=REAL,
+    ),
 }
 PRECISIONS = ("single", "double")
 
 
 def settings(case):
-    products = {name: product(case.stages, case.frame, overlap=case.overlap, precision=name) for name in PRECISIONS}
+    products = {
+        name: product(case.stages, case.frame, overlap=case.overlap, precision=name)
+        for name in PRECISIONS
+    }
     return stream(products, **{"sample_rate": RATE, "buffer": "128KiB", **case.input})
 
 
@@ -121,6 +219,7 @@ def daemon(device, tmp_path_factory):
     try:
         yield daemon.wait_until_ready()
         assert daemon.health()["devices"][0]["restarts"] == 0, daemon.log
+        daemon.stop()
     finally:
         daemon.close()
 
@@ -144,7 +243,11 @@ def test_agrees_with_scipy(daemon, name):
         segment = pending.result()
         assert_close(segment.results, case.expected(values), precision)
         assert sum(segment.frames) == (case.samples - span) // hop + 1
-        assert segment.end == {"type": "end", "next_sample": case.samples, "unused_samples": (case.samples - span) % hop}
+        assert segment.end == {
+            "type": "end",
+            "next_sample": case.samples,
+            "unused_samples": (case.samples - span) % hop,
+        }
         covered = np.cumsum([0] + [data["count"] * data["frames"] * hop for data in segment.data])
         assert [data["first_sample"] for data in segment.data] == list(covered[:-1])
         assert segment.gaps == []

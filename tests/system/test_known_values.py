@@ -5,25 +5,55 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from harness import Daemon, axis_values, product, send, stream
-from reference import FORMATS, WINDOWS, assert_close, encode, noise, tone, welch, window_stage
+from reference import (
+    FORMATS,
+    WINDOWS,
+    assert_close,
+    encode,
+    frames_of,
+    noise,
+    tone,
+    welch,
+    window_stage,
+)
 
 SPECTRUM = [{"window": "hann"}, "fft", {"power": "spectrum"}]
 DENSITY = [{"window": "hann"}, "fft", {"power": "density"}, {"average": "all"}]
 COMPLEX_FORMATS = [name for name in FORMATS if name[0] == "c"]
+REAL_SIZES = (6, 7, 30, 34, 254, 255, 262, 1000, 1021, 1024, 2042, 4374, 8192, 20014, 30000, 65536)
 STREAMS = {
-    "windows": stream({f"w{i}": product([window_stage(w), "fft", {"power": "spectrum"}, "db"]) for i, w in enumerate(WINDOWS)}),
+    "windows": stream(
+        {
+            f"w{i}": product([window_stage(w), "fft", {"power": "spectrum"}, "db"])
+            for i, w in enumerate(WINDOWS)
+        }
+    ),
     "floor": stream({f"n{size}": product(DENSITY, size) for size in (256, 65536)}, sample_rate=1e6),
-    "last-bin": stream({f"n{size}": product(["fft", {"power": "spectrum"}], size) for size in (7, 8)}, format="rf64_le"),
+    "last-bin": stream(
+        {f"n{size}": product(["fft", {"power": "spectrum"}], size) for size in (7, 8)},
+        format="rf64_le",
+    ),
     "bins": stream(product(["fft", "shift", "magnitude"], 7)),
-    "image": stream(product([{"fft": {"full": True}}, "shift", "magnitude"], [11, 11]), format="rf32_le"),
+    "image": stream(
+        product([{"fft": {"full": True}}, "shift", "magnitude"], [11, 11]), format="rf32_le"
+    ),
     "bytes": stream(product([], 2), format="cu8"),
     "stray": stream(product(SPECTRUM), format="ci16_le"),
-    "nan": stream({"a": product([*SPECTRUM, {"average": 100}], overlap=512), "b": product(SPECTRUM, 4000)}),
+    "nan": stream(
+        {"a": product([*SPECTRUM, {"average": 100}], overlap=512), "b": product(SPECTRUM, 4000)}
+    ),
     "nan-planar": stream(product([], 100), format="rf64_be", channels=3, planar=1000),
-    "silence": stream({"two": product([*SPECTRUM, {"average": 2}, "db"]), "one": product([*SPECTRUM, "db"])}),
+    "silence": stream(
+        {"two": product([*SPECTRUM, {"average": 2}, "db"]), "one": product([*SPECTRUM, "db"])}
+    ),
     "drift": stream(product(["power", {"average": "all"}], 1), format="rf32_le"),
-    "neighbours": stream(product(["fft", "magnitude"], 1021), format="rf32_le", channels=2),
-    "twins": stream({"a": product(["fft"]), "b": product(SPECTRUM, 300, overlap=100), "c": product(["fft"])}, format="rf32_le"),
+    "neighbours": stream(
+        {str(size): product(["fft"], size) for size in REAL_SIZES}, format="rf32_le", channels=2
+    ),
+    "twins": stream(
+        {"a": product(["fft"]), "b": product(SPECTRUM, 300, overlap=100), "c": product(["fft"])},
+        format="rf32_le",
+    ),
     **{name: stream(product(SPECTRUM), format=name) for name in COMPLEX_FORMATS},
 }
 for settings in STREAMS.values():
@@ -46,6 +76,7 @@ def run(device, tmp_path_factory):
     try:
         exchange.daemon = daemon.wait_until_ready()
         yield exchange
+        daemon.stop()
     finally:
         daemon.close()
 
@@ -89,7 +120,12 @@ def test_a_stray_byte_does_not_shift_the_next_connection(run):
     reader, data = run.daemon.reader("stray"), encode(tone(2048, 0.9), "ci16_le")[0]
     send(run.daemon.input("stray"), data[: 1536 * 4 + 1])
     send(run.daemon.input("stray"), data)
-    assert reader.segment().end == {"type": "end", "next_sample": 1536, "unused_samples": 512, "stray_bytes": 1}
+    assert reader.segment().end == {
+        "type": "end",
+        "next_sample": 1536,
+        "unused_samples": 512,
+        "stray_bytes": 1,
+    }
     second = reader.segment()
     assert second.results.argmax(-1).ravel().tolist() == [100, 100]
     assert second.data[0]["first_sample"] == 1536
@@ -101,7 +137,10 @@ def test_a_nan_is_read_as_zero_and_counted_once(run):
     samples[[5000, 40000]] = complex(np.nan, 1), complex(0, np.inf)
     segments = run("nan", samples)
     samples[[5000, 40000]] = 0
-    assert_close(segments["a"].results, welch(samples[None].astype(complex), 1024, 512, 100, scaling="spectrum"))
+    assert_close(
+        segments["a"].results,
+        welch(samples[None].astype(complex), 1024, 512, 100, scaling="spectrum"),
+    )
     assert np.isfinite(segments["b"].results).all()
     assert [segment.end["non_finite_samples"] for segment in segments.values()] == [2, 2]
     assert run.daemon.stream("nan")["non_finite_samples"] == 2
@@ -128,10 +167,10 @@ def test_ten_million_frames_do_not_drift(run):
 
 
 def test_a_loud_channel_does_not_leak_into_a_quiet_one(run):
-    samples = noise(np.random.default_rng(2), 2, 1021 * 8, False) * np.array([[1e6], [1e-3]])
+    samples = noise(np.random.default_rng(2), 2, 200000, False) * np.array([[1e6], [1e-3]])
     data, values = encode(samples, "rf32_le")
-    quiet = run("neighbours", data)["p"].results[:, 1]
-    assert_close(quiet, np.abs(np.fft.rfft(values[1].reshape(8, 1021))))
+    for size, segment in run("neighbours", data).items():
+        assert_close(segment.results[:, 1], np.fft.rfft(frames_of(values, int(size))[:, 1]))
 
 
 def test_products_do_not_spoil_each_others_input(run):

@@ -1,0 +1,153 @@
+"""Bad configurations are refused with their cause and place; good ones in any spelling are not."""
+
+import socket
+
+import pytest
+from harness import spectrad
+
+GOOD = """\
+devices: cpu
+streams:
+  vhf:
+    input:
+      listen: 127.0.0.1:0
+      format: ci16_le
+      sample_rate: 2.4e6
+    products:
+      psd:
+        frame: 4096
+        overlap: 50%
+        stages: [window: hann, fft, power: density, average: 64]
+        outputs: [file: out.npy]
+"""
+STAGES = "[window: hann, fft, power: density, average: 64]"
+RATE = "sample_rate: 2.4e6"
+BOMB = "".join(f"a{i}: &a{i} [{', '.join([f'*a{i - 1}' if i else 'x'] * 9)}]\n" for i in range(12))
+FAULTS = [  # What is replaced, by what; the line, and what the message says.
+    ("overlap", "overlpa", 11, 'unknown key "overlpa"; did you mean "overlap"?'),
+    ("sample_rate", "Sample-Rate", 7, 'did you mean "sample_rate"?'),
+    (
+        "frame: 4096",
+        "frame: big",
+        10,
+        'frame must be a whole number from 1 to 134217728, not "big"',
+    ),
+    ("frame: 4096", "frame:", 10, "not empty"),
+    ("frame: 4096", "frame: 4,096", 10, "comma"),
+    ("frame: 4096", "frame: [4,096]", 10, "leading zero"),
+    ("frame: 4096", "frame: 4.096", 10, "whole number"),
+    ("frame: 4096", "frame: [65536, 65536]", 10, "limit of 134217728 samples"),
+    ("frame: 4096", "frame: [2, 2, 2, 2]", 10, "1 to 3 axes"),
+    ("frame: 4096", "frame: 4096\n        frame: 1024", 11, "given twice"),
+    ("50%", "4096", 11, "less than a frame"),
+    ("ci16_le", "ci16_el", 6, 'did you mean "ci16_le"?'),
+    ("      format: ci16_le\n", "", 4, 'input needs the key "format"'),
+    (RATE, "sample_rate: -1", 7, "sample_rate must be"),
+    (RATE, "channels: 4097", 7, "from 1 to 4096"),
+    (RATE, "scale: [1, 2]", 7, "2 values for 1 channel"),
+    (RATE, "file: x.raw", 7, '"listen" and "file" cannot stand together'),
+    (RATE, "repeat: true", 7, "only for file inputs"),
+    (RATE, "start_time: 2026-12-25 11:00:00", 7, "with its zone"),
+    (RATE, "channels: 100\n      buffer: 1MiB", 8, "cannot hold a frame"),
+    (RATE, "buffer: 900TiB", 3, "is available"),
+    (RATE, 'unit: "a\\nb"', 7, r'"a\x0ab"'),
+    ("vhf:", "../vhf:", 3, 'the name "../vhf"'),
+    ("out.npy", "out.txt", 13, "ends in .npy"),
+    ("file: out.npy", "listen: 7101, listen: 7101", 13, "already used at"),
+    ("devices: cpu", "devices: [gpu]", 1, "cpu and cuda:N"),
+    ("devices: cpu", "devices: [cuda:99]", 1, "there is no device cuda:99"),
+    ("devices: cpu", "devices: cpu\ndevice_memory: 10KiB", 4, "but device_memory is 10 KiB"),
+    (STAGES, "[fft, axes: [1]]", 12, "write fft: {axes: ...}"),
+    (STAGES, "[window: kaiser, beta: 8]", 12, "write window: {name: kaiser, beta: 8.6}"),
+    (STAGES, "[fft, full: true]", 12, '"full" is an option of fft'),
+    (STAGES, "[window:hann]", 12, "space after the colon"),
+    (STAGES, "[window: hanning]", 12, 'window cannot be "hanning"; did you mean "hann"?'),
+    (STAGES, "[ftt]", 12, 'did you mean "fft"?'),
+    (STAGES, "[fft, db]", 12, "stage 2, db, got complex values of shape [4096], and needs powers"),
+    (STAGES, "[power: density]", 12, "put fft before it"),
+    (STAGES, "[fft, max: 3]", 12, "needs real values"),
+    (STAGES, "[average: 2, average: 2]", 12, "second reduction"),
+    (STAGES, "[average: 0]", 12, "from 1 to"),
+    (STAGES, "[fft: {axes: [1]}]", 12, "needs an axis 1"),
+    (STAGES, "[slice: [[9, 3]]]", 12, "keeps something"),
+    (STAGES, "[" + "fft, " * 33 + "]", 12, "at most 32 stages"),
+    (STAGES, "[" * 20 + "]" * 20, 12, "limit of 16 levels"),
+    (STAGES, "[" * 50000 + "]" * 50000, None, "limit of 16 levels"),
+    (STAGES, "&loop [*loop]", 12, "limit of 16 levels"),
+    (STAGES, "[fft", None, "not valid YAML"),
+    ("devices: cpu\n", BOMB, None, "with aliases written out"),
+    ("devices: cpu", "#" * 2**20, None, "limit of 1 MiB"),
+    (GOOD, GOOD + "---\n" + GOOD, 15, "second YAML document"),
+    (GOOD, "", None, 'needs the key "streams"'),
+]
+
+
+@pytest.fixture
+def config(tmp_path):
+    path = tmp_path / "vhf.yaml"
+    path.write_text(GOOD)
+    return path
+
+
+@pytest.mark.parametrize("command", ["check", "serve"])
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"), FAULTS, ids=[fault[3] for fault in FAULTS]
+)
+def test_a_fault_is_named_with_its_place(config, command, old, new, line, cause):
+    config.write_text(GOOD.replace(old, new))
+    message = spectrad(command, config, status=2).stderr
+    assert cause in message
+    assert f"vhf.yaml:{line or ''}" in message
+    assert len(message.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        GOOD.replace("\n", "\r\n").encode(),
+        GOOD.encode("utf-8-sig"),
+        GOOD.encode("utf-16"),
+        f"---\n{GOOD.replace(chr(10), '  ' + chr(10))}...\n".encode(),
+        GOOD.replace("ci16_le", "CS16")
+        .replace("hann, fft", "Hann, FFT")
+        .replace("cpu", "[CPU]")
+        .encode(),
+        GOOD.replace("2.4e6", "'2.4 MS/s'").replace("4096", "4_096").replace("50%", "0.5").encode(),
+        GOOD.replace("window: hann", "window: {name: hann}")
+        .replace("fft", "fft: {axes: [-1]}")
+        .encode(),
+    ],
+    ids=["crlf", "bom", "utf-16", "markers", "case", "numbers", "long-forms"],
+)
+def test_another_spelling_gives_the_same_product(config, text):
+    clean = spectrad("check", config).stdout
+    config.write_bytes(text)
+    assert spectrad("check", config).stdout == clean
+
+
+def test_a_port_in_use_is_refused_and_leaves_no_file(config):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        config.write_text(GOOD.replace("out.npy]", f"out.npy, listen: {port}]"))
+        message = spectrad("serve", config, status=2).stderr
+    assert f"vhf.yaml:13: cannot listen on 127.0.0.1:{port}: Address already in use" in message
+    assert list(config.parent.iterdir()) == [config]
+
+
+def test_files_that_cannot_be_opened_are_refused(config):
+    config.write_text(GOOD.replace("out.npy", "absent/out.npy"))
+    assert "vhf.yaml:13: cannot write" in spectrad("serve", config, status=2).stderr
+    assert "vhf.yaml:13: cannot write" in spectrad("check", config).stderr
+    config.write_text(GOOD.replace("listen: 127.0.0.1:0", "file: absent.raw"))
+    assert "vhf.yaml:5: cannot read" in spectrad("serve", config, status=2).stderr
+    assert "No such file" in spectrad("serve", config.with_name("absent.yaml"), status=2).stderr
+    assert "Is a directory" in spectrad("serve", config.parent, status=2).stderr
+
+
+def test_a_plan_that_only_the_worker_finds_too_large_is_refused(config, device):
+    # The windows' tables are what does not fit.
+    text = GOOD.replace("cpu", f"{device}\ndevice_memory: 2MiB").replace("4096", "16384")
+    config.write_text(text.replace(STAGES, "[" + "window: hann, " * 31 + "fft]"))
+    message = spectrad("serve", config, status=2).stderr
+    assert f'{device}: stream "vhf" needs at least' in message
+    assert list(config.parent.iterdir()) == [config]

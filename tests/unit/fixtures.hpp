@@ -1,0 +1,37 @@
+// Streams for tests, written as a user would write them.
+#pragma once
+
+#include <random>
+#include <string>
+
+#include "config/config.hpp"
+#include "config/yaml.hpp"
+
+namespace spectrad {
+
+// `input` and `products` are the insides of YAML maps.
+inline StreamConfig stream_from(const std::string& input, const std::string& products) {
+  const std::string text =
+      "streams: {s: {input: {listen: 0, " + input + "}, products: {" + products + "}}}";
+  return read_config(read_yaml_text(text, "test", "the configuration"), {}).streams.front();
+}
+
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+
+  Count between(Count least, Count most) {
+    return least + static_cast<Count>(engine_() % (most - least + 1));
+  }
+  bool one_in(Count cases) { return between(1, cases) == 1; }
+
+  template <class T>
+  T among(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, std::ssize(choices) - 1)];
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+}  // namespace spectrad
