@@ -183,7 +183,8 @@ class Planner {
       const Count distance = state.axis.size / 2;
       builder_.roll(static_cast<int>(index), distance);
       state.axis.roll = (state.axis.roll + distance) % state.axis.size;
-      if (!state.taper.empty()) std::ranges::rotate(state.taper, state.taper.end() - distance);
+      auto& taper = state.taper;
+      if (!taper.empty()) std::rotate(taper.begin(), taper.end() - distance, taper.end());
     }
   }
 

@@ -47,7 +47,7 @@ void ProgramBuilder::roll(int axis, Count distance) {
   along.start = along.source_index(new_first);
   for (auto& [operation, weights] : steps_) {
     if (!weights.empty() && operation.axis == axis) {
-      std::ranges::rotate(weights, weights.begin() + new_first);
+      std::rotate(weights.begin(), weights.begin() + new_first, weights.end());
     }
   }
 }
