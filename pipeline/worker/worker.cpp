@@ -24,8 +24,8 @@ class Worker {
   explicit Worker(const WorkerProgram& program)
       : program_(program), channel_(Descriptor(message::worker_descriptor)) {}
 
-  // Returns when the daemon closes the channel.
-  void run() {
+  // Ends the process when the daemon closes the channel.
+  [[noreturn]] void run() {
     std::jthread reporter([this] { fail_on_error([this] { report_tasks(); }); });
     fail_on_error([this] {
       Message message;
@@ -33,9 +33,14 @@ class Worker {
         std::visit([this](const auto& received) { handle(received); }, message);
       }
     });
-    const std::scoped_lock lock(mutex_);
-    closed_ = true;
+    {
+      const std::scoped_lock lock(mutex_);
+      closed_ = true;
+    }
     changed_.notify_one();
+    reporter.join();
+    // Destroying thousands of plans one by one takes seconds, and the process's end frees them all.
+    std::exit(0);
   }
 
  private:
