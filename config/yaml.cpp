@@ -4,6 +4,7 @@
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <set>
@@ -20,6 +21,17 @@ constexpr int most_depth = 16;
 constexpr Count most_values = 200'000;
 constexpr Count most_expanded_bytes = 32 * MiB;
 
+// Characters that an editor hides and YAML does not take, which the parser's own words never name.
+std::string hidden_cause(const std::string& text) {
+  if (text.find("\u00a0") != std::string::npos)
+    return "; it has a no-break space, which is not a space to YAML";
+  if (text.find('\t') != std::string::npos)
+    return "; it has a tab, and YAML is indented with spaces";
+  if (std::ranges::count(text, '\r') > std::ranges::count(text, '\n'))
+    return "; it has lines that end in CR alone";
+  return "";
+}
+
 class Reader {
  public:
   Reader(std::string origin, bool with_lines)
@@ -31,13 +43,14 @@ class Reader {
       std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
       if (documents.empty()) return {origin_, key};
       if (documents.size() > 1) {
-        refuse(documents[1].Mark(), "a second YAML document begins here, and only one is read");
+        refuse(documents[1].Mark(),
+               "a second YAML document begins here, and only one is read" + hidden_cause(text));
       }
       return convert(documents.front(), key, documents.front().Mark(), 0);
     } catch (const YAML::DeepRecursion& error) {
       refuse_depth(error.mark);
     } catch (const YAML::Exception& error) {
-      refuse(error.mark, "this is not valid YAML: " + printable(error.msg));
+      refuse(error.mark, "this is not valid YAML: " + printable(error.msg) + hidden_cause(text));
     }
   }
 
