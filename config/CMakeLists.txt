@@ -1,6 +1,6 @@
 find_package(yaml-cpp REQUIRED)
 spectrad_library(config
   SOURCES address.cpp config.cpp input_settings.cpp product_settings.cpp setting.cpp
-          stage_settings.cpp values.cpp yaml.cpp
+          stage_settings.cpp values.cpp watchdog_settings.cpp yaml.cpp
   USES spectrad_plan
   PRIVATE yaml-cpp)

@@ -5,6 +5,7 @@
 #include "config/input_settings.hpp"
 #include "config/product_settings.hpp"
 #include "config/values.hpp"
+#include "config/watchdog_settings.hpp"
 #include "config/yaml.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -99,7 +100,8 @@ void refuse_shared_ports(const Config& config) {
 }  // namespace
 
 Config read_config(const Setting& root, const std::filesystem::path& folder) {
-  const Keys keys(root, {"streams", "http", "devices", "device_memory", "log", "shutdown_timeout"});
+  const Keys keys(root, {"streams", "http", "devices", "device_memory", "watchdog", "drills",
+                         "control", "log", "shutdown_timeout"});
   Config config;
   if (const Setting* http = keys.find("http")) {
     config.http = as_address(*http);
@@ -110,6 +112,15 @@ Config read_config(const Setting& root, const std::filesystem::path& folder) {
     config.devices_place = devices->place;
   }
   config.device_memory = keys.read("device_memory", as_bytes);
+  config.watchdog = keys.read("watchdog", read_watchdog, folder).value_or(config.watchdog);
+  if (const Setting* drills = keys.find("drills")) {
+    config.drills = as_flag(*drills);
+    config.control_place = drills->place;
+  }
+  if (const Setting* control = keys.find("control")) {
+    config.control = as_path(*control, folder);
+    config.control_place = control->place;
+  }
   config.shutdown_timeout =
       keys.read("shutdown_timeout", as_duration).value_or(config.shutdown_timeout);
   if (const Setting* log = keys.find("log")) {

@@ -9,6 +9,7 @@
 #include "pipeline/plan/description.hpp"
 #include "pipeline/plan/signal.hpp"
 #include "pipeline/plan/sizing.hpp"
+#include "pipeline/plan/supervision.hpp"
 #include "pipeline/plan/timestamp.hpp"
 
 namespace spectrad {
@@ -90,6 +91,10 @@ struct Config {
   std::vector<DeviceName> devices;  // Empty for `auto`.
   std::string devices_place;
   std::optional<Count> device_memory;
+  WatchdogSettings watchdog;
+  bool drills = false;
+  std::optional<std::filesystem::path> control;
+  std::string control_place;
   std::size_t log_level = 1;  // debug, info, warning, error
   std::chrono::duration<double> rates_interval{10};
   std::chrono::duration<double> shutdown_timeout{10};

@@ -3,8 +3,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "config/values.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/signals.hpp"
+#include "daemon/control/control.hpp"
 #include "daemon/log/log.hpp"
 
 namespace spectrad {
@@ -49,6 +51,7 @@ class CommandLine {
     add_send();
     add_tail_and_status();
     add_demo_and_bench();
+    add_drill();
   }
 
   int run(int count, char** arguments) {
@@ -158,9 +161,26 @@ class CommandLine {
     measuring->callback([this] { bench(flags_); });
   }
 
+  void add_drill() {
+    CLI::App* command =
+        app_.add_subcommand("drill", "Rehearse a device fault on a daemon with drills: true");
+    command->add_option("FAULT", fault_, "hang, crash, error or wrong-result")->required();
+    command->add_option("--device", device_, "As the health names it, such as cuda:0")->required();
+    command->add_option("--socket", path_,
+                        "The daemon's control socket; default " + default_control_path().native());
+    command->callback([this] {
+      const std::size_t fault = as_choice(text_setting("FAULT", "the fault", fault_),
+                                          Words(fault_names.begin(), fault_names.end()));
+      fmt::print("{}\n", ask_daemon(path_.empty() ? default_control_path().native() : path_,
+                                    fmt::format("drill {} {}", fault_names.at(fault), device_)));
+    });
+  }
+
   CLI::App app_{"Turns streams of samples into spectra, on GPUs or the CPU.", "spectrad"};
   Flags flags_;
   std::string path_;
+  std::string fault_;
+  std::string device_;
   std::string address_ = "127.0.0.1:9470";
   std::vector<std::string> inputs_;
   SendOptions send_;

@@ -11,9 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// With nobody watching the log, a device that keeps failing has to end the command.
-constexpr Count most_restarts = 5;
-
 Config configure(const std::vector<std::string>& inputs, const std::string& output, Flags flags) {
   infer_format(flags, inputs);
   flags.set_default("frame", "1024");
@@ -44,10 +41,11 @@ void throw_on_failure(const Health& health) {
     throw std::runtime_error(output.problem.empty() ? "some results could not be written"
                                                     : output.problem);
   }
-  if (std::ranges::all_of(health.devices, [](const DeviceStatus& device) {
-        return device.restarts >= most_restarts;
-      })) {
-    throw std::runtime_error("every device keeps failing: " + health.devices.front().last_failure);
+  if (stream.engine.failed_samples > 0)
+    throw std::runtime_error("some of the work could not be done");
+  if (std::ranges::count(health.devices, DeviceState::quarantined, &DeviceStatus::state) ==
+      std::ssize(health.devices)) {
+    throw std::runtime_error("every device keeps failing: " + health.problems.front());
   }
 }
 

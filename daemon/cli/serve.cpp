@@ -42,6 +42,7 @@ void log_summary(const Config& config, const Service& service) {
       log::info("{}/{}: output {} {}", live.name, output.product, output.kind, output.location);
     }
   }
+  if (service.control()) log::info("drills through {}", service.control()->path().native());
   if (const std::optional<Address> http = service.http_address()) {
     log::info("health at http://{}/healthz", http->text());
   } else {

@@ -39,6 +39,13 @@ void print_health(const Json& health) {
     devices.push_back({cell(device, "name"), cell(device, "state"), cell(device, "pid"),
                        cell(device, "restarts"), cell(device, "blocks"), cell(device, "model")});
   }
+  for (const Json& device : health.at("devices")) {
+    if (!device.contains("last_failure")) continue;
+    const Json& failure = device.at("last_failure");
+    fmt::print("  {}, {} ago: {}; {} done again\n", printable(cell(device, "name")),
+               format_duration(Seconds(failure.at("seconds_ago").get<double>())),
+               printable(cell(failure, "reason")), plural(failure.at("blocks_redone"), "block"));
+  }
   Table streams{{"STREAM", "STATE", "RECEIVED", "DROPPED", "RESULTS", "RING", "INPUT"}};
   Table outputs{{"PRODUCT", "READERS", "LOST", "OUTPUT"}};
   for (const Json& stream : health.at("streams")) {

@@ -29,7 +29,8 @@ std::string format_on_axis(double value, const Axis& axis) {
 std::string summarise(const std::vector<DeviceSpec>& devices) {
   std::string text;
   for (const DeviceSpec& device : devices) {
-    text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", device.name, device.model);
+    text += fmt::format("{}{} ({}{})", text.empty() ? "" : ", ", device.name, device.model,
+                        device.fallback ? ", as the fallback" : "");
   }
   return text;
 }

@@ -60,6 +60,12 @@ Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
   return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", uuid}}};
 }
 
+void add_fallback(std::vector<DeviceSpec>& devices) {
+  if (std::ranges::count(devices, DeviceKind::cpu, &DeviceSpec::kind) == 0) {
+    devices.emplace_back(cpu()).fallback = true;
+  }
+}
+
 std::vector<DeviceSpec> find_devices(const std::vector<DeviceName>& names) {
   const bool wants_gpu =
       names.empty() || std::ranges::count(names, DeviceKind::cuda, &DeviceName::kind) > 0;

@@ -6,6 +6,7 @@
 
 #include "daemon/engine/child_process.hpp"
 #include "pipeline/plan/sizing.hpp"
+#include "pipeline/plan/supervision.hpp"
 
 namespace spectrad {
 
@@ -14,12 +15,26 @@ struct DeviceSpec {
   DeviceKind kind = DeviceKind::cpu;
   std::string uuid;
   std::string model;
+  bool fallback = false;
 
   Count slots() const { return device_traits(kind, std::nullopt).slots; }
 
   // The worker program, seeing this device alone.
   Command worker_command(std::vector<std::string> arguments) const;
 };
+
+struct Hardware {
+  std::vector<DeviceSpec> devices;
+  std::optional<Count> device_memory;
+  WatchdogSettings watchdog;
+
+  bool has_standby(const DeviceSpec& device) const {
+    return !device.fallback && watchdog.standby.value_or(device.kind == DeviceKind::cuda);
+  }
+};
+
+// Adds a CPU that serves only while no GPU can, unless there is a CPU already.
+void add_fallback(std::vector<DeviceSpec>& devices);
 
 // No names means every GPU, or else the CPU with a warning. Throws Refusal for a missing device.
 std::vector<DeviceSpec> find_devices(const std::vector<DeviceName>& names);

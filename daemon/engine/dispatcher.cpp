@@ -2,84 +2,147 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
+
+#include "daemon/engine/known_answer.hpp"
 
 namespace spectrad {
 namespace {
 
 // A device that was passed over for so long is measured afresh.
 constexpr auto pace_lifetime = std::chrono::seconds(10);
-constexpr double pace_memory = 0.9;
 
 // Results leave in order, so a task on a far slower device would hold up the faster ones.
 constexpr double tolerated_lateness = 2;
+
+// A product that loses so many tasks within this time is switched off.
+constexpr std::size_t condemnations_to_switch_off = 3;
+constexpr auto condemnation_memory = std::chrono::minutes(10);
+
+Seconds expect(const Pace& pace, Count points, Instant now) {
+  return now - pace.measured_at() > pace_lifetime ? Seconds::zero() : pace.expect(points);
+}
 
 std::shared_ptr<std::byte> copy_of(const std::byte* bytes, Count size) {
   const auto copy = std::make_shared<std::vector<std::byte>>(bytes, bytes + size);
   return {copy, copy->data()};
 }
 
+void complete(const Work& work, Region output) {
+  // These ran in the one region that is always kept free, and may now wait behind other results.
+  if (work.finishes() || work.suspect()) output = copy_of(output.get(), work.task.output.count);
+  for (std::size_t index = 0; index < work.parts.size(); ++index) {
+    Part& part = *work.parts[index];
+    part.output = {output, output.get() + work.task.jobs()[index].output_offset};
+    part.state = Part::State::done;
+  }
+  if (work.counts_non_finite) {
+    work.parts.front()->non_finite_samples =
+        static_cast<Count>(reinterpret_cast<const OutputHeader*>(output.get())->non_finite_samples);
+  }
+}
+
 }  // namespace
+
+bool Dispatcher::Worker::has_suspect() const {
+  return std::ranges::any_of(own, &Work::suspect) ||
+         (!running.empty() && running.front().work.suspect());
+}
 
 void Dispatcher::add_stream(const StreamPlan& plan, Ring& ring) {
   streams_.emplace_back(plan, ring);
 }
 
-void Dispatcher::add_worker(WorkerId id, Count slots, const ResultMemories& memories) {
-  Worker& worker = workers_[id];
-  worker.slots = slots;
-  worker.paces.resize(streams_.size());
-  for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
-    worker.pools.push_back(
-        std::make_shared<RegionPool>(streams_[stream].plan, slots, memories[stream]));
+void Dispatcher::add_worker(WorkerId id, Count device, Count slots,
+                            const ResultMemories& memories) {
+  Worker& worker = workers_[id] = {device, slots};
+  worker.paces.resize(check_stream() + 1);
+  for (Count stream = 0; stream <= check_stream(); ++stream) {
+    worker.pools.push_back(std::make_shared<RegionPool>(plan(stream), slots, memories[stream]));
   }
 }
 
-Count Dispatcher::remove_worker(WorkerId id) {
+void Dispatcher::set_serving(WorkerId id, bool serving) {
+  if (const auto found = workers_.find(id); found != workers_.end())
+    found->second.serving = serving;
+}
+
+void Dispatcher::check(WorkerId id) {
+  workers_.at(id).own.emplace_back(KnownAnswer::get().work()).task.stream = check_stream();
+}
+
+Dispatcher::Loss Dispatcher::remove_worker(WorkerId id, bool blame, const Incident& incident,
+                                           Instant now) {
   auto removed = workers_.extract(id);
-  if (removed.empty()) return 0;
-  for (Running& running : removed.mapped().running) {
-    const Count stream = running.work.task.stream;
+  if (removed.empty()) return {};
+  Worker& worker = removed.mapped();
+  Loss loss;
+  for (Running& running : worker.running) {
+    Work& work = running.work;
+    const Count stream = work.task.stream;
+    if (stream == check_stream()) continue;
     --streams_[stream].running;
-    enqueue(stream, std::move(running.work));
+    loss.ran_suspect = work.suspect();
+    work.deaths += blame ? 1 : 0;
+    work.last_device = worker.device;
+    if (work.condemned()) {
+      loss.condemned = condemn(work, now);
+      continue;
+    }
+    ++loss.unfinished;
+    work.incidents.push_back(incident);
+    enqueue(stream, std::move(work));
   }
-  return std::ssize(removed.mapped().running);
+  for (Work& work : worker.own) {
+    if (const Count stream = work.task.stream; stream != check_stream())
+      enqueue(stream, std::move(work));
+  }
+  return loss;
 }
 
-bool Dispatcher::finish(WorkerId id, TaskId task_id, Instant now) {
+Dispatcher::Condemned Dispatcher::condemn(const Work& work, Instant now) {
+  Part& part = *work.parts.front();
+  part.state = Part::State::failed;
+  const Count stream = work.task.stream;
+  std::deque<Instant>& recent = streams_[stream].condemnations[part.job.product];
+  if (!switched_off(stream, part.job.product)) {
+    std::erase_if(recent, [now](Instant then) { return now - then > condemnation_memory; });
+    recent.push_back(now);
+  }
+  return {stream, part.job.product, work.samples, switched_off(stream, part.job.product)};
+}
+
+bool Dispatcher::switched_off(Count stream, Count product) const {
+  return streams_[stream].condemnations[product].size() >= condemnations_to_switch_off;
+}
+
+std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task, Instant now) {
   const auto found = workers_.find(id);
-  if (found == workers_.end()) return false;
+  if (found == workers_.end()) return std::nullopt;
   Worker& worker = found->second;
-  if (worker.running.empty() || worker.running.front().work.task.id != task_id) return false;
+  if (worker.running.empty() || worker.running.front().work.task.id != task) return std::nullopt;
   const Running running = std::move(worker.running.front());
   worker.running.pop_front();
-  const Task& task = running.work.task;
-  Stream& stream = streams_[task.stream];
-  --stream.running;
+  const Work& work = running.work;
+  complete(work, running.region);
 
-  Pace& pace = worker.paces[task.stream];
-  pace = {pace.seconds * pace_memory + Seconds(now - worker.oldest_since).count(),
-          pace.points * pace_memory + static_cast<double>(task.cost(stream.plan)), now};
-  worker.oldest_since = now;
-
-  // A finished sum may wait behind other results, and must not keep the region that is held for
-  // finishing those.
-  const Region output =
-      running.work.finishes() ? copy_of(running.region.get(), task.output.count) : running.region;
-  for (std::size_t index = 0; index < task.jobs().size(); ++index) {
-    Part& part = *running.work.parts[index];
-    part.output = {output, output.get() + task.jobs()[index].output_offset};
-    part.state = Part::State::done;
+  const Count stream = work.task.stream;
+  Finished finished{
+      {work.task, plan(stream)}, now - std::exchange(worker.oldest_since, now), work.samples};
+  worker.paces[stream].add(finished.took, finished.shape.points, now);
+  if (stream == check_stream()) {
+    finished.is_check = true;
+    finished.wrong = !KnownAnswer::get().is_right(*work.parts.front());
+  } else {
+    --streams_[stream].running;
   }
-  if (!running.work.finishes() && stream.plan.layout.format.floating()) {
-    running.work.parts.front()->non_finite_samples =
-        static_cast<Count>(reinterpret_cast<const OutputHeader*>(output.get())->non_finite_samples);
-  }
-  return true;
+  return finished;
 }
 
 // The streams take turns, a task at a time, so that a fast one cannot starve a slow one.
 std::vector<Dispatcher::Assignment> Dispatcher::assign(Instant now) {
   std::vector<Assignment> assignments;
+  assign_own(assignments, now);
   const Count count = std::ssize(streams_);
   for (Count passed = 0; passed < count;) {
     const Count stream = (next_stream_ + passed++) % count;
@@ -89,32 +152,80 @@ std::vector<Dispatcher::Assignment> Dispatcher::assign(Instant now) {
       passed = 0;
     }
   }
+  assign_own(assignments, now);
   return assignments;
+}
+
+void Dispatcher::assign_own(std::vector<Assignment>& assignments, Instant now) {
+  for (auto& [id, worker] : workers_) {
+    for (; !worker.own.empty() && worker.has_slot(); worker.own.pop_front()) {
+      Work& next = worker.own.front();
+      if (!worker.running.empty() && (next.suspect() || worker.running.front().work.suspect()))
+        break;
+      assignments.push_back({id, start(worker, std::move(next), now)});
+    }
+  }
 }
 
 std::optional<Dispatcher::Assignment> Dispatcher::assign_one(Count index, Instant now) {
   Stream& stream = streams_[index];
-  while (true) {
-    for (Work& work : stream.order.merge_finished()) enqueue(index, std::move(work));
-    if (!stream.waiting.empty() || !stream.order.has_room()) break;
-    const std::optional<Cut> cut = stream.cutter.next(appetite(index));
-    if (!cut) break;
-    for (Work& work : stream.order.add(*cut)) enqueue(index, std::move(work));
-  }
-  if (stream.waiting.empty()) return std::nullopt;
-  const auto chosen = choose_worker(stream.waiting.front(), now);
+  do {
+    refill(index);
+  } while (isolate_suspect(stream));
+  // Healthy work passes a suspect that waits for a worker, but no new block is cut meanwhile.
+  const auto next = std::ranges::find(stream.waiting, false, &Work::suspect);
+  if (next == stream.waiting.end()) return std::nullopt;
+  const auto chosen = choose_worker(*next, now);
   if (chosen == workers_.end()) return std::nullopt;
 
-  Work work = std::move(stream.waiting.front());
-  stream.waiting.pop_front();
+  Work work = std::move(*next);
+  stream.waiting.erase(next);
   return Assignment{chosen->first, start(chosen->second, std::move(work), now)};
+}
+
+void Dispatcher::refill(Count index) {
+  Stream& stream = streams_[index];
+  const auto is_off = [&](const Work& work) {
+    return std::ranges::any_of(work.task.jobs(),
+                               [&](const Job& job) { return switched_off(index, job.product); });
+  };
+  if (std::ranges::any_of(stream.waiting, is_off)) {
+    for (Work& work : std::exchange(stream.waiting, {})) enqueue(index, std::move(work));
+  }
+  while (true) {
+    for (Work& work : stream.order.merge_finished()) enqueue(index, std::move(work));
+    if (!stream.waiting.empty() || !stream.order.has_room()) return;
+    const std::optional<Cut> cut = stream.cutter.next(appetite(index));
+    if (!cut) return;
+    for (Work& work : stream.order.add(*cut)) enqueue(index, std::move(work));
+  }
+}
+
+// Gives a suspect a worker to itself, on another device than it last died on if there is one. A
+// check goes first, so that only the death of a healthy worker counts against it.
+bool Dispatcher::isolate_suspect(Stream& stream) {
+  const auto suspect = std::ranges::find(stream.waiting, true, &Work::suspect);
+  if (suspect == stream.waiting.end()) return false;
+  const bool elsewhere = std::ranges::any_of(workers_, [&](const auto& entry) {
+    return entry.second.serving && entry.second.device != suspect->last_device;
+  });
+  for (auto& [id, worker] : workers_) {
+    if (!worker.takes_work() || (elsewhere && worker.device == suspect->last_device)) continue;
+    check(id);
+    worker.own.push_back(std::move(*suspect));
+    stream.waiting.erase(suspect);
+    return true;
+  }
+  return false;
 }
 
 BlockCutter::Appetite Dispatcher::appetite(Count stream) const {
   auto appetite = BlockCutter::Appetite::none;
   for (const auto& [id, worker] : workers_) {
-    if (!worker.has_slot() || !worker.pools[stream]->has_room(RegionPool::Claim::later_block))
+    if (!worker.takes_work() || !worker.has_slot() ||
+        !worker.pools[stream]->has_room(RegionPool::Claim::later_block)) {
       continue;
+    }
     if (worker.running.empty() || streams_[stream].running == 0) {
       return BlockCutter::Appetite::any_result;
     }
@@ -136,8 +247,8 @@ Dispatcher::Workers::iterator Dispatcher::choose_worker(const Work& work, Instan
   Seconds soonest = Seconds::max();
   for (auto entry = workers_.begin(); entry != workers_.end(); ++entry) {
     const Worker& worker = entry->second;
-    if (!worker.pools[index]->has_room(claim)) continue;
-    Seconds finish = worker.expect(index, work.task.cost(stream.plan), now);
+    if (!worker.takes_work() || !worker.pools[index]->has_room(claim)) continue;
+    Seconds finish = expect(worker.paces[index], work.task.cost(stream.plan), now);
     if (finish == Seconds::zero() && !worker.running.empty()) {
       finish = Seconds::max();  // Its pace is about to be measured; until then it comes last.
     }
@@ -154,7 +265,6 @@ Dispatcher::Workers::iterator Dispatcher::choose_worker(const Work& work, Instan
 
 Task Dispatcher::start(Worker& worker, Work work, Instant now) {
   Task& task = work.task;
-  Stream& stream = streams_[task.stream];
   RegionPool& pool = *worker.pools[task.stream];
   Region region = pool.lease();
   task.id = next_task_++;
@@ -165,24 +275,29 @@ Task Dispatcher::start(Worker& worker, Work work, Instant now) {
                 work.sum.size() * sizeof(double));
   }
   if (worker.running.empty()) worker.oldest_since = now;
-  ++stream.running;
-  const Seconds expected = worker.expect(task.stream, task.cost(stream.plan), now);
+  if (task.stream != check_stream()) ++streams_[task.stream].running;
+  const Seconds expected = expect(worker.paces[task.stream], task.cost(plan(task.stream)), now);
   return worker.running.emplace_back(Running{std::move(work), std::move(region), expected})
       .work.task;
 }
 
+// The jobs of a product that is off fail here, and those of a suspect part company.
 void Dispatcher::enqueue(Count stream, Work work) {
   work.task.stream = stream;
   std::deque<Work>& waiting = streams_[stream].waiting;
-  const auto urgency = [](const Work& one) { return std::pair(!one.finishes(), one.block); };
-  const auto place = std::ranges::upper_bound(waiting, urgency(work), {}, urgency);
-  waiting.insert(place, std::move(work));
-}
-
-Seconds Dispatcher::Worker::expect(Count stream, Count points, Instant now) const {
-  const Pace& pace = paces[stream];
-  if (pace.points == 0 || now - pace.measured_at > pace_lifetime) return Seconds::zero();
-  return Seconds(pace.seconds / pace.points * static_cast<double>(points));
+  const auto insert = [&waiting](Work ready) {
+    const auto urgency = [](const Work& one) { return std::pair(!one.finishes(), one.block); };
+    const auto place = std::ranges::upper_bound(waiting, urgency(ready), {}, urgency);
+    waiting.insert(place, std::move(ready));
+  };
+  for (std::size_t job = work.parts.size(); job-- > 0;) {
+    if (switched_off(stream, work.parts[job]->job.product)) {
+      work.split_off(job, plan(stream)).parts.front()->state = Part::State::failed;
+    } else if (work.suspect()) {
+      insert(work.split_off(job, plan(stream)));
+    }
+  }
+  if (!work.parts.empty()) insert(std::move(work));
 }
 
 std::vector<Dispatcher::Outgoing> Dispatcher::deliveries(Instant now) {
@@ -199,9 +314,23 @@ void Dispatcher::hand_back(Count stream, ResultOrder::Ticket ticket) {
   streams_[stream].order.hand_back(ticket);
 }
 
+std::vector<Progress> Dispatcher::progress() const {
+  std::vector<Progress> oldest;
+  for (const auto& [id, worker] : workers_) {
+    if (worker.running.empty()) continue;
+    const Work& work = worker.running.front().work;
+    oldest.push_back({id, worker.oldest_since, {work.task, plan(work.task.stream)}, work.deaths});
+  }
+  return oldest;
+}
+
 bool Dispatcher::drained() const {
   return std::ranges::all_of(
       streams_, [](const Stream& stream) { return stream.order.empty() && !stream.ring.front(); });
+}
+
+const StreamPlan& Dispatcher::plan(Count stream) const {
+  return stream == check_stream() ? KnownAnswer::get().plan() : streams_[stream].plan;
 }
 
 }  // namespace spectrad

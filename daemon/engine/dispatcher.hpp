@@ -5,13 +5,11 @@
 #include <deque>
 #include <map>
 
+#include "daemon/engine/progress.hpp"
 #include "daemon/engine/region_pool.hpp"
 #include "daemon/engine/result_order.hpp"
 
 namespace spectrad {
-
-// Never used twice, so nothing that a lost worker says can be taken for its successor's.
-enum class WorkerId : std::uint64_t {};
 
 using ResultMemories = std::vector<std::shared_ptr<std::byte>>;  // One for each stream.
 
@@ -27,27 +25,62 @@ class Dispatcher {
     ResultOrder::Outgoing item;
   };
 
+  struct Finished {
+    TaskShape shape;
+    Duration took;
+    Range samples;
+    bool is_check = false;
+    bool wrong = false;  // Known only of a check.
+  };
+
+  // Work that has become a gap.
+  struct Condemned {
+    Count stream;
+    Count product;
+    Range samples;
+    bool switched_off;
+  };
+
+  struct Loss {
+    Count unfinished = 0;  // Tasks that will be handed out again.
+    bool ran_suspect = false;
+    std::optional<Condemned> condemned;
+  };
+
+  // Workers know the known answer as the stream after the last.
   void add_stream(const StreamPlan& plan, Ring& ring);
-  void add_worker(WorkerId id, Count slots, const ResultMemories& memories);
+  void add_worker(WorkerId id, Count device, Count slots, const ResultMemories& memories);
 
-  // Its unfinished tasks will be handed out again. Returns how many they are.
-  Count remove_worker(WorkerId id);
+  // A worker gets the streams' work only while it serves. Any worker can be checked.
+  void set_serving(WorkerId id, bool serving);
+  void check(WorkerId id);
 
-  // False, and without effect, unless `task` is that worker's oldest.
-  bool finish(WorkerId id, TaskId task, Instant now);
+  // With `blame`, the tasks that it was running come under suspicion.
+  Loss remove_worker(WorkerId id, bool blame, const Incident& incident, Instant now);
+
+  // None, and without effect, unless `task` is that worker's oldest.
+  std::optional<Finished> finish(WorkerId id, TaskId task, Instant now);
 
   std::vector<Assignment> assign(Instant now);
   std::vector<Outgoing> deliveries(Instant now);
   void hand_back(Count stream, ResultOrder::Ticket ticket);
 
+  std::vector<Progress> progress() const;
+
   // Every segment that the inputs have ended has been delivered and handed back.
   bool drained() const;
+  const StreamPlan& plan(Count stream) const;
   const ResultOrder& order(Count stream) const { return streams_[stream].order; }
+  bool switched_off(Count stream, Count product) const;
 
  private:
   struct Stream {
     Stream(const StreamPlan& its_plan, Ring& its_ring)
-        : plan(its_plan), ring(its_ring), cutter(its_plan, its_ring), order(its_plan, its_ring) {}
+        : plan(its_plan),
+          ring(its_ring),
+          cutter(its_plan, its_ring),
+          order(its_plan, its_ring),
+          condemnations(its_plan.products.size()) {}
 
     const StreamPlan& plan;
     Ring& ring;
@@ -55,14 +88,7 @@ class Dispatcher {
     ResultOrder order;
     std::deque<Work> waiting;  // Finishing first, then by block.
     Count running = 0;
-  };
-
-  // Time over points, of the recent tasks. Large tasks count for more, since a small one mostly
-  // measures overhead.
-  struct Pace {
-    double seconds = 0;
-    double points = 0;
-    Instant measured_at;
+    std::vector<std::deque<Instant>> condemnations;  // The recent ones of each product.
   };
 
   struct Running {
@@ -72,23 +98,32 @@ class Dispatcher {
   };
 
   struct Worker {
+    Count device;
     Count slots;
+    bool serving = false;
     std::vector<std::shared_ptr<RegionPool>> pools;
     std::vector<Pace> paces;
+    std::deque<Work> own;  // Checks and a suspect, which are for this worker and come first.
     std::deque<Running> running;
     Instant oldest_since;
 
+    bool has_suspect() const;
     bool has_slot() const { return std::ssize(running) < slots; }
-    Seconds expect(Count stream, Count points, Instant now) const;
+    bool takes_work() const { return serving && !has_suspect(); }
   };
 
   using Workers = std::map<WorkerId, Worker>;
 
+  Count check_stream() const { return std::ssize(streams_); }
+  void assign_own(std::vector<Assignment>& assignments, Instant now);
   std::optional<Assignment> assign_one(Count stream, Instant now);
+  void refill(Count stream);
+  bool isolate_suspect(Stream& stream);
   BlockCutter::Appetite appetite(Count stream) const;
   Workers::iterator choose_worker(const Work& work, Instant now);
   Task start(Worker& worker, Work work, Instant now);
   void enqueue(Count stream, Work work);
+  Condemned condemn(const Work& work, Instant now);
 
   std::deque<Stream> streams_;
   Workers workers_;

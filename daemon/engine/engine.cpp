@@ -4,7 +4,10 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
+
+#include "daemon/engine/known_answer.hpp"
 
 namespace spectrad {
 
@@ -12,7 +15,7 @@ using namespace std::chrono_literals;
 
 Engine::Engine(Hardware hardware, std::vector<StreamPlan> plans)
     : hardware_(std::move(hardware)),
-      supervisor_(hardware_.devices, *this),
+      supervisor_(hardware_, *this),
       results_(plans.size()),
       wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {
   for (StreamPlan& plan : plans) {
@@ -21,6 +24,9 @@ Engine::Engine(Hardware hardware, std::vector<StreamPlan> plans)
     supervisor_.dispatcher().add_stream(stream.plan, ring);
     receivers_.emplace_back(stream.plan.products.size());
   }
+  const KnownAnswer& known = KnownAnswer::get();
+  std::memcpy(streams_.emplace_back(known.plan()).ring.data(), known.samples().data(),
+              known.samples().size_bytes());
 }
 
 Engine::~Engine() {
@@ -64,19 +70,38 @@ bool Engine::drained() const {
   return supervisor_.dispatcher().drained();
 }
 
+void Engine::drill(const std::string& device, Fault fault) {
+  const std::scoped_lock lock(mutex_);
+  if (stopping_ || failure_) throw Refusal("the daemon is stopping");
+  supervisor_.drill(device, fault);
+  wake();
+}
+
 std::optional<EngineStatus> Engine::status() const {
   const std::unique_lock lock(mutex_, 2s);
   if (!lock) return std::nullopt;
-  EngineStatus status{supervisor_.devices()};
-  for (DeviceStatus& device : status.devices) {
-    const auto found = device.worker ? workers_.find(*device.worker) : workers_.end();
-    if (found != workers_.end()) device.pid = found->second.process()->pid();
-  }
   const Instant now = Clock::now();
-  for (Count stream = 0; stream < std::ssize(rings_); ++stream) {
-    const ResultOrder& order = supervisor_.dispatcher().order(stream);
-    status.streams.push_back({rings_[stream].status(), order.non_finite_samples(), results_[stream],
-                              now - std::min(now, order.oldest_loan())});
+  EngineStatus status{supervisor_.devices(now)};
+  const auto pid_of = [this](const std::optional<WorkerId>& id) {
+    const auto found = id ? workers_.find(*id) : workers_.end();
+    return found != workers_.end() ? found->second.process()->pid() : 0;
+  };
+  for (DeviceStatus& device : status.devices) {
+    device.pid = pid_of(device.worker);
+    device.standby_pid = pid_of(device.standby);
+  }
+  const Dispatcher& dispatcher = supervisor_.dispatcher();
+  for (Count index = 0; index < std::ssize(rings_); ++index) {
+    const ResultOrder& order = dispatcher.order(index);
+    StreamStatus stream{rings_[index].status(), order.non_finite_samples(),
+                        order.failed_samples(), {},
+                        results_[index],        now - std::min(now, order.oldest_loan())};
+    const std::vector<ProductPlan>& products = streams_[index].plan.products;
+    for (Count product = 0; product < std::ssize(products); ++product) {
+      if (dispatcher.switched_off(index, product))
+        stream.switched_off.push_back(products[product].name);
+    }
+    status.streams.push_back(std::move(stream));
   }
   return status;
 }
@@ -90,65 +115,98 @@ void Engine::send(WorkerId worker, const Task& task) {
   workers_.at(worker).send(task);
 }
 
+void Engine::rehearse(WorkerId worker, Fault fault) {
+  workers_.at(worker).send(message::Drill{fault, std::ssize(rings_)});
+}
+
 void Engine::kill(WorkerId worker) {
   const auto removed = workers_.extract(worker);
-  if (removed.empty()) return;
-  removed.mapped().process()->kill();
-  unreaped_.push_back(removed.mapped().process());
+  const auto& process = unreaped_[worker] = removed ? removed.mapped().process() : nullptr;
+  if (process) process->kill();
+}
+
+void Engine::announce_quarantine(const DeviceSpec& device, const std::string& reason) try {
+  if (hardware_.watchdog.on_quarantine.empty()) return;
+  const Command command{hardware_.watchdog.on_quarantine,
+                        {{"SPECTRAD_DEVICE", device.name},
+                         {"SPECTRAD_DEVICE_UUID", device.uuid},
+                         {"SPECTRAD_REASON", reason}}};
+  if (!quarantine_commands_.try_emplace(device.name, command).second) {
+    log::warning("{}: on_quarantine is still running from last time", device.name);
+  }
+} catch (const std::system_error& error) {
+  log::error("{}: on_quarantine: {}", device.name, error.what());
 }
 
 void Engine::run() {
   std::unique_lock lock(mutex_);
   try {
-    while (!stopping_) {
-      turn();
-      sleep(lock);
-    }
+    while (!stopping_) sleep(lock, turn());
   } catch (...) {
     failure_ = std::current_exception();
   }
   // Idle workers leave by themselves when their channels close, which lets tools that watch them
   // report. The rest are killed when this thread ends.
-  for (const auto& [id, worker] : workers_) unreaped_.push_back(worker.process());
+  for (const auto& [id, worker] : workers_) unreaped_[id] = worker.process();
   workers_.clear();
   const Instant deadline = Clock::now() + 2s;
-  for (const auto& process : unreaped_) {
-    if (failure_) process->kill();
-    process->ended_by(deadline);
+  for (const auto& [id, process] : unreaped_) {
+    if (process && failure_) process->kill();
+    if (process) process->ended_by(deadline);
   }
   unreaped_.clear();
 }
 
-void Engine::turn() {
+Instant Engine::turn() {
   awake_ = false;
   std::unique_lock returned_lock(returned_mutex_);
   const auto returned = std::exchange(returned_, {});
   returned_lock.unlock();
   for (const auto& [stream, ticket] : returned) supervisor_.dispatcher().hand_back(stream, ticket);
 
-  // Taken before listening, so that a reply that came while this thread was held up is not late.
+  for (auto next = workers_.begin(); next != workers_.end();) {
+    const WorkerId id = next->first;
+    listen_to(id);
+    next = workers_.upper_bound(id);
+  }
+  reap();
   const Instant now = Clock::now();
-  for (auto next = workers_.begin(); next != workers_.end();) listen_to((next++)->first);
-  std::erase_if(unreaped_, [](const auto& process) { return process->ended(); });
-  supervisor_.turn(now);
+  const Instant next_turn = supervisor_.turn(now);
   for (auto& outgoing : supervisor_.dispatcher().deliveries(now)) deliver(std::move(outgoing));
+  const bool reaping = !unreaped_.empty() || !quarantine_commands_.empty();
+  return std::min(next_turn, now + (reaping ? 20ms : 10s));
 }
 
+void Engine::reap() {
+  std::erase_if(unreaped_, [this](const auto& entry) {
+    const bool gone = !entry.second || entry.second->ended();
+    if (gone) supervisor_.on_reaped(entry.first);
+    return gone;
+  });
+  for (auto entry = quarantine_commands_.begin(); entry != quarantine_commands_.end();) {
+    const bool ended = entry->second.ended();
+    if (ended) log::info("{}: on_quarantine {}", entry->first, entry->second.fate());
+    entry = ended ? quarantine_commands_.erase(entry) : std::next(entry);
+  }
+}
+
+// Any message can be the end of the worker, so it is looked up for each.
 void Engine::listen_to(WorkerId id) {
-  WorkerProcess& worker = workers_.at(id);
-  worker.flush();
-  while (const std::optional<Message> message = worker.receive()) {
+  workers_.at(id).flush();
+  while (workers_.contains(id)) {
+    const std::optional<Message> message = workers_.at(id).receive();
+    if (!message) return;
     if (const auto* done = std::get_if<message::Done>(&*message)) {
       supervisor_.on_done(id, done->task, Clock::now());
     } else if (std::holds_alternative<message::Ready>(*message)) {
-      supervisor_.on_ready(id, Clock::now());
+      supervisor_.on_loaded(id);
     } else if (const auto* failed = std::get_if<message::Failed>(&*message)) {
-      for (const DeviceStatus& device : supervisor_.devices()) {
+      for (const DeviceStatus& device : supervisor_.devices(Clock::now())) {
         if (failed->refusal && device.worker == id && device.state == DeviceState::starting) {
           throw Refusal(device.name + ": " + failed->reason());
         }
       }
-      return supervisor_.on_failure(id, failed->reason(), Clock::now());
+      supervisor_.on_failure(id, failed->reason(), Clock::now());
     }
   }
 }
@@ -169,16 +227,14 @@ void Engine::deliver(Dispatcher::Outgoing outgoing) {
   for (const Receiver& receiver : receivers_[stream][outgoing.item.product]) receiver(delivery);
 }
 
-void Engine::sleep(std::unique_lock<std::timed_mutex>& lock) {
+void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant until) {
   std::vector<pollfd> watched{{wakeup_.get(), POLLIN}};
   for (const auto& [id, worker] : workers_) {
     watched.push_back(
         {worker.descriptor(), worker.has_unsent() ? short{POLLIN | POLLOUT} : short{POLLIN}});
   }
-  const Instant now = Clock::now();
-  const Instant until =
-      std::clamp(supervisor_.next_turn(), now, now + (unreaped_.empty() ? 1000ms : 20ms));
-  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(until - now);
+  const auto timeout =
+      std::chrono::ceil<std::chrono::milliseconds>(std::max(until - Clock::now(), Duration{}));
   lock.unlock();
   ::poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
   if (eventfd_t count = 0; watched.front().revents != 0) ::eventfd_read(wakeup_.get(), &count);

@@ -18,6 +18,8 @@ namespace spectrad {
 struct StreamStatus {
   RingStatus ring;
   Count non_finite_samples = 0;
+  Count failed_samples = 0;
+  std::vector<std::string> switched_off;
   Count results = 0;
   Duration output_delay{};  // How long an output has kept the oldest delivery.
 };
@@ -51,30 +53,37 @@ class Engine final : Supervisor::Workers {
   // Every segment that the inputs have ended has left the outputs.
   bool drained() const;
 
+  // Throws Refusal unless a device of that name is running.
+  void drill(const std::string& device, Fault fault);
+
   // None if the engine's thread is stuck.
   std::optional<EngineStatus> status() const;
 
  private:
   ResultMemories start(WorkerId worker, const DeviceSpec& device) override;
   void send(WorkerId worker, const Task& task) override;
+  void rehearse(WorkerId worker, Fault fault) override;
   void kill(WorkerId worker) override;
+  void announce_quarantine(const DeviceSpec& device, const std::string& reason) override;
 
   void run();
-  void turn();
+  Instant turn();
+  void reap();
   void listen_to(WorkerId worker);
   void deliver(Dispatcher::Outgoing outgoing);
-  void sleep(std::unique_lock<std::timed_mutex>& lock);
+  void sleep(std::unique_lock<std::timed_mutex>& lock, Instant until);
   void wake();
 
   const Hardware hardware_;
-  std::deque<SharedStream> streams_;
+  std::deque<SharedStream> streams_;  // The known answer is the last.
   std::deque<Ring> rings_;
   std::vector<std::vector<std::vector<Receiver>>> receivers_;  // By stream, then product.
 
   mutable std::timed_mutex mutex_;
   Supervisor supervisor_;
   std::map<WorkerId, WorkerProcess> workers_;
-  std::vector<std::shared_ptr<ChildProcess>> unreaped_;
+  std::map<WorkerId, std::shared_ptr<ChildProcess>> unreaped_;  // Null if it never ran.
+  std::map<std::string, ChildProcess> quarantine_commands_;     // By device.
   std::vector<Count> results_;
   bool stopping_ = false;
   std::exception_ptr failure_;

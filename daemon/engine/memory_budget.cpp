@@ -35,7 +35,8 @@ void fit_tasks(StreamPlan& plan, const Hardware& hardware) {
 MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {
   MemoryNeeds needs{.ring = plan.ring_bytes};
   for (const DeviceSpec& device : hardware.devices) {
-    needs.results += RegionPool::bytes_for(plan, device.slots());
+    needs.results +=
+        RegionPool::bytes_for(plan, device.slots()) * (hardware.has_standby(device) ? 2 : 1);
     needs.device = std::max(needs.device, device_bytes(plan, device.kind, hardware.device_memory));
   }
   for (const ProductPlan& product : plan.products) {

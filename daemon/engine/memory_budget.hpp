@@ -5,11 +5,6 @@
 
 namespace spectrad {
 
-struct Hardware {
-  std::vector<DeviceSpec> devices;
-  std::optional<Count> device_memory;
-};
-
 struct MemoryNeeds {
   Count ring = 0;
   Count results = 0;  // Regions of all the workers, and running sums.

@@ -13,6 +13,13 @@ std::span<const double> partial_sum(const Part& part, Count offset, const Produc
           static_cast<std::size_t>(part.channels * product.sum_reals())};
 }
 
+Range samples_of(const Segment& segment, const ProductPlan& product, Count end_frame,
+                 Count frames) {
+  const Footprint& footprint = product.footprint;
+  return {segment.first_sample + footprint.start_of(end_frame - frames),
+          footprint.end_of(frames - 1)};
+}
+
 }  // namespace
 
 ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring) : plan_(plan), ring_(ring) {
@@ -44,6 +51,8 @@ std::vector<Work> ResultOrder::add_block(const Block& block) {
   std::vector<Work> works(plan_.tasks_per_block());
   for (Count task = 0; task < std::ssize(works); ++task) {
     works[task].block = number;
+    works[task].samples = {block.segment.first_sample + block.samples.first, block.samples.count};
+    works[task].counts_non_finite = plan_.layout.format.floating();
     works[task].task = {
         .channels = plan_.task_channels(task),
         .input_offset =
@@ -71,7 +80,9 @@ std::vector<Work> ResultOrder::add_block(const Block& block) {
       work.task.add(job, plan);
       parts.push_back(std::make_shared<Part>(Part{job, work.task.channels.count}));
       work.parts.push_back(parts.back());
-      steps_.push_back({number, product, task, parts.back(), finished[task], plan.result_frames});
+      steps_.push_back(
+          {number, product, task, parts.back(), finished[task], plan.result_frames,
+           completes ? samples_of(block.segment, plan, after_head, plan.result_frames) : Range{}});
     }
     if (job.results > 0) {
       queued_.push_back(
@@ -91,7 +102,8 @@ void ResultOrder::add_ending(const Segment& segment) {
     if (const Count left = frames % plan.result_frames; left > 0) {
       const Parts finished = queue_finished_sum(segment, product, frames, left);
       for (Count task = 0; task < std::ssize(finished); ++task) {
-        steps_.push_back({next_block_, product, task, nullptr, finished[task], left});
+        steps_.push_back({next_block_, product, task, nullptr, finished[task], left,
+                          samples_of(segment, plan, frames, left)});
       }
     }
     const Count used = frames > 0 ? plan.footprint.end_of(frames - 1) : 0;
@@ -142,11 +154,16 @@ void ResultOrder::take_step(const Step& step, std::vector<Work>& finishing) {
   const ProductPlan& product = plan_.products[step.product];
   std::vector<double>& sum = sums_[step.product][step.task];
   const Part* input = step.input.get();
-  if (input != nullptr && input->job.head_frames > 0) {
+  // A sum that lacks some of its frames is left empty, and its result fails.
+  const bool done = input != nullptr && input->state == Part::State::done;
+  if (input != nullptr && !done) sum.clear();
+  if (done && input->job.head_frames > 0 && !sum.empty()) {
     merge(product.reduction, partial_sum(*input, 0, product), sum.data());
   }
-  if (step.result) finishing.push_back(finishing_work(step, std::exchange(sum, {})));
-  if (input != nullptr && input->job.tail_frames > 0) {
+  if (step.result && sum.empty()) step.result->state = Part::State::failed;
+  if (step.result && !sum.empty())
+    finishing.push_back(finishing_work(step, std::exchange(sum, {})));
+  if (done && input->job.tail_frames > 0) {
     const auto tail =
         partial_sum(*input, JobLayout(product, input->job, input->channels).tail, product);
     sum.assign(tail.begin(), tail.end());
@@ -166,6 +183,7 @@ Work ResultOrder::finishing_work(const Step& step, std::vector<double> sum) cons
                      .summed_frames = step.summed_frames},
             .parts = {step.result},
             .block = step.block,
+            .samples = step.summed_samples,
             .sum = std::move(sum)};
   work.task.add(step.result->job, plan_.products[step.product]);
   return work;
@@ -180,7 +198,14 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
   queued_.pop_front();
   queued.lent_at = now;
   Delivery delivery = queued.delivery;
-  if (auto* results = std::get_if<Results>(&delivery)) attach_payload(*results, queued);
+  if (auto* results = std::get_if<Results>(&delivery)) {
+    if (std::ranges::count(queued.parts, Part::State::failed, &Part::state) == 0) {
+      attach_payload(*results, queued);
+    } else {
+      failed_samples_ += results->samples;
+      delivery = results->as_gap(GapCause::failed);
+    }
+  }
   if (auto* end = std::get_if<SegmentEnd>(&delivery)) {
     end->non_finite_samples = queued.parts.front()->non_finite_samples;
   }

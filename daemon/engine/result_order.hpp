@@ -38,6 +38,7 @@ class ResultOrder {
   bool empty() const { return steps_.empty() && queued_.empty() && lent_.empty(); }
   Instant oldest_loan() const { return lent_.empty() ? never : lent_.begin()->second.lent_at; }
   Count non_finite_samples() const { return non_finite_samples_; }
+  Count failed_samples() const { return failed_samples_; }
 
  private:
   using Parts = std::vector<std::shared_ptr<Part>>;
@@ -49,7 +50,8 @@ class ResultOrder {
     Count task = 0;
     std::shared_ptr<Part> input;   // To wait for and merge,
     std::shared_ptr<Part> result;  // to make of the sum, which then has
-    Count summed_frames = 0;       // this many frames,
+    Count summed_frames = 0;       // this many frames
+    Range summed_samples;          // of these samples.
     std::optional<Count> keep_position;
     std::shared_ptr<Part> ending;  // Becomes done when the segment's blocks all are.
   };
@@ -81,6 +83,7 @@ class ResultOrder {
   Ticket next_ticket_ = 0;
   Count heap_bytes_ = 0;
   Count heap_limit_ = 32 * MiB;
+  Count failed_samples_ = 0;
   Count non_finite_samples_ = 0;
   Count non_finite_before_segment_ = 0;
 };

@@ -1,44 +1,96 @@
-// Decides when each device's worker is started. Events and time go in, and decisions come out.
+// Decides when workers are started, checked and given up. Progress and time go in, and decisions
+// come out. Only finished tasks count as signs of life: a live thread can poll a dead GPU.
 #pragma once
 
-#include <optional>
+#include <span>
 #include <string>
-#include <vector>
 
-#include "daemon/engine/dispatcher.hpp"
+#include "daemon/engine/deadlines.hpp"
+#include "pipeline/plan/supervision.hpp"
 
 namespace spectrad {
 
-enum class DeviceState { starting, running, restarting };
+enum class DeviceState { starting, running, restarting, quarantined, reserve };
 
 class Watchdog {
  public:
-  struct Start {
-    Count device;
+  // Each holds memory until it is reaped, so no more are started beside so many.
+  static constexpr Count most_lingering = 4;
+
+  struct Role {
+    bool has_standby = false;
+    bool fallback = false;  // Serves only while no other device can.
+  };
+
+  struct Decision {
+    enum class Kind { start, check, give_up };
+    Kind kind;
     WorkerId worker;
+    Count device = 0;
+    std::string reason;
+  };
+
+  enum class Blame {
+    device,
+    wrong_answer,  // The device's too, and finished tasks do not make up for it.
+    suspect,       // A task that ran alone, and may be the cause.
+    condemned,     // A task that has proved to be.
+    drill,
+  };
+
+  struct Sequel {
+    enum class Kind { standby_lost, standby_takes_over, restart, quarantine, still_quarantined };
+    Kind kind;
+    Duration pause{};
   };
 
   struct Device {
-    DeviceState state = DeviceState::starting;
+    Role role;
     std::optional<WorkerId> worker;
+    std::optional<WorkerId> standby;
     Instant start_at;
-    Count failures_in_a_row = 0;
+    Instant standby_at;
+    Count strikes = 0;
+    Count standby_strikes = 0;
+    bool struck_for_wrong_answer = false;
+    bool quarantined = false;
     Count restarts = 0;
+    Count lingering = 0;
+    Deadlines deadlines;
   };
 
-  explicit Watchdog(Count devices) : devices_(devices) {}
+  Watchdog(const std::vector<Role>& roles, WatchdogSettings settings);
 
-  std::vector<Start> inspect(Instant now);
-  Instant next_inspection() const;
+  std::vector<Decision> inspect(std::span<const Progress> progress, Instant now);
+  Instant next_inspection(std::span<const Progress> progress, Instant now) const;
 
-  void ready(Count device);
-  void worked(Count device);
-  void failed(Count device, Instant now);
+  void loaded(WorkerId id);
+  void passed_check(WorkerId id, Instant now);
+  void finished(WorkerId id, const TaskShape& shape, Duration took, bool is_check, Instant now);
+  Sequel lost(WorkerId id, Blame blame, Instant now);
+  void reaped(Count device);
 
+  bool is_ready(const std::optional<WorkerId>& id) const;
+  bool serves(WorkerId id) const;
+  DeviceState state(Count device) const;
   const Device& device(Count index) const { return devices_[index]; }
 
  private:
+  struct Worker {
+    Count device;
+    Instant started_at;
+    Instant check_at = never;
+    std::optional<Instant> ready_at;  // When it first passed a check.
+  };
+
+  Instant deadline(const Progress& progress) const;
+  Instant start_deadline(const Worker& worker) const;
+  Instant next_start(const Device& device) const;
+  DeviceState own_state(const Device& device) const;
+
+  WatchdogSettings settings_;
   std::vector<Device> devices_;
+  std::map<WorkerId, Worker> workers_;
   std::uint64_t workers_started_ = 0;
 };
 

@@ -32,6 +32,20 @@ std::string state_of(const StreamHealth& stream, bool has_device, Instant now) {
   return input.state == InputState::connected && arriving ? "flowing" : "idle";
 }
 
+void list_problems(const DeviceStatus& device, Health& health) {
+  const bool failing =
+      device.state == DeviceState::restarting || device.state == DeviceState::quarantined;
+  if (failing && device.last_failure) {
+    health.problems.push_back(fmt::format("{} is {}: {}", device.name, name_of(device.state),
+                                          device.last_failure->reason));
+  }
+  if (device.unkillable > 0) {
+    health.problems.push_back(
+        fmt::format("{} has {} that will not die; its driver may need a reset", device.name,
+                    plural(device.unkillable, "killed worker")));
+  }
+}
+
 void list_problems(const StreamHealth& stream, Health& health, Instant now) {
   const auto add = [&](const std::string& problem) {
     health.problems.push_back(stream.name + ": " + problem);
@@ -40,6 +54,9 @@ void list_problems(const StreamHealth& stream, Health& health, Instant now) {
   if (input.state == InputState::failed) add(input.detail);
   if (within(input.last_drop, dropping_for, now))
     add("samples were dropped, because the ring was full");
+  for (const std::string& product : stream.engine.switched_off) {
+    add(product + " is switched off, because its work keeps killing workers");
+  }
   // A source that is being held back is not silent.
   const Duration silence = std::min(health.uptime, now - input.last_arrival);
   if (stream.idle_timeout && silence > *stream.idle_timeout &&
@@ -54,7 +71,7 @@ void list_problems(const StreamHealth& stream, Health& health, Instant now) {
 }  // namespace
 
 std::string_view name_of(DeviceState state) {
-  constexpr std::array names{"starting", "running", "restarting"};
+  constexpr std::array names{"starting", "running", "restarting", "quarantined", "reserve"};
   return names.at(static_cast<std::size_t>(state));
 }
 
@@ -62,11 +79,7 @@ void judge(Health& health, Instant now) {
   const auto any_is = [&](DeviceState state) {
     return std::ranges::count(health.devices, state, &DeviceStatus::state) > 0;
   };
-  for (const DeviceStatus& device : health.devices) {
-    if (device.state == DeviceState::running || device.state == DeviceState::starting) continue;
-    health.problems.push_back(
-        fmt::format("{} is {}: {}", device.name, name_of(device.state), device.last_failure));
-  }
+  for (const DeviceStatus& device : health.devices) list_problems(device, health);
   for (StreamHealth& stream : health.streams) {
     stream.state = state_of(stream, any_is(DeviceState::running), now);
     list_problems(stream, health, now);

@@ -19,8 +19,17 @@ Json describe(const DeviceStatus& device) {
             {"state", name_of(device.state)},
             {"pid", device.pid != 0 ? Json(device.pid) : Json()},
             {"restarts", device.restarts},
-            {"blocks", device.blocks}};
-  if (!device.last_failure.empty()) json["last_failure"] = device.last_failure;
+            {"blocks", device.blocks},
+            {"blocks_redone", device.blocks_redone}};
+  if (device.standby_pid != 0) json["standby_pid"] = device.standby_pid;
+  if (const std::optional<Failure>& failure = device.last_failure) {
+    json["last_failure"] = {
+        {"reason", failure->reason},
+        {"seconds_ago", rounded(Seconds(failure->ago).count())},
+        {"blocks_redone", failure->blocks_redone},
+        {"recovery_seconds",
+         failure->recovery ? Json(rounded(Seconds(*failure->recovery).count())) : Json()}};
+  }
   return json;
 }
 
@@ -40,6 +49,7 @@ Json describe(const StreamHealth& stream) {
           {"state", stream.state},
           {"samples_received", stream.engine.ring.samples_received},
           {"samples_dropped", stream.engine.ring.samples_dropped},
+          {"samples_failed", stream.engine.failed_samples},
           {"non_finite_samples", stream.engine.non_finite_samples},
           {"results", stream.engine.results},
           {"ring_fill", rounded(stream.engine.ring.fill)},

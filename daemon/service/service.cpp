@@ -31,7 +31,8 @@ Count share_of_cores(Count divisor) {
 
 Hardware fit_to_machine(Config& config) {
   Hardware hardware{at(config.devices_place, [&] { return find_devices(config.devices); }),
-                    config.device_memory};
+                    config.device_memory, config.watchdog};
+  if (config.watchdog.cpu_fallback) add_fallback(hardware.devices);
   const Count cpus = std::ranges::count(hardware.devices, DeviceKind::cpu, &DeviceSpec::kind);
   const Count available = available_host_memory();
   Count shared = 0;
@@ -89,6 +90,12 @@ Service::Service(Config config, const Hardware& hardware, const InputMaker& inpu
         stream.outputs.emplace_back(description.product, std::move(output));
       }
     }
+  }
+  if (config_.drills) {
+    at(config_.control_place, [this] {
+      control_.emplace(config_.control.value_or(default_control_path()),
+                       [this](const std::string& request) { return obey(request); });
+    });
   }
 }
 
@@ -163,7 +170,21 @@ void Service::finish() {
   }
 }
 
+// "drill FAULT DEVICE"
+std::string Service::obey(const std::string& request) {
+  for (std::size_t index = 0; index < fault_names.size(); ++index) {
+    const std::string prefix = fmt::format("drill {} ", fault_names.at(index));
+    if (!request.starts_with(prefix)) continue;
+    const std::string device = request.substr(prefix.size());
+    engine_.drill(device, static_cast<Fault>(index));
+    return fmt::format("{}: rehearsing {}; the log and the health tell what follows", device,
+                       fault_names.at(index));
+  }
+  throw Refusal("unknown request " + in_quotes(request));
+}
+
 void Service::halt() {
+  control_.reset();
   http_thread_.stop();
   ingest_threads_.stop();
   engine_.stop();

@@ -1,6 +1,7 @@
 // A configuration brought to life: the engine with its inputs, outputs and HTTP server.
 #pragma once
 
+#include "daemon/control/control.hpp"
 #include "daemon/http/http.hpp"
 #include "daemon/service/health.hpp"
 
@@ -21,6 +22,7 @@ class Service {
 
   Engine& engine() { return engine_; }
   std::optional<Address> http_address() const;
+  const std::optional<ControlServer>& control() const { return control_; }
 
   void start(const std::function<void(Count done, Count total)>& allocation_progress = {});
   Health health() const;
@@ -39,6 +41,7 @@ class Service {
     std::vector<std::pair<std::string, std::unique_ptr<Output>>> outputs;  // With its product.
   };
 
+  std::string obey(const std::string& request);
   void halt();
 
   const Config config_;
@@ -49,6 +52,7 @@ class Service {
   IoThreads http_thread_;
   std::vector<Stream> streams_;
   std::unique_ptr<HttpServer> http_;
+  std::optional<ControlServer> control_;
 };
 
 }  // namespace spectrad

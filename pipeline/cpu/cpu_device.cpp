@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 
 #include "pipeline/cpu/fftw.hpp"
 #include "pipeline/cpu/sweep.hpp"
@@ -63,6 +64,11 @@ class CpuDevice final : public Device {
   }
 
   void wait(Count /*slot*/) override {}
+
+  void rehearse_hang() override { std::this_thread::sleep_for(std::chrono::hours(24)); }
+  void rehearse_error() override {
+    throw std::runtime_error("cannot finish a task: simulated error");
+  }
 
  private:
   CpuBackend backend_;

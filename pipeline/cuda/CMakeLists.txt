@@ -1,5 +1,5 @@
 spectrad_library(cuda
-  SOURCES check.cpp cuda_device.cpp cufft.cpp probe.cpp sweep.cu
+  SOURCES check.cpp cuda_device.cpp cufft.cpp probe.cpp spin.cu sweep.cu
   USES spectrad_device
   PRIVATE CUDA::cudart_static CUDA::cufft)
 target_compile_options(spectrad_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--threads=0>)

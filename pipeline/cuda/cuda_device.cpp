@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipeline/cuda/cufft.hpp"
+#include "pipeline/cuda/spin.hpp"
 #include "pipeline/cuda/sweep.hpp"
 #include "pipeline/device/executor.hpp"
 
@@ -88,6 +89,9 @@ class CudaDevice final : public Device {
   }
 
   void wait(Count slot) override { slots_[slot].finished.wait(); }
+
+  void rehearse_hang() override { launch_spin(backend_.stream().get()); }
+  void rehearse_error() override { check(cudaErrorLaunchFailure, "finish a task"); }
 
  private:
   struct Slot {

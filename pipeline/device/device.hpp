@@ -30,6 +30,10 @@ class Device {
 
   // Sleeps until the slot's output is in host memory. Called from another thread than `submit`.
   virtual void wait(Count slot) = 0;
+
+  // For drills: keep later tasks from finishing, and throw what a broken device would.
+  virtual void rehearse_hang() = 0;
+  virtual void rehearse_error() = 0;
 };
 
 }  // namespace spectrad

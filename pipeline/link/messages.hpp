@@ -6,6 +6,7 @@
 #include <string_view>
 #include <variant>
 
+#include "pipeline/plan/supervision.hpp"
 #include "pipeline/plan/task.hpp"
 
 namespace spectrad {
@@ -13,7 +14,7 @@ namespace message {
 
 // Raised whenever a message or a plan changes shape. An upgrade can put a new worker program
 // under a running daemon, and the two must then refuse each other.
-constexpr std::uint64_t link_version = 1;
+constexpr std::uint64_t link_version = 2;
 
 // The worker's end of its channel.
 constexpr int worker_descriptor = 3;
@@ -30,6 +31,11 @@ struct Load {
 
 // Every stream has been sent.
 struct Start {};
+
+struct Drill {
+  Fault fault = Fault::crash;
+  Count spoiled_stream = 0;  // The known answer's: a drill never touches a real result.
+};
 
 struct Ready {};
 
@@ -53,6 +59,6 @@ struct Failed {
 }  // namespace message
 
 using Message = std::variant<message::Open, message::Load, message::Start, Task, message::Ready,
-                             message::Done, message::Failed>;
+                             message::Done, message::Failed, message::Drill>;
 
 }  // namespace spectrad

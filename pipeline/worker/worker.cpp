@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -47,6 +48,7 @@ class Worker {
   struct Submitted {
     TaskId task;
     Count slot;
+    std::span<std::byte> to_spoil;
   };
 
   void handle(const message::Open& open) {
@@ -66,6 +68,7 @@ class Worker {
     results.take_pages();
     const std::size_t reach = ring.size() + round_up(plan.sizes.reach_bytes, ring_step);
     const std::string name = plan.name;
+    results_[load.stream] = results.bytes();
     try {
       device_->load(load.stream, std::move(plan), {{ring.data(), reach}, results.bytes()});
     } catch (const Refusal& refusal) {
@@ -75,12 +78,23 @@ class Worker {
 
   void handle(const message::Start& /*start*/) { channel_.send(message::Ready{}); }
 
+  void handle(const message::Drill& drill) {
+    switch (drill.fault) {
+      case Fault::hang: return device_->rehearse_hang();
+      case Fault::error: return device_->rehearse_error();
+      case Fault::crash: std::raise(SIGKILL); return;
+      case Fault::wrong_result: spoiled_stream_ = drill.spoiled_stream;
+    }
+  }
+
   void handle(const Task& task) {
     const Count slot = submitted_count_++ % slots_;
     device_->submit(task, slot);
     {
       const std::scoped_lock lock(mutex_);
-      submitted_.push_back({task.id, slot});
+      const Count spoiled_bytes = task.stream == spoiled_stream_ ? task.output.count : 0;
+      submitted_.push_back(
+          {task.id, slot, results_.at(task.stream).subspan(task.output.first, spoiled_bytes)});
     }
     changed_.notify_one();
   }
@@ -93,6 +107,7 @@ class Worker {
   void report_tasks() {
     while (const std::optional<Submitted> oldest = next_submitted()) {
       device_->wait(oldest->slot);
+      if (!oldest->to_spoil.empty()) oldest->to_spoil.back() ^= std::byte{1};
       channel_.send(message::Done{oldest->task});
     }
   }
@@ -123,6 +138,8 @@ class Worker {
   std::vector<Descriptor> files_;
   std::deque<SharedMemory> memories_;
   std::unique_ptr<Device> device_;
+  std::map<Count, std::span<std::byte>> results_;
+  std::optional<Count> spoiled_stream_;
   Count slots_ = 1;
   Count submitted_count_ = 0;
 

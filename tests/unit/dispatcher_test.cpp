@@ -120,7 +120,8 @@ class Schedule {
   };
 
   void replace(Worker& worker) {
-    EXPECT_EQ(dispatcher_.remove_worker(worker.id), std::ssize(worker.tasks));
+    EXPECT_EQ(dispatcher_.remove_worker(worker.id, false, {}, now_).unfinished,
+              std::ssize(worker.tasks));
     if (!worker.tasks.empty()) {
       EXPECT_FALSE(dispatcher_.finish(worker.id, worker.tasks.front().id, now_));
     }
@@ -129,7 +130,9 @@ class Schedule {
                   SharedMemory::create("results", RegionPool::bytes_for(shared_.plan, slots))),
               open_cpu_device(dice_.one_in(2) ? std::optional<Count>() : 64 * KiB)};
     worker.device->load(0, shared_.plan, {shared_.ring.bytes(), worker.results->bytes()});
-    dispatcher_.add_worker(worker.id, slots, {{worker.results, worker.results->data()}});
+    dispatcher_.add_worker(worker.id, 0, slots,
+                           {{worker.results, worker.results->data()}, nullptr});
+    dispatcher_.set_serving(worker.id, true);
   }
 
   void feed() {

@@ -42,7 +42,8 @@ class HealthOf : public testing::Test {
  protected:
   std::string verdict(std::initializer_list<DeviceState> states = {DeviceState::running}) const {
     Health health{1h, {}, {stream_}};
-    for (const DeviceState state : states) health.devices.push_back({.state = state});
+    for (const DeviceState state : states)
+      health.devices.push_back({.state = state, .last_failure = Failure{}});
     judge(health, now_);
     return health.status + " " + health.streams.front().state;
   }

@@ -1,0 +1,25 @@
+#include "daemon/engine/deadlines.hpp"
+
+#include <algorithm>
+
+namespace spectrad {
+
+void Deadlines::learn(const TaskShape& shape, Duration took, Instant now) {
+  constexpr double fading = 0.99;
+  History& history = kinds_[{shape.stream, shape.kind}];
+  history.pace.add(took, shape.points, now);
+  history.slowest = std::max<Seconds>(history.slowest * fading, took);
+}
+
+Seconds Deadlines::allowed(const TaskShape& shape, Count deaths) const {
+  Seconds time = first_task;
+  if (const auto found = kinds_.find({shape.stream, shape.kind}); found != kinds_.end()) {
+    const History& history = found->second;
+    // A pace that was measured on tiny tasks is mostly overhead, and says little of a large one.
+    const Seconds by_pace = std::min(margin * history.pace.expect(shape.points), first_task);
+    time = std::max({floor, by_pace, margin * history.slowest});
+  }
+  return time * (1 << deaths);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,32 @@
+// How long a device may take over a task, learnt from the tasks that it has finished.
+#pragma once
+
+#include <map>
+
+#include "daemon/engine/progress.hpp"
+
+namespace spectrad {
+
+class Deadlines {
+ public:
+  // No learnt deadline is shorter: a busy machine can keep any process waiting for a while.
+  static constexpr Seconds floor{2};
+  // For a kind of task that has not been seen, which may have code to load or pages to touch.
+  static constexpr Seconds first_task{30};
+  static constexpr double margin = 10;
+
+  void learn(const TaskShape& shape, Duration took, Instant now);
+
+  // Each death doubles it, so that a task that is only slow is not condemned.
+  Seconds allowed(const TaskShape& shape, Count deaths) const;
+
+ private:
+  struct History {
+    Pace pace;
+    Seconds slowest{};  // Fades with each task.
+  };
+
+  std::map<std::pair<Count, unsigned>, History> kinds_;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,58 @@
+// What is known of the tasks that workers run, and of how long such tasks take.
+#pragma once
+
+#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/task.hpp"
+
+namespace spectrad {
+
+// Never used twice, so nothing that a lost worker says can be taken for its successor's.
+enum class WorkerId : std::uint64_t {};
+
+// Tasks of one kind take a time that grows with their points.
+struct TaskShape {
+  TaskShape() = default;
+  TaskShape(const Task& task, const StreamPlan& plan)
+      : stream(task.stream), points(task.cost(plan)) {
+    for (const Job& job : task.jobs()) kind |= 2U << job.product;
+    if (task.kind == Task::Kind::finish) kind |= 1U;
+  }
+
+  Count stream = 0;
+  unsigned kind = 0;
+  Count points = 0;
+};
+
+// A worker's oldest unfinished task.
+struct Progress {
+  WorkerId worker;
+  Instant since;  // When it was sent, or the one before it finished.
+  TaskShape shape;
+  Count deaths = 0;
+};
+
+// Time over points, of the recent tasks. Large tasks count for more, since a small one mostly
+// measures overhead.
+class Pace {
+ public:
+  void add(Duration took, Count points, Instant now) {
+    constexpr double memory = 0.9;
+    seconds_ = seconds_ * memory + Seconds(took).count();
+    points_ = points_ * memory + static_cast<double>(points);
+    measured_at_ = now;
+  }
+
+  Instant measured_at() const { return measured_at_; }
+
+  // Zero before the first task.
+  Seconds expect(Count points) const {
+    return Seconds(points_ == 0 ? 0 : seconds_ / points_ * static_cast<double>(points));
+  }
+
+ private:
+  double seconds_ = 0;
+  double points_ = 0;
+  Instant measured_at_;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,19 @@
+#include "daemon/engine/work.hpp"
+
+namespace spectrad {
+
+Work Work::split_off(std::size_t job, const StreamPlan& plan) {
+  Work single = *this;
+  single.parts = {parts[job]};
+  parts.erase(parts.begin() + static_cast<Count>(job));
+  single.counts_non_finite = counts_non_finite && parts.empty();
+  for (Work* work : {this, &single}) {
+    work->task.job_count = 0;
+    work->task.output = {};
+    for (const auto& part : work->parts)
+      work->task.add(part->job, plan.products[part->job.product]);
+  }
+  return single;
+}
+
+}  // namespace spectrad
