@@ -155,9 +155,12 @@ class CommandLine {
     });
     CLI::App* measuring =
         app_.add_subcommand("bench", "Measure this machine's rates beside their ceilings");
-    add_flags(measuring, {devices_flag,
-                          {"duration", "TIME", "Of each measurement; default 1s"},
-                          {"rounds", "N", "Default 3"}});
+    add_flags(measuring,
+              {devices_flag,
+               {"duration", "TIME", "Of each measurement; default 1s"},
+               {"rounds", "N", "Default 3"},
+               {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
+               {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
     measuring->callback([this] { bench(flags_); });
   }
 

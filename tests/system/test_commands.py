@@ -195,11 +195,14 @@ def test_demo_shows_its_strongest_tone():
 
 
 def test_bench_prints_each_rate_beside_its_ceiling():
-    table = spectrad("bench", "--devices", "cpu", "--duration", "50ms", "--rounds", 1).stdout
+    table = spectrad(
+        "bench", "--devices", "cpu", "--duration", "50ms", "--rounds", 1, "--drills", 1
+    ).stdout
     rows = re.findall(
         r"^(a full ring|one TCP connection) +(\d+) .*S/s.*B/s.*B/s +[\d.]+%", table, re.M
     )
     assert len(set(rows)) == 4
+    assert re.findall(r"^(hang|crash) +[\d.]+ .?s ", table, re.M) == ["hang", "crash"]
 
 
 def test_usage_errors_exit_with_2():
