@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "config/stage_settings.hpp"
@@ -65,6 +66,12 @@ Count as_overlap(const Setting& setting, Count span) {
 }
 
 OutputConfig read_output(const Setting& setting, const std::filesystem::path& folder) {
+  if (const auto& alone = setting.children;
+      alone.size() == 1 && (alone[0].key == "protocol" || alone[0].key == "when_slow")) {
+    setting.refuse(fmt::format(
+        R"("{0}" is an option of listen, not an output; write {{listen: ..., {0}: ...}})",
+        alone[0].key));
+  }
   const Setting& target =
       Keys(setting, {"listen", "file", "protocol", "when_slow"}).one_of({"listen", "file"});
   if (target.key == "listen") {
@@ -77,6 +84,10 @@ OutputConfig read_output(const Setting& setting, const std::filesystem::path& fo
   const Keys keys(setting, {"file"});
   const std::filesystem::path path = as_path(keys.require("file"), folder);
   if (lower_case(path.extension().string()) != ".npy") target.expected("a name that ends in .npy");
+  const std::string name = path.filename();
+  if (std::ranges::count(name, '{') != (name.find("{time}") == std::string::npos ? 0 : 1)) {
+    target.expected("a name whose only field is one {time}");
+  }
   return {target.place, FileTarget{path}};
 }
 
@@ -107,6 +118,13 @@ ProductSettings read_product(const Setting& entry, const std::string& stream, co
     const Setting& stage = stages.items()[refusal.stage];
     stage.refuse(
         fmt::format("stage {}, {}, {}", refusal.stage + 1, stage_name(stage), refusal.what()));
+  }
+  if ((chain.overlap == 25 || chain.overlap == 50 || chain.overlap == 75) && span >= 256 &&
+      keys.require("overlap").text == std::to_string(chain.overlap)) {
+    product.planned.warnings.push_back(
+        fmt::format("an overlap of {0} is {0} samples; write {0}% for a share, or {{samples: {0}}} "
+                    "if it is meant",
+                    chain.overlap));
   }
   return product;
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "config/values.hpp"
@@ -17,7 +18,11 @@ stage::Axes read_axes(const Keys& options) {
   if (list == nullptr) return {};
   if (list->items().empty()) list->expected("one axis or more");
   stage::Axes axes;
-  for (const Setting& axis : list->items()) axes.push_back(as_integer(axis, -100, 100));
+  for (const Setting& axis : list->items()) {
+    if (std::abs(as_number(axis)) > 100)
+      axis.expected("an axis, counted from 0 (the size is the product's frame)");
+    axes.push_back(as_integer(axis, -100, 100));
+  }
   return axes;
 }
 
@@ -53,6 +58,9 @@ Stage read_reduction(const Keys& options) {
   const Setting& frames = options.require("frames");
   if (lower_case(frames.text) == "all") return stage::Reduce{reduction, all_frames};
   if (is_duration(frames)) return stage::Reduce{reduction, as_duration(frames)};
+  if (frames.text.find_first_not_of("0123456789_+-.,eE") != std::string::npos) {
+    frames.expected("a number of frames, all, or a duration such as 100ms, 10s or 1min");
+  }
   return stage::Reduce{reduction, as_integer(frames, 1, limits::reduced_frames)};
 }
 

@@ -21,7 +21,7 @@ constexpr int most_depth = 16;
 constexpr Count most_values = 200'000;
 constexpr Count most_expanded_bytes = 32 * MiB;
 
-// Characters that an editor hides and YAML does not take, which the parser's own words never name.
+// Characters that look harmless and YAML does not take, which the parser's own words never name.
 std::string hidden_cause(const std::string& text) {
   if (text.find("\u00a0") != std::string::npos)
     return "; it has a no-break space, which is not a space to YAML";
@@ -29,6 +29,8 @@ std::string hidden_cause(const std::string& text) {
     return "; it has a tab, and YAML is indented with spaces";
   if (std::ranges::count(text, '\r') > std::ranges::count(text, '\n'))
     return "; it has lines that end in CR alone";
+  if (text.find("{time}") != std::string::npos)
+    return "; within [ ] or { }, a name with {time} needs quotes";
   return "";
 }
 
@@ -91,6 +93,12 @@ class Reader {
         if (!entry.first.IsScalar())
           refuse(at, "a key must be a plain word; quote text that has { or [");
         const std::string& name = entry.first.Scalar();
+        if (entry.second.IsNull() && !setting.children.empty() &&
+            std::isdigit(static_cast<unsigned char>(name[0])) != 0) {
+          refuse(at, fmt::format("the number after {} has a comma; write a decimal point, and no "
+                                 "separator between thousands",
+                                 in_quotes(setting.children.back().key)));
+        }
         if (!seen.insert(name).second) refuse(at, "the key " + in_quotes(name) + " is given twice");
         setting.children.push_back(convert(entry.second, name, at, depth + 1));
       }

@@ -5,6 +5,7 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/summary.hpp"
+#include "daemon/input/file_reader.hpp"
 #include "daemon/service/service.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -31,6 +32,9 @@ void check(Config config) {
   fmt::print("devices: {}\n", summarise(hardware.devices));
   for (const StreamConfig& stream : config.streams) {
     const auto* file = std::get_if<FileSource>(&stream.input.source);
+    if (const auto why = file != nullptr ? why_not_raw(file->path) : std::nullopt) {
+      throw Refusal(stream.input.place + ": " + *why);
+    }
     if (file != nullptr && ::access(file->path.c_str(), R_OK) != 0) {
       log::warning("{}: cannot read {} at present: {}", stream.input.place, file->path.string(),
                    std::strerror(errno));

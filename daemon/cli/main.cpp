@@ -137,7 +137,11 @@ class CommandLine {
         app_.add_subcommand("status", "Show a daemon's health; exit with 1 unless it is serving");
     asking->add_option("ADDRESS", address_, "Its http address; default " + address_);
     asking->add_flag("--json", json_, "Print /healthz as it is");
-    asking->callback([this] { status_ = status(address(), json_) ? 0 : 1; });
+    asking->callback([this] {
+      // The log gives the address as a URL.
+      if (address_.starts_with("http://")) address_ = address_.substr(7, address_.find('/', 7) - 7);
+      status_ = status(address(), json_) ? 0 : 1;
+    });
   }
 
   void add_demo_and_bench() {
@@ -211,6 +215,7 @@ int main(int count, char** arguments) {
     log::start(log::Style::command, log::Level::warning);
     raise_descriptor_limit();
     status = CommandLine().run(count, arguments);
+    check_call(std::fflush(stdout), "write the output");
   } catch (const std::exception& error) {
     log::write(log::Level::error, error.what());
     status = dynamic_cast<const Refusal*>(&error) != nullptr ? 2 : 1;

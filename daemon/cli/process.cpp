@@ -33,6 +33,18 @@ std::optional<Count> total_samples(const Playlist& playlist, const SampleLayout&
   return bytes / layout.sample_bytes();
 }
 
+// Among several files, these are easy to miss, and shift the rows of all that follow.
+void warn_of_odd_sizes(const Playlist& playlist, const StreamPlan& plan) {
+  for (const auto& recording : playlist.recordings) {
+    const std::optional<Count> bytes = recording->size();
+    if (bytes && *bytes / plan.layout.granule_bytes() * plan.layout.run < plan.longest_span()) {
+      log::warning("{} is shorter than a frame, and gives no result", recording->name());
+    } else if (bytes && *bytes % plan.layout.granule_bytes() != 0) {
+      log::warning("{} ends in the middle of a sample", recording->name());
+    }
+  }
+}
+
 void throw_on_failure(const Health& health) {
   const StreamHealth& stream = health.streams.at(0);
   if (stream.input.state == InputState::failed) throw std::runtime_error(stream.input.detail);
@@ -60,6 +72,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();
   const StreamPlan& plan = wanted.plan;
+  if (inputs.size() > 1) warn_of_odd_sizes(playlist, plan);
 
   Service service(config, hardware,
                   [&](const std::string& name, const InputConfig& input, Ring& ring,
@@ -87,7 +100,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   }
   service.finish();
   if (done.non_finite_samples > 0) {
-    log::warning("read {} as 0, for being NaN or infinite",
+    log::warning("read {} as 0, for being NaN or infinite; is --format right?",
                  plural(done.non_finite_samples, "sample"));
   }
   if (quiet) return;

@@ -120,9 +120,10 @@ void serve(Config config, const ServeHooks& hooks) {
   const Health last = service.health();
   service.finish();
   for (const StreamHealth& stream : last.streams) {
-    log::info("{}: received {}, dropped {}, made {}", stream.name,
+    log::info("{}: received {} ({} not finite), dropped {}, made {}", stream.name,
               plural(stream.engine.ring.samples_received, "sample"),
-              stream.engine.ring.samples_dropped, plural(stream.engine.results, "result"));
+              stream.engine.non_finite_samples, stream.engine.ring.samples_dropped,
+              plural(stream.engine.results, "result"));
   }
   log::info("stopped");
 }

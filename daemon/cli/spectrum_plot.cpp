@@ -30,6 +30,7 @@ std::string axis_line(const Axis& axis, int width) {
     return printable(format_on_axis(axis.value(index), axis));
   };
   const int third = width / 3;
+  if (third < 16) return fmt::format("{} to {}", label(0), label(axis.size - 1));
   return fmt::format("{:{}}{:<{}}{:^{}}{:>{}}", "", label_width + 1, label(0), third,
                      label(axis.size / 2), width - 2 * third, label(axis.size - 1), third);
 }
@@ -42,7 +43,11 @@ Spectrum::Spectrum(const Description& description, const std::vector<double>& re
       levels(axis.size, std::numeric_limits<float>::lowest()) {
   for (Count index = 0; index < std::ssize(result); ++index) {
     double& level = levels[(index + axis.size - axis.roll) % axis.size];
-    if (std::isfinite(result[index])) level = std::max(level, result[index]);
+    if (std::isfinite(result[index])) {
+      level = std::max(level, result[index]);
+    } else {
+      ++non_finite;
+    }
   }
   peak_index = (std::ranges::max_element(levels) - levels.begin() + axis.roll) % axis.size;
   if (axis.name == "frequency" && !unit.starts_with("dB") && std::ranges::min(levels) >= 0) {
@@ -54,6 +59,10 @@ Spectrum::Spectrum(const Description& description, const std::vector<double>& re
 }
 
 std::string Spectrum::describe_peak() const {
+  if (non_finite > 0) {
+    return fmt::format("no peak: {} overflowed; check the input's format and scale",
+                       plural(non_finite, "value"));
+  }
   const auto peak = std::ranges::max_element(levels);
   const std::string level =
       unit.starts_with("dB") ? fmt::format("{:.3f}", *peak) : fmt::format("{:.6g}", *peak);

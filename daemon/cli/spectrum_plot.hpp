@@ -18,6 +18,7 @@ struct Spectrum {
   Axis axis;
   std::string unit;
   std::vector<double> levels;
+  Count non_finite = 0;
   Count peak_index = 0;  // In the result as it came.
 };
 

@@ -46,12 +46,13 @@ void print_health(const Json& health) {
                format_duration(Seconds(failure.at("seconds_ago").get<double>())),
                printable(cell(failure, "reason")), plural(failure.at("blocks_redone"), "block"));
   }
-  Table streams{{"STREAM", "STATE", "RECEIVED", "DROPPED", "RESULTS", "RING", "INPUT"}};
+  Table streams{
+      {"STREAM", "STATE", "RECEIVED", "DROPPED", "NOT FINITE", "RESULTS", "RING", "INPUT"}};
   Table outputs{{"PRODUCT", "READERS", "LOST", "OUTPUT"}};
   for (const Json& stream : health.at("streams")) {
     streams.push_back({cell(stream, "name"), cell(stream, "state"),
                        cell(stream, "samples_received"), cell(stream, "samples_dropped"),
-                       cell(stream, "results"),
+                       cell(stream, "non_finite_samples"), cell(stream, "results"),
                        fmt::format("{:.0f}%", 100 * stream.at("ring_fill").get<double>()),
                        place_of(stream.at("input"))});
     for (const Json& output : stream.at("outputs")) {

@@ -41,9 +41,10 @@ class Screen {
     }
     lines.push_back(notice_.substr(0, size.ws_col));
     lines.push_back(footer_.substr(0, size.ws_col));
-    std::string text = "\x1b[H";
+    // Home, and no wrapping while it draws: a narrow terminal would scroll.
+    std::string text = "\x1b[H\x1b[?7l";
     for (const std::string& line : lines) text += line + "\x1b[K\n";
-    fmt::print("{}\x1b[J", text);
+    fmt::print("{}\x1b[J\x1b[?7h", text);
   }
 
   std::string footer_;
@@ -65,9 +66,9 @@ void tail(const Address& address, const TailOptions& options) {
   Count left = options.count > 0 ? options.count : std::numeric_limits<Count>::max();
   Instant next_redraw;
   for (std::optional<WireReader::Message> message; left > 0 && (message = reader.next());
-       std::fflush(stdout)) {
+       check_call(std::fflush(stdout), "write the output")) {
     if (const auto* notice = std::get_if<WireReader::Notice>(&*message)) {
-      screen ? screen->show(notice->text) : fmt::print("{}\n", notice->text);
+      screen ? screen->show(notice->text) : fmt::print("# {}\n", notice->text);
       continue;
     }
     const auto& data = std::get<WireReader::Data>(*message);

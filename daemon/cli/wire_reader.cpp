@@ -54,11 +54,18 @@ std::vector<double> magnitudes(const std::byte* bytes, Count count, bool complex
 
 }  // namespace
 
+WireReader::WireReader(const Address& address) : name_(address.text()), client_(address) {
+  if (!client_.hears_within(std::chrono::seconds(3))) {
+    fail("it sends no description, so it is an input, the http address, or a raw output");
+  }
+}
+
 std::optional<WireReader::Message> WireReader::next() try {
   while (const std::optional<std::string> line = read_line()) {
     const Json message = Json::parse(*line);
     read_payload(message.value("bytes", Count{0}));
     const std::string type = message.at("type");
+    if (type == "data" || type == "end") in_segment_ = type == "data";
     if (type == "description") description_ = read_description(message);
     if (type == "data") {
       const Data data{message.at("first_sample"), message.value("time", ""), message.at("count"),
@@ -80,6 +87,7 @@ std::optional<WireReader::Message> WireReader::next() try {
                                 printable(message.at("cause").get<std::string>()))};
     }
   }
+  if (in_segment_ || description_.axes.empty()) fail("it closed before the end of the segment");
   return std::nullopt;
 } catch (const Json::exception&) {
   fail("it sends something else than spectrad's lines of JSON");

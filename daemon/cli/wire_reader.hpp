@@ -25,7 +25,7 @@ class WireReader {
 
   using Message = std::variant<Data, Notice>;
 
-  explicit WireReader(const Address& address) : name_(address.text()), client_(address) {}
+  explicit WireReader(const Address& address);
 
   // None when the daemon has closed. Throws if the peer is not a product's output.
   std::optional<Message> next();
@@ -45,6 +45,7 @@ class WireReader {
   std::string unread_;
   std::vector<std::byte> payload_;
   Description description_;
+  bool in_segment_ = false;
 };
 
 }  // namespace spectrad

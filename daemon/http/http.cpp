@@ -119,8 +119,8 @@ HttpReply http_get(const Address& address, const std::string& path) {
                    [&](const ErrorCode& error, std::size_t /*bytes*/) { outcome = error; });
   loop.run_for(exchange_timeout);
   if (outcome) {
-    throw std::runtime_error(
-        fmt::format("no HTTP reply from {}: {}", address.text(), outcome.message()));
+    throw std::runtime_error(fmt::format("no HTTP reply from {} ({}); is it the \"http\" address?",
+                                         address.text(), outcome.message()));
   }
   return {response.result_int(), std::string(response[http::field::content_type]),
           std::move(response.body())};

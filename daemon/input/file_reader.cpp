@@ -30,10 +30,6 @@ class RawFile final : public Recording {
     if (!file_ || ::fstat(file_.get(), &status) != 0) refuse(std::strerror(errno));
     if (S_ISDIR(status.st_mode)) refuse("it is a folder");
     if (S_ISREG(status.st_mode)) size_ = status.st_size;
-    const std::string extension = lower_case(path.extension().string());
-    if (std::ranges::find(containers, extension) != containers.end()) {
-      refuse(fmt::format("a {} file is not bare samples, and only those can be read", extension));
-    }
   }
 
   std::string name() const override { return name_; }
@@ -61,7 +57,15 @@ class RawFile final : public Recording {
 
 }  // namespace
 
+std::optional<std::string> why_not_raw(const std::filesystem::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  if (std::ranges::find(containers, extension) == containers.end()) return std::nullopt;
+  return fmt::format("cannot read {}: a {} file is not bare samples, and only those can be read",
+                     printable(path.string()), extension);
+}
+
 std::shared_ptr<Recording> open_raw_file(const std::filesystem::path& path) {
+  if (const std::optional<std::string> why = why_not_raw(path)) throw Refusal(*why);
   return std::make_shared<RawFile>(path);
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/net/client.hpp"
 
+#include <poll.h>
+
 #include <boost/asio/connect.hpp>
 
 #include "daemon/net/tcp.hpp"
@@ -24,21 +26,35 @@ void Client::send(std::span<const std::byte> bytes) const {
   while (!bytes.empty()) {
     const Count sent =
         TEMP_FAILURE_RETRY(::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
-    if (sent < 0) throw_errno("send to " + name_);
+    if (sent < 0) fail("send to");
     bytes = bytes.subspan(sent);
   }
 }
 
 Count Client::receive(std::span<std::byte> room) const {
   const Count received = TEMP_FAILURE_RETRY(::recv(socket_.get(), room.data(), room.size(), 0));
-  if (received < 0) throw_errno("receive from " + name_);
+  if (received < 0) fail("receive from");
   return received;
+}
+
+bool Client::hears_within(std::chrono::milliseconds patience) const {
+  pollfd readable{socket_.get(), POLLIN};
+  return ::poll(&readable, 1, static_cast<int>(patience.count())) > 0;
 }
 
 void Client::finish() const {
   ::shutdown(socket_.get(), SHUT_WR);
-  for (std::array<std::byte, 4096> ignored{}; receive(ignored) > 0;) {
+  if (std::array<std::byte, 1> answer{}; receive(answer) > 0) {
+    throw std::runtime_error(name_ +
+                             " answers, so it is not an input; nothing was taken as samples");
   }
+}
+
+void Client::fail(const std::string& attempt) const {
+  if (errno != ECONNRESET && errno != EPIPE) throw_errno(attempt + " " + name_);
+  throw std::system_error(
+      ECONNRESET, std::generic_category(),
+      name_ + " is busy with another, is the wrong port, or has stopped; its log says which");
 }
 
 }  // namespace spectrad

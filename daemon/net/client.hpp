@@ -1,6 +1,7 @@
 // A blocking TCP connection, for the commands that talk to a daemon.
 #pragma once
 
+#include <chrono>
 #include <span>
 
 #include "config/address.hpp"
@@ -16,12 +17,16 @@ class Client {
   void send(std::span<const std::byte> bytes) const;
   Count receive(std::span<std::byte> room) const;  // 0 when the peer has closed.
 
+  // True if something can be received within that time.
+  bool hears_within(std::chrono::milliseconds patience) const;
+
   // Says that nothing more will come, and waits until the peer has read it all and closed.
   void finish() const;
 
   int descriptor() const { return socket_.get(); }
 
  private:
+  [[noreturn]] void fail(const std::string& attempt) const;
   std::string name_;
   Descriptor socket_;
 };

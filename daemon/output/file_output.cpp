@@ -15,10 +15,16 @@ namespace {
 class FileOutput final : public Output {
  public:
   FileOutput(const FileTarget& target, const Description& description)
-      : name_(description.name()), file_(target, description) {}
+      : target_(target),
+        description_(description),
+        name_(description.name()),
+        file_(std::make_unique<NpyFile>(target, description)) {}
 
   std::string kind() const override { return "file"; }
-  std::string location() const override { return file_.path(); }
+  std::string location() const override {
+    const std::scoped_lock lock(mutex_);
+    return file_->path();
+  }
 
   OutputStatus status() const override {
     const std::scoped_lock lock(mutex_);
@@ -38,7 +44,7 @@ class FileOutput final : public Output {
 
   void finish() override {
     thread_ = {};
-    file_.finish();
+    file_->finish();
   }
 
  private:
@@ -60,14 +66,18 @@ class FileOutput final : public Output {
   void write(const Delivery& delivery, OutputStatus& status) {
     const auto* results = std::get_if<Results>(&delivery);
     try {
-      if (unwritten_) file_.append(*unwritten_);
+      if (file_->orphaned()) start_afresh();
+      if (unwritten_) file_->append(*unwritten_);
       unwritten_.reset();
-      std::visit([this](const auto& item) { file_.append(item); }, delivery);
+      std::visit([this](const auto& item) { file_->append(item); }, delivery);
       if (results != nullptr && !std::exchange(status.problem, "").empty()) {
         log::info("{}: {} can be written again", name_, location());
       }
-    } catch (const std::system_error& error) {
-      status.problem = fmt::format("cannot write {}: {}", location(), error.code().message());
+    } catch (const std::runtime_error& error) {
+      const auto* failed_call = dynamic_cast<const std::system_error*>(&error);
+      status.problem = failed_call == nullptr ? error.what()
+                                              : fmt::format("cannot write {}: {}", location(),
+                                                            failed_call->code().message());
       if (results == nullptr) return failures_("{}: {}", name_, status.problem);
       if (!unwritten_) unwritten_ = results->as_gap(GapCause::disk_full);
       unwritten_->samples = results->first_sample + results->samples - unwritten_->first_sample;
@@ -77,8 +87,18 @@ class FileOutput final : public Output {
     }
   }
 
+  void start_afresh() {
+    if (target_.replace) throw std::system_error(ENOENT, std::generic_category());
+    auto fresh = std::make_unique<NpyFile>(target_, description_);
+    failures_("{}: {} was deleted; going on in {}", name_, location(), fresh->path().native());
+    const std::scoped_lock lock(mutex_);
+    file_ = std::move(fresh);
+  }
+
+  const FileTarget target_;
+  const Description description_;
   const std::string name_;
-  NpyFile file_;
+  std::unique_ptr<NpyFile> file_;  // Replaced only by the thread, and under the mutex.
   std::optional<Gap> unwritten_;
   log::Throttle failures_{log::Level::error};
 

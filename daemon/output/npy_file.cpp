@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/output/wire.hpp"
@@ -71,9 +72,15 @@ NpyFile::~NpyFile() {
 }
 
 void NpyFile::remove() const {
+  if (orphaned()) return;  // The name may be another file's by now.
   std::error_code ignored;
   if (data_) fs::remove(written_path_, ignored);
   if (notes_) fs::remove(notes_path(written_path_), ignored);
+}
+
+bool NpyFile::orphaned() const {
+  struct stat status {};
+  return ::fstat(data_.get(), &status) == 0 && status.st_nlink == 0;
 }
 
 bool NpyFile::create(const fs::path& path) {

@@ -20,6 +20,9 @@ class NpyFile {
 
   const std::filesystem::path& path() const { return path_; }
 
+  // It has been deleted, so nobody could read what is appended.
+  bool orphaned() const;
+
   // These throw std::system_error, and then leave both files as they were.
   void append(const Results& results);
   void append(const SegmentEnd& end);

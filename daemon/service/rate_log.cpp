@@ -38,7 +38,7 @@ void RateLog::update(const Health& health) {
     const Count fresh =
         stream.engine.non_finite_samples - previous_.streams[index].engine.non_finite_samples;
     if (fresh > 0)
-      non_finite_("{}: read {} as 0, for being NaN or infinite", stream.name,
+      non_finite_("{}: read {} as 0, for being NaN or infinite; is the format right?", stream.name,
                   plural(fresh, "sample"));
   }
   if (health.status != previous_.status && !health.problems.empty()) {

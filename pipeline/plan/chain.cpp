@@ -168,8 +168,10 @@ class Planner {
           "averaging decibels reads noise 2.5 dB low; put db after average to average the power");
     }
     plan.reduction = reduce.reduction;
-    plan.result_frames =
-        std::visit([this](auto length) { return frames_in(length); }, reduce.length);
+    plan.result_frames = std::visit(
+        Overloaded{[](Count frames) { return frames; },
+                   [this](std::chrono::duration<double> time) { return frames_in(time); }},
+        reduce.length);
     ProgramBuilder next(builder_.shape(), builder_.complex());
     plan.per_frame = builder_.finish();
     builder_ = std::move(next);
@@ -314,8 +316,6 @@ class Planner {
     if (state.spectrum) state.spectrum->first_bin += kept.first;
     state.full = false;
   }
-
-  static Count frames_in(Count frames) { return frames; }
 
   Count frames_in(std::chrono::duration<double> duration) {
     if (!signal_.rate_is_known()) {

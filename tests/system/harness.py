@@ -204,10 +204,20 @@ class Daemon:
             *(int(pid) for path in children for pid in path.read_text().split()),
         ]
 
-    def memory(self):
+    def memory(self, kinds="Pss"):
         """Bytes that the daemon and its workers hold, with shared pages counted once."""
-        rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.pids())
-        return sum(int(re.search(r"Pss: +(\d+)", text)[1]) for text in rollups) * 1024
+        rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.pids())
+        return sum(map(int, re.findall(rf"^(?:{kinds}): +(\d+)", rollups, re.M))) * 1024
+
+    def data_memory(self):
+        """Without the libraries, whose share changes as other programs come and go."""
+        return self.memory("Pss_Anon|Pss_Shmem")
+
+    def wait_for_standbys(self):
+        def ready(device):
+            return device["name"].startswith("cpu") or "standby_pid" in device
+
+        wait_for(lambda: all(map(ready, self.health()["devices"])))
 
     def cpu_seconds(self):
         threads = (path for pid in self.pids() for path in Path(f"/proc/{pid}/task").iterdir())

@@ -24,6 +24,7 @@ def discard(reader):
 
 
 def measure(daemon):
+    daemon.wait_for_standbys()
     print(f"idle: {idle_load(daemon)}, {daemon.memory() / 1e6:.1f} MB")
     threading.Thread(target=discard, args=[daemon.reader("radio", "psd")], daemon=True).start()
     piece, sent = np.random.default_rng(0).bytes(10**7), 0

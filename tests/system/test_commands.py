@@ -177,6 +177,35 @@ def test_tail_prints_peaks_or_draws_them(serve):
     assert "488 kHz" in screen
 
 
+def test_the_wrong_port_is_an_error(serve, tmp_path):
+    daemon = serve(stream(product(SPECTRUM)))
+    (tmp_path / "short.cu8").write_bytes(bytes(100))
+    assert (
+        "not an input" in spectrad("send", tmp_path / "short.cu8", daemon.output(), status=1).stderr
+    )
+    assert "sends no description" in spectrad("tail", daemon.input(), status=1).stderr
+
+
+def test_tail_tells_of_overflow_and_of_a_daemon_that_died(serve):
+    daemon = serve(stream(product(SPECTRUM)))
+    command, pipe = [PROGRAM, "tail", daemon.output()], subprocess.PIPE
+    with (
+        subprocess.Popen(command, stdout=pipe, stderr=pipe) as tail,
+        connect(daemon.input()) as sender,
+    ):
+        sender.sendall(tone(1024, 1e30).astype("<c8"))
+        assert b"overflowed" in tail.stdout.readline()
+        daemon.close()
+        assert b"closed before the end" in tail.stderr.read()
+    assert tail.returncode == 1
+
+
+def test_process_names_the_files_that_give_nothing(capture):
+    capture.with_name("empty.cf32").touch()
+    done = spectrad("process", "tone.cf32", "empty.cf32", "-o", "out.npy", cwd=capture.parent)
+    assert "empty.cf32 is shorter than a frame" in done.stderr
+
+
 def test_status_shows_the_health(serve):
     daemon = serve(stream(product(SPECTRUM)))
     send(daemon.input(), TONE)
@@ -184,7 +213,10 @@ def test_status_shows_the_health(serve):
     assert table.startswith("ok, up")
     assert re.search(r"^cpu +running +\d+ +0 ", table, re.M)
     assert re.search(r"^s +\w+ +4096 +0 ", table, re.M)
-    assert json.loads(spectrad("status", daemon.http, "--json").stdout)["status"] == "ok"
+    assert (
+        json.loads(spectrad("status", f"http://{daemon.http}/healthz", "--json").stdout)["status"]
+        == "ok"
+    )
     assert "no HTTP reply" in spectrad("status", daemon.output(), status=1).stderr
 
 

@@ -196,6 +196,7 @@ def test_an_idle_daemon_sleeps(serve, device):
     with connect(daemon.input()) as sender:
         sender.sendall(TONE)
         daemon.reader().next()
+        daemon.wait_for_standbys()
         before = daemon.cpu_seconds()
         time.sleep(4)
         assert daemon.cpu_seconds() - before < 0.04
@@ -206,6 +207,6 @@ def test_the_example_is_small_and_does_not_grow(serve):
     data, memory = np.random.default_rng(6).bytes(2**26), []
     for _ in range(6):
         send(daemon.input("radio"), data)
-        memory.append(daemon.memory())
-    assert memory[-1] < 200e6
+        memory.append(daemon.data_memory())
+    assert daemon.memory() < 200e6
     assert memory[-1] < memory[1] + 1e6

@@ -74,7 +74,7 @@ def test_a_reader_that_stops_gets_a_gap_and_delays_nobody(serve):
             sender.sendall(TONE * 128)
             while (data := keen.next())["first_sample"] + data["count"] * 1024 < piece * 4096 * 128:
                 assert data["type"] == "data"
-            memory.append(daemon.memory())
+            memory.append(daemon.data_memory())
     assert max(memory[32:]) < max(memory[:32]) + 8e6
     assert keen.segment().gaps == []
 
@@ -215,3 +215,13 @@ def test_a_file_that_cannot_grow_has_a_gap_and_stops_no_other_output(serve):
         "cause": "disk_full",
         "next_row": 4,
     } in lines
+
+
+def test_results_go_on_in_a_new_file_when_theirs_is_deleted(serve):
+    daemon = serve(stream(product([], outputs=[{"file": "out.npy"}])))
+    for path in daemon.folder.glob("out.npy*"):
+        path.unlink()
+    send(daemon.input(), TONE)
+    daemon.stop()
+    assert "was deleted; going on in" in daemon.log
+    assert load_file(daemon.folder / "out.npy")[0].tobytes() == TONE

@@ -78,6 +78,13 @@ FAULTS = [  # What is replaced, by what; the line, and what the message says.
     ("      format", "\tformat", 6, "it has a tab"),
     ("streams:", "streams:\u00a0", None, "no-break space"),
     ("\n", "\r", None, "CR alone"),
+    (RATE, "generator: {noise: 0,1}", 7, 'the number after "noise" has a comma'),
+    ("file: out.npy", "listen: 0, when_slow: wait", 13, "write {listen: ..., when_slow: ...}"),
+    ("out.npy", "at-{time}.npy", 13, "needs quotes"),
+    ("out.npy", '"at-{date}.npy"', 13, "only field is one {time}"),
+    (STAGES, "[fft: 512]", 12, "the size is the product's frame"),
+    (STAGES, "[average: 1m]", 12, "or a duration such as"),
+    ("listen: 127.0.0.1:0", "file: voice.wav", 5, "not bare samples"),
     ("devices: cpu\n", BOMB, None, "with aliases written out"),
     ("devices: cpu", "#" * 2**20, None, "limit of 1 MiB"),
     (GOOD, GOOD + "---\n" + GOOD, 15, "second YAML document"),
@@ -154,3 +161,10 @@ def test_a_plan_that_only_the_worker_finds_too_large_is_refused(config, device):
     message = spectrad("serve", config, status=2).stderr
     assert f'{device}: stream "vhf" needs at least' in message
     assert list(config.parent.iterdir()) == [config]
+
+
+def test_what_is_allowed_but_seldom_meant_is_warned_of(config):
+    config.write_text(GOOD.replace("50%", "50").replace("density,", "density, db,"))
+    warnings = spectrad("check", config).stderr
+    assert "write 50% for a share" in warnings
+    assert "put db after average" in warnings
