@@ -85,6 +85,10 @@ class Simulation final : Supervisor::Workers {
     }
   }
 
+  bool switched_off_its_poison() const {
+    return streams_.front().poisoned && supervisor_.dispatcher().switched_off(0, 0);
+  }
+
  private:
   struct Worker {
     ResultMemories memories;
@@ -318,10 +322,14 @@ TEST(Simulation, DeliversEveryResultOnceAndInOrderThroughAnyFaults) {
 #else
   constexpr std::uint64_t schedules = 10000;
 #endif
+  int switched_off = 0;
   for (std::uint64_t seed = 0; seed < schedules && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    Simulation(seed).run();
+    Simulation simulation(seed);
+    simulation.run();
+    switched_off += simulation.switched_off_its_poison() ? 1 : 0;
   }
+  EXPECT_GT(switched_off, 0);
 }
 
 }  // namespace
