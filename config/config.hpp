@@ -53,6 +53,8 @@ struct InputConfig {
   Signal signal;
   bool realtime = false;  // A file or a test signal is played at the sample rate.
   std::optional<Timestamp> start_time;
+  bool framed = false;
+  std::chrono::duration<double> hole_timeout{5};
   bool drop_when_full = false;
   std::optional<std::chrono::duration<double>> idle_timeout;
 };

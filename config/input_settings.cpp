@@ -125,7 +125,7 @@ Keys input_keys(const Setting& input) {
                   "sample_rate",   "center_frequency", "sideband",  "channels",     "planar",
                   "channel_names", "counts",           "scale",     "unit",         "start_time",
                   "protocol",      "buffer",           "when_full", "idle_timeout", "realtime",
-                  "repeat"}};
+                  "repeat",        "hole_timeout"}};
 }
 
 InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
@@ -140,7 +140,12 @@ InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
   input.idle_timeout = keys.read("idle_timeout", as_duration);
   input.realtime =
       keys.read("realtime", as_flag).value_or(generated && input.signal.rate_is_known());
-  keys.read("protocol", as_choice, Words{"raw"});
+  input.framed = keys.read("protocol", as_choice, Words{"raw", "framed"}) == 1;
+  input.hole_timeout = keys.read("hole_timeout", as_duration).value_or(input.hole_timeout);
+  if (input.framed && source.key != "listen" && source.key != "connect") {
+    keys.require("protocol").refuse("the framed protocol is only for listen and connect inputs");
+  }
+  only_for(keys, "hole_timeout", input.framed, "inputs with protocol: framed");
   only_for(keys, "realtime", generated || source.key == "file", "file and generator inputs");
   only_for(keys, "repeat", source.key == "file", "file inputs");
 

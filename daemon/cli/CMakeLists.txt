@@ -2,7 +2,8 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 spectrad_library(cli
   SOURCES bench.cpp bench_recovery.cpp bench_run.cpp bench_sources.cpp check.cpp demo.cpp flags.cpp
-          process.cpp send.cpp serve.cpp signals.cpp spectrum_plot.cpp status.cpp summary.cpp table.cpp tail.cpp wire_reader.cpp
+          framed_sender.cpp process.cpp send.cpp serve.cpp signals.cpp spectrum_plot.cpp status.cpp
+          summary.cpp table.cpp tail.cpp wire_reader.cpp
   USES spectrad_service
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::systemd)
 

@@ -65,7 +65,7 @@ std::jthread flood(const BenchSignal& signal, const Address& address) {
                                      [&client] { ::shutdown(client.descriptor(), SHUT_RDWR); });
     try {
       while (true) client.send(signal.bytes);
-    } catch (const std::system_error&) {
+    } catch (const ConnectionError&) {
       return;  // One side has closed, which is how this ends.
     }
   });

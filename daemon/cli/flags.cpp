@@ -58,13 +58,16 @@ Setting Flags::configuration(const std::string& stream, Setting source, const st
              {map("streams", {}, {map(stream, {}, {input, products})})});
 }
 
+std::string extension_of(const std::string& file) {
+  const std::string extension = std::filesystem::path(file).extension();
+  return extension.substr(extension.empty() ? 0 : 1);
+}
+
 void infer_format(Flags& flags, const std::vector<std::string>& files) {
   if (flags.has("format")) return;
   std::optional<SampleFormat> found;
   for (const std::string& file : files) {
-    const std::string extension = std::filesystem::path(file).extension();
-    const std::optional<SampleFormat> format =
-        find_sample_format(extension.substr(extension.empty() ? 0 : 1));
+    const std::optional<SampleFormat> format = find_sample_format(extension_of(file));
     if (!format) {
       throw Refusal(
           fmt::format("the name {} does not tell its format; give --format, such as cu8, "

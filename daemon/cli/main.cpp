@@ -119,7 +119,13 @@ class CommandLine {
         ->required();
     command->add_option("ADDRESS", send_.address, "Such as 127.0.0.1:7100")->required();
     add_flags(command, layout_flags);
-    add_flags(command, {{"samples", "N", "Stop after so many"}});
+    add_flags(command,
+              {{"samples", "N", "Stop after so many"},
+               {"protocol", "raw|framed",
+                "As the input has it; framed resumes after a break. Default raw"},
+               {"start_time", "TIME", "Framed: of the first sample, such as 2026-12-25T11:00:00Z"},
+               {"keep", "SIZE", "Framed: samples kept in case the daemon crashes; default 256MiB"},
+               {"patience", "TIME", "Framed: with a daemon that has gone; default 60s"}});
     command->add_flag("--flat-out", send_.flat_out, "Do not keep to --sample-rate");
     command->add_flag("--repeat", send_.repeat, "Start the file again at its end");
     command->callback([this] { send(send_, flags_); });

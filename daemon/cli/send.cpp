@@ -6,6 +6,7 @@
 #include "config/values.hpp"
 #include "config/yaml.hpp"
 #include "daemon/cli/commands.hpp"
+#include "daemon/cli/framed_sender.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/input/file_reader.hpp"
 #include "daemon/input/generator.hpp"
@@ -21,32 +22,55 @@ std::optional<TestSignal> named_signal(const std::string& name) {
   return std::nullopt;
 }
 
-std::pair<std::shared_ptr<Recording>, Signal> open_input(const SendOptions& options, Flags flags) {
+std::pair<std::shared_ptr<Recording>, InputConfig> open_input(const SendOptions& options,
+                                                              Flags flags) {
   const std::string& input = options.input;
   const std::optional<TestSignal> named =
       std::filesystem::exists(input) ? std::nullopt : named_signal(input);
   const bool generated = named || input.starts_with('{');
   // Bytes need no format to be sent, only to be paced or counted.
-  if (!generated && (flags.has("sample_rate") || flags.has("samples")))
+  const bool named_by_format = find_sample_format(extension_of(input)).has_value();
+  if (!generated && (flags.has("sample_rate") || flags.has("samples") || named_by_format))
     infer_format(flags, {input});
   if (!generated && !flags.has("format"))
-    return {open_raw_file(input), Signal{{{Scalar::u8, false}}, true, {1}, "byte"}};
+    return {open_raw_file(input), {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
   if (generated && !flags.has("format")) throw Refusal("a test signal needs the daemon's --format");
 
   const Setting source = generated ? read_yaml_text(named ? "{}" : input, "INPUT", "generator")
                                    : text_setting("INPUT", "file", input);
   const Setting settings = flags.map("input", input_flag_keys(), {source});
   const InputConfig config = read_input(input_keys(settings), {});
-  if (!generated) return {open_raw_file(input), config.signal};
+  if (!generated) return {open_raw_file(input), config};
   return {make_generator(named.value_or(std::get<TestSignal>(config.source)), config.signal.layout),
-          config.signal};
+          config};
+}
+
+std::optional<FramedSender> connect_framed(const Address& address, const InputConfig& input,
+                                           const Flags& flags) {
+  if (!flags.has("protocol") || as_choice(flags.get("protocol"), {"raw", "framed"}) == 0) {
+    for (const char* key : {"start_time", "keep", "patience"}) {
+      if (flags.has(key)) throw Refusal(flag_name(key) + " is only for --protocol framed");
+    }
+    return std::nullopt;
+  }
+  if (flags.has("start_time") && !flags.has("sample_rate")) {
+    throw Refusal("--start-time needs --sample-rate, to date the samples that are sent again");
+  }
+  FramedSender::Options options{address, {}, input.start_time, input.signal.sample_rate};
+  if (input.signal.unit != "byte") options.layout = input.signal.layout;
+  if (flags.has("keep")) {
+    options.keep_bytes = flags.get("keep").text == "0" ? 0 : as_bytes(flags.get("keep"));
+  }
+  if (flags.has("patience")) options.patience = as_duration(flags.get("patience"));
+  return std::optional<FramedSender>(std::in_place, options);
 }
 
 }  // namespace
 
 void send(const SendOptions& options, const Flags& flags) {
   const Address address = as_address(text_setting("ADDRESS", "the address", options.address));
-  const auto [recording, signal] = open_input(options, flags);
+  const auto [recording, input] = open_input(options, flags);
+  const Signal& signal = input.signal;
   if (options.repeat && recording->size().value_or(0) == 0) {
     throw Refusal(fmt::format("cannot repeat {}: it is empty, or has no end to start again from",
                               recording->name()));
@@ -59,7 +83,8 @@ void send(const SendOptions& options, const Flags& flags) {
     total = std::min(limit, total.value_or(limit));
   }
 
-  const Client client(address);
+  std::optional<FramedSender> framed = connect_framed(address, input, flags);
+  const std::optional<Client> raw = framed ? std::nullopt : std::optional(Client(address));
   Pacer pacer(signal, signal.rate_is_known() && !options.flat_out);
   ProgressBar progress(total ? std::optional(*total / sample_bytes) : std::nullopt, false);
   std::vector<std::byte> buffer(MiB);
@@ -67,7 +92,7 @@ void send(const SendOptions& options, const Flags& flags) {
   while (sent < limit) {
     const std::span room = std::span(buffer).first(std::min(std::ssize(buffer), limit - sent));
     if (const std::optional<Count> bytes = recording->read(pacer.step(room))) {
-      client.send(room.first(*bytes));
+      framed ? framed->send(room.first(*bytes)) : raw->send(room.first(*bytes));
       sent += *bytes;
       progress.show(sent / sample_bytes);
       std::this_thread::sleep_until(pacer.due(*bytes));
@@ -77,7 +102,7 @@ void send(const SendOptions& options, const Flags& flags) {
       break;
     }
   }
-  client.finish();
+  framed ? framed->finish() : raw->finish();
   progress.clear();
   fmt::print(stderr, "sent {} in {}, {}\n",
              plural(sent / sample_bytes, signal.unit == "byte" ? "byte" : "sample"),

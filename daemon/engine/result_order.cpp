@@ -20,9 +20,18 @@ Range samples_of(const Segment& segment, const ProductPlan& product, Count end_f
           footprint.end_of(frames - 1)};
 }
 
+SampleIndex end_of(const Delivery& delivery) {
+  return std::visit(
+      Overloaded{[](const Results& results) { return results.first_sample + results.samples; },
+                 [](const SegmentEnd& end) { return end.next_sample; },
+                 [](const Gap& gap) { return gap.end(); }},
+      delivery);
+}
+
 }  // namespace
 
-ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring) : plan_(plan), ring_(ring) {
+ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring)
+    : plan_(plan), ring_(ring), lent_until_(plan.products.size()) {
   for (const ProductPlan& product : plan.products) {
     sums_.emplace_back(plan.tasks_per_block());
     heap_limit_ += plan.layout.channels * product.sum_bytes();
@@ -197,6 +206,8 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
   Queued& queued = lent_.emplace(ticket, std::move(queued_.front())).first->second;
   queued_.pop_front();
   queued.lent_at = now;
+  queued.delivered_before = std::ranges::min(lent_until_);
+  lent_until_[queued.product] = end_of(queued.delivery);
   Delivery delivery = queued.delivery;
   if (auto* results = std::get_if<Results>(&delivery)) {
     if (std::ranges::count(queued.parts, Part::State::failed, &Part::state) == 0) {
@@ -230,6 +241,8 @@ void ResultOrder::attach_payload(Results& results, const Queued& queued) const {
 void ResultOrder::hand_back(Ticket ticket) {
   heap_bytes_ -= lent_.at(ticket).heap_bytes;
   lent_.erase(ticket);
+  ring_.mark_delivered(lent_.empty() ? std::ranges::min(lent_until_)
+                                     : lent_.begin()->second.delivered_before);
 }
 
 }  // namespace spectrad

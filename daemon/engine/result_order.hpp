@@ -62,6 +62,7 @@ class ResultOrder {
     Parts parts;
     Count heap_bytes = 0;
     Instant lent_at;
+    SampleIndex delivered_before = 0;  // Where every product had got to when this was lent.
   };
 
   std::vector<Work> add_block(const Block& block);
@@ -79,6 +80,7 @@ class ResultOrder {
   std::deque<Step> steps_;
   std::deque<Queued> queued_;
   std::map<Ticket, Queued> lent_;
+  std::vector<SampleIndex> lent_until_;  // Where each product's next delivery begins.
   Count next_block_ = 0;
   Ticket next_ticket_ = 0;
   Count heap_bytes_ = 0;

@@ -22,6 +22,11 @@ SampleIndex Ring::next_sample() const {
   return head_;
 }
 
+void Ring::begin_at(SampleIndex first) {
+  const std::scoped_lock lock(mutex_);
+  origin_ = delivered_ = head_ = first;
+}
+
 std::span<std::byte> Ring::reserve(SampleIndex first) {
   const std::scoped_lock lock(mutex_);
   const Count room = room_from(first);
@@ -40,19 +45,10 @@ void Ring::open_segment(const Dating& dating) {
 void Ring::commit(SampleIndex first, Count samples) {
   const std::scoped_lock lock(mutex_);
   Segment* segment = open();
-  if (segment == nullptr) throw std::logic_error("samples were committed outside a segment");
-  SampleIndex end = head_;
-  if (first <= head_) {
-    end = std::max(end, first + samples);
-  } else {
-    ahead_[first] = std::max(ahead_[first], samples);
-  }
-  for (; !ahead_.empty() && ahead_.begin()->first <= end; ahead_.erase(ahead_.begin())) {
-    end = std::max(end, ahead_.begin()->first + ahead_.begin()->second);
-  }
-  segment->samples += end - head_;
-  head_position_ += (end - head_) * layout_.sample_bytes();
-  head_ = end;
+  if (segment == nullptr || first != head_) throw std::logic_error("samples came out of turn");
+  segment->samples += samples;
+  head_position_ += samples * layout_.sample_bytes();
+  head_ += samples;
   if (awaited_end_ && head_ >= *awaited_end_) {
     awaited_end_.reset();
     wake_dispatcher_();
@@ -66,6 +62,23 @@ void Ring::end_segment(Count stray_bytes) {
 
 void Ring::skip(Count samples, GapCause cause) {
   const std::scoped_lock lock(mutex_);
+  add_gap(samples, cause);
+}
+
+void Ring::bridge(Count samples, GapCause cause) {
+  const std::scoped_lock lock(mutex_);
+  const bool reaches_beyond = samples < free_samples();
+  add_gap(samples, cause);
+  if (!reaches_beyond) return;
+  if (bridged_.empty() || bridged_.back().end() != head_position_) {
+    bridged_.push_back({head_position_, 0});
+  }
+  bridged_.back().count += samples * layout_.sample_bytes();
+  head_position_ = bridged_.back().end();
+  offer_room();
+}
+
+void Ring::add_gap(Count samples, GapCause cause) {
   close(0);
   Gap* last = records_.empty() ? nullptr : std::get_if<Gap>(&records_.back());
   // The dispatcher may be between `front` and `pop`, so the front record has to stay as it is.
@@ -86,6 +99,11 @@ void Ring::await_room(SampleIndex first, std::function<void()> wake) {
   offer_room();
 }
 
+void Ring::watch(std::function<void()> wake) {
+  const std::scoped_lock lock(mutex_);
+  watcher_ = std::move(wake);
+}
+
 std::optional<Ring::Record> Ring::front() const {
   const std::scoped_lock lock(mutex_);
   return records_.empty() ? std::nullopt : std::optional(records_.front());
@@ -99,8 +117,15 @@ void Ring::pop() {
 
 void Ring::release(Count position) {
   const std::scoped_lock lock(mutex_);
-  released_position_ = position;
+  released_position_ = std::max(released_position_, position);
   offer_room();
+}
+
+void Ring::mark_delivered(SampleIndex end) {
+  const std::scoped_lock lock(mutex_);
+  if (end <= delivered_) return;
+  delivered_ = end;
+  if (watcher_) watcher_();
 }
 
 bool Ring::await_samples(SampleIndex end) {
@@ -111,17 +136,22 @@ bool Ring::await_samples(SampleIndex end) {
 
 RingStatus Ring::status() const {
   const std::scoped_lock lock(mutex_);
-  return {
-      head_, head_ - dropped_, dropped_,
-      static_cast<double>(head_position_ - released_position_) / static_cast<double>(capacity_)};
+  const auto held = static_cast<double>(head_position_ - released_position_);
+  return {.next_sample = head_,
+          .samples_received = head_ - origin_ - dropped_,
+          .samples_dropped = dropped_,
+          .fill = held / static_cast<double>(capacity_),
+          .window = head_ + free_samples(),
+          .delivered = round_down(delivered_, layout_.run)};
+}
+
+Count Ring::free_samples() const {
+  return (released_position_ + capacity_ - head_position_) / layout_.granule_bytes() * layout_.run;
 }
 
 Count Ring::room_from(SampleIndex first) const {
   if (records_.size() >= most_records) return 0;
-  const Count free =
-      round_down(released_position_ + capacity_ - head_position_, layout_.granule_bytes());
-  return std::max<Count>(0, free / layout_.sample_bytes() - (first - head_)) *
-         layout_.sample_bytes();
+  return std::max<Count>(0, free_samples() - (first - head_)) * layout_.sample_bytes();
 }
 
 Segment* Ring::open() {
@@ -130,7 +160,6 @@ Segment* Ring::open() {
 }
 
 void Ring::close(Count stray_bytes) {
-  ahead_.clear();
   Segment* segment = open();
   if (segment == nullptr) return;
   segment->ended = true;
@@ -139,6 +168,10 @@ void Ring::close(Count stray_bytes) {
 }
 
 void Ring::offer_room() {
+  for (; !bridged_.empty() && bridged_.front().first <= released_position_; bridged_.pop_front()) {
+    released_position_ = std::max(released_position_, bridged_.front().end());
+  }
+  if (watcher_) watcher_();
   if (wake_input_ && room_from(awaited_room_) > 0) std::exchange(wake_input_, nullptr)();
 }
 

@@ -1,13 +1,12 @@
 // The accounts of a stream's ring: which samples it holds, in which segments, between which gaps.
 //
-// An input reserves a range of sample indices, fills it and commits it; the dispatcher sees the
-// unbroken prefix and releases it when it is done. One mutex guards the accounts and is never held
-// while samples move. The two callbacks run under it, so they may only wake a thread.
+// An input reserves ranges of sample indices, fills them in any order, and commits them in order;
+// the dispatcher releases them when it is done. One mutex guards the accounts and is never held
+// while samples move. The callbacks run under it, so they may only wake a thread.
 #pragma once
 
 #include <deque>
 #include <functional>
-#include <map>
 #include <mutex>
 
 #include "daemon/engine/delivery.hpp"
@@ -29,6 +28,8 @@ struct RingStatus {
   Count samples_received = 0;
   Count samples_dropped = 0;
   double fill = 0;
+  SampleIndex window = 0;     // There is room for the samples below this.
+  SampleIndex delivered = 0;  // No result that has yet to leave the outputs begins below this.
 };
 
 class Ring {
@@ -42,6 +43,9 @@ class Ring {
 
   SampleIndex next_sample() const;
 
+  // Counts on from where an earlier run of the daemon left off. Only before anything is reserved.
+  void begin_at(SampleIndex first);
+
   // All the room there is for samples from `first` on. It stays the input's until it is committed.
   std::span<std::byte> reserve(SampleIndex first);
 
@@ -53,14 +57,21 @@ class Ring {
   // Ends the segment, and passes over samples that will never be written.
   void skip(Count samples, GapCause cause);
 
+  // The same, but samples that have been written beyond the gap keep their places.
+  void bridge(Count samples, GapCause cause);
+
   // Calls `wake` once, when `reserve(first)` has room. An empty function cancels.
   void await_room(SampleIndex first, std::function<void()> wake);
+
+  // Calls `wake` whenever there is more room, or more has been delivered.
+  void watch(std::function<void()> wake);
 
   // The dispatcher's side.
 
   std::optional<Record> front() const;
   void pop();
   void release(Count position);
+  void mark_delivered(SampleIndex end);
 
   // Asks to be woken when the sample before `end` is in. False if it already is.
   bool await_samples(SampleIndex end);
@@ -68,7 +79,9 @@ class Ring {
   RingStatus status() const;
 
  private:
+  Count free_samples() const;
   Count room_from(SampleIndex first) const;
+  void add_gap(Count samples, GapCause cause);
   Segment* open();
   void close(Count stray_bytes);
   void offer_room();
@@ -80,7 +93,9 @@ class Ring {
 
   mutable std::mutex mutex_;
   std::deque<Record> records_;
-  std::map<SampleIndex, Count> ahead_;  // Committed beyond a hole.
+  std::deque<Range> bridged_;  // Positions that hold nothing, and are freed with those before.
+  SampleIndex origin_ = 0;
+  SampleIndex delivered_ = 0;
   SampleIndex head_ = 0;
   Count head_position_ = 0;
   Count released_position_ = 0;
@@ -88,6 +103,7 @@ class Ring {
   std::optional<SampleIndex> awaited_end_;
   SampleIndex awaited_room_ = 0;
   std::function<void()> wake_input_;
+  std::function<void()> watcher_;
 };
 
 }  // namespace spectrad

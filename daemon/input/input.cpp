@@ -1,6 +1,7 @@
 #include "daemon/input/input.hpp"
 
 #include "daemon/input/file_reader.hpp"
+#include "daemon/input/framed_input.hpp"
 #include "daemon/input/generator.hpp"
 #include "daemon/input/playback.hpp"
 #include "daemon/input/tcp_input.hpp"
@@ -9,7 +10,7 @@ namespace spectrad {
 
 InputStatus Input::status() const {
   const std::scoped_lock lock(mutex_);
-  return {status_.state, status_.detail, intake_.last_arrival(), intake_.last_drop()};
+  return {status_.state, status_.detail, activity_.last_arrival, activity_.last_drop};
 }
 
 void Input::set_state(InputState state, std::string detail) {
@@ -19,6 +20,7 @@ void Input::set_state(InputState state, std::string detail) {
 
 std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& config, Ring& ring,
                                   IoThreads& threads) {
+  if (config.framed) return take_framed_samples(stream, config, ring, threads);
   return std::visit(
       Overloaded{
           [&](const ListenSource& listen) {

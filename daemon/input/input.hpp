@@ -1,13 +1,34 @@
 // A source of a stream's samples.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
-#include "daemon/input/intake.hpp"
+#include "config/config.hpp"
+#include "daemon/engine/clock.hpp"
+#include "daemon/engine/ring.hpp"
 #include "daemon/net/io_threads.hpp"
 
 namespace spectrad {
+
+// Dropping goes on until the ring is this empty, so that a stream that is too fast gives long
+// segments between long gaps, and not scraps too short for a frame.
+constexpr double low_water = 0.5;
+
+// Samples are seen only when their read returns, so no read is long.
+constexpr Count longest_read = 2 * MiB;
+
+// The time of a segment that begins now, at sample `first`, where its source gives none.
+inline Dating own_dating(const InputConfig& config, SampleIndex first) {
+  if (!config.start_time) return {Timestamp::now(), TimeSource::arrival};
+  return Dating{config.start_time, TimeSource::config}.after(first, config.signal.sample_rate);
+}
+
+struct InputActivity {
+  std::atomic<Instant> last_arrival{};
+  std::atomic<Instant> last_drop{};
+};
 
 enum class InputState { unconnected, connecting, connected, ended, failed };
 
@@ -20,8 +41,6 @@ struct InputStatus {
 
 class Input {
  public:
-  Input(const std::string& stream, const InputConfig& config, Ring& ring)
-      : intake_(stream, config, ring) {}
   virtual ~Input() = default;
 
   virtual std::string kind() const = 0;      // As the configuration names it.
@@ -35,11 +54,11 @@ class Input {
   InputStatus status() const;
 
  protected:
-  Intake& intake() { return intake_; }
+  InputActivity& activity() { return activity_; }
   void set_state(InputState state, std::string detail = {});
 
  private:
-  Intake intake_;
+  InputActivity activity_;
   mutable std::mutex mutex_;
   InputStatus status_;
 };

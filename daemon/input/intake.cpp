@@ -6,22 +6,13 @@
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
-namespace {
 
-// Dropping goes on until the ring is this empty, so that a stream that is too fast gives long
-// segments between long gaps, and not scraps too short for a frame.
-constexpr double low_water = 0.5;
-
-// Samples are seen only when their read returns, so no read is long.
-constexpr std::size_t longest_read = 2 * MiB;
-
-}  // namespace
-
-Intake::Intake(std::string stream, const InputConfig& config, Ring& ring)
+Intake::Intake(std::string stream, const InputConfig& config, Ring& ring, InputActivity& activity)
     : stream_(std::move(stream)),
       config_(config),
       layout_(config.signal.layout),
       ring_(ring),
+      activity_(activity),
       waste_(config.drop_when_full ? 256 * KiB : 0) {}
 
 Intake::~Intake() {
@@ -35,7 +26,7 @@ std::span<std::byte> Intake::room() {
     if (!reserved.empty()) {
       stop_dropping();
       return reserved.subspan(partial_bytes_,
-                              std::min(reserved.size() - partial_bytes_, longest_read));
+                              std::min(std::ssize(reserved) - partial_bytes_, longest_read));
     }
   }
   if (!config_.drop_when_full) return {};
@@ -52,12 +43,12 @@ void Intake::await_room(std::function<void()> wake) {
 
 void Intake::filled(Count bytes) {
   if (bytes == 0) return;
-  last_arrival_ = Clock::now();
+  activity_.last_arrival = Clock::now();
   partial_bytes_ += bytes;
   const Count samples = partial_bytes_ / layout_.granule_bytes() * layout_.run;
   partial_bytes_ %= layout_.granule_bytes();
   if (!dropping_since_) {
-    if (!std::exchange(in_segment_, true)) ring_.open_segment(dating());
+    if (!std::exchange(in_segment_, true)) ring_.open_segment(own_dating(config_, next_));
     if (samples > 0) ring_.commit(next_, samples);
   } else if (samples > 0) {
     if (next_ == *dropping_since_) {
@@ -65,7 +56,7 @@ void Intake::filled(Count bytes) {
     }
     ring_.skip(samples, GapCause::ring_full);
     in_segment_ = false;
-    last_drop_ = last_arrival_.load();
+    activity_.last_drop = activity_.last_arrival.load();
   }
   next_ += samples;
 }
@@ -82,11 +73,6 @@ Count Intake::end() {
   ring_.end_segment(std::exchange(partial_bytes_, 0));
   in_segment_ = false;
   return next_ - std::exchange(source_began_, next_);
-}
-
-Dating Intake::dating() const {
-  if (!config_.start_time) return {Timestamp::now(), TimeSource::arrival};
-  return Dating{config_.start_time, TimeSource::config}.after(next_, config_.signal.sample_rate);
 }
 
 void Intake::stop_dropping() {

@@ -2,19 +2,15 @@
 // for the next read, and whole samples dropped when the ring is full, if that is wanted.
 #pragma once
 
-#include <atomic>
-
-#include "config/config.hpp"
-#include "daemon/engine/clock.hpp"
-#include "daemon/engine/ring.hpp"
+#include "daemon/input/input.hpp"
 #include "daemon/log/log.hpp"
 
 namespace spectrad {
 
-// For one thread, but for the times of the last arrival and drop.
+// For one thread.
 class Intake {
  public:
-  Intake(std::string stream, const InputConfig& config, Ring& ring);
+  Intake(std::string stream, const InputConfig& config, Ring& ring, InputActivity& activity);
   ~Intake();
 
   // Where the next bytes go. If it is empty, `await_room` says when to ask again.
@@ -26,17 +22,15 @@ class Intake {
   Count end();
 
   const std::string& stream() const { return stream_; }
-  Instant last_arrival() const { return last_arrival_; }
-  Instant last_drop() const { return last_drop_; }
 
  private:
-  Dating dating() const;
   void stop_dropping();
 
   const std::string stream_;
   const InputConfig config_;
   const SampleLayout layout_;
   Ring& ring_;
+  InputActivity& activity_;
 
   SampleIndex next_ = 0;
   SampleIndex source_began_ = 0;
@@ -44,9 +38,19 @@ class Intake {
   bool in_segment_ = false;
   std::optional<SampleIndex> dropping_since_;
   std::vector<std::byte> waste_;
-  std::atomic<Instant> last_arrival_{};
-  std::atomic<Instant> last_drop_{};
   log::Throttle losses_{log::Level::warning};
+};
+
+// An input whose source gives bare samples, in order.
+class RawInput : public Input {
+ protected:
+  RawInput(const std::string& stream, const InputConfig& config, Ring& ring)
+      : intake_(stream, config, ring, activity()) {}
+
+  Intake& intake() { return intake_; }
+
+ private:
+  Intake intake_;
 };
 
 }  // namespace spectrad

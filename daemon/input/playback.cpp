@@ -3,15 +3,16 @@
 #include <condition_variable>
 #include <utility>
 
+#include "daemon/input/intake.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
 
-class Playback final : public Input {
+class Playback final : public RawInput {
  public:
   Playback(const std::string& stream, const InputConfig& config, Ring& ring, Playlist playlist)
-      : Input(stream, config, ring),
+      : RawInput(stream, config, ring),
         playlist_(std::move(playlist)),
         generated_(std::holds_alternative<TestSignal>(config.source)),
         pacer_(config.signal, config.realtime) {

@@ -2,10 +2,10 @@
 
 #include <poll.h>
 
-#include <boost/asio/connect.hpp>
 #include <deque>
 
-#include "daemon/net/tcp.hpp"
+#include "daemon/input/intake.hpp"
+#include "daemon/net/dialer.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -13,14 +13,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A sender that has closed its socket can still have this much on its way through two kernels.
-constexpr Count most_in_transit = 64 * MiB;
-
 // Receives from one sender after another. How they come is for the classes below.
-class TcpInput : public Input {
+class TcpInput : public RawInput {
  public:
   TcpInput(const std::string& stream, const InputConfig& config, Ring& ring, EventLoop& loop)
-      : Input(stream, config, ring), loop_(loop), socket_(loop) {}
+      : RawInput(stream, config, ring), loop_(loop), socket_(loop) {}
 
   void stop() final {
     asio::post(loop_, [this] {
@@ -36,7 +33,6 @@ class TcpInput : public Input {
   virtual void sender_left() = 0;
   virtual void stop_looking() = 0;
 
-  EventLoop& loop() { return loop_; }
   bool receiving() const { return socket_.is_open(); }
   bool stopping() const { return stop_at_bytes_.has_value(); }
   Count bytes_received() const { return bytes_; }
@@ -161,89 +157,29 @@ class ListeningInput final : public TcpInput {
 
 class ConnectingInput final : public TcpInput {
  public:
-  ConnectingInput(const std::string& stream, const InputConfig& config, Ring& ring, Address address,
-                  EventLoop& event_loop)
-      : TcpInput(stream, config, ring, event_loop),
-        address_(std::move(address)),
-        resolver_(event_loop),
-        attempt_(event_loop),
-        timer_(event_loop) {}
+  ConnectingInput(const std::string& stream, const InputConfig& config, Ring& ring,
+                  const Address& address, EventLoop& event_loop)
+      : TcpInput(stream, config, ring, event_loop), dialer_(event_loop, stream, address) {}
 
   std::string kind() const override { return "connect"; }
-  std::string location() const override { return address_.text(); }
+  std::string location() const override { return dialer_.address().text(); }
 
   void start() override {
     set_state(InputState::connecting);
-    asio::post(loop(), [this] { resolve(); });
+    dialer_.start(
+        [this](Socket socket) {
+          bytes_at_connect_ = bytes_received();
+          receive_from(std::move(socket));
+        },
+        [this](const std::string& why) { set_state(InputState::connecting, why); });
   }
 
  private:
-  static constexpr Duration shortest_pause = 100ms;
-  static constexpr Duration longest_pause = 2s;
-  static constexpr Duration connect_timeout = 5s;
+  void sender_left() override { dialer_.redial(bytes_received() > bytes_at_connect_); }
+  void stop_looking() override { dialer_.close(); }
 
-  void resolve() {
-    resolver_.async_resolve(address_.host, std::to_string(address_.port), Resolver::flags(),
-                            [this](const ErrorCode& error, const Resolver::results_type& found) {
-                              if (stopping()) return;
-                              error ? failed(error.message()) : connect(found);
-                            });
-  }
-
-  void connect(const Resolver::results_type& endpoints) {
-    after(connect_timeout, [this] { attempt_ = Socket(loop()); });
-    asio::async_connect(
-        attempt_, endpoints, [this](const ErrorCode& error, const Tcp::endpoint& reached) {
-          timer_.cancel();
-          if (stopping()) return;
-          if (error)
-            return failed(error == asio::error::operation_aborted ? "no answer" : error.message());
-          // Retrying a local port for long enough ends in a socket that is connected to itself.
-          if (ErrorCode ignored; attempt_.local_endpoint(ignored) == reached) {
-            turn_away(attempt_);
-            return failed("Connection refused");
-          }
-          last_failure_.clear();
-          bytes_at_connect_ = bytes_received();
-          receive_from(std::exchange(attempt_, Socket(loop())));
-        });
-  }
-
-  void failed(const std::string& why) {
-    if (std::exchange(last_failure_, why) != why) {
-      failures_("{}: cannot connect to {}: {}; trying until it answers", intake().stream(),
-                location(), why);
-    }
-    retry(why);
-  }
-
-  void sender_left() override {
-    if (bytes_received() > bytes_at_connect_) pause_ = shortest_pause;
-    retry("");
-  }
-
-  void retry(const std::string& why) {
-    set_state(InputState::connecting, why);
-    after(std::exchange(pause_, std::min(2 * pause_, longest_pause)), [this] { resolve(); });
-  }
-
-  void after(Duration delay, std::function<void()> action) {
-    timer_.expires_after(delay);
-    timer_.async_wait([this, action = std::move(action)](const ErrorCode& error) {
-      if (!error && !stopping()) action();
-    });
-  }
-
-  void stop_looking() override { attempt_ = Socket(loop()); }
-
-  Address address_;
-  Resolver resolver_;
-  Socket attempt_;
-  Timer timer_;
-  Duration pause_ = shortest_pause;
+  Dialer dialer_;
   Count bytes_at_connect_ = 0;
-  std::string last_failure_;
-  log::Throttle failures_{log::Level::warning};
 };
 
 }  // namespace

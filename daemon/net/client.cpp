@@ -1,8 +1,10 @@
 #include "daemon/net/client.hpp"
 
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <boost/asio/connect.hpp>
+#include <cstring>
 
 #include "daemon/net/tcp.hpp"
 
@@ -15,11 +17,18 @@ Client::Client(const Address& address) : name_(address.text()) {
     asio::connect(socket, Resolver(loop).resolve(address.host, std::to_string(address.port),
                                                  Resolver::flags()));
   } catch (const boost::system::system_error& error) {
-    throw std::runtime_error(
-        fmt::format("cannot connect to {}: {}", name_, error.code().message()));
+    throw ConnectionError(fmt::format("cannot connect to {}: {}", name_, error.code().message()));
   }
   keep_alive(socket);
+  ErrorCode ignored;
+  socket.set_option(Tcp::no_delay(true), ignored);
   socket_ = Descriptor(socket.release());
+}
+
+void Client::give_up_after(std::chrono::milliseconds silence) const {
+  const auto value = static_cast<unsigned>(silence.count());
+  check_call(::setsockopt(socket_.get(), IPPROTO_TCP, TCP_USER_TIMEOUT, &value, sizeof(value)),
+             "set a time-out");
 }
 
 void Client::send(std::span<const std::byte> bytes) const {
@@ -42,19 +51,26 @@ bool Client::hears_within(std::chrono::milliseconds patience) const {
   return ::poll(&readable, 1, static_cast<int>(patience.count())) > 0;
 }
 
-void Client::finish() const {
+void Client::stop_sending() const {
   ::shutdown(socket_.get(), SHUT_WR);
+}
+
+void Client::finish() const {
+  stop_sending();
   if (std::array<std::byte, 1> answer{}; receive(answer) > 0) {
     throw std::runtime_error(name_ +
-                             " answers, so it is not an input; nothing was taken as samples");
+                             " answers, so it is not an input, or one that needs --protocol "
+                             "framed; nothing was taken as samples");
   }
 }
 
 void Client::fail(const std::string& attempt) const {
-  if (errno != ECONNRESET && errno != EPIPE) throw_errno(attempt + " " + name_);
-  throw std::system_error(
-      ECONNRESET, std::generic_category(),
-      name_ + " is busy with another, is the wrong port, or has stopped; its log says which");
+  if (errno != ECONNRESET && errno != EPIPE) {
+    throw ConnectionError(fmt::format("cannot {} {}: {}", attempt, name_, std::strerror(errno)));
+  }
+  throw ConnectionError(
+      name_ +
+      " is busy with another, is the wrong port or protocol, or has stopped; its log says which");
 }
 
 }  // namespace spectrad

@@ -27,6 +27,7 @@ class IoThreads {
 
   // A new loop until there are `most`, and then each in turn.
   EventLoop& next();
+  Count most() const { return most_; }
   void stop();
 
  private:

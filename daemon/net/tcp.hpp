@@ -24,6 +24,9 @@ using Timer = asio::basic_waitable_timer<std::chrono::steady_clock,
                                          asio::wait_traits<std::chrono::steady_clock>,
                                          EventLoop::executor_type>;
 
+// A sender that has closed its socket can still have this much on its way through two kernels.
+constexpr Count most_in_transit = 64 * MiB;
+
 std::string peer_of(const Socket& socket);
 
 // Has the kernel probe a silent peer, so that one that vanished is noticed in about ten seconds.

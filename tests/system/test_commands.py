@@ -158,7 +158,7 @@ def test_send_fails_when_it_is_turned_away_or_nobody_listens(serve, capture):
     daemon = serve(stream(product(SPECTRUM)))
     address = daemon.input()
     with connect(address):
-        assert "reset" in spectrad("send", capture, address, status=1).stderr
+        assert "is busy" in spectrad("send", capture, address, status=1).stderr
     daemon.stop()
     assert "cannot connect" in spectrad("send", capture, address, status=1).stderr
 

@@ -24,15 +24,16 @@ struct Bench {
   Ring ring;
 };
 
-TEST(Ring, PublishesOnlyItsUnbrokenPrefix) {
+TEST(Ring, KeepsWhatLiesBeyondABridgedGapAndFreesTheGapWithWhatLiesBefore) {
   Bench bench("format: ri8");
+  const std::byte* beyond = bench.ring.reserve(30).data();
   bench.ring.open_segment({});
-  EXPECT_EQ(bench.ring.reserve(30).data(), bench.ring.reserve(0).data() + 30);
-  bench.ring.commit(30, 5);
   bench.ring.commit(0, 10);
-  EXPECT_EQ(bench.front().samples, 10);
-  bench.ring.commit(10, 20);
-  EXPECT_EQ(bench.front().samples, 35);
+  bench.ring.bridge(20, GapCause::sender);
+  EXPECT_EQ(bench.ring.reserve(30).data(), beyond);
+  EXPECT_EQ(bench.ring.status().window, 65536);
+  bench.ring.release(10);
+  EXPECT_EQ(bench.ring.status().window, 65536 + 30);
 }
 
 TEST(Ring, WakesEachSideOnlyWhenItCanGoOn) {
@@ -113,7 +114,8 @@ TEST(Intake, DropsWholeSamplesAndAccountsForEachHoweverTheBytesAreCut) {
     Dice dice(seed);
     Bench bench("format: ri24_le, when_full: drop, channels: 5, planar: " +
                 std::to_string(dice.among({1, 7, 1000})));
-    Intake intake("s", bench.config.input, bench.ring);
+    InputActivity activity;
+    Intake intake("s", bench.config.input, bench.ring, activity);
     Checker checker(bench);
     Count sent = 0;
     for (int read = 0; read < 60; ++read) {

@@ -1,0 +1,212 @@
+#include "daemon/cli/framed_sender.hpp"
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "daemon/log/log.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto greeting_timeout = 3s;
+constexpr auto silence_timeout = 10s;
+
+std::string in_words(const SampleLayout& layout) {
+  return fmt::format("{} in {}{}", layout.format.name(), plural(layout.channels, "channel"),
+                     layout.run > 1 ? fmt::format(", planar {}", layout.run) : "");
+}
+
+}  // namespace
+
+FramedSender::FramedSender(Options options)
+    : options_(std::move(options)), name_(fmt::format("send-{:08x}", std::random_device()())) {
+  connect();
+}
+
+// Runs `action` again on a new connection for as long as connections break.
+template <class Action>
+void FramedSender::persist(Action action) {
+  std::optional<Instant> deadline;
+  for (Duration pause = 10ms;; pause = std::min<Duration>(2 * pause, 1s)) {
+    try {
+      if (!client_) {
+        connect();
+        deadline.reset();
+        pause = 10ms;
+      }
+      return action();
+    } catch (const ConnectionError& error) {
+      client_.reset();
+      if (!deadline) {
+        log::warning("lost the connection to {}; trying again for {}", options_.address.text(),
+                     format_duration(options_.patience));
+        deadline = Clock::now() + to_duration(options_.patience);
+      }
+      if (Clock::now() >= *deadline) {
+        throw std::runtime_error(fmt::format("{}; only the first {} had been delivered",
+                                             error.what(), plural(delivered_ - origin_, "sample")));
+      }
+      std::this_thread::sleep_for(pause);
+    }
+  }
+}
+
+void FramedSender::connect() {
+  client_.emplace(options_.address).give_up_after(silence_timeout);
+  unread_.clear();
+  const std::optional<framing::Reply> reply = next_reply(greeting_timeout);
+  if (!reply || !reply->ack || !reply->layout) {
+    throw ConnectionError(options_.address.text() +
+                          " sends no ack, so it is not an input with protocol: framed");
+  }
+  if (options_.layout && in_words(layout()) != in_words(*reply->layout)) {
+    throw Refusal(fmt::format("these samples are {}, but {} takes {}", in_words(layout()),
+                              options_.address.text(), in_words(*reply->layout)));
+  }
+  options_.layout = reply->layout;
+  greet(*reply->ack);
+}
+
+void FramedSender::greet(const framing::Ack& ack) {
+  if (ack_.run.empty()) {
+    origin_ = found_at_ = delivered_ = end_ = ack.received;
+  } else if (ack.run != ack_.run) {
+    found_at_ = 0;
+    log::warning("the daemon has started again; going on from sample {}", delivered_);
+  }
+  ack_ = ack;
+  if (ack.received > end_ || (ack.sender != name_ && ack.received != found_at_)) {
+    throw std::runtime_error("another sender has fed " + options_.address.text() + " meanwhile");
+  }
+  sent_ = std::max(ack.received, delivered_);
+  if (ack.received < sent_) {
+    write({framing::Resume{sent_}});
+  } else if (ack.sender != name_) {
+    write({framing::End{sent_}});  // The last sender may have left its segment open.
+  }
+  if (const SampleIndex kept = kept_.empty() ? end_ : kept_.front().samples.first; sent_ < kept) {
+    log::warning("{} from {} on had not been delivered, and no longer fit in --keep",
+                 plural(kept - sent_, "sample"), sent_);
+    write({framing::Missing{{sent_, kept - sent_}}});
+    lost_ += kept - std::exchange(sent_, kept);
+  }
+}
+
+void FramedSender::send(std::span<const std::byte> bytes) {
+  partial_.insert(partial_.end(), bytes.begin(), bytes.end());
+  if (const Count whole = round_down(std::ssize(partial_), layout().granule_bytes()); whole > 0) {
+    Piece& piece = kept_.emplace_back(
+        Piece{{end_, whole / layout().sample_bytes()}, std::exchange(partial_, {})});
+    partial_.assign(piece.bytes.begin() + whole, piece.bytes.end());
+    end_ = piece.samples.end();
+  }
+  persist([this] { flush(); });
+}
+
+void FramedSender::flush() {
+  for (listen(0ms); sent_ < end_; listen(sent_ < end_ && sent_ >= ack_.window ? 1s : 0ms)) {
+    const Piece& piece = *std::ranges::upper_bound(
+        kept_, sent_, {}, [](const Piece& one) { return one.samples.end(); });
+    const Range samples{sent_, std::min(piece.samples.end(), ack_.window) - sent_};
+    if (samples.count <= 0) continue;
+    const Count bytes = layout().sample_bytes();
+    const std::optional<Timestamp> time =
+        options_.start_time ? options_.start_time->after(sent_ - origin_, options_.sample_rate)
+                            : std::nullopt;
+    write({framing::Data{samples, time}},
+          std::span(piece.bytes)
+              .subspan((sent_ - piece.samples.first) * bytes, samples.count * bytes));
+    sent_ = samples.end();
+  }
+}
+
+void FramedSender::finish() {
+  persist([this] {
+    flush();
+    write({framing::End{end_}});
+    const Instant notice = Clock::now() + 3s;
+    for (bool said = false; (options_.keep_bytes > 0 ? delivered_ : ack_.received) < end_;) {
+      listen(1s);
+      if (Clock::now() > notice && !std::exchange(said, true)) {
+        log::warning("waiting for the daemon's outputs; with --keep 0 it would not");
+      }
+    }
+    part();
+  });
+  if (!partial_.empty()) {
+    log::warning("the last {} did not make a whole sample of every channel, and went unsent",
+                 plural(std::ssize(partial_), "byte"));
+  }
+  if (lost_ > 0) throw std::runtime_error(plural(lost_, "sample") + " became a gap");
+}
+
+// The daemon closes when it has read all, and only then will it take another sender.
+void FramedSender::part() {
+  client_->stop_sending();
+  try {
+    for (std::array<std::byte, KiB> unwanted{}; client_->receive(unwanted) > 0;) {
+    }
+  } catch (const ConnectionError&) {
+    if (delivered_ < end_) throw;
+  }
+}
+
+void FramedSender::write(framing::Header header, std::span<const std::byte> payload) try {
+  header.payload_bytes = std::ssize(payload);
+  header.sender = name_;
+  const std::string line = framing::line(header);
+  client_->send(std::as_bytes(std::span(line)));
+  client_->send(payload);
+} catch (const ConnectionError&) {
+  listen(0ms);  // The daemon's last words may be a reason, or that more was delivered.
+  throw;
+}
+
+std::optional<framing::Reply> FramedSender::next_reply(std::chrono::milliseconds patience) {
+  while (unread_.find('\n') == std::string::npos && std::ssize(unread_) < framing::longest_line) {
+    if (!client_->hears_within(patience)) return std::nullopt;
+    std::array<char, framing::longest_line> piece{};
+    const Count bytes = client_->receive(std::as_writable_bytes(std::span(piece)));
+    if (bytes == 0) throw ConnectionError(options_.address.text() + " closed the connection");
+    unread_.append(piece.data(), bytes);
+  }
+  const std::string line = unread_.substr(0, unread_.find('\n'));
+  unread_.erase(0, line.size() + 1);
+  framing::Reply reply;
+  try {
+    reply = framing::parse_reply(line);
+  } catch (const Refusal& refusal) {
+    reply.error = fmt::format("it is not a framed input ({})", refusal.what());
+  }
+  if (reply.error.empty()) return reply;
+  throw std::runtime_error(
+      fmt::format("cannot send to {}: {}", options_.address.text(), reply.error));
+}
+
+void FramedSender::listen(std::chrono::milliseconds patience) {
+  while (const std::optional<framing::Reply> reply = next_reply(std::exchange(patience, 0ms))) {
+    if (!reply->ack) continue;
+    ack_ = *reply->ack;
+    if (ack_.sender != name_) continue;  // The daemon has yet to hear this sender, or refuses it.
+    if (ack_.received > end_) {
+      throw std::runtime_error("another sender is feeding " + options_.address.text() + " too");
+    }
+    delivered_ = std::max(delivered_, ack_.delivered);
+    sent_ = std::max(sent_, ack_.received);
+    forget();
+  }
+}
+
+void FramedSender::forget() {
+  const SampleIndex affordable = end_ - options_.keep_bytes / layout().sample_bytes();
+  const SampleIndex needed = std::max(delivered_, std::min(ack_.received, affordable));
+  while (!kept_.empty() && kept_.front().samples.end() <= needed) kept_.pop_front();
+}
+
+}  // namespace spectrad

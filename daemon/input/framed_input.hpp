@@ -1,0 +1,12 @@
+// Samples in numbered pieces over any number of TCP connections, with acknowledgements.
+#pragma once
+
+#include "daemon/input/input.hpp"
+
+namespace spectrad {
+
+// The source is one to listen on or to connect to.
+std::unique_ptr<Input> take_framed_samples(const std::string& stream, const InputConfig& config,
+                                           Ring& ring, IoThreads& threads);
+
+}  // namespace spectrad

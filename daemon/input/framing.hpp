@@ -1,0 +1,67 @@
+// The lines of the framed protocol, in both directions. docs/sending.md describes it.
+#pragma once
+
+#include <string_view>
+#include <variant>
+
+#include "pipeline/plan/sample_format.hpp"
+#include "pipeline/plan/timestamp.hpp"
+
+namespace spectrad::framing {
+
+constexpr Count longest_line = 4 * KiB;
+constexpr Count largest_piece = GiB;  // Or one granule, if that is more.
+constexpr SampleIndex last_sample = Count{1} << 62;
+
+struct Data {
+  Range samples;
+  std::optional<Timestamp> time;
+};
+
+struct Missing {
+  Range samples;
+};
+
+struct End {
+  SampleIndex next_sample = 0;
+};
+
+struct Resume {
+  SampleIndex first_sample = 0;
+};
+
+struct Unknown {
+  std::string type;
+};
+
+struct Header {
+  std::variant<Data, Missing, End, Resume, Unknown> message;
+  Count payload_bytes = 0;
+  std::string sender;  // Empty if it gives no name.
+};
+
+struct Ack {
+  std::string run;
+  SampleIndex received = 0;
+  SampleIndex delivered = 0;
+  SampleIndex window = 0;
+  std::string sender;  // The name of the last that spoke.
+
+  bool operator==(const Ack&) const = default;
+};
+
+struct Reply {
+  std::optional<Ack> ack;
+  std::optional<SampleLayout> layout;  // In a connection's first ack.
+  std::string error;
+};
+
+// These throw Refusal with the reason.
+Header parse_header(std::string_view line, const SampleLayout& layout);
+Reply parse_reply(std::string_view line);
+
+std::string line(const Header& header);
+std::string line(const Ack& ack, const std::optional<SampleLayout>& layout);
+std::string error_line(const std::string& reason);
+
+}  // namespace spectrad::framing
