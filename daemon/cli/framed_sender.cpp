@@ -63,7 +63,9 @@ void FramedSender::connect() {
   const std::optional<framing::Reply> reply = next_reply(greeting_timeout);
   if (!reply || !reply->ack || !reply->layout) {
     throw ConnectionError(options_.address.text() +
-                          " sends no ack, so it is not an input with protocol: framed");
+                          (ack_.run.empty()
+                               ? " sends no ack, so it is not an input with protocol: framed"
+                               : " does not answer"));
   }
   if (options_.layout && in_words(layout()) != in_words(*reply->layout)) {
     throw Refusal(fmt::format("these samples are {}, but {} takes {}", in_words(layout()),
@@ -134,7 +136,7 @@ void FramedSender::finish() {
     for (bool said = false; (options_.keep_bytes > 0 ? delivered_ : ack_.received) < end_;) {
       listen(1s);
       if (Clock::now() > notice && !std::exchange(said, true)) {
-        log::warning("waiting for the daemon's outputs; with --keep 0 it would not");
+        log::warning("waiting for the last results to be delivered; the daemon's status says why");
       }
     }
     part();

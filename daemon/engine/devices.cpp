@@ -60,10 +60,10 @@ Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
   return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", uuid}}};
 }
 
-void add_fallback(std::vector<DeviceSpec>& devices) {
-  if (std::ranges::count(devices, DeviceKind::cpu, &DeviceSpec::kind) == 0) {
-    devices.emplace_back(cpu()).fallback = true;
-  }
+bool add_fallback(std::vector<DeviceSpec>& devices) {
+  if (std::ranges::count(devices, DeviceKind::cpu, &DeviceSpec::kind) > 0) return false;
+  devices.emplace_back(cpu()).fallback = true;
+  return true;
 }
 
 std::vector<DeviceSpec> find_devices(const std::vector<DeviceName>& names) {

@@ -34,7 +34,7 @@ struct Hardware {
 };
 
 // Adds a CPU that serves only while no GPU can, unless there is a CPU already.
-void add_fallback(std::vector<DeviceSpec>& devices);
+bool add_fallback(std::vector<DeviceSpec>& devices);
 
 // No names means every GPU, or else the CPU with a warning. Throws Refusal for a missing device.
 std::vector<DeviceSpec> find_devices(const std::vector<DeviceName>& names);

@@ -229,6 +229,10 @@ std::vector<DeviceStatus> Supervisor::devices(Instant real_now) const {
     if (status.last_failure) status.last_failure->ago = real_now - device.failed_at;
     statuses.push_back(std::move(status));
   }
+  for (const Progress& oldest : dispatcher_.progress()) {
+    Duration& busy_for = statuses[living_.at(oldest.worker).device].busy_for;
+    busy_for = std::max(busy_for, AwakeClock(clock_).read(real_now) - oldest.since);
+  }
   for (const auto& [id, killed] : lingering_) {
     if (real_now - killed.at > time_to_die) ++statuses[killed.device].unkillable;
   }

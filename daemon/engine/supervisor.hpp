@@ -28,6 +28,7 @@ struct DeviceStatus {
   Count restarts = 0;
   Count blocks = 0;
   Count blocks_redone = 0;
+  Duration busy_for{};   // With its oldest task.
   Count unkillable = 0;  // Workers that were killed a while ago, and are still there.
   std::optional<Failure> last_failure;
 };

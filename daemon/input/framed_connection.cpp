@@ -127,7 +127,7 @@ void FramedConnection::say_farewell(const std::string& how, bool is_warning) {
                     is_warning, session_.samples()};
   if (const Count repeated = std::min(session_.repeated_samples(), session_.samples());
       repeated > 0) {
-    farewell.story += fmt::format("; {} had been received before, and went unused", repeated);
+    farewell.story += fmt::format("; {} were repeats or came too late, and went unused", repeated);
     farewell.is_warning = true;
   }
   if (!session_.first_unknown_type().empty()) {

@@ -16,8 +16,10 @@ constexpr std::size_t most_connections = 64;
 // Changes that come faster than this share an acknowledgement.
 constexpr auto review_spacing = 200us;
 
-// When stopping, senders that have moved nothing for so long have nothing more on its way.
+// When stopping, senders that have moved nothing for so long have nothing more on its way. One
+// that keeps on gets a few such spells, and can give the rest to the next run.
 constexpr auto quiet_before_closing = 50ms;
+constexpr int spells_before_closing = 4;
 
 // It lives on one loop, and its connections take turns among all.
 class FramedInput final : public Input {
@@ -129,8 +131,10 @@ class FramedInput final : public Input {
 
   void close_when_quiet(SampleIndex before) {
     const RingStatus ring = ring_.status();
-    const bool quiet = ring.next_sample == before && ring.window > before;
-    if ((quiet || ring.next_sample >= *stop_at_) && assembly_.close()) return end_when_told();
+    const bool has_room = ring.window > ring.next_sample;
+    const bool enough =
+        has_room && (ring.next_sample == before || ++spells_ > spells_before_closing);
+    if ((enough || ring.next_sample >= *stop_at_) && assembly_.close()) return end_when_told();
     closing_.expires_after(quiet_before_closing);
     closing_.async_wait(
         [this, next = ring.next_sample](const ErrorCode& /*error*/) { close_when_quiet(next); });
@@ -161,6 +165,7 @@ class FramedInput final : public Input {
   Timer inspection_;
   Timer closing_;
   bool inspecting_ = false;
+  int spells_ = 0;
   std::optional<SampleIndex> stop_at_;
   log::Throttle arrivals_{log::Level::info};
   log::Throttle warnings_{log::Level::warning};

@@ -12,6 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr auto flowing_for = 2s;
 constexpr auto output_patience = 1s;
+constexpr auto device_patience = 2s;
 
 // Long enough for a poller to see that samples were lost.
 constexpr auto dropping_for = 15s;
@@ -20,15 +21,17 @@ bool within(Instant event, Duration span, Instant now) {
   return event != Instant{} && now - event < span;
 }
 
-std::string state_of(const StreamHealth& stream, bool has_device, Instant now) {
+std::string state_of(const StreamHealth& stream, bool has_device, bool slow_device, Instant now) {
   const InputStatus& input = stream.input;
   if (input.state == InputState::failed) return "failed";
   if (within(input.last_drop, flowing_for, now)) return "dropping";
   if (stream.engine.output_delay > output_patience) return "waiting_for_output";
-  if (!has_device && stream.engine.ring.fill > 0) return "waiting_for_device";
+  const bool arriving = within(input.last_arrival, flowing_for, now);
+  if ((!has_device || (slow_device && !arriving)) && stream.engine.ring.fill > 0) {
+    return "waiting_for_device";
+  }
   if (input.state == InputState::ended) return "ended";
   if (input.state == InputState::connecting) return "connecting";
-  const bool arriving = within(input.last_arrival, flowing_for, now);
   return input.state == InputState::connected && arriving ? "flowing" : "idle";
 }
 
@@ -80,8 +83,10 @@ void judge(Health& health, Instant now) {
     return std::ranges::count(health.devices, state, &DeviceStatus::state) > 0;
   };
   for (const DeviceStatus& device : health.devices) list_problems(device, health);
+  const bool slow_device = std::ranges::any_of(
+      health.devices, [](const DeviceStatus& device) { return device.busy_for > device_patience; });
   for (StreamHealth& stream : health.streams) {
-    stream.state = state_of(stream, any_is(DeviceState::running), now);
+    stream.state = state_of(stream, any_is(DeviceState::running), slow_device, now);
     list_problems(stream, health, now);
   }
   if (any_is(DeviceState::running)) {

@@ -32,7 +32,9 @@ Count share_of_cores(Count divisor) {
 Hardware fit_to_machine(Config& config) {
   Hardware hardware{at(config.devices_place, [&] { return find_devices(config.devices); }),
                     config.device_memory, config.watchdog};
-  if (config.watchdog.cpu_fallback) add_fallback(hardware.devices);
+  if (config.watchdog.cpu_fallback && !add_fallback(hardware.devices)) {
+    config.warnings.emplace_back("fallback: cpu adds nothing, since a CPU is among the devices");
+  }
   const Count cpus = std::ranges::count(hardware.devices, DeviceKind::cpu, &DeviceSpec::kind);
   const Count available = available_host_memory();
   Count shared = 0;

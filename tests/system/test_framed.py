@@ -81,7 +81,7 @@ def test_a_broken_connection_loses_and_doubles_nothing(serve, device):
     assert_close(segment.results, expected(0, SAMPLES))
     second.until(delivered=SAMPLES)
     second.close()
-    daemon.logged("1000 had been received before")
+    daemon.logged("1000 were repeats")
     assert daemon.stream()["samples_received"] == SAMPLES
 
 
@@ -164,7 +164,7 @@ def test_a_sender_that_starts_again_from_zero_is_trimmed_and_logged(serve):
         sender.data(0, 4096)
         sender.until(received=4096)
         sender.close()
-    daemon.logged("warning .* 4096 had been received before")
+    daemon.logged("warning .* 4096 were repeats")
     assert (daemon.stream()["samples_received"], daemon.stream()["samples_dropped"]) == (4096, 0)
 
 
@@ -253,6 +253,15 @@ def test_stopping_delivers_what_was_received_and_says_so(serve):
     daemon.stop()
     assert sender.until(delivered=100_000)["received"] == 100_000
     assert_close(load_file(daemon.folder / "out.npy")[0], expected(0, 100_000))
+
+
+def test_a_sender_that_never_pauses_does_not_hold_up_a_stop(serve):
+    daemon = serve(framed(outputs=[{"file": "out.npy"}]), shutdown_timeout="1h")
+    flags = ["--protocol", "framed", "--format", "ci8", "--sample-rate", "1e5", "--patience", "1ms"]
+    with subprocess.Popen([harness.PROGRAM, "send", "noise", daemon.input(), *flags]):
+        wait_for(lambda: daemon.stream()["results"])
+        daemon.stop()
+    assert load_file(daemon.folder / "out.npy")[1][-1]["type"] == "end"
 
 
 class Breaker:

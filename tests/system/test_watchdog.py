@@ -121,6 +121,13 @@ def test_a_worker_that_stops_while_idle_is_found_by_a_learnt_deadline(serve):
     wait_for(lambda: daemon.health()["status"] == "ok")
 
 
+def test_a_stream_behind_a_stuck_task_is_not_called_idle(serve):
+    daemon = serve(averaged(), watchdog={"stall_timeout": "1h"})
+    os.kill(first_device(daemon)["pid"], signal.SIGSTOP)
+    send(daemon.input(), DATA[:8192])
+    wait_for(lambda: daemon.stream()["state"] == "waiting_for_device")
+
+
 def test_a_pause_of_the_whole_machine_is_no_stall(serve):
     endless = stream(product([*DENSITY, {"average": "all"}]), file="/dev/zero")
     daemon = serve(endless, ["cpu", "cpu"], watchdog={"stall_timeout": "1s"})
