@@ -94,6 +94,7 @@ struct Config {
   std::string devices_place;
   std::optional<Count> device_memory;
   WatchdogSettings watchdog;
+  std::optional<std::filesystem::path> trace;  // From the command line.
   bool drills = false;
   std::optional<std::filesystem::path> control;
   std::string control_place;

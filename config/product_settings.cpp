@@ -14,32 +14,15 @@ namespace {
 
 constexpr std::size_t most_outputs = 16;
 
-// "1040x1392" is the same as [1040, 1392].
-std::vector<Setting> frame_sizes(const Setting& setting) {
-  if (setting.kind != Setting::Kind::text) return {setting.items().begin(), setting.items().end()};
-  std::vector<Setting> sizes;
-  const std::string text = lower_case(setting.text);
-  for (std::size_t start = 0; start <= text.size() && sizes.size() <= limits::frame_axes;) {
-    const std::size_t cross = std::min(text.find('x', start), text.size());
-    sizes.push_back(
-        {setting.place, setting.key, setting.kind, setting.text.substr(start, cross - start)});
-    start = cross + 1;
-  }
-  return sizes;
-}
-
 Count read_frame(const Setting& setting, std::vector<Count>& shape) {
-  const std::vector<Setting> sizes = frame_sizes(setting);
-  if (sizes.empty() || sizes.size() > limits::frame_axes) {
-    setting.refuse(fmt::format("a frame has 1 to {} axes", limits::frame_axes));
-  }
   Count span = 1;
-  for (const Setting& size : sizes) {
-    span *= shape.emplace_back(as_integer(size, 1, limits::frame_samples));
-    if (span > limits::frame_samples) {
+  for (const Setting& size : shape_sizes(setting)) {
+    if (shape.emplace_back(as_integer(size, 1, limits::whole_frame_samples)) >
+        limits::frame_samples / span) {
       setting.refuse(
           fmt::format("the frame is past the limit of {} samples", limits::frame_samples));
     }
+    span *= shape.back();
   }
   return span;
 }
@@ -102,7 +85,7 @@ ProductSettings read_product(const Setting& entry, const std::string& stream, co
   if (keys.read("precision", as_choice, Words{"single", "double"}) == 1)
     chain.precision = Precision::dual;
   const Setting& stages = keys.require("stages");
-  chain.stages = read_stages(stages);
+  chain.stages = read_stages(stages, folder);
 
   ProductSettings product;
   if (const Setting* outputs = keys.find("outputs")) {

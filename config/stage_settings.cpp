@@ -6,6 +6,8 @@
 #include <cmath>
 #include <utility>
 
+#include "config/kernel_settings.hpp"
+#include "config/npy_table.hpp"
 #include "config/values.hpp"
 #include "pipeline/plan/limits.hpp"
 #include "pipeline/plan/text.hpp"
@@ -46,6 +48,45 @@ Stage read_window(const Keys& options) {
 
 Stage read_fft(const Keys& options) {
   return stage::Fft{read_axes(options), options.read("full", as_flag).value_or(false)};
+}
+
+Stage read_ifft(const Keys& options) {
+  stage::Ifft ifft{read_axes(options)};
+  if (const Setting* real = options.find("real")) {
+    if (real->text.find_first_of("0123456789") != std::string::npos) {
+      ifft.length = as_integer(*real, 1, limits::whole_frame_samples);
+    }
+    ifft.real = ifft.length || as_flag(*real);
+  }
+  return ifft;
+}
+
+Stage read_reshape(const Keys& options) {
+  const Setting& sizes = options.require("shape");
+  stage::Reshape reshape;
+  for (const Setting& size : shape_sizes(sizes))
+    reshape.shape.push_back(as_integer(size, -1, limits::whole_frame_samples));
+  if (std::ranges::count(reshape.shape, 0) > 0 || std::ranges::count(reshape.shape, -1) > 1) {
+    sizes.refuse("a shape has sizes from 1 up, and perhaps one -1 for what is left");
+  }
+  return reshape;
+}
+
+template <Operation::Kind kind>
+Stage read_table(const Keys& options, const std::filesystem::path& folder) {
+  const Setting& file = options.require("file");
+  if (file.kind != Setting::Kind::text ||
+      file.text.find_first_not_of("0123456789+-.eE") == std::string::npos) {
+    file.expected("a .npy file (for plain numbers there is the kernel stage)");
+  }
+  const std::filesystem::path path = as_path(file, folder);
+  try {
+    stage::Table table = read_npy_table(path);
+    table.kind = kind;
+    return table;
+  } catch (const Refusal& refusal) {
+    file.refuse(fmt::format("cannot use {}: {}", path.string(), refusal.what()));
+  }
 }
 
 Stage read_power(const Keys& options) {
@@ -97,22 +138,32 @@ Stage read_plain(const Keys& /*options*/) {
 struct StageKind {
   std::string_view name;
   Words options;  // `name: value` sets the first.
-  Stage (*read)(const Keys& options);
+  Stage (*read)(const Keys& options, const std::filesystem::path& folder);
 };
+
+template <Stage (*read)(const Keys&)>
+Stage fileless(const Keys& options, const std::filesystem::path& /*folder*/) {
+  return read(options);
+}
 
 const std::vector<StageKind>& stage_kinds() {
   static const std::vector<StageKind> kinds{
-      {"window", {"name", "beta", "axes"}, read_window},
-      {"detrend", {}, read_plain<stage::Detrend>},
-      {"fft", {"axes", "full"}, read_fft},
-      {"magnitude", {}, read_plain<stage::Magnitude>},
-      {"power", {"scaling"}, read_power},
-      {"average", {"frames"}, read_reduction<Reduction::average>},
-      {"max", {"frames"}, read_reduction<Reduction::max>},
-      {"min", {"frames"}, read_reduction<Reduction::min>},
-      {"shift", {}, read_plain<stage::Shift>},
-      {"slice", {"ranges"}, read_slice},
-      {"db", {"reference"}, read_decibels},
+      {"window", {"name", "beta", "axes"}, fileless<read_window>},
+      {"detrend", {}, fileless<read_plain<stage::Detrend>>},
+      {"fft", {"axes", "full"}, fileless<read_fft>},
+      {"ifft", {"axes", "real"}, fileless<read_ifft>},
+      {"reshape", {"shape"}, fileless<read_reshape>},
+      {"multiply", {"file"}, read_table<Operation::Kind::multiply>},
+      {"subtract", {"file"}, read_table<Operation::Kind::subtract>},
+      {"kernel", {"code", "file", "params", "output"}, read_kernel},
+      {"magnitude", {}, fileless<read_plain<stage::Magnitude>>},
+      {"power", {"scaling"}, fileless<read_power>},
+      {"average", {"frames"}, fileless<read_reduction<Reduction::average>>},
+      {"max", {"frames"}, fileless<read_reduction<Reduction::max>>},
+      {"min", {"frames"}, fileless<read_reduction<Reduction::min>>},
+      {"shift", {}, fileless<read_plain<stage::Shift>>},
+      {"slice", {"ranges"}, fileless<read_slice>},
+      {"db", {"reference"}, fileless<read_decibels>},
   };
   return kinds;
 }
@@ -131,19 +182,22 @@ const StageKind* find_kind(std::string_view name) {
                              name, previous->name,
                              first == name ? "" : fmt::format("{}: ..., ", first)));
   }
+  if (previous != nullptr && previous->name == "kernel" && name.find(')') != std::string::npos) {
+    where.refuse("a kernel that has a comma needs quotes around it");
+  }
   Words names;
   for (const StageKind& kind : stage_kinds()) names.push_back(kind.name);
   where.refuse(fmt::format("unknown stage {}{}", in_quotes(name), suggest(name, names)));
 }
 
-Stage read_stage(const Setting& item, const StageKind& kind) {
+Stage read_stage(const Setting& item, const StageKind& kind, const std::filesystem::path& folder) {
   const std::string name(kind.name);
   Setting options = item.kind == Setting::Kind::map ? item.children.front() : Setting{item.place};
   options.key = name;
-  if (options.kind == Setting::Kind::empty) return kind.read(Keys(options, kind.options));
+  if (options.kind == Setting::Kind::empty) return kind.read(Keys(options, kind.options), folder);
   if (kind.options.empty()) {
     if (options.kind == Setting::Kind::map && options.children.empty())
-      return kind.read(Keys(options, {}));
+      return kind.read(Keys(options, {}), folder);
     options.refuse(fmt::format("{0} takes no options; write plain \"{0}\"", name));
   }
   if (options.kind != Setting::Kind::map) {
@@ -151,7 +205,7 @@ Stage read_stage(const Setting& item, const StageKind& kind) {
     value.written_key = std::exchange(value.key, kind.options.front());
     options.children.push_back(std::move(value));
   }
-  return kind.read(Keys(options, kind.options));
+  return kind.read(Keys(options, kind.options), folder);
 }
 
 }  // namespace
@@ -160,7 +214,7 @@ std::string stage_name(const Setting& item) {
   return item.kind == Setting::Kind::map ? item.children.front().key : item.text;
 }
 
-std::vector<Stage> read_stages(const Setting& list) {
+std::vector<Stage> read_stages(const Setting& list, const std::filesystem::path& folder) {
   if (list.kind != Setting::Kind::list) list.expected("a list such as [window: hann, fft, power]");
   if (list.children.size() > limits::stages) {
     list.refuse(fmt::format("a chain can have at most {} stages", limits::stages));
@@ -180,7 +234,7 @@ std::vector<Stage> read_stages(const Setting& list) {
       second.refuse(
           fmt::format("{} is a stage of its own, and needs its own place in the list", second.key));
     }
-    stages.push_back(read_stage(item, *kind));
+    stages.push_back(read_stage(item, *kind, folder));
     previous = kind;
   }
   return stages;

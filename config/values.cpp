@@ -8,6 +8,7 @@
 #include <cmath>
 #include <map>
 
+#include "pipeline/plan/limits.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -160,6 +161,22 @@ std::string as_text(const Setting& setting) {
 
 std::filesystem::path as_path(const Setting& setting, const std::filesystem::path& folder) {
   return folder / as_text(setting);
+}
+
+std::vector<Setting> shape_sizes(const Setting& setting) {
+  std::vector<Setting> sizes;
+  if (setting.kind != Setting::Kind::text) sizes = {setting.items().begin(), setting.items().end()};
+  const std::string text = lower_case(setting.text);
+  for (std::size_t start = 0; setting.kind == Setting::Kind::text && start <= text.size() &&
+                              sizes.size() <= limits::frame_axes;) {
+    const std::size_t cross = std::min(text.find('x', start), text.size());
+    sizes.emplace_back(setting).text = setting.text.substr(start, cross - start);
+    start = cross + 1;
+  }
+  if (sizes.empty() || sizes.size() > limits::frame_axes) {
+    setting.refuse(fmt::format("a frame has 1 to {} axes", limits::frame_axes));
+  }
+  return sizes;
 }
 
 std::size_t as_choice(const Setting& setting, const Words& words) {

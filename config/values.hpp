@@ -20,6 +20,9 @@ bool as_flag(const Setting& setting);
 std::string as_text(const Setting& setting);
 std::filesystem::path as_path(const Setting& setting, const std::filesystem::path& folder);
 
+// The sizes in a shape. "1040x1392" is the same as [1040, 1392].
+std::vector<Setting> shape_sizes(const Setting& setting);
+
 // Which of `words` it is, in any letter case.
 std::size_t as_choice(const Setting& setting, const Words& words);
 

@@ -1,6 +1,7 @@
 // `spectrad bench`: the daemon's rate from input to reader, beside the ceiling of the same minute.
 #include "config/values.hpp"
 #include "daemon/cli/bench_recovery.hpp"
+#include "daemon/cli/bench_workloads.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/summary.hpp"
 #include "pipeline/plan/text.hpp"
@@ -66,27 +67,46 @@ std::vector<std::string> measure_row(const BenchSetup& setup, Feed feed, Count f
           percent(std::ranges::max(ratios))};
 }
 
+void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
+  Table table{{"FROM", "FRAME", "RATE", "", "CEILING", "", "RATIO", "LEAST", "MOST"}};
+  for (const Feed feed : {Feed::full_ring, Feed::tcp}) {
+    for (const Count frame : {4096, 131072})
+      table.push_back(measure_row(setup, feed, frame, rounds, duration));
+  }
+  fmt::print(
+      "\nci8, Hann window, power averaged over {} frames, read over TCP\nMedians of {} of {}\n\n",
+      setup.averaged_frames, plural(rounds, "round"), format_duration(duration));
+  print_table(table);
+}
+
 }  // namespace
 
 void bench(const Flags& flags) {
   const Seconds duration = flags.has("duration") ? as_duration(flags.get("duration")) : Seconds(1);
   const Count rounds = flags.has("rounds") ? as_integer(flags.get("rounds"), 1, 100) : 3;
   const Count drills = flags.has("drills") ? as_integer(flags.get("drills"), 0, 1000) : 20;
+  const Count edge = flags.has("volume") ? as_integer(flags.get("volume"), 64, 1280) : 1024;
+  const Words parts{"rates", "recovery", "workloads", "volume"};
+  const std::string_view only = flags.has("only") ? parts[as_choice(flags.get("only"), parts)] : "";
   const BenchSetup setup(flags);
-  fmt::print("{}\nci8, Hann window, power averaged over {} frames, read over TCP\n",
-             summarise(setup.hardware.devices), setup.averaged_frames);
-  std::fflush(stdout);
+  fmt::print("{}\n", summarise(setup.hardware.devices));
+  const auto wanted = [only](std::string_view part, bool by_default) {
+    std::fflush(stdout);
+    return only.empty() ? by_default : only == part;
+  };
   if (flags.has("soak")) return soak(setup, as_duration(flags.get("soak")));
 
-  Table table{{"FROM", "FRAME", "RATE", "", "CEILING", "", "RATIO", "LEAST", "MOST"}};
-  for (const Feed feed : {Feed::full_ring, Feed::tcp}) {
-    for (const Count frame : {4096, 131072})
-      table.push_back(measure_row(setup, feed, frame, rounds, duration));
+  const bool gpu = setup.hardware.devices.front().kind == DeviceKind::cuda;
+  if (wanted("rates", true)) bench_rates(setup, rounds, duration);
+  if (wanted("recovery", true) && drills > 0) bench_recovery(setup, drills);
+  if (wanted("workloads", gpu)) bench_workloads(setup, rounds, duration);
+  if (!wanted("volume", gpu)) return;
+  try {
+    bench_volume(setup, edge, rounds, duration);
+  } catch (const Refusal& refusal) {
+    if (!only.empty()) throw;
+    fmt::print("\nThe volume was left out: {}; --volume gives a smaller one\n", refusal.what());
   }
-  fmt::print("\nMedians of {} of {}\n\n", plural(rounds, "round"), format_duration(duration));
-  print_table(table);
-  std::fflush(stdout);
-  if (drills > 0) bench_recovery(setup, drills);
 }
 
 }  // namespace spectrad

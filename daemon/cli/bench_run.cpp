@@ -37,23 +37,28 @@ Config BenchSetup::configure(Count frame) const {
   return config;
 }
 
+Health start_all_devices(Service& service) {
+  service.start();
+  Health health = service.health();
+  while (std::ranges::count(health.devices, DeviceState::running, &DeviceStatus::state) <
+         std::ssize(health.devices)) {
+    service.engine().throw_if_failed();
+    if (!health.problems.empty()) throw std::runtime_error(health.problems.front());
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    health = service.health();
+  }
+  return health;
+}
+
 BenchRun::BenchRun(const BenchSetup& setup, Feed feed, Count frame)
     : service_(
           setup.configure(frame), setup.hardware,
           [&](const std::string& name, const InputConfig& input, Ring& ring, IoThreads& threads) {
             if (feed == Feed::tcp) return make_input(name, input, ring, threads);
             return play(name, input, ring,
-                        {{make_full_ring(setup.signal, BenchSetup::ring_bytes)}});
+                        {{make_full_ring(setup.signal.repeated(), BenchSetup::ring_bytes)}});
           }) {
-  service_.start();
-  Health health = service_.health();
-  while (std::ranges::count(health.devices, DeviceState::running, &DeviceStatus::state) <
-         std::ssize(health.devices)) {
-    service_.engine().throw_if_failed();
-    if (!health.problems.empty()) throw std::runtime_error(health.problems.front());
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    health = service_.health();
-  }
+  const Health health = start_all_devices(service_);
   const StreamHealth& stream = health.streams.front();
   reader_.emplace(address_in(stream.outputs.front().location));
   if (feed == Feed::tcp) sender_ = flood(setup.signal, address_in(stream.input_location));

@@ -24,6 +24,9 @@ struct BenchSetup {
   BenchSignal signal;
 };
 
+// Returns when every one is running.
+Health start_all_devices(Service& service);
+
 class BenchRun {
  public:
   // Returns when every device is running.

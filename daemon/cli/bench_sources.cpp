@@ -3,8 +3,6 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include <cstring>
-
 #include "daemon/input/generator.hpp"
 #include "daemon/net/client.hpp"
 #include "pipeline/link/shared_memory.hpp"
@@ -14,8 +12,7 @@ namespace {
 
 class FullRing final : public Recording {
  public:
-  FullRing(const BenchSignal& signal, Count ring_bytes)
-      : signal_(signal), ring_bytes_(ring_bytes) {}
+  FullRing(Filler filler, Count ring_bytes) : filler_(std::move(filler)), ring_bytes_(ring_bytes) {}
 
   std::string name() const override { return "a full ring"; }
   std::optional<Count> size() const override { return std::nullopt; }
@@ -23,15 +20,14 @@ class FullRing final : public Recording {
 
   std::optional<Count> read(std::span<std::byte> room) override {
     if (written_ >= ring_bytes_) return std::ssize(room);
-    const Count first = written_ % std::ssize(signal_.bytes);
-    const Count bytes = std::min(std::ssize(room), std::ssize(signal_.bytes) - first);
-    std::memcpy(room.data(), signal_.bytes.data() + first, bytes);
-    written_ += bytes;
-    return bytes;
+    room = room.first(std::min(std::ssize(room), ring_bytes_ - written_));
+    filler_(written_, room);
+    written_ += std::ssize(room);
+    return std::ssize(room);
   }
 
  private:
-  const BenchSignal& signal_;
+  Filler filler_;
   Count ring_bytes_;
   Count written_ = 0;
 };
@@ -55,8 +51,14 @@ BenchSignal::BenchSignal() : bytes(2 * MiB) {
       ->read(bytes);
 }
 
-std::shared_ptr<Recording> make_full_ring(const BenchSignal& signal, Count ring_bytes) {
-  return std::make_shared<FullRing>(signal, ring_bytes);
+Filler BenchSignal::repeated() const {
+  return [this](Count offset, std::span<std::byte> room) {
+    for (std::byte& byte : room) byte = bytes[offset++ & (std::ssize(bytes) - 1)];
+  };
+}
+
+std::shared_ptr<Recording> make_full_ring(Filler filler, Count ring_bytes) {
+  return std::make_shared<FullRing>(std::move(filler), ring_bytes);
 }
 
 std::jthread flood(const BenchSignal& signal, const Address& address) {

@@ -1,6 +1,7 @@
 // What `spectrad bench` feeds the engine with, and the bare socket loop that it compares with.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <thread>
 
@@ -9,6 +10,9 @@
 
 namespace spectrad {
 
+// Fills `room` with a stream's bytes from `offset` on.
+using Filler = std::function<void(Count offset, std::span<std::byte> room)>;
+
 // A tone in noise as ci8, which joins up with itself when it is repeated.
 struct BenchSignal {
   static constexpr double frequency = 0.125;
@@ -16,12 +20,13 @@ struct BenchSignal {
   static constexpr Count sample_bytes = 2;
 
   BenchSignal();
+  Filler repeated() const;
 
   std::vector<std::byte> bytes;
 };
 
 // Writes the signal on its first lap of the ring, and from then on only claims to.
-std::shared_ptr<Recording> make_full_ring(const BenchSignal& signal, Count ring_bytes);
+std::shared_ptr<Recording> make_full_ring(Filler filler, Count ring_bytes);
 
 // Sends the signal as fast as it is taken, until the thread is stopped or the peer closes.
 std::jthread flood(const BenchSignal& signal, const Address& address);

@@ -29,6 +29,7 @@ std::string describe(const OutputConfig& output) {
 void check(Config config) {
   const Hardware hardware = fit_to_machine(config);
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
+  for (const StreamConfig& stream : config.streams) try_kernels(stream.plan, hardware);
   fmt::print("devices: {}\n", summarise(hardware.devices));
   for (const StreamConfig& stream : config.streams) {
     const auto* file = std::get_if<FileSource>(&stream.input.source);
@@ -45,7 +46,13 @@ void check(Config config) {
                format_bytes(needs.results), format_bytes(needs.device));
     for (std::size_t index = 0; index < stream.products.size(); ++index) {
       const ProductConfig& product = stream.products[index];
-      Table facts = summarise(product.description, stream.plan.products[index]);
+      const ProductPlan& plan = stream.plan.products[index];
+      Table facts = summarise(product.description, plan);
+      if (!plan.in_slabs()) {
+        facts.push_back(
+            {"task", fmt::format("up to {} of {}", plural(stream.plan.block_frames(plan), "frame"),
+                                 plural(stream.plan.sizes.channels, "channel"))});
+      }
       for (const OutputConfig& output : product.outputs)
         facts.push_back({"output", describe(output)});
       if (product.outputs.empty()) facts.push_back({"output", "none"});

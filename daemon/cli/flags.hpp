@@ -18,6 +18,9 @@ class Flags {
   bool has(const std::string& key) const { return values_.contains(key); }
 
   Setting get(const std::string& key) const;
+  std::optional<std::string> path(const std::string& key) const {
+    return has(key) ? std::optional(values_.at(key)) : std::nullopt;
+  }
 
   // A map named `name` of those of `keys` that are set, and then `more`.
   Setting map(const std::string& name, const Words& keys, std::vector<Setting> more = {}) const;

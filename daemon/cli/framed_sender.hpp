@@ -4,9 +4,9 @@
 
 #include <deque>
 
-#include "daemon/engine/clock.hpp"
 #include "daemon/input/framing.hpp"
 #include "daemon/net/client.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 

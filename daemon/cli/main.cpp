@@ -41,6 +41,8 @@ const std::vector<FlagHelp> product_flags{
 const FlagHelp devices_flag{"devices", "LIST",
                             "Such as cuda:0,cuda:1 or cpu; default: every GPU, else the CPU"};
 
+const FlagHelp trace_flag{"trace", "FILE", "Write a timeline of the devices, for ui.perfetto.dev"};
+
 class CommandLine {
  public:
   CommandLine() {
@@ -79,9 +81,11 @@ class CommandLine {
   void add_serve_and_check() {
     CLI::App* serving = app_.add_subcommand("serve", "Run the daemon");
     serving->add_option("CONFIG", path_, "A YAML file")->required();
+    add_flags(serving, {trace_flag});
     serving->callback([this] {
       hold_signals();
       Config config = load_config(path_);
+      config.trace = flags_.path("trace");
       log::start(log::Style::service, static_cast<log::Level>(config.log_level));
       serve(std::move(config));
     });
@@ -102,7 +106,7 @@ class CommandLine {
         "--counts", [this] { flags_.set("counts", "true"); },
         "Take integers as they are, unscaled");
     add_flags(command, product_flags);
-    add_flags(command, {devices_flag});
+    add_flags(command, {devices_flag, trace_flag});
     command->add_flag("-q,--quiet", quiet_, "Show no progress and no summary");
     command->callback([this] {
       hold_signals();
@@ -170,6 +174,10 @@ class CommandLine {
                {"duration", "TIME", "Of each measurement; default 1s"},
                {"rounds", "N", "Default 3"},
                {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
+               {"only", "PART",
+                "rates, recovery, workloads or volume; default: all on a GPU, else the first two"},
+               {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
+               {"trace", "FILE", "Write a timeline of the last workload or volume"},
                {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
     measuring->callback([this] { bench(flags_); });
   }

@@ -21,6 +21,7 @@ Config configure(const std::vector<std::string>& inputs, const std::string& outp
                   {});
   std::get<FileTarget>(config.streams.front().products.front().outputs.front().target).replace =
       true;
+  config.trace = flags.path("trace");
   config.watchdog.standby = false;  // A file can wait for a new worker.
   return config;
 }

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {

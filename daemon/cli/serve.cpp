@@ -56,7 +56,7 @@ void start(Service& service) {
     if (Clock::now() < next_report) return;
     next_report += 1s;
     const std::string progress =
-        fmt::format("allocating rings: {} of {}", format_bytes(done), format_bytes(total));
+        fmt::format("allocating memory: {} of {}", format_bytes(done), format_bytes(total));
     log::info("{}", progress);
     notify("EXTEND_TIMEOUT_USEC=60000000\nSTATUS=" + progress);
   });

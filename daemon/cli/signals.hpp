@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 

@@ -5,8 +5,8 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/table.hpp"
-#include "daemon/engine/clock.hpp"
 #include "daemon/http/http.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -67,6 +67,12 @@ Table summarise(const Description& description, const ProductPlan& plan) {
     facts.push_back({"noise bandwidth", format_si(*description.noise_bandwidth, "Hz", 6)});
   }
   facts.push_back({"averaging", averaging(plan, description.sample_rate)});
+  for (const Round& round : plan.rounds) {
+    facts.push_back(
+        {"round", fmt::format("{} of {} along axis {}, {} each", plural(round.slabs(), "slab"),
+                              plural(round.thickness, "plane"), round.axis,
+                              format_bytes(round.slab_bytes()))});
+  }
   const auto bytes = static_cast<double>(description.result_bytes());
   if (description.samples_per_result) {
     const double rate =

@@ -6,7 +6,7 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/spectrum_plot.hpp"
 #include "daemon/cli/wire_reader.hpp"
-#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {

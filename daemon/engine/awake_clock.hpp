@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 

@@ -94,18 +94,15 @@ Count BlockCutter::last_result_end(Count samples, bool reductions_only) const {
 }
 
 Block BlockCutter::cut(const Segment& segment, Count end) {
-  Block block{.segment = segment, .first_fresh = samples_cut_};
-  Count first = far_away;
+  Block block{segment};
   for (std::size_t index = 0; index < frames_cut_.size(); ++index) {
     const Footprint& footprint = plan_.products[index].footprint;
     const Range frames{frames_cut_[index], footprint.frames_within(end) - frames_cut_[index]};
     block.frames.push_back(frames);
     if (frames.count == 0) continue;
-    first = std::min(first, footprint.start_of(frames.first));
     samples_cut_ = std::max(samples_cut_, footprint.end_of(frames.end() - 1));
     frames_cut_[index] = frames.end();
   }
-  block.samples = {first, samples_cut_ - first};
   block.keep_position = segment.position + round_down(next_frame_start(), plan_.layout.run) *
                                                plan_.layout.sample_bytes();
   return block;

@@ -11,8 +11,6 @@ namespace spectrad {
 struct Block {
   Segment segment;
   std::vector<Range> frames;  // For each product.
-  Range samples;              // What they cover.
-  Count first_fresh = 0;      // Where the previous block ended.
   Count keep_position = 0;    // No later block reaches back beyond this byte of the ring.
 };
 

@@ -12,14 +12,13 @@ void Deadlines::learn(const TaskShape& shape, Duration took, Instant now) {
 }
 
 Seconds Deadlines::allowed(const TaskShape& shape, Count deaths) const {
-  Seconds time = first_task;
-  if (const auto found = kinds_.find({shape.stream, shape.kind}); found != kinds_.end()) {
-    const History& history = found->second;
-    // A pace that was measured on tiny tasks is mostly overhead, and says little of a large one.
-    const Seconds by_pace = std::min(margin * history.pace.expect(shape.points), first_task);
-    time = std::max({floor, by_pace, margin * history.slowest});
-  }
-  return time * (1 << deaths);
+  const Seconds unknown = first_task + first_task_per_point * static_cast<double>(shape.points);
+  const auto found = kinds_.find({shape.stream, shape.kind});
+  if (found == kinds_.end()) return unknown;
+  const History& history = found->second;
+  // A pace that was measured on tiny tasks is mostly overhead, and says little of a large one.
+  const Seconds by_pace = std::min(margin * history.pace.expect(shape.points), unknown);
+  return std::max({floor, by_pace, margin * history.slowest}) * (1 << deaths);
 }
 
 }  // namespace spectrad

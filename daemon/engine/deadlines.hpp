@@ -13,11 +13,13 @@ class Deadlines {
   static constexpr Seconds floor{2};
   // For a kind of task that has not been seen, which may have code to load or pages to touch.
   static constexpr Seconds first_task{30};
+  static constexpr Seconds first_task_per_point{1e-6};
   static constexpr double margin = 10;
 
   void learn(const TaskShape& shape, Duration took, Instant now);
 
-  // Each death doubles it, so that a task that is only slow is not condemned.
+  // Each death doubles a learnt one, so that a task that is only slow is not condemned. The first
+  // is long already, and a kernel that never returns holds a device for five of them.
   Seconds allowed(const TaskShape& shape, Count deaths) const;
 
  private:

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "daemon/log/log.hpp"
+#include "pipeline/link/messages.hpp"
+#include "pipeline/link/plan_codec.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -30,9 +33,11 @@ Gpus find_gpus() {
     std::istringstream lines(
         output_of({{program, "list"}, {{"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}}}, listing_timeout));
     Gpus gpus;
-    for (std::string uuid, model; std::getline(lines, uuid, '\t') && std::getline(lines, model);) {
-      gpus.found.push_back(
-          {fmt::format("cuda:{}", gpus.found.size()), DeviceKind::cuda, uuid, model});
+    for (std::string uuid, memory, model; std::getline(lines, uuid, '\t') &&
+                                          std::getline(lines, memory, '\t') &&
+                                          std::getline(lines, model);) {
+      gpus.found.push_back({fmt::format("cuda:{}", gpus.found.size()), DeviceKind::cuda, uuid,
+                            model, std::stoll(memory)});
     }
     return gpus;
   } catch (const std::runtime_error& error) {
@@ -58,6 +63,37 @@ DeviceSpec pick(const Gpus& gpus, Count index) {
 Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), worker_program(kind));
   return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", uuid}}};
+}
+
+std::optional<Count> Hardware::memory_limit(const DeviceSpec& device) const {
+  if (device_memory || device.kind == DeviceKind::cpu) return device_memory;
+  constexpr Count context_bytes = 512 * MiB;
+  const Count workers =
+      std::ranges::count(devices, device.uuid, &DeviceSpec::uuid) * (has_standby(device) ? 2 : 1);
+  return std::max(device.memory_bytes / workers - context_bytes, 64 * MiB);
+}
+
+void try_kernels(const StreamPlan& plan, const Hardware& hardware) {
+  Count kernels = 0;
+  for (const ProductPlan& product : plan.products) {
+    for (const Program* program : product.programs()) {
+      kernels +=
+          std::ranges::count_if(*program, [](const Pass& pass) { return pass.kernel != nullptr; });
+    }
+  }
+  if (kernels == 0) return;
+  const SharedMemory encoded = encode_plan(plan);
+  std::set<DeviceKind> tried;
+  for (const DeviceSpec& device : hardware.devices) {
+    if (!tried.insert(device.kind).second) continue;
+    try {
+      output_of(device.worker_command({"compile"}), kernels * listing_timeout,
+                {{message::worker_descriptor, encoded.file().get()}});
+    } catch (const std::runtime_error& error) {
+      throw Refusal(
+          fmt::format("{}: stream {} {}", device.name, in_quotes(plan.name), error.what()));
+    }
+  }
 }
 
 bool add_fallback(std::vector<DeviceSpec>& devices) {

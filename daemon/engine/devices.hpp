@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/engine/child_process.hpp"
+#include "pipeline/link/child_process.hpp"
 #include "pipeline/plan/sizing.hpp"
 #include "pipeline/plan/supervision.hpp"
 
@@ -15,6 +15,7 @@ struct DeviceSpec {
   DeviceKind kind = DeviceKind::cpu;
   std::string uuid;
   std::string model;
+  Count memory_bytes = 0;  // Of a GPU.
   bool fallback = false;
 
   Count slots() const { return device_traits(kind, std::nullopt).slots; }
@@ -31,7 +32,13 @@ struct Hardware {
   bool has_standby(const DeviceSpec& device) const {
     return !device.fallback && watchdog.standby.value_or(device.kind == DeviceKind::cuda);
   }
+
+  // The most that one worker can take there. None for a CPU without `device_memory`.
+  std::optional<Count> memory_limit(const DeviceSpec& device) const;
 };
+
+// Has each kind of device compile the stream's kernels. Throws Refusal for the first that fails.
+void try_kernels(const StreamPlan& plan, const Hardware& hardware);
 
 // Adds a CPU that serves only while no GPU can, unless there is a CPU already.
 bool add_fallback(std::vector<DeviceSpec>& devices);

@@ -15,7 +15,8 @@ constexpr auto pace_lifetime = std::chrono::seconds(10);
 // Results leave in order, so a task on a far slower device would hold up the faster ones.
 constexpr double tolerated_lateness = 2;
 
-// A product that loses so many tasks within this time is switched off.
+// A product that loses so many tasks within this time is switched off. One that has never
+// finished a task has no second chance.
 constexpr std::size_t condemnations_to_switch_off = 3;
 constexpr auto condemnation_memory = std::chrono::minutes(10);
 
@@ -28,12 +29,17 @@ std::shared_ptr<std::byte> copy_of(const std::byte* bytes, Count size) {
   return {copy, copy->data()};
 }
 
-void complete(const Work& work, Region output) {
+bool has_berth(const Work& work) {
+  return !work.berths || work.berths->has_room();
+}
+
+void complete(const Work& work, Region output, const Region& berth) {
   // These ran in the one region that is always kept free, and may now wait behind other results.
   if (work.finishes() || work.suspect()) output = copy_of(output.get(), work.task.output.count);
   for (std::size_t index = 0; index < work.parts.size(); ++index) {
     Part& part = *work.parts[index];
-    part.output = {output, output.get() + work.task.jobs()[index].output_offset};
+    part.output =
+        berth ? berth : Region(output, output.get() + work.task.jobs()[index].output_offset);
     part.state = Part::State::done;
   }
   if (work.counts_non_finite) {
@@ -49,8 +55,8 @@ bool Dispatcher::Worker::has_suspect() const {
          (!running.empty() && running.front().work.suspect());
 }
 
-void Dispatcher::add_stream(const StreamPlan& plan, Ring& ring) {
-  streams_.emplace_back(plan, ring);
+void Dispatcher::add_stream(const StreamPlan& plan, Ring& ring, std::byte* slab_store) {
+  streams_.emplace_back(plan, ring, slab_store);
 }
 
 void Dispatcher::add_worker(WorkerId id, Count device, Count slots,
@@ -82,6 +88,7 @@ Dispatcher::Loss Dispatcher::remove_worker(WorkerId id, bool blame, const Incide
     const Count stream = work.task.stream;
     if (stream == check_stream()) continue;
     --streams_[stream].running;
+    if (running.berth) haunted_.emplace(id, running.berth);
     loss.ran_suspect = work.suspect();
     work.deaths += blame ? 1 : 0;
     work.last_device = worker.device;
@@ -104,16 +111,17 @@ Dispatcher::Condemned Dispatcher::condemn(const Work& work, Instant now) {
   Part& part = *work.parts.front();
   part.state = Part::State::failed;
   const Count stream = work.task.stream;
-  std::deque<Instant>& recent = streams_[stream].condemnations[part.job.product];
-  if (!switched_off(stream, part.job.product)) {
-    std::erase_if(recent, [now](Instant then) { return now - then > condemnation_memory; });
-    recent.push_back(now);
-  }
-  return {stream, part.job.product, work.samples, switched_off(stream, part.job.product)};
+  Record& record = streams_[stream].records[part.job.product];
+  std::erase_if(record.condemnations,
+                [now](Instant then) { return now - then > condemnation_memory; });
+  record.condemnations.push_back(now);
+  record.switched_off |=
+      !record.has_worked || record.condemnations.size() >= condemnations_to_switch_off;
+  return {stream, part.job.product, work.samples, record.switched_off};
 }
 
 bool Dispatcher::switched_off(Count stream, Count product) const {
-  return streams_[stream].condemnations[product].size() >= condemnations_to_switch_off;
+  return streams_[stream].records[product].switched_off;
 }
 
 std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task, Instant now) {
@@ -124,17 +132,20 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
   const Running running = std::move(worker.running.front());
   worker.running.pop_front();
   const Work& work = running.work;
-  complete(work, running.region);
+  complete(work, running.region, running.berth);
 
   const Count stream = work.task.stream;
-  Finished finished{
-      {work.task, plan(stream)}, now - std::exchange(worker.oldest_since, now), work.samples};
+  Finished finished{{work.task, plan(stream)},
+                    now - std::exchange(worker.oldest_since, now),
+                    {static_cast<std::size_t>(worker.device), task, work.task.kind, stream,
+                     work.task.slab, work.samples}};
   worker.paces[stream].add(finished.took, finished.shape.points, now);
   if (stream == check_stream()) {
     finished.is_check = true;
     finished.wrong = !KnownAnswer::get().is_right(*work.parts.front());
   } else {
     --streams_[stream].running;
+    for (const Job& job : work.task.jobs()) streams_[stream].records[job.product].has_worked = true;
   }
   return finished;
 }
@@ -162,6 +173,7 @@ void Dispatcher::assign_own(std::vector<Assignment>& assignments, Instant now) {
       Work& next = worker.own.front();
       if (!worker.running.empty() && (next.suspect() || worker.running.front().work.suspect()))
         break;
+      if (!has_berth(next)) break;
       assignments.push_back({id, start(worker, std::move(next), now)});
     }
   }
@@ -174,7 +186,7 @@ std::optional<Dispatcher::Assignment> Dispatcher::assign_one(Count index, Instan
   } while (isolate_suspect(stream));
   // Healthy work passes a suspect that waits for a worker, but no new block is cut meanwhile.
   const auto next = std::ranges::find(stream.waiting, false, &Work::suspect);
-  if (next == stream.waiting.end()) return std::nullopt;
+  if (next == stream.waiting.end() || !has_berth(*next)) return std::nullopt;
   const auto chosen = choose_worker(*next, now);
   if (chosen == workers_.end()) return std::nullopt;
 
@@ -193,7 +205,9 @@ void Dispatcher::refill(Count index) {
     for (Work& work : std::exchange(stream.waiting, {})) enqueue(index, std::move(work));
   }
   while (true) {
-    for (Work& work : stream.order.merge_finished()) enqueue(index, std::move(work));
+    std::vector<Work> possible = stream.order.merge_finished();
+    for (Work& work : possible) enqueue(index, std::move(work));
+    if (!possible.empty()) continue;  // If it has failed at once, more may be possible.
     if (!stream.waiting.empty() || !stream.order.has_room()) return;
     const std::optional<Cut> cut = stream.cutter.next(appetite(index));
     if (!cut) return;
@@ -240,7 +254,7 @@ Dispatcher::Workers::iterator Dispatcher::choose_worker(const Work& work, Instan
   const Stream& stream = streams_[index];
   auto claim = RegionPool::Claim::later_block;
   if (work.block == stream.order.earliest_block()) claim = RegionPool::Claim::earliest_block;
-  if (work.finishes()) claim = RegionPool::Claim::finishing;
+  if (work.urgent()) claim = RegionPool::Claim::urgent;
 
   auto chosen = workers_.end();
   std::pair<Seconds, std::size_t> chosen_rank{Seconds::max(), 0};
@@ -269,15 +283,17 @@ Task Dispatcher::start(Worker& worker, Work work, Instant now) {
   Region region = pool.lease();
   task.id = next_task_++;
   task.output.first = pool.offset_of(region);
-  if (work.finishes()) {
+  if (!task.reads_samples()) {
     task.input_offset = task.output.end();
-    std::memcpy(region.get() + task.output.count, work.sum.data(),
-                work.sum.size() * sizeof(double));
+    std::ranges::copy(work.handed_over(), region.get() + task.output.count);
   }
+  Region berth = work.berths ? work.berths->lease() : nullptr;
+  if (berth) task.slab.berth = work.berths->offset_of(berth.get());
   if (worker.running.empty()) worker.oldest_since = now;
   if (task.stream != check_stream()) ++streams_[task.stream].running;
   const Seconds expected = expect(worker.paces[task.stream], task.cost(plan(task.stream)), now);
-  return worker.running.emplace_back(Running{std::move(work), std::move(region), expected})
+  return worker.running
+      .emplace_back(Running{std::move(work), std::move(region), std::move(berth), expected})
       .work.task;
 }
 
@@ -286,7 +302,7 @@ void Dispatcher::enqueue(Count stream, Work work) {
   work.task.stream = stream;
   std::deque<Work>& waiting = streams_[stream].waiting;
   const auto insert = [&waiting](Work ready) {
-    const auto urgency = [](const Work& one) { return std::pair(!one.finishes(), one.block); };
+    const auto urgency = [](const Work& one) { return std::pair(!one.urgent(), one.block); };
     const auto place = std::ranges::upper_bound(waiting, urgency(ready), {}, urgency);
     waiting.insert(place, std::move(ready));
   };

@@ -28,7 +28,7 @@ class Dispatcher {
   struct Finished {
     TaskShape shape;
     Duration took;
-    Range samples;
+    TaskRecord record;
     bool is_check = false;
     bool wrong = false;  // Known only of a check.
   };
@@ -48,7 +48,7 @@ class Dispatcher {
   };
 
   // Workers know the known answer as the stream after the last.
-  void add_stream(const StreamPlan& plan, Ring& ring);
+  void add_stream(const StreamPlan& plan, Ring& ring, std::byte* slab_store = nullptr);
   void add_worker(WorkerId id, Count device, Count slots, const ResultMemories& memories);
 
   // A worker gets the streams' work only while it serves. Any worker can be checked.
@@ -57,6 +57,9 @@ class Dispatcher {
 
   // With `blame`, the tasks that it was running come under suspicion.
   Loss remove_worker(WorkerId id, bool blame, const Incident& incident, Instant now);
+
+  // A worker that was removed can no longer write anywhere.
+  void reaped(WorkerId id) { haunted_.erase(id); }
 
   // None, and without effect, unless `task` is that worker's oldest.
   std::optional<Finished> finish(WorkerId id, TaskId task, Instant now);
@@ -74,26 +77,34 @@ class Dispatcher {
   bool switched_off(Count stream, Count product) const;
 
  private:
+  // How a product has fared.
+  struct Record {
+    bool has_worked = false;
+    std::deque<Instant> condemnations;  // The recent ones.
+    bool switched_off = false;
+  };
+
   struct Stream {
-    Stream(const StreamPlan& its_plan, Ring& its_ring)
+    Stream(const StreamPlan& its_plan, Ring& its_ring, std::byte* slab_store)
         : plan(its_plan),
           ring(its_ring),
           cutter(its_plan, its_ring),
-          order(its_plan, its_ring),
-          condemnations(its_plan.products.size()) {}
+          order(its_plan, its_ring, slab_store),
+          records(its_plan.products.size()) {}
 
     const StreamPlan& plan;
     Ring& ring;
     BlockCutter cutter;
     ResultOrder order;
-    std::deque<Work> waiting;  // Finishing first, then by block.
+    std::deque<Work> waiting;  // The urgent first, then by block.
     Count running = 0;
-    std::vector<std::deque<Instant>> condemnations;  // The recent ones of each product.
+    std::vector<Record> records;
   };
 
   struct Running {
     Work work;
     Region region;
+    Region berth;
     Seconds expected;
   };
 
@@ -127,6 +138,7 @@ class Dispatcher {
 
   std::deque<Stream> streams_;
   Workers workers_;
+  std::multimap<WorkerId, Region> haunted_;  // Berths that lost workers may yet write to.
   Count next_stream_ = 0;
   TaskId next_task_ = 1;
 };

@@ -21,7 +21,8 @@ Engine::Engine(Hardware hardware, std::vector<StreamPlan> plans)
   for (StreamPlan& plan : plans) {
     const SharedStream& stream = streams_.emplace_back(std::move(plan));
     Ring& ring = rings_.emplace_back(stream.plan, stream.ring.data(), [this] { wake(); });
-    supervisor_.dispatcher().add_stream(stream.plan, ring);
+    supervisor_.dispatcher().add_stream(stream.plan, ring,
+                                        stream.slab_store ? stream.slab_store->data() : nullptr);
     receivers_.emplace_back(stream.plan.products.size());
   }
   const KnownAnswer& known = KnownAnswer::get();
@@ -38,14 +39,19 @@ void Engine::add_receiver(Count stream, Count product, Receiver receiver) {
 }
 
 void Engine::start(const std::function<void(Count, Count)>& progress) {
-  Count total = 0;
-  for (const SharedStream& stream : streams_) total += stream.ring.size();
-  Count before = 0;
+  std::vector<const SharedMemory*> memories;
   for (const SharedStream& stream : streams_) {
-    stream.ring.take_pages([&](Count done) {
+    memories.push_back(&stream.ring);
+    if (stream.slab_store) memories.push_back(&*stream.slab_store);
+  }
+  Count total = 0;
+  for (const SharedMemory* memory : memories) total += memory->size();
+  Count before = 0;
+  for (const SharedMemory* memory : memories) {
+    memory->take_pages([&](Count done) {
       if (progress) progress(before + done, total);
     });
-    before += stream.ring.size();
+    before += memory->size();
   }
   thread_ = std::thread([this] { run(); });
 }
@@ -107,8 +113,9 @@ std::optional<EngineStatus> Engine::status() const {
 }
 
 ResultMemories Engine::start(WorkerId worker, const DeviceSpec& device) {
-  return workers_.try_emplace(worker, device, hardware_.device_memory, streams_)
-      .first->second.result_memories();
+  const message::Open open{.memory_cap = hardware_.device_memory.value_or(0),
+                           .timed = !observers_.empty()};
+  return workers_.try_emplace(worker, device, open, streams_).first->second.result_memories();
 }
 
 void Engine::send(WorkerId worker, const Task& task) {
@@ -197,7 +204,10 @@ void Engine::listen_to(WorkerId id) {
     const std::optional<Message> message = workers_.at(id).receive();
     if (!message) return;
     if (const auto* done = std::get_if<message::Done>(&*message)) {
-      supervisor_.on_done(id, done->task, Clock::now());
+      std::optional<TaskRecord> record = supervisor_.on_done(id, done->task, Clock::now());
+      if (!record) continue;
+      record->times = done->times;
+      for (const auto& observer : observers_) observer(*record);
     } else if (std::holds_alternative<message::Ready>(*message)) {
       supervisor_.on_loaded(id);
     } else if (const auto* failed = std::get_if<message::Failed>(&*message)) {

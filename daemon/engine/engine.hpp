@@ -41,6 +41,11 @@ class Engine final : Supervisor::Workers {
 
   void add_receiver(Count stream, Count product, Receiver receiver);
 
+  // Before `start`. It is called on the engine's thread, with each task's times on its device.
+  void observe(std::function<void(const TaskRecord&)> observer) {
+    observers_.push_back(std::move(observer));
+  }
+
   // Takes the rings' memory, reporting bytes done and bytes in all, and starts the workers.
   void start(const std::function<void(Count, Count)>& progress = {});
   void stop();
@@ -78,6 +83,8 @@ class Engine final : Supervisor::Workers {
   std::deque<SharedStream> streams_;  // The known answer is the last.
   std::deque<Ring> rings_;
   std::vector<std::vector<std::vector<Receiver>>> receivers_;  // By stream, then product.
+
+  std::vector<std::function<void(const TaskRecord&)>> observers_;
 
   mutable std::timed_mutex mutex_;
   Supervisor supervisor_;

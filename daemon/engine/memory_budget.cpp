@@ -5,35 +5,98 @@
 #include <fstream>
 
 #include "daemon/engine/region_pool.hpp"
+#include "pipeline/plan/slabs.hpp"
 
 namespace spectrad {
 namespace {
 
+// Enough for every device to lose a worker that never ends, or for a few of them to.
+constexpr Count most_spare_berths = 16;
+
+Count table_bytes(const ProductPlan& product) {
+  Count reals = 0;
+  for (const Program* program : product.programs()) {
+    for (const Pass& pass : *program) {
+      for (const Values& table : pass.tables) reals += table ? std::ssize(*table) : 0;
+    }
+  }
+  return reals * real_bytes(product.precision);
+}
+
 Count device_bytes(const StreamPlan& plan, DeviceKind kind, std::optional<Count> cap) {
   const DeviceTraits traits = device_traits(kind, cap);
   Count between_passes = 0;
+  Count tables = 0;
   for (const ProductPlan& product : plan.products) {
     const Batch batch = choose_batch(plan, product, traits.batch_bytes);
     between_passes = std::max(between_passes, 2 * batch.rows() * product.working_bytes() +
                                                   batch.sums(product) * product.sum_bytes());
+    tables += table_bytes(product);
   }
-  const Count slots = kind == DeviceKind::cuda ? traits.slots : 0;
-  return between_passes + slots * (plan.sizes.input_bytes + plan.sizes.output_bytes);
+  const TaskSizes& sizes = plan.sizes;
+  // A CPU works in place, but for the slab that it gathers.
+  const Count slots =
+      kind == DeviceKind::cuda
+          ? traits.slots * (sizes.input_bytes + std::max(sizes.output_bytes, sizes.slab_bytes))
+          : sizes.slab_bytes;
+  return between_passes + tables + slots;
+}
+
+void size_tasks(StreamPlan& plan, const Hardware& hardware) {
+  Count task_bytes = 0;
+  Count most_bytes = std::numeric_limits<Count>::max();
+  for (const DeviceSpec& device : hardware.devices) {
+    const DeviceTraits traits = device_traits(device.kind, hardware.device_memory);
+    task_bytes = std::max(task_bytes, traits.task_bytes);
+    if (!device.fallback) most_bytes = std::min(most_bytes, 8 * traits.task_bytes);
+  }
+  if (hardware.device_memory) most_bytes = std::min(most_bytes, *hardware.device_memory / 16);
+  plan.sizes = choose_task_sizes(plan, task_bytes, std::ssize(hardware.devices), most_bytes);
+}
+
+bool fits_whole(StreamPlan plan, const ProductPlan& product, const Hardware& hardware) {
+  for (const Pass& pass : product.per_frame) {
+    if (pass.sweep.elements() > limits::whole_frame_samples) return false;
+  }
+  if (product.footprint.span > limits::whole_frame_samples) return false;
+  plan.products = {product};
+  size_tasks(plan, hardware);
+  return std::ranges::all_of(hardware.devices, [&](const DeviceSpec& device) {
+    // Only the device knows how much cuFFT wants. For most sizes it is less than this.
+    const Count work_area =
+        device.kind == DeviceKind::cuda ? 3 * product.working_bytes() : 64 * KiB;
+    const std::optional<Count> limit = hardware.memory_limit(device);
+    return !limit || device_bytes(plan, device.kind, hardware.device_memory) + work_area <= *limit;
+  });
+}
+
+// The largest that the fastest device likes and that every device can hold, but with a few for
+// each of them.
+Count choose_slab_bytes(const ProductPlan& product, const Hardware& hardware) {
+  Count liked = 0;
+  Count possible = product.working_bytes() / (4 * std::ssize(hardware.devices));
+  for (const DeviceSpec& device : hardware.devices) {
+    liked = std::max(liked, device_traits(device.kind, std::nullopt).slab_bytes);
+    possible = std::min(possible, hardware.memory_limit(device).value_or(16 * possible) / 16);
+  }
+  return std::min(std::max(liked, product.working_bytes() / 1024), possible);
 }
 
 }  // namespace
 
 void fit_tasks(StreamPlan& plan, const Hardware& hardware) {
-  Count task_bytes = 0;
-  for (const DeviceSpec& device : hardware.devices) {
-    task_bytes =
-        std::max(task_bytes, device_traits(device.kind, hardware.device_memory).task_bytes);
+  for (ProductPlan& product : plan.products) {
+    if (!product.recipe || product.in_slabs() || fits_whole(plan, product, hardware)) continue;
+    cut_into_slabs(product, plan.layout, choose_slab_bytes(product, hardware));
   }
-  plan.sizes = choose_task_sizes(plan, task_bytes, std::ssize(hardware.devices));
+  size_tasks(plan, hardware);
+  Count slots = 0;
+  for (const DeviceSpec& device : hardware.devices) slots += device.slots();
+  lay_out_store(plan, std::min(slots, most_spare_berths));
 }
 
 MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {
-  MemoryNeeds needs{.ring = plan.ring_bytes};
+  MemoryNeeds needs{.ring = plan.ring_bytes, .results = plan.sizes.store_bytes};
   for (const DeviceSpec& device : hardware.devices) {
     needs.results +=
         RegionPool::bytes_for(plan, device.slots()) * (hardware.has_standby(device) ? 2 : 1);

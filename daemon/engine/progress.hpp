@@ -1,7 +1,7 @@
 // What is known of the tasks that workers run, and of how long such tasks take.
 #pragma once
 
-#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/task.hpp"
 
 namespace spectrad {
@@ -16,11 +16,23 @@ struct TaskShape {
       : stream(task.stream), points(task.cost(plan)) {
     for (const Job& job : task.jobs()) kind |= 2U << job.product;
     if (task.kind == Task::Kind::finish) kind |= 1U;
+    kind |= static_cast<unsigned>(task.slab.round) << (limits::products + 1U);
   }
 
   Count stream = 0;
   unsigned kind = 0;
   Count points = 0;
+};
+
+// A task that a device has finished.
+struct TaskRecord {
+  std::size_t device = 0;
+  TaskId task = 0;
+  Task::Kind kind = Task::Kind::block;
+  Count stream = 0;  // The known answer's is the one after the last.
+  Slab slab;
+  Range samples;
+  TaskTimes times;
 };
 
 // A worker's oldest unfinished task.

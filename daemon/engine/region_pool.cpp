@@ -24,7 +24,7 @@ RegionPool::RegionPool(const StreamPlan& plan, Count slots, std::shared_ptr<std:
 }
 
 bool RegionPool::has_room(Claim claim) const {
-  const Count kept = claim == Claim::finishing        ? 0
+  const Count kept = claim == Claim::urgent           ? 0
                      : claim == Claim::earliest_block ? 1
                                                       : 1 + tasks_per_block_;
   return std::ssize(free_) > kept;

@@ -17,8 +17,8 @@ using Region = std::shared_ptr<std::byte>;
 class RegionPool : public std::enable_shared_from_this<RegionPool> {
  public:
   // Later blocks can fill every region but those kept for the earliest, whose results they wait
-  // behind; and that one leaves a region for finishing the sums that it waits behind.
-  enum class Claim { later_block, earliest_block, finishing };
+  // behind; and that one leaves a region for the sums and slabs that it waits behind.
+  enum class Claim { later_block, earliest_block, urgent };
 
   static Count bytes_for(const StreamPlan& plan, Count slots);
 

@@ -20,6 +20,18 @@ Range samples_of(const Segment& segment, const ProductPlan& product, Count end_f
           footprint.end_of(frames - 1)};
 }
 
+Range samples_of_whole_frames(const StreamPlan& plan, const Block& block) {
+  Count first = std::numeric_limits<Count>::max();
+  Count end = 0;
+  for (std::size_t product = 0; product < plan.products.size(); ++product) {
+    const Range frames = block.frames[product];
+    if (frames.count == 0 || plan.products[product].in_slabs()) continue;
+    first = std::min(first, plan.products[product].footprint.start_of(frames.first));
+    end = std::max(end, plan.products[product].footprint.end_of(frames.end() - 1));
+  }
+  return end > 0 ? Range{first, end - first} : Range{};
+}
+
 SampleIndex end_of(const Delivery& delivery) {
   return std::visit(
       Overloaded{[](const Results& results) { return results.first_sample + results.samples; },
@@ -30,16 +42,19 @@ SampleIndex end_of(const Delivery& delivery) {
 
 }  // namespace
 
-ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring)
+ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_store)
     : plan_(plan), ring_(ring), lent_until_(plan.products.size()) {
   for (const ProductPlan& product : plan.products) {
+    if (product.in_slabs())
+      slabbed_.try_emplace(std::ssize(sums_), plan, std::ssize(sums_), slab_store);
     sums_.emplace_back(plan.tasks_per_block());
     heap_limit_ += plan.layout.channels * product.sum_bytes();
   }
 }
 
 bool ResultOrder::has_room() const {
-  return queued_.size() + lent_.size() < most_deliveries && heap_bytes_ <= heap_limit_;
+  return queued_.size() + lent_.size() < most_deliveries && heap_bytes_ <= heap_limit_ &&
+         std::ranges::all_of(slabbed_, [](const auto& entry) { return entry.second.has_room(); });
 }
 
 std::vector<Work> ResultOrder::add(const Cut& cut) {
@@ -56,24 +71,48 @@ std::vector<Work> ResultOrder::add(const Cut& cut) {
 
 std::vector<Work> ResultOrder::add_block(const Block& block) {
   const Count number = next_block_++;
-  const Count origin = round_down(block.samples.first, plan_.layout.run);
-  std::vector<Work> works(plan_.tasks_per_block());
-  for (Count task = 0; task < std::ssize(works); ++task) {
-    works[task].block = number;
-    works[task].samples = {block.segment.first_sample + block.samples.first, block.samples.count};
-    works[task].counts_non_finite = plan_.layout.format.floating();
-    works[task].task = {
-        .channels = plan_.task_channels(task),
-        .input_offset =
-            (block.segment.position + origin * plan_.layout.sample_bytes()) % plan_.ring_bytes,
-        .samples = {block.samples.first - origin, block.samples.count},
-        .first_fresh = block.first_fresh - origin};
+  std::vector<Work> works = add_whole_frames(block, number);
+  for (const auto& [product, rounds] : slabbed_) {
+    const Range frames = block.frames[product];
+    for (Count frame = frames.first; frame < frames.end(); ++frame)
+      add_slabbed_frame(block.segment, number, product, frame);
   }
+  steps_.back().keep_position = block.keep_position;
+  return works;
+}
+
+void ResultOrder::add_slabbed_frame(const Segment& segment, Count number, Count product,
+                                    Count frame) {
+  // Each sample is looked at once: in the blocks of whole frames, or else by the first product.
+  const Count end = plan_.products[product].footprint.end_of(frame);
+  const bool scans = product == 0 && slabbed_.size() == plan_.products.size();
+  SlabRounds::Awaited awaited = slabbed_.at(product).add(
+      {segment, number, frame, scans ? std::exchange(scanned_, end) : end});
+  for (const auto& part : awaited.first_round) steps_.push_back({number, product, 0, part});
+  queued_.push_back(
+      {product, describe(segment, product, frame, 1, 1), std::move(awaited.last_round)});
+}
+
+std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number) {
+  const Range samples = samples_of_whole_frames(plan_, block);
+  if (samples.count == 0) return {};
+  std::vector<Work> works(plan_.tasks_per_block());
+  Count origin = 0;
+  for (Count task = 0; task < std::ssize(works); ++task) {
+    Work& work =
+        works[task] = {.task = {.channels = plan_.task_channels(task),
+                                .segment_start = block.segment.first_sample},
+                       .block = number,
+                       .samples = {block.segment.first_sample + samples.first, samples.count},
+                       .counts_non_finite = plan_.layout.format.floating()};
+    origin = aim(work.task, plan_, block.segment.position, samples, scanned_);
+  }
+  scanned_ = samples.end();
 
   for (Count product = 0; product < std::ssize(plan_.products); ++product) {
     const ProductPlan& plan = plan_.products[product];
     const Range frames = block.frames[product];
-    if (frames.count == 0) continue;
+    if (frames.count == 0 || plan.in_slabs()) continue;
     Job job = split_frames(plan, frames);
     job.product = product;
     job.first_sample = plan.footprint.start_of(frames.first) - origin;
@@ -99,11 +138,11 @@ std::vector<Work> ResultOrder::add_block(const Block& block) {
            std::move(parts)});
     }
   }
-  steps_.back().keep_position = block.keep_position;
   return works;
 }
 
 void ResultOrder::add_ending(const Segment& segment) {
+  scanned_ = 0;
   const auto ending = std::make_shared<Part>();
   for (Count product = 0; product < std::ssize(plan_.products); ++product) {
     const ProductPlan& plan = plan_.products[product];
@@ -135,12 +174,13 @@ Results ResultOrder::describe(const Segment& segment, Count product, Count first
           segment.dating.after(start, plan_.sample_rate), count, frames};
 }
 
-ResultOrder::Parts ResultOrder::queue_finished_sum(const Segment& segment, Count product,
-                                                   Count end_frame, Count frames) {
+Parts ResultOrder::queue_finished_sum(const Segment& segment, Count product, Count end_frame,
+                                      Count frames) {
   Parts parts;
   for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
     parts.push_back(std::make_shared<Part>(
-        Part{{.product = product, .results = 1}, plan_.task_channels(task).count}));
+        Part{{.product = product, .results = 1, .first_frame = end_frame - frames},
+             plan_.task_channels(task).count}));
   }
   const Count bytes = plan_.layout.channels * plan_.products[product].sum_bytes();
   heap_bytes_ += bytes;
@@ -156,6 +196,7 @@ std::vector<Work> ResultOrder::merge_finished() {
     if (step.input && step.input->state == Part::State::awaited) break;
     take_step(step, finishing);
   }
+  for (auto& [product, rounds] : slabbed_) rounds.begin_rounds(finishing);
   return finishing;
 }
 
@@ -189,7 +230,10 @@ void ResultOrder::take_step(const Step& step, std::vector<Work>& finishing) {
 Work ResultOrder::finishing_work(const Step& step, std::vector<double> sum) const {
   Work work{.task = {.kind = Task::Kind::finish,
                      .channels = plan_.task_channels(step.task),
-                     .summed_frames = step.summed_frames},
+                     .summed_frames = step.summed_frames,
+                     .segment_start = step.summed_samples.first -
+                                      plan_.products[step.product].footprint.start_of(
+                                          step.result->job.first_frame)},
             .parts = {step.result},
             .block = step.block,
             .samples = step.summed_samples,
@@ -227,6 +271,10 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
 // result.
 void ResultOrder::attach_payload(Results& results, const Queued& queued) const {
   const ProductPlan& product = plan_.products[queued.product];
+  if (product.in_slabs()) {
+    results.payload = slabbed_.at(queued.product).payload(queued.parts);
+    return;
+  }
   const Count together = queued.parts.size() == 1 ? results.count : 1;
   for (Count result = 0; result < results.count; result += together) {
     for (const auto& part : queued.parts) {

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "daemon/engine/block_cutter.hpp"
-#include "daemon/engine/clock.hpp"
-#include "daemon/engine/work.hpp"
+#include "daemon/engine/slab_rounds.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 
@@ -22,13 +22,14 @@ class ResultOrder {
     Delivery delivery;
   };
 
-  ResultOrder(const StreamPlan& plan, Ring& ring);
+  ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_store);
 
   // False while so much waits for devices or outputs that nothing more should be cut.
   bool has_room() const;
   std::vector<Work> add(const Cut& cut);
 
-  // Merges what is next in order and frees its samples. Returns the sums that are now complete.
+  // Merges what is next in order and frees its samples. Returns the work that this makes
+  // possible: sums to finish, and rounds of slabs.
   std::vector<Work> merge_finished();
 
   std::optional<Outgoing> next_delivery(Instant now);
@@ -41,8 +42,6 @@ class ResultOrder {
   Count failed_samples() const { return failed_samples_; }
 
  private:
-  using Parts = std::vector<std::shared_ptr<Part>>;
-
   // Something to do to the sums or the ring, strictly in turn.
   struct Step {
     Count block = 0;
@@ -66,6 +65,8 @@ class ResultOrder {
   };
 
   std::vector<Work> add_block(const Block& block);
+  std::vector<Work> add_whole_frames(const Block& block, Count number);
+  void add_slabbed_frame(const Segment& segment, Count number, Count product, Count frame);
   void add_ending(const Segment& segment);
   Results describe(const Segment& segment, Count product, Count first_frame, Count count,
                    Count frames) const;
@@ -77,11 +78,13 @@ class ResultOrder {
   const StreamPlan& plan_;
   Ring& ring_;
   std::vector<std::vector<std::vector<double>>> sums_;  // By product, then task.
+  std::map<Count, SlabRounds> slabbed_;                 // By product.
   std::deque<Step> steps_;
   std::deque<Queued> queued_;
   std::map<Ticket, Queued> lent_;
   std::vector<SampleIndex> lent_until_;  // Where each product's next delivery begins.
   Count next_block_ = 0;
+  Count scanned_ = 0;  // The segment's samples that tasks were asked to look at for NaNs.
   Ticket next_ticket_ = 0;
   Count heap_bytes_ = 0;
   Count heap_limit_ = 32 * MiB;

@@ -55,10 +55,10 @@ void Supervisor::on_loaded(WorkerId id) {
   watchdog_.loaded(id);
 }
 
-void Supervisor::on_done(WorkerId id, TaskId task, Instant real_now) {
+std::optional<TaskRecord> Supervisor::on_done(WorkerId id, TaskId task, Instant real_now) {
   const Instant now = clock_.read(real_now);
   const std::optional<Dispatcher::Finished> finished = dispatcher_.finish(id, task, now);
-  if (!finished) return;
+  if (!finished) return std::nullopt;
   Worker& worker = living_.at(id);
   watchdog_.finished(id, finished->shape, finished->took, finished->is_check, now);
   if (finished->wrong) {
@@ -69,9 +69,11 @@ void Supervisor::on_done(WorkerId id, TaskId task, Instant real_now) {
   } else {
     ++devices_[worker.device].blocks;
     Range& unchecked =
-        worker.unchecked.try_emplace(finished->shape.stream, finished->samples).first->second;
-    unchecked = hull(unchecked, finished->samples);
+        worker.unchecked.try_emplace(finished->shape.stream, finished->record.samples)
+            .first->second;
+    unchecked = hull(unchecked, finished->record.samples);
   }
+  return finished->record;
 }
 
 void Supervisor::on_failure(WorkerId id, const std::string& reason, Instant real_now) {
@@ -81,6 +83,7 @@ void Supervisor::on_failure(WorkerId id, const std::string& reason, Instant real
 void Supervisor::on_reaped(WorkerId id) {
   watchdog_.reaped(lingering_.at(id).device);
   lingering_.erase(id);
+  dispatcher_.reaped(id);
 }
 
 void Supervisor::drill(const std::string& name, Fault fault) {
@@ -230,7 +233,9 @@ std::vector<DeviceStatus> Supervisor::devices(Instant real_now) const {
     statuses.push_back(std::move(status));
   }
   for (const Progress& oldest : dispatcher_.progress()) {
-    Duration& busy_for = statuses[living_.at(oldest.worker).device].busy_for;
+    const auto worker = living_.find(oldest.worker);
+    if (worker == living_.end()) continue;
+    Duration& busy_for = statuses[worker->second.device].busy_for;
     busy_for = std::max(busy_for, AwakeClock(clock_).read(real_now) - oldest.since);
   }
   for (const auto& [id, killed] : lingering_) {

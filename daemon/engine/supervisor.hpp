@@ -54,7 +54,7 @@ class Supervisor {
 
   // What the workers say and do. A worker that has been given up is ignored.
   void on_loaded(WorkerId worker);
-  void on_done(WorkerId worker, TaskId task, Instant real_now);
+  std::optional<TaskRecord> on_done(WorkerId worker, TaskId task, Instant real_now);
   void on_failure(WorkerId worker, const std::string& reason, Instant real_now);
   void on_reaped(WorkerId worker);
 

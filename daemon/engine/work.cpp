@@ -16,4 +16,12 @@ Work Work::split_off(std::size_t job, const StreamPlan& plan) {
   return single;
 }
 
+Count aim(Task& task, const StreamPlan& plan, Count position, Range samples, Count first_fresh) {
+  const Count origin = round_down(samples.first, plan.layout.run);
+  task.input_offset = (position + origin * plan.layout.sample_bytes()) % plan.ring_bytes;
+  task.samples = {samples.first - origin, samples.count};
+  task.first_fresh = first_fresh - origin;
+  return origin;
+}
+
 }  // namespace spectrad

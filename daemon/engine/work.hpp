@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/engine/berths.hpp"
 #include "pipeline/plan/task.hpp"
 
 namespace spectrad {
@@ -20,6 +21,14 @@ struct Part {
   Count non_finite_samples = 0;
 };
 
+using Parts = std::vector<std::shared_ptr<Part>>;
+
+// The slabs of the round before, for one channel.
+struct SlabSources {
+  std::shared_ptr<const void> keeps;  // Them in their berths.
+  std::vector<Count> berths;
+};
+
 // Whoever holds a weak pointer to it learns when all the work of a lost worker has been dealt with.
 using Incident = std::shared_ptr<const void>;
 
@@ -29,11 +38,13 @@ struct Work {
   // After so many deaths alone, it is given up.
   static constexpr Count deaths_to_condemn = 3;
 
-  Task task;  // Its id and its place in result memory are set each time it is handed out.
-  std::vector<std::shared_ptr<Part>> parts;  // One for each job.
-  Count block = 0;                           // Counts the stream's blocks.
-  Range samples;                             // Of the stream, that its results are made of.
-  std::vector<double> sum;                   // The input of a finishing task.
+  Task task;        // Its id and its place in result memory are set each time it is handed out.
+  Parts parts;      // One for each job.
+  Count block = 0;  // Counts the stream's blocks.
+  Range samples;    // Of the stream, that its results are made of.
+  std::vector<double> sum;                     // The input of a finishing task.
+  std::shared_ptr<Berths> berths;              // For a slab: where it will go,
+  std::shared_ptr<const SlabSources> sources;  // and what it is made of.
   bool counts_non_finite = false;
 
   Count deaths = 0;  // Of workers that were running it.
@@ -41,11 +52,22 @@ struct Work {
   std::vector<Incident> incidents;
 
   bool finishes() const { return task.kind == Task::Kind::finish; }
+  // It frees what others wait for, and keeps no result memory once it is done.
+  bool urgent() const { return task.kind != Task::Kind::block; }
   bool suspect() const { return deaths >= deaths_to_suspect; }
   bool condemned() const { return deaths >= deaths_to_suspect + deaths_to_condemn; }
 
   // Moves one job into work of its own.
   Work split_off(std::size_t job, const StreamPlan& plan);
+
+  // What goes to the worker through its result memory.
+  std::span<const std::byte> handed_over() const {
+    return sources ? std::as_bytes(std::span(sources->berths)) : std::as_bytes(std::span(sum));
+  }
 };
+
+// Points a task at samples of the segment that begins at `position` in the ring. They count from
+// the segment's start. Returns the sample from which the task counts them.
+Count aim(Task& task, const StreamPlan& plan, Count position, Range samples, Count first_fresh);
 
 }  // namespace spectrad

@@ -7,8 +7,11 @@ namespace spectrad {
 SharedStream::SharedStream(StreamPlan its_plan)
     : plan(std::move(its_plan)),
       encoded_plan(encode_plan(plan)),
-      ring(SharedMemory::create("spectrad-ring", plan.ring_bytes,
-                                SharedMemory::Mapping::mirrored)) {}
+      ring(
+          SharedMemory::create("spectrad-ring", plan.ring_bytes, SharedMemory::Mapping::mirrored)) {
+  if (plan.sizes.store_bytes > 0)
+    slab_store = SharedMemory::create("spectrad-slabs", plan.sizes.store_bytes);
+}
 
 WorkerProcess::WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descriptor> ends)
     : channel_(std::move(ends.first)),
@@ -16,17 +19,19 @@ WorkerProcess::WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descri
           device.worker_command({"serve", device.name}),
           std::map<int, int>{{message::worker_descriptor, ends.second.get()}})) {}
 
-WorkerProcess::WorkerProcess(const DeviceSpec& device, std::optional<Count> memory_cap,
+WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open,
                              const std::deque<SharedStream>& streams)
     : WorkerProcess(device, Channel::make_pair()) {
-  send(message::Open{.memory_cap = memory_cap.value_or(0)});
+  send(open);
   for (Count index = 0; index < std::ssize(streams); ++index) {
     const SharedStream& stream = streams[index];
     // The worker takes the pages, so that the other devices need not wait for that.
     results_.push_back(std::make_shared<SharedMemory>(SharedMemory::create(
         "spectrad-results", RegionPool::bytes_for(stream.plan, device.slots()))));
-    send(message::Load{index}, {stream.encoded_plan.file().get(), stream.ring.file().get(),
-                                results_.back()->file().get()});
+    std::vector files{stream.encoded_plan.file().get(), stream.ring.file().get(),
+                      results_.back()->file().get()};
+    if (stream.slab_store) files.push_back(stream.slab_store->file().get());
+    send(message::Load{index}, std::move(files));
   }
   send(message::Start{});
 }

@@ -17,11 +17,12 @@ struct SharedStream {
   StreamPlan plan;
   SharedMemory encoded_plan;
   SharedMemory ring;
+  std::optional<SharedMemory> slab_store;
 };
 
 class WorkerProcess {
  public:
-  WorkerProcess(const DeviceSpec& device, std::optional<Count> memory_cap,
+  WorkerProcess(const DeviceSpec& device, const message::Open& open,
                 const std::deque<SharedStream>& streams);
 
   ResultMemories result_memories() const;

@@ -6,9 +6,9 @@
 #include <mutex>
 
 #include "config/config.hpp"
-#include "daemon/engine/clock.hpp"
 #include "daemon/engine/ring.hpp"
 #include "daemon/net/io_threads.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 

@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "daemon/engine/clock.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/signal.hpp"
 
 namespace spectrad {

@@ -44,6 +44,7 @@ class ListenOutput final : public Output {
     std::string peer;
     Backlog backlog;
     PacketPointer sending;
+    std::vector<asio::const_buffer> pieces;  // Of that. A volume has too many to copy at each step.
     std::size_t bytes_heard = 0;
     bool silent = false;  // It has closed its own direction, or is gone: only a write can tell.
     std::array<char, 256> heard{};
@@ -99,14 +100,14 @@ class ListenOutput final : public Output {
   }
 
   void write(const ReaderPointer& reader, PacketPointer packet) {
-    std::vector<asio::const_buffer> pieces{asio::buffer(packet->line)};
+    std::vector<asio::const_buffer>& pieces = reader->pieces = {asio::buffer(packet->line)};
     for (const auto& piece : packet->payload) pieces.emplace_back(piece.data(), piece.size());
     reader->sending = std::move(packet);
     ++busy_;
     const auto unlimited = [](const ErrorCode& error, std::size_t /*sent*/) {
       return error ? 0 : std::size_t{MiB};
     };
-    asio::async_write(reader->socket, pieces, unlimited,
+    asio::async_write(reader->socket, std::span(std::as_const(pieces)), unlimited,
                       [this, reader](const ErrorCode& error, std::size_t /*sent*/) {
                         if (error) dismiss(reader, "left");
                         reader->sending.reset();

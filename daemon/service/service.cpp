@@ -23,6 +23,15 @@ std::vector<StreamPlan> plans_of(const Config& config) {
   return plans;
 }
 
+std::string why_not_in_slabs(const StreamConfig& stream) {
+  for (std::size_t index = 0; index < stream.products.size(); ++index) {
+    if (stream.products[index].description.axes.size() > 1 && !stream.plan.products[index].recipe) {
+      return "; frames are cut into slabs only in chains without detrend, reshape or a reduction";
+    }
+  }
+  return "";
+}
+
 Count share_of_cores(Count divisor) {
   return std::max<Count>(2, std::thread::hardware_concurrency() / divisor);
 }
@@ -40,7 +49,8 @@ Hardware fit_to_machine(Config& config) {
   Count shared = 0;
   Count working = 0;
   for (StreamConfig& stream : config.streams) {
-    fit_tasks(stream.plan, hardware);
+    at(fmt::format("{}: stream {}", stream.place, in_quotes(stream.plan.name)),
+       [&] { fit_tasks(stream.plan, hardware); });
     const MemoryNeeds needs = memory_needs(stream.plan, hardware);
     shared += needs.ring + needs.results;
     working = std::max(working, needs.device);
@@ -52,9 +62,10 @@ Hardware fit_to_machine(Config& config) {
           format_bytes(needs.ring), format_bytes(needs.results), format_bytes(available)));
     }
     if (config.device_memory && needs.device > *config.device_memory) {
-      throw Refusal(fmt::format("{}: stream {} needs {} on a device, but device_memory is {}",
+      throw Refusal(fmt::format("{}: stream {} needs {} on a device, but device_memory is {}{}",
                                 stream.place, in_quotes(stream.plan.name),
-                                format_bytes(needs.device), format_bytes(*config.device_memory)));
+                                format_bytes(needs.device), format_bytes(*config.device_memory),
+                                why_not_in_slabs(stream)));
     }
   }
   return hardware;
@@ -92,6 +103,10 @@ Service::Service(Config config, const Hardware& hardware, const InputMaker& inpu
         stream.outputs.emplace_back(description.product, std::move(output));
       }
     }
+  }
+  if (config_.trace) {
+    Trace& trace = trace_.emplace(*config_.trace, hardware, plans_of(config_));
+    engine_.observe([&trace](const TaskRecord& record) { trace.add(record); });
   }
   if (config_.drills) {
     at(config_.control_place, [this] {

@@ -4,6 +4,7 @@
 #include "daemon/control/control.hpp"
 #include "daemon/http/http.hpp"
 #include "daemon/service/health.hpp"
+#include "daemon/service/trace.hpp"
 
 namespace spectrad {
 
@@ -46,6 +47,7 @@ class Service {
 
   const Config config_;
   const Instant born_ = Clock::now();
+  std::optional<Trace> trace_;
   Engine engine_;
   IoThreads ingest_threads_;
   IoThreads output_threads_;

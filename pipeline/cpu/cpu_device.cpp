@@ -7,8 +7,11 @@
 #include <thread>
 
 #include "pipeline/cpu/fftw.hpp"
+#include "pipeline/cpu/host_kernel.hpp"
 #include "pipeline/cpu/sweep.hpp"
 #include "pipeline/device/executor.hpp"
+#include "pipeline/device/slab_copies.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 namespace {
@@ -20,6 +23,10 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                 Count /*most_at_once*/) override {
     return plan_fftw(transform, precision);
+  }
+
+  std::unique_ptr<Kernel> compile(const KernelSource& source) override {
+    return compile_for_cpu(source);
   }
 
   void sweep(const SweepCall& call) override { sweep_on_cpu(call); }
@@ -50,20 +57,36 @@ class CpuDevice final : public Device {
  public:
   explicit CpuDevice(std::optional<Count> memory_cap)
       : backend_(memory_cap),
-        executor_(backend_, device_traits(DeviceKind::cpu, memory_cap).batch_bytes) {}
+        executor_(backend_, device_traits(DeviceKind::cpu, memory_cap).batch_bytes),
+        times_(device_traits(DeviceKind::cpu, memory_cap).slots) {}
 
   void load(Count stream, StreamPlan plan, StreamMemory memory) override {
+    for (const ProductPlan& product : plan.products) {
+      for (std::size_t round = 1; round < product.rounds.size(); ++round) {
+        backend_.grow(slab_, product.rounds[round].input_bytes);
+      }
+    }
     executor_.load(stream, std::move(plan));
     memories_[stream] = memory;
   }
 
-  void submit(const Task& task, Count /*slot*/) override {
+  void submit(const Task& task, Count slot) override {
+    const auto now = [] { return Clock::now().time_since_epoch().count(); };
     const StreamMemory& memory = memories_.at(task.stream);
-    executor_.run(task, TaskInput::in_place(memory.input(task), task, executor_.plan(task.stream)),
-                  memory.output(task));
+    const StreamPlan& plan = executor_.plan(task.stream);
+    TaskTimes& times = times_[slot] = {};
+    TaskInput input = TaskInput::in_place(memory.input(task), task, plan);
+    if (task.kind == Task::Kind::slab && !task.reads_samples()) {
+      times.upload.first = now();
+      input = gather(slab_copies(task, plan, input.data), memory.store.data());
+      times.upload.count = now() - times.upload.first;
+    }
+    times.compute.first = now();
+    executor_.run(task, input, memory.output(task), memory.berth(task));
+    times.compute.count = now() - times.compute.first;
   }
 
-  void wait(Count /*slot*/) override {}
+  TaskTimes wait(Count slot) override { return times_[slot]; }
 
   void rehearse_hang() override { std::this_thread::sleep_for(std::chrono::hours(24)); }
   void rehearse_error() override {
@@ -71,15 +94,27 @@ class CpuDevice final : public Device {
   }
 
  private:
+  TaskInput gather(const std::vector<SlabCopy>& copies, const std::byte* store) {
+    for (const SlabCopy& copy : copies) {
+      for (Count row = 0; row < copy.rows; ++row) {
+        std::memcpy(slab_.get() + copy.to + row * copy.to_pitch,
+                    store + copy.from + row * copy.from_pitch, copy.width);
+      }
+    }
+    return {slab_.get()};
+  }
+
   CpuBackend backend_;
   Executor executor_;
+  Scratch slab_;
+  std::vector<TaskTimes> times_;
   std::map<Count, StreamMemory> memories_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(std::optional<Count> memory_cap) {
-  return std::make_unique<CpuDevice>(memory_cap);
+std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {
+  return std::make_unique<CpuDevice>(options.memory_cap);
 }
 
 double measure_fftw_rate(Count size, std::chrono::duration<double> duration) {

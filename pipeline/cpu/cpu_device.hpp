@@ -9,7 +9,7 @@
 
 namespace spectrad {
 
-std::unique_ptr<Device> open_cpu_device(std::optional<Count> memory_cap);
+std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options);
 
 // Complex points a second through FFTW alone, with the data in the cache: this device's ceiling.
 double measure_fftw_rate(Count size, std::chrono::duration<double> duration);

@@ -47,7 +47,8 @@ class Fftw final : public Fft {
     alignas(fftw_alignment) Complex input{};
     alignas(fftw_alignment) Complex output{};
     plan_ = real_ ? Api::plan_real(rank, sizes.data(), &input[0], &output, flags)
-                  : Api::plan_complex(rank, sizes.data(), &input, &output, FFTW_FORWARD, flags);
+                  : Api::plan_complex(rank, sizes.data(), &input, &output,
+                                      transform.inverse ? FFTW_BACKWARD : FFTW_FORWARD, flags);
     if (plan_ == nullptr) throw Refusal("needs a transform that FFTW cannot plan");
   }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 namespace spectrad {
 namespace {
@@ -29,6 +30,7 @@ struct Stretch {
   Count count = 0;
   const std::byte* source = nullptr;
   Count source_step = 1;  // In samples.
+  Count channel = 0;
 };
 
 template <class Visit>
@@ -37,7 +39,7 @@ void for_each_stretch(const Sweep& sweep, const Source& source, Count frame, Cou
   const int last = sweep.rank - 1;
   const ViewAxis& line = sweep.axes[last];
   const Count elements = sweep.elements();
-  Stretch stretch{.source_step = line.stride * source.element_stride};
+  Stretch stretch{.source_step = line.stride * source.element_stride, .channel = channel};
   while (stretch.element < elements) {
     Count source_element = 0;
     for (int axis = 0; axis <= last; ++axis) {
@@ -189,17 +191,66 @@ void square(Tile<Real>& tile) {
 }
 
 template <class Real>
-void apply(const Operation& operation, const SweepCall& call, const Stretch& stretch,
-           Tile<Real>& tile) {
-  const auto scale = [&tile](Real by) { map_reals(tile, [by](Real value) { return value * by; }); };
+void make_complex(Tile<Real>& tile) {
+  if (std::exchange(tile.complex, true)) return;
+  for (Count index = tile.count; index-- > 0;) {
+    tile.values[2 * index] = tile.values[index];
+    tile.values[2 * index + 1] = 0;
+  }
+}
+
+template <class Real>
+void make_real(Tile<Real>& tile) {
+  if (!std::exchange(tile.complex, false)) return;
+  for (Count index = 0; index < tile.count; ++index) tile.values[index] = tile.values[2 * index];
+}
+
+// `table` has the number for the tile's first element, and the next is `step` numbers on.
+template <class Real>
+void combine(const Operation& operation, const Real* __restrict table, Count step,
+             Tile<Real>& tile) {
+  const bool multiplies = operation.kind == Operation::Kind::multiply;
+  const Count count = tile.count;
+  if (operation.table.complex) {
+    make_complex(tile);
+    for (Count index = 0; index < count; ++index, table += 2 * step) {
+      const Real x = tile.values[2 * index];
+      const Real y = tile.values[2 * index + 1];
+      tile.values[2 * index] = multiplies ? x * table[0] - y * table[1] : x - table[0];
+      tile.values[2 * index + 1] = multiplies ? x * table[1] + y * table[0] : y - table[1];
+    }
+  } else if (!multiplies) {
+    const Count width = tile.complex ? 2 : 1;
+    for (Count index = 0; index < count; ++index) tile.values[index * width] -= table[index * step];
+  } else if (step == 0) {
+    map_reals(tile, [by = *table](Real value) { return value * by; });
+  } else if (step == 1) {
+    weigh(tile, table);
+  } else {
+    std::array<Real, tile_elements> weights;
+    for (Count index = 0; index < count; ++index) weights[index] = table[index * step];
+    weigh(tile, weights.data());
+  }
+}
+
+template <class Real>
+void apply(int index, const SweepCall& call, const Stretch& stretch, Tile<Real>& tile) {
+  const Operation& operation = call.sweep.operations[index];
   const auto factor = static_cast<Real>(operation.factor);
   switch (operation.kind) {
-    case Operation::Kind::weigh: {
-      const Real* weights = reinterpret_cast<const Real*>(call.weights) + operation.weights +
-                            stretch.place[operation.axis];
-      return operation.axis == call.sweep.rank - 1 ? weigh(tile, weights) : scale(*weights);
+    case Operation::Kind::multiply:
+    case Operation::Kind::subtract: {
+      const TableView& view = operation.table;
+      Count first = stretch.channel * view.channel_stride;
+      for (int axis = 0; axis < call.sweep.rank; ++axis)
+        first += stretch.place[axis] * view.strides[axis];
+      const Real* table = reinterpret_cast<const Real*>(call.tables[index]);
+      return combine(operation, table + first * (view.complex ? 2 : 1),
+                     view.strides[call.sweep.rank - 1], tile);
     }
-    case Operation::Kind::scale: return scale(factor);
+    case Operation::Kind::real_part: return make_real(tile);
+    case Operation::Kind::scale:
+      return map_reals(tile, [factor](Real value) { return value * factor; });
     case Operation::Kind::power: return square(tile);
     case Operation::Kind::magnitude:
       if (!tile.complex) return map_reals(tile, [](Real value) { return std::abs(value); });
@@ -277,7 +328,7 @@ void sweep_as(const SweepCall& call) {
       for_each_stretch(sweep, source, frame, channel, sample_bytes, [&](const Stretch& stretch) {
         load_tile(source, stretch, offsets, source.gain_of(channel), tile);
         for (int index = 0; index < sweep.operation_count; ++index) {
-          apply(sweep.operations[index], call, stretch, tile);
+          apply(index, call, stretch, tile);
         }
         store(call, row_start + stretch.element * width, tile);
       });

@@ -1,11 +1,16 @@
 #include "pipeline/cuda/cuda_device.hpp"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include <algorithm>
 
 #include "pipeline/cuda/cufft.hpp"
+#include "pipeline/cuda/nvrtc_kernel.hpp"
 #include "pipeline/cuda/spin.hpp"
+#include "pipeline/cuda/stopwatch.hpp"
 #include "pipeline/cuda/sweep.hpp"
 #include "pipeline/device/executor.hpp"
+#include "pipeline/device/slab_copies.hpp"
 
 namespace spectrad {
 namespace {
@@ -19,6 +24,10 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                 Count most_at_once) override {
     return plan_cufft(transform, precision, most_at_once, stream_, *this, work_area_);
+  }
+
+  std::unique_ptr<Kernel> compile(const KernelSource& source) override {
+    return compile_for_gpu(source, stream_);
   }
 
   void sweep(const SweepCall& call) override { launch_sweep(call, stream_.get()); }
@@ -64,43 +73,73 @@ class CudaBackend final : public Backend {
 // what crosses PCIe; the buffers between passes and the cuFFT plans exist once.
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const DeviceTraits& traits, std::optional<Count> memory_cap)
-      : backend_(memory_cap), executor_(backend_, traits.batch_bytes), slots_(traits.slots) {}
+  CudaDevice(const DeviceTraits& traits, const DeviceOptions& options)
+      : backend_(options.memory_cap),
+        executor_(backend_, traits.batch_bytes),
+        slots_(traits.slots) {
+    if (options.timed) anchoring_.emplace();
+  }
 
   void load(Count stream, StreamPlan plan, StreamMemory memory) override {
     for (Slot& slot : slots_) {
       backend_.grow(slot.input, plan.sizes.input_bytes);
-      backend_.grow(slot.output, plan.sizes.output_bytes);
+      backend_.grow(slot.output,
+                    std::max(plan.sizes.output_bytes, slab_offset + plan.sizes.slab_bytes));
     }
     executor_.load(stream, std::move(plan));
     pinned_.emplace_back(memory.ring);
     pinned_.emplace_back(memory.results);
+    if (!memory.store.empty()) pinned_.emplace_back(memory.store);
     memories_[stream] = memory;
   }
 
   void submit(const Task& task, Count slot_index) override {
-    const Slot& slot = slots_[slot_index];
-    const TaskInput input = upload(task, slot);
+    Slot& slot = slots_[slot_index];
+    slot.stopwatch.reset(anchor());
+    TaskInput input;
+    slot.enqueue(Stopwatch::upload, uploads_, [&] { input = upload(task, slot); });
     slot.uploaded.order(uploads_, backend_.stream());
-    executor_.run(task, input, slot.output.get());
+    slot.enqueue(Stopwatch::compute, backend_.stream(), [&] {
+      executor_.run(task, input, slot.output.get(), slot.output.get() + slab_offset);
+    });
     slot.computed.order(backend_.stream(), downloads_);
-    download(slot, task);
+    slot.enqueue(Stopwatch::download, downloads_, [&] { download(slot, task); });
     slot.finished.record(downloads_);
   }
 
-  void wait(Count slot) override { slots_[slot].finished.wait(); }
+  TaskTimes wait(Count slot) override {
+    slots_[slot].finished.wait();
+    return slots_[slot].stopwatch.read();
+  }
 
   void rehearse_hang() override { launch_spin(backend_.stream().get()); }
   void rehearse_error() override { check(cudaErrorLaunchFailure, "finish a task"); }
 
  private:
+  static constexpr Count slab_offset = sizeof(OutputHeader);
+
   struct Slot {
     Scratch input;
     Scratch output;
     CudaEvent uploaded;
     CudaEvent computed;
-    CudaEvent finished{cudaEventBlockingSync};
+    CudaEvent finished{cudaEventBlockingSync | cudaEventDisableTiming};
+    Stopwatch stopwatch;
+
+    // Nsight shows the range, and ties to it the GPU's work that was queued within it.
+    template <class Work>
+    void enqueue(Stopwatch::Part part, const CudaStream& stream, Work work) const {
+      nvtxRangePushA(std::array{"upload", "compute", "download"}.at(part));
+      stopwatch.time(part, stream, work);
+      nvtxRangePop();
+    }
   };
+
+  const std::shared_ptr<const Anchor>& anchor() {
+    if (anchoring_ && (!anchor_ || anchor_->is_stale()))
+      anchor_ = std::make_shared<Anchor>(*anchoring_);
+    return anchor_;
+  }
 
   TaskInput upload(const Task& task, const Slot& slot) {
     const StreamPlan& plan = executor_.plan(task.stream);
@@ -108,6 +147,16 @@ class CudaDevice final : public Device {
     if (task.kind == Task::Kind::finish) {
       const ProductPlan& product = plan.products[task.jobs().front().product];
       upload_bytes(slot.input.get(), source, task.channels.count * product.sum_bytes());
+      return {slot.input.get()};
+    }
+    if (!task.reads_samples()) {
+      const std::byte* store = memories_.at(task.stream).store.data();
+      for (const SlabCopy& copy : slab_copies(task, plan, source)) {
+        check(cudaMemcpy2DAsync(slot.input.get() + copy.to, copy.to_pitch, store + copy.from,
+                                copy.from_pitch, copy.width, copy.rows, cudaMemcpyHostToDevice,
+                                uploads_.get()),
+              "upload a slab");
+      }
       return {slot.input.get()};
     }
     if (plan.sizes.gathered) return gather(task, plan.layout, source, slot.input.get());
@@ -145,8 +194,15 @@ class CudaDevice final : public Device {
   }
 
   void download(const Slot& slot, const Task& task) {
-    check(cudaMemcpyAsync(memories_.at(task.stream).output(task), slot.output.get(),
-                          task.output.count, cudaMemcpyDeviceToHost, downloads_.get()),
+    const StreamMemory& memory = memories_.at(task.stream);
+    download_bytes(memory.output(task), slot.output.get(), task.output.count);
+    if (task.kind != Task::Kind::slab) return;
+    download_bytes(memory.berth(task), slot.output.get() + slab_offset,
+                   task.round(executor_.plan(task.stream)).slab_bytes());
+  }
+
+  void download_bytes(std::byte* destination, const std::byte* source, Count bytes) {
+    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDeviceToHost, downloads_.get()),
           "download results");
   }
 
@@ -154,6 +210,8 @@ class CudaDevice final : public Device {
   Executor executor_;
   CudaStream uploads_;
   CudaStream downloads_;
+  std::optional<CudaStream> anchoring_;
+  std::shared_ptr<const Anchor> anchor_;
   std::vector<Slot> slots_;
   std::vector<PinnedRange> pinned_;
   std::map<Count, StreamMemory> memories_;
@@ -161,10 +219,10 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cuda_device(std::optional<Count> memory_cap) {
+std::unique_ptr<Device> open_cuda_device(const DeviceOptions& options) {
   // CUDA's default is to spin while it waits.
   check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "open the GPU");
-  return std::make_unique<CudaDevice>(device_traits(DeviceKind::cuda, memory_cap), memory_cap);
+  return std::make_unique<CudaDevice>(device_traits(DeviceKind::cuda, options.memory_cap), options);
 }
 
 }  // namespace spectrad

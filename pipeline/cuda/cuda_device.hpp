@@ -8,6 +8,6 @@
 
 namespace spectrad {
 
-std::unique_ptr<Device> open_cuda_device(std::optional<Count> memory_cap);
+std::unique_ptr<Device> open_cuda_device(const DeviceOptions& options);
 
 }  // namespace spectrad

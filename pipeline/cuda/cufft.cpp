@@ -10,7 +10,7 @@ namespace {
 class CufftPlan {
  public:
   CufftPlan(const Transform& transform, Precision precision, Count batch, const CudaStream& stream)
-      : batch_(batch) {
+      : batch_(batch), direction_(transform.inverse ? CUFFT_INVERSE : CUFFT_FORWARD) {
     check(cufftCreate(&handle_), "create a transform");
     check(cufftSetAutoAllocation(handle_, 0), "take over a transform's work area");
     const bool single = precision == Precision::single;
@@ -37,11 +37,12 @@ class CufftPlan {
 
   void run(std::byte* input, std::byte* output, std::byte* work_area) const {
     if (work_bytes_ > 0) check(cufftSetWorkArea(handle_, work_area), "set a transform's work area");
-    check(cufftXtExec(handle_, input, output, CUFFT_FORWARD), "run a transform");
+    check(cufftXtExec(handle_, input, output, direction_), "run a transform");
   }
 
  private:
   Count batch_;
+  int direction_;
   cufftHandle handle_ = 0;
   std::size_t work_bytes_ = 0;
 };

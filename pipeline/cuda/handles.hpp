@@ -1,6 +1,7 @@
 // Move-only owners of CUDA streams, events and pinned ranges.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 
@@ -30,9 +31,9 @@ class CudaStream {
 
 class CudaEvent {
  public:
-  explicit CudaEvent(unsigned flags = 0) {
+  explicit CudaEvent(unsigned flags = cudaEventDisableTiming) {
     cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, flags | cudaEventDisableTiming), "create an event");
+    check(cudaEventCreateWithFlags(&event, flags), "create an event");
     event_.reset(event);
   }
 
@@ -47,6 +48,18 @@ class CudaEvent {
   }
 
   void wait() const { check(cudaEventSynchronize(event_.get()), "finish a task"); }
+
+  bool has_passed() const {
+    const cudaError_t status = cudaEventQuery(event_.get());
+    if (status != cudaErrorNotReady) check(status, "look at an event");
+    return status == cudaSuccess;
+  }
+
+  std::chrono::duration<float, std::milli> since(const CudaEvent& earlier) const {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, earlier.event_.get(), event_.get()), "time a task");
+    return std::chrono::duration<float, std::milli>(milliseconds);
+  }
 
  private:
   struct Destroy {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "pipeline/cuda/handles.hpp"
 
 namespace spectrad {
@@ -19,7 +21,7 @@ std::vector<Gpu> list_gpus() {
       if (place == 0 || (place >= 4 && place <= 10 && place % 2 == 0)) uuid += '-';
       uuid += fmt::format("{:02x}", static_cast<unsigned char>(properties.uuid.bytes[place]));
     }
-    gpus.push_back({uuid, model});
+    gpus.push_back({uuid, model, properties.totalGlobalMem});
   }
   return gpus;
 }
@@ -46,6 +48,53 @@ double measure_upload_rate(std::span<std::byte> ring, std::chrono::duration<doub
   for (; spent < duration; spent = std::chrono::steady_clock::now() - start) bytes += upload(8);
   check(cudaFree(destination), "free device memory");
   return bytes / spent.count();
+}
+
+double measure_exchange(std::span<std::byte> input, std::span<std::byte> output,
+                        std::chrono::duration<double> duration) {
+  const CudaStream up;
+  const CudaStream down;
+  const PinnedRange pinned_input(input);
+  const PinnedRange pinned_output(output);
+  std::byte* memory = nullptr;
+  check(cudaMalloc(reinterpret_cast<void**>(&memory), input.size() + output.size()),
+        "allocate device memory");
+  check(cudaMemcpy(memory + input.size(), output.data(), output.size(), cudaMemcpyHostToDevice),
+        "upload");
+  // As in a pipeline, each piece comes down while the next goes up.
+  const CudaEvent uploaded;
+  const auto exchange = [&](std::size_t pieces) {
+    const std::size_t in = input.size() / pieces;
+    const std::size_t out = output.size() / pieces;
+    for (std::size_t piece = 0; piece < pieces; ++piece) {
+      uploaded.order(up, down);
+      check(cudaMemcpyAsync(memory + piece * in, &input[piece * in], in, cudaMemcpyHostToDevice,
+                            up.get()),
+            "upload");
+      check(cudaMemcpyAsync(&output[piece * out], memory + input.size() + piece * out, out,
+                            cudaMemcpyDeviceToHost, down.get()),
+            "download");
+    }
+  };
+  const auto time_of = [&](std::size_t pieces) {
+    constexpr int at_once = 4;
+    int times = 0;
+    const auto start = std::chrono::steady_clock::now();
+    std::chrono::duration<double> spent{};
+    for (; spent < duration / 3;
+         spent = std::chrono::steady_clock::now() - start, times += at_once) {
+      for (int time = 0; time < at_once; ++time) exchange(pieces);
+      up.synchronize();
+      down.synchronize();
+    }
+    return spent.count() / times;
+  };
+
+  exchange(1);
+  // Which size is fastest differs between machines, and a ceiling has to be the fastest.
+  const double best = std::min({time_of(1), time_of(8), time_of(64)});
+  check(cudaFree(memory), "free device memory");
+  return best;
 }
 
 }  // namespace spectrad

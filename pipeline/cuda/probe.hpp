@@ -11,11 +11,16 @@ namespace spectrad {
 struct Gpu {
   std::string uuid;  // As CUDA_VISIBLE_DEVICES takes it.
   std::string model;
+  std::size_t memory_bytes;
 };
 
 std::vector<Gpu> list_gpus();
 
 // Bytes a second of bare, back-to-back copies of `ring` to the first GPU: this device's ceiling.
 double measure_upload_rate(std::span<std::byte> ring, std::chrono::duration<double> duration);
+
+// Seconds that it takes to upload `input` and download `output`, both at once, again and again.
+double measure_exchange(std::span<std::byte> input, std::span<std::byte> output,
+                        std::chrono::duration<double> duration);
 
 }  // namespace spectrad

@@ -32,16 +32,6 @@ struct Strips {
 struct Place {
   unsigned along[limits::frame_axes];
   Count source_element;
-
-  // Selects, because indexing at run time would move the array out of registers.
-  __device__ unsigned on(int axis) const {
-    unsigned found = along[0];
-#pragma unroll
-    for (int other = 1; other < limits::frame_axes; ++other) {
-      if (axis == other) found = along[other];
-    }
-    return found;
-  }
 };
 
 __device__ __forceinline__ Place locate(const Sweep& sweep, unsigned element) {
@@ -83,8 +73,20 @@ __device__ __forceinline__ void load(const SweepCall& call, const unsigned (&fra
 }
 
 template <class Real>
-__device__ __forceinline__ void apply(const Operation& operation, const SweepCall& call,
-                                      const Place& place, Value<Real> (&values)[lanes]) {
+__device__ __forceinline__ Value<Real> look_up(const TableView& view, const std::byte* table,
+                                               const Place& place, unsigned channel) {
+  Count index = channel * view.channel_stride;
+#pragma unroll
+  for (int axis = 0; axis < limits::frame_axes; ++axis)
+    index += place.along[axis] * view.strides[axis];
+  return view.complex ? reinterpret_cast<const Value<Real>*>(table)[index]
+                      : Value<Real>{reinterpret_cast<const Real*>(table)[index], 0};
+}
+
+template <class Real>
+__device__ __forceinline__ void apply(const Operation& operation, const std::byte* table,
+                                      const Place& place, unsigned channel,
+                                      Value<Real> (&values)[lanes]) {
   const auto each = [&](auto function) {
 #pragma unroll
     for (Value<Real>& value : values) value = function(value.real, value.imaginary);
@@ -92,9 +94,20 @@ __device__ __forceinline__ void apply(const Operation& operation, const SweepCal
   using Result = Value<Real>;
   auto factor = static_cast<Real>(operation.factor);
   switch (operation.kind) {
-    case Operation::Kind::weigh:
-      factor =
-          reinterpret_cast<const Real*>(call.weights)[operation.weights + place.on(operation.axis)];
+    case Operation::Kind::real_part: return each([](Real x, Real /*y*/) { return Result{x, 0}; });
+    case Operation::Kind::subtract: {
+      const Result by = look_up<Real>(operation.table, table, place, channel);
+      return each([&](Real x, Real y) { return Result{x - by.real, y - by.imaginary}; });
+    }
+    case Operation::Kind::multiply: {
+      const Result by = look_up<Real>(operation.table, table, place, channel);
+      if (operation.table.complex) {
+        return each([&](Real x, Real y) {
+          return Result{x * by.real - y * by.imaginary, x * by.imaginary + y * by.real};
+        });
+      }
+      factor = by.real;
+    }
       [[fallthrough]];
     case Operation::Kind::scale:
       return each([&](Real x, Real y) { return Result{x * factor, y * factor}; });
@@ -161,7 +174,7 @@ __global__ void __launch_bounds__(block_threads)
       load<decltype(type)>(call, frames, channel, indices, values);
     });
     for (int index = 0; index < sweep.operation_count; ++index) {
-      apply(sweep.operations[index], call, place, values);
+      apply(sweep.operations[index], call.tables[index], place, channel, values);
     }
 #pragma unroll
     for (int lane = 0; lane < lanes; ++lane) {
@@ -278,6 +291,7 @@ void launch_count_non_finite(const Source& source, Count samples, Count channels
   Source unscrubbed = source;
   unscrubbed.scrub = false;
   check(cudaMemsetAsync(count, 0, sizeof(*count), stream), "clear a count");
+  if (samples == 0) return;
   count_kernel<<<dim3(blocks_for(samples), channels), block_threads, 0, stream>>>(
       unscrubbed, samples, reinterpret_cast<unsigned long long*>(count));
   check(cudaGetLastError(), "start counting samples that are not finite");

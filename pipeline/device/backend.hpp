@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/device/kernel_call.hpp"
+#include "pipeline/device/kernel_source.hpp"
 #include "pipeline/device/sweep_call.hpp"
 
 namespace spectrad {
@@ -31,6 +33,12 @@ class Fft {
   virtual void run(Count count, std::byte* input, std::byte* output) = 0;
 };
 
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual void run(const KernelCall& call) = 0;
+};
+
 // Calls run in order, but may return before they have finished.
 class Backend {
  public:
@@ -44,6 +52,7 @@ class Backend {
 
   virtual std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                         Count most_at_once) = 0;
+  virtual std::unique_ptr<Kernel> compile(const KernelSource& source) = 0;
   virtual void sweep(const SweepCall& call) = 0;
   virtual void fill(double* sums, Count count, double value) = 0;
 

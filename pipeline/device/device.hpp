@@ -1,6 +1,7 @@
 // What a worker needs of a device: plans go in once, then tasks pass through a ring of slots.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "pipeline/plan/task.hpp"
@@ -11,11 +12,18 @@ namespace spectrad {
 struct StreamMemory {
   std::span<std::byte> ring;  // With as much of its mirror as a task can reach.
   std::span<std::byte> results;
+  std::span<std::byte> store;  // Of slabs. Empty if no frame is cut.
 
   const std::byte* input(const Task& task) const {
-    return (task.kind == Task::Kind::block ? ring : results).data() + task.input_offset;
+    return (task.reads_samples() ? ring : results).data() + task.input_offset;
   }
   std::byte* output(const Task& task) const { return results.data() + task.output.first; }
+  std::byte* berth(const Task& task) const { return store.data() + task.slab.berth; }
+};
+
+struct DeviceOptions {
+  std::optional<Count> memory_cap;
+  bool timed = false;
 };
 
 class Device {
@@ -29,7 +37,8 @@ class Device {
   virtual void submit(const Task& task, Count slot) = 0;
 
   // Sleeps until the slot's output is in host memory. Called from another thread than `submit`.
-  virtual void wait(Count slot) = 0;
+  // The times may be empty unless the device is timed.
+  virtual TaskTimes wait(Count slot) = 0;
 
   // For drills: keep later tasks from finishing, and throw what a broken device would.
   virtual void rehearse_hang() = 0;

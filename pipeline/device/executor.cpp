@@ -46,6 +46,9 @@ const StreamPlan& Executor::load(Count stream, StreamPlan plan) {
     loaded.products.push_back({&product, batch,
                                load(product.per_frame, product.precision, batch.rows()),
                                load(product.per_result, product.precision, sums)});
+    for (const Round& round : product.rounds) {
+      loaded.products.back().rounds.push_back(load(round.program, product.precision, 1));
+    }
   }
   return loaded.plan;
 }
@@ -53,13 +56,18 @@ const StreamPlan& Executor::load(Count stream, StreamPlan plan) {
 Executor::LoadedProgram Executor::load(const Program& program, Precision precision, Count rows) {
   LoadedProgram passes;
   for (const Pass& pass : program) {
-    LoadedPass& loaded = passes.emplace_back();
-    loaded.sweep = pass.sweep;
-    loaded.weights = backend_.upload_table(pass.weights, precision);
-    loaded.output_reals = pass.output_reals();
+    LoadedPass& loaded = passes.emplace_back(LoadedPass{&pass});
+    for (const Values& table : pass.tables) {
+      loaded.tables.push_back(table ? backend_.upload_table(*table, precision) : nullptr);
+    }
     if (pass.transforms()) {
-      loaded.transforms_per_frame = pass.transforms_per_frame();
-      loaded.fft = plan_fft(pass.transform, precision, rows * loaded.transforms_per_frame);
+      loaded.fft = plan_fft(pass.transform, precision, rows * pass.transforms_per_frame());
+    }
+    if (pass.kernel) {
+      const KernelSource source(pass, precision);
+      std::unique_ptr<Kernel>& kernel = kernels_[source.text];
+      if (!kernel) kernel = backend_.compile(source);
+      loaded.kernel = kernel.get();
     }
   }
   return passes;
@@ -77,66 +85,92 @@ Fft* Executor::plan_fft(const Transform& transform, Precision precision, Count m
   return ffts_.back().fft.get();
 }
 
-void Executor::run(const Task& task, const TaskInput& input, std::byte* output) {
+void Executor::run(const Task& task, const TaskInput& input, std::byte* output, std::byte* slab) {
   const LoadedStream& stream = streams_.at(task.stream);
   const Count channels = task.channels.count;
-  if (task.kind == Task::Kind::block && input.layout.format.floating()) {
+  if (task.reads_samples() && input.layout.format.floating()) {
     backend_.count_non_finite(sample_source(input, 0, task.first_fresh, 0),
                               task.samples.end() - task.first_fresh, channels,
                               &reinterpret_cast<OutputHeader*>(output)->non_finite_samples);
   }
   for (const Job& job : task.jobs()) {
     const LoadedProduct& product = stream.products.at(job.product);
+    const ProductPlan& plan = *product.plan;
     for (Count first = 0; first < channels; first += product.batch.channels) {
-      const Lane lane{
-          product, {first, std::min(product.batch.channels, channels - first)}, channels};
-      if (task.kind == Task::Kind::finish) {
-        finish_sums(lane, input.data + first * product.plan->sum_bytes(), 1, task.summed_frames,
-                    output + job.output_offset + first * product.plan->result_bytes());
-        continue;
+      const Lane lane{product, {first, std::min(product.batch.channels, channels - first)}, task};
+      switch (task.kind) {
+        case Task::Kind::block:
+          run_frames(lane, job, frames_of(lane, job, stream, input), output + job.output_offset);
+          break;
+        case Task::Kind::finish:
+          finish_sums(lane, input.data + first * plan.sum_bytes(),
+                      {job.first_frame / plan.result_frames, 1}, task.summed_frames,
+                      output + job.output_offset + first * plan.result_bytes());
+          break;
+        case Task::Kind::slab: run_slab(lane, stream, input, slab);
       }
-      Source samples = sample_source(input, first, job.first_sample, product.plan->footprint.hop);
-      samples.offset = stream.plan.offset;
-      samples.channel_gains =
-          reinterpret_cast<const double*>(stream.gains.get()) + task.channels.first + first;
-      run_frames(lane, job, samples, output + job.output_offset);
     }
   }
 }
 
-void Executor::run_frames(const Lane& lane, const Job& job, Source samples, std::byte* output) {
-  const ProductPlan& plan = *lane.product.plan;
-  const JobLayout layout(plan, job, lane.task_channels);
-  std::byte* results = output + layout.results + lane.channels.first * plan.result_bytes();
-  if (!plan.reduces()) return store_frames(lane, samples, job.results, results);
+Executor::Frames Executor::frames_of(const Lane& lane, const Job& job, const LoadedStream& stream,
+                                     const TaskInput& input) {
+  const Count hop = lane.product.plan->footprint.hop;
+  Source samples = sample_source(input, lane.channels.first, job.first_sample, hop);
+  samples.offset = stream.plan.offset;
+  samples.channel_gains = reinterpret_cast<const double*>(stream.gains.get()) +
+                          lane.task.channels.first + lane.channels.first;
+  return {samples, job.first_frame, hop};
+}
 
-  const auto partial_sum = [&](Count offset, Count frames) {
-    if (frames == 0) return;
-    sum_frames(lane, samples, 1, frames,
-               {output + offset + lane.channels.first * plan.sum_bytes()});
+void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const TaskInput& input,
+                        std::byte* slab) {
+  const ProductPlan& plan = *lane.product.plan;
+  const Job& job = lane.task.jobs().front();
+  const Count round = lane.task.slab.round;
+  const Frames frame =
+      round == 0
+          ? frames_of(lane, job, stream, input)
+          : Frames{dense_source(input.data, plan.precision,
+                                plan.rounds[round - 1].program.back().complex_output(), 0, 1),
+                   job.first_frame, plan.footprint.hop};
+  run_passes(lane, lane.product.rounds.at(round), frame, 1, {slab});
+}
+
+void Executor::run_frames(const Lane& lane, const Job& job, Frames frames, std::byte* output) {
+  const ProductPlan& plan = *lane.product.plan;
+  const Count task_channels = lane.task.channels.count;
+  const JobLayout layout(plan, job, task_channels);
+  std::byte* results = output + layout.results + lane.channels.first * plan.result_bytes();
+  if (!plan.reduces()) return store_frames(lane, frames, job.results, results);
+
+  const auto partial_sum = [&](Count offset, Count count) {
+    if (count == 0) return;
+    sum_frames(lane, frames, 1, count, {output + offset + lane.channels.first * plan.sum_bytes()});
   };
   partial_sum(layout.head, job.head_frames);
   const Count at_once = std::max<Count>(1, lane.product.batch.frames / plan.result_frames);
   for (Count done = 0; done < job.results; done += at_once) {
-    const Count count = std::min(at_once, job.results - done);
-    sum_frames(lane, samples, count, plan.result_frames, {sums_.get()});
-    finish_sums(lane, sums_.get(), count, plan.result_frames,
-                results + done * lane.task_channels * plan.result_bytes());
+    const Range sums{frames.first / plan.result_frames, std::min(at_once, job.results - done)};
+    sum_frames(lane, frames, sums.count, plan.result_frames, {sums_.get()});
+    finish_sums(lane, sums_.get(), sums, plan.result_frames,
+                results + done * task_channels * plan.result_bytes());
   }
   partial_sum(layout.tail, job.tail_frames);
 }
 
-void Executor::store_frames(const Lane& lane, Source& samples, Count frames, std::byte* results) {
-  for (Count done = 0; done < frames; done += lane.product.batch.frames) {
-    const Count count = std::min(lane.product.batch.frames, frames - done);
-    std::byte* target = results + done * lane.task_channels * lane.product.plan->result_bytes();
-    run_passes(lane, lane.product.per_frame, samples, count, {target, lane.task_channels});
-    samples.first += count * samples.frame_stride;
+void Executor::store_frames(const Lane& lane, Frames& frames, Count count, std::byte* results) {
+  const Count task_channels = lane.task.channels.count;
+  for (Count done = 0; done < count; done += lane.product.batch.frames) {
+    const Count batch = std::min(lane.product.batch.frames, count - done);
+    std::byte* target = results + done * task_channels * lane.product.plan->result_bytes();
+    run_passes(lane, lane.product.per_frame, frames, batch, {target, task_channels});
+    frames.advance(batch);
   }
 }
 
 // Several sums are asked for only if all their frames fit one batch. One sum may take many.
-void Executor::sum_frames(const Lane& lane, Source& samples, Count sums, Count sum_frames,
+void Executor::sum_frames(const Lane& lane, Frames& frames, Count sums, Count sum_frames,
                           Target target) {
   const ProductPlan& plan = *lane.product.plan;
   target.channels = lane.channels.count;
@@ -144,42 +178,92 @@ void Executor::sum_frames(const Lane& lane, Source& samples, Count sums, Count s
   backend_.fill(reinterpret_cast<double*>(target.data), sums * target.channels * plan.sum_reals(),
                 empty_sum(plan.reduction));
   for (Count left = sums * sum_frames; left > 0;) {
-    const Count count = std::min(lane.product.batch.frames, left);
-    target.sum_frames = std::min(sum_frames, count);
-    run_passes(lane, lane.product.per_frame, samples, count, target);
-    samples.first += count * samples.frame_stride;
-    left -= count;
+    const Count batch = std::min(lane.product.batch.frames, left);
+    target.sum_frames = std::min(sum_frames, batch);
+    run_passes(lane, lane.product.per_frame, frames, batch, target);
+    frames.advance(batch);
+    left -= batch;
   }
 }
 
-void Executor::finish_sums(const Lane& lane, const std::byte* sums, Count count, Count sum_frames,
-                           std::byte* results) {
+void Executor::finish_sums(const Lane& lane, const std::byte* sums, Range results, Count sum_frames,
+                           std::byte* output) {
   const ProductPlan& plan = *lane.product.plan;
-  Source source = dense_source(sums, Precision::dual, plan.per_frame.back().sweep.complex_output,
+  Source source = dense_source(sums, Precision::dual, plan.per_frame.back().complex_output(),
                                plan.sum_reals(), lane.channels.count);
   source.gain = finishing_gain(plan.reduction, sum_frames);
-  run_passes(lane, lane.product.per_result, source, count, {results, lane.task_channels});
+  const Count hop = plan.result_frames == all_frames ? 0 : plan.result_frames * plan.footprint.hop;
+  run_passes(lane, lane.product.per_result, {source, results.first, hop}, results.count,
+             {output, lane.task.channels.count});
 }
 
-void Executor::run_passes(const Lane& lane, const LoadedProgram& program, Source source,
-                          Count frames, const Target& target) {
+void Executor::run_passes(const Lane& lane, const LoadedProgram& program, const Frames& frames,
+                          Count count, const Target& target) {
   const Precision precision = lane.product.plan->precision;
   const Count channels = lane.channels.count;
   std::byte* free = frames_[0].get();
   std::byte* used = frames_[1].get();
+  Source source = frames.source;
   for (const LoadedPass& pass : program) {
-    const bool last = &pass == &program.back();
-    backend_.sweep({pass.sweep, precision, frames, channels, source,
-                    last ? target : Target{free, channels}, pass.weights.get(),
-                    reinterpret_cast<double*>(totals_.get())});
+    const Pass& plan = *pass.plan;
+    SweepCall call{plan.sweep,
+                   precision,
+                   count,
+                   channels,
+                   source,
+                   &pass == &program.back() ? target : Target{free, channels},
+                   reinterpret_cast<double*>(totals_.get())};
+    find_tables(lane, pass, call);
+    backend_.sweep(call);
     if (pass.fft != nullptr) {
-      pass.fft->run(frames * channels * pass.transforms_per_frame, free, used);
+      pass.fft->run(count * channels * plan.transforms_per_frame(), free, used);
+    } else if (pass.kernel != nullptr) {
+      KernelCall arguments = kernel_call(lane, plan.sweep, frames, count);
+      arguments.input = free;
+      arguments.output = used;
+      pass.kernel->run(arguments);
     } else {
       std::swap(free, used);
     }
-    source = dense_source(used, precision, pass.fft != nullptr || pass.sweep.complex_output,
-                          pass.output_reals, channels);
+    source = dense_source(used, precision, plan.complex_output(), plan.output_reals(), channels);
   }
+}
+
+void Executor::find_tables(const Lane& lane, const LoadedPass& pass, SweepCall& call) {
+  const Task& task = lane.task;
+  const Count first_plane =
+      task.kind == Task::Kind::slab
+          ? lane.product.plan->rounds[task.slab.round].first_plane(task.slab.index)
+          : 0;
+  for (int index = 0; index < call.sweep.operation_count; ++index) {
+    const TableView& view = call.sweep.operations[index].table;
+    const Count first = view.first + first_plane * view.plane_stride +
+                        (task.channels.first + lane.channels.first) * view.channel_stride;
+    call.tables[index] =
+        pass.tables[index].get() + first * real_bytes(call.precision) * (view.complex ? 2 : 1);
+  }
+}
+
+KernelCall Executor::kernel_call(const Lane& lane, const Sweep& sweep, const Frames& frames,
+                                 Count count) {
+  const Task& task = lane.task;
+  KernelCall call{.frames = count,
+                  .channels = lane.channels.count,
+                  .elements = sweep.elements(),
+                  .frame_elements = sweep.elements(),
+                  .first_channel = task.channels.first + lane.channels.first,
+                  .first_frame = frames.first,
+                  .first_sample = task.segment_start + frames.first * frames.hop,
+                  .frame_samples = frames.hop};
+  for (int axis = 0; axis < sweep.rank; ++axis)
+    call.shape[axis] = call.sizes[axis] = sweep.axes[axis].size;
+  if (task.kind == Task::Kind::slab) {
+    const Round& round = lane.product.plan->rounds[task.slab.round];
+    call.origin[round.axis] = round.first_plane(task.slab.index);
+    call.shape[round.axis] = round.planes;
+    call.frame_elements = call.elements / round.thickness * round.planes;
+  }
+  return call;
 }
 
 }  // namespace spectrad

@@ -14,7 +14,7 @@ namespace spectrad {
 // A task's input, where the device can read it.
 struct TaskInput {
   const std::byte* data = nullptr;
-  // For a block, how its samples lie there:
+  // Where it reads samples, how they lie there:
   SampleLayout layout;
   Count first_channel = 0;  // The task's first channel is this one of the layout.
   Count origin = 0;         // `data` begins with this sample, counted as the task's are.
@@ -32,15 +32,15 @@ class Executor {
   const StreamPlan& load(Count stream, StreamPlan plan);
   const StreamPlan& plan(Count stream) const { return streams_.at(stream).plan; }
 
-  void run(const Task& task, const TaskInput& input, std::byte* output);
+  // A slab's values go to `slab`, and only its header to `output`.
+  void run(const Task& task, const TaskInput& input, std::byte* output, std::byte* slab);
 
  private:
   struct LoadedPass {
-    Sweep sweep;
-    Buffer weights;
+    const Pass* plan;
+    std::vector<Buffer> tables;
     Fft* fft = nullptr;
-    Count transforms_per_frame = 0;
-    Count output_reals = 0;
+    Kernel* kernel = nullptr;
   };
   using LoadedProgram = std::vector<LoadedPass>;
 
@@ -49,6 +49,7 @@ class Executor {
     Batch batch;
     LoadedProgram per_frame;
     LoadedProgram per_result;
+    std::vector<LoadedProgram> rounds;
   };
 
   struct LoadedStream {
@@ -68,19 +69,38 @@ class Executor {
   struct Lane {
     const LoadedProduct& product;
     Range channels;  // Counted from the task's first.
-    Count task_channels;
+    const Task& task;
+  };
+
+  // Frames to be read, and the number of the first in its segment. After a reduction, results.
+  struct Frames {
+    Source source;
+    Count first = 0;
+    Count hop = 0;
+
+    void advance(Count count) {
+      source.first += count * source.frame_stride;
+      first += count;
+    }
   };
 
   LoadedProgram load(const Program& program, Precision precision, Count rows);
   Fft* plan_fft(const Transform& transform, Precision precision, Count most_at_once);
 
-  void run_frames(const Lane& lane, const Job& job, Source samples, std::byte* output);
-  void store_frames(const Lane& lane, Source& samples, Count frames, std::byte* results);
-  void sum_frames(const Lane& lane, Source& samples, Count sums, Count sum_frames, Target target);
-  void finish_sums(const Lane& lane, const std::byte* sums, Count count, Count sum_frames,
-                   std::byte* results);
-  void run_passes(const Lane& lane, const LoadedProgram& program, Source source, Count frames,
+  void run_slab(const Lane& lane, const LoadedStream& stream, const TaskInput& input,
+                std::byte* slab);
+  void run_frames(const Lane& lane, const Job& job, Frames frames, std::byte* output);
+  void store_frames(const Lane& lane, Frames& frames, Count count, std::byte* results);
+  void sum_frames(const Lane& lane, Frames& frames, Count sums, Count sum_frames, Target target);
+  void finish_sums(const Lane& lane, const std::byte* sums, Range results, Count sum_frames,
+                   std::byte* output);
+  void run_passes(const Lane& lane, const LoadedProgram& program, const Frames& frames, Count count,
                   const Target& target);
+  static Frames frames_of(const Lane& lane, const Job& job, const LoadedStream& stream,
+                          const TaskInput& input);
+  static void find_tables(const Lane& lane, const LoadedPass& pass, SweepCall& call);
+  static KernelCall kernel_call(const Lane& lane, const Sweep& sweep, const Frames& frames,
+                                Count count);
 
   Backend& backend_;
   Count batch_bytes_;
@@ -88,6 +108,7 @@ class Executor {
   Scratch sums_;
   Scratch totals_;
   std::vector<PlannedFft> ffts_;
+  std::map<std::string, std::unique_ptr<Kernel>> kernels_;  // By their text.
   std::map<Count, LoadedStream> streams_;
 };
 

@@ -57,8 +57,9 @@ struct SweepCall {
   Count channels = 0;
   Source source;
   Target target;
-  const std::byte* weights = nullptr;  // In the product's precision.
-  double* totals = nullptr;            // Scratch for `detrend`: two for each frame and channel.
+  double* totals = nullptr;  // Scratch for `detrend`: two for each frame and channel.
+  // For each operation, in the product's precision: the number for the first element and channel.
+  const std::byte* tables[Sweep::most_operations] = {};  // NOLINT(modernize-avoid-c-arrays)
 };
 
 struct Int24 {

@@ -13,7 +13,7 @@ namespace {
 
 static_assert(std::is_trivially_copyable_v<Message>);
 
-constexpr std::size_t most_files = 3;
+constexpr std::size_t most_files = 4;
 
 struct Envelope {
   explicit Envelope(Message* message) : body{message, sizeof(Message)} {

@@ -1,5 +1,6 @@
 #include "pipeline/link/descriptor.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,6 +16,10 @@ Descriptor::~Descriptor() {
 void throw_errno(std::string_view attempt) {
   const int code = errno;
   throw std::system_error(code, std::generic_category(), "cannot " + std::string(attempt));
+}
+
+Descriptor memory_file(const char* name) {
+  return Descriptor(check_call(::memfd_create(name, MFD_CLOEXEC), "create a file in memory"));
 }
 
 void write_at(const Descriptor& file, std::span<const std::byte> bytes, Count offset) {

@@ -36,6 +36,8 @@ Result check_call(Result result, std::string_view attempt) {
   return result;
 }
 
+Descriptor memory_file(const char* name);
+
 void write_at(const Descriptor& file, std::span<const std::byte> bytes, Count offset);
 
 }  // namespace spectrad

@@ -14,7 +14,7 @@ namespace message {
 
 // Raised whenever a message or a plan changes shape. An upgrade can put a new worker program
 // under a running daemon, and the two must then refuse each other.
-constexpr std::uint64_t link_version = 2;
+constexpr std::uint64_t link_version = 3;
 
 // The worker's end of its channel.
 constexpr int worker_descriptor = 3;
@@ -22,9 +22,11 @@ constexpr int worker_descriptor = 3;
 struct Open {
   std::uint64_t version = link_version;
   Count memory_cap = 0;  // 0 for none.
+  bool timed = false;    // Each `Done` is to have its times.
 };
 
-// Comes with three memories: the encoded plan, the ring, and this worker's result memory.
+// Comes with its memories: the encoded plan, the ring, this worker's result memory, and the slab
+// store if there is one.
 struct Load {
   Count stream = 0;
 };
@@ -41,6 +43,7 @@ struct Ready {};
 
 struct Done {
   TaskId task = 0;
+  TaskTimes times;
 };
 
 // The worker's last words.
@@ -53,7 +56,7 @@ struct Failed {
   std::string reason() const { return text.data(); }
 
   bool refusal = false;  // The plan cannot run on this device, so trying again will not help.
-  std::array<char, 500> text{};
+  std::array<char, 1000> text{};
 };
 
 }  // namespace message

@@ -12,14 +12,21 @@ template <class T>
 auto members(T& value) {
   using Plain = std::remove_const_t<T>;
   if constexpr (std::is_same_v<Plain, Transform>) {
-    auto& [sizes, real] = value;
-    return std::tie(sizes, real);
+    auto& [sizes, real, inverse] = value;
+    return std::tie(sizes, real, inverse);
+  } else if constexpr (std::is_same_v<Plain, UserKernel>) {
+    auto& [body, file, line, names, values, complex_output] = value;
+    return std::tie(body, file, line, names, values, complex_output);
   } else if constexpr (std::is_same_v<Plain, Pass>) {
-    auto& [sweep, weights, transform] = value;
-    return std::tie(sweep, weights, transform);
+    auto& [sweep, tables, transform, kernel] = value;
+    return std::tie(sweep, tables, transform, kernel);
+  } else if constexpr (std::is_same_v<Plain, Round>) {
+    auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, berths] = value;
+    return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes, berths);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
-    auto& [name, footprint, precision, per_frame, reduction, frames, per_result] = value;
-    return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result);
+    auto& [name, footprint, precision, per_frame, reduction, frames, per_result, rounds, recipe] =
+        value;
+    return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result, rounds);
   } else {
     auto& [name, layout, rate, offset, gains, products, ring_bytes, sizes] = value;
     return std::tie(name, layout, rate, offset, gains, products, ring_bytes, sizes);
@@ -36,7 +43,21 @@ void walk(T& value, Move& move) {
     std::size_t size = value.size();
     move(&size, sizeof(size));
     if constexpr (!std::is_const_v<T>) value.resize(size);
-    for (auto& element : value) walk(element, move);
+    if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
+      if (size > 0) move(value.data(), size * sizeof(value[0]));
+    } else {
+      for (auto& element : value) walk(element, move);
+    }
+  } else if constexpr (requires { value.use_count(); }) {
+    bool present = value != nullptr;
+    move(&present, sizeof(present));
+    if constexpr (std::is_const_v<T>) {
+      if (present) walk(*value, move);
+    } else if (present) {
+      const auto made = std::make_shared<std::remove_const_t<typename T::element_type>>();
+      walk(*made, move);
+      value = made;
+    }
   } else {
     std::apply([&](auto&... member) { (walk(member, move), ...); }, members(value));
   }

@@ -26,7 +26,7 @@ Count size_of(const Descriptor& file) {
 }  // namespace
 
 SharedMemory SharedMemory::create(const std::string& name, Count bytes, Mapping mapping) {
-  Descriptor file(check_call(::memfd_create(name.c_str(), MFD_CLOEXEC), "create shared memory"));
+  Descriptor file = memory_file(name.c_str());
   check_call(::ftruncate(file.get(), bytes), "size shared memory");
   return SharedMemory(std::move(file), mapping);
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
+#include "pipeline/plan/axes.hpp"
 #include "pipeline/plan/program_builder.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -14,71 +16,15 @@ namespace {
 
 enum class Quantity { amplitude, magnitude, power, decibels };
 
-// What the transform along an axis did, which `power` needs to scale it.
-struct Spectrum {
-  Count length = 0;
-  bool half = false;
-  Count first_bin = 0;
-  double spacing = 1;
-  double taper_sum = 0;
-  double taper_energy = 0;
-};
-
-struct AxisState {
-  Axis axis;
-  double carrier = 0;         // The frequency that a transform's bin 0 will stand for,
-  double direction = 1;       // and whether its bins will run upwards.
-  std::vector<double> taper;  // The windows since the last transform; empty for none.
-  std::optional<Spectrum> spectrum;
-  bool full = false;  // Holds all of a two-sided spectrum, so it can be shifted.
-};
-
-std::vector<AxisState> sample_axes(const Signal& signal, const std::vector<Count>& frame) {
-  // Without a rate, a frame of several axes is a picture and not a stretch of time.
-  const bool timed = frame.size() == 1 || signal.rate_is_known();
-  std::vector<AxisState> axes(frame.size());
-  double step = 1 / signal.sample_rate;
-  for (std::size_t index = frame.size(); index-- > 0;) {
-    axes[index].axis = timed ? Axis{"time", "s", frame[index], 0, step}
-                             : Axis{"position", "px", frame[index], 0, 1};
-    step *= static_cast<double>(frame[index]);
-  }
-  axes.back().carrier = signal.center_frequency;
-  axes.back().direction = signal.lower_sideband ? -1 : 1;
-  return axes;
-}
-
-std::string reciprocal(const std::string& unit) {
-  if (unit == "s") return "Hz";
-  if (unit == "Hz") return "s";
-  if (unit.starts_with("1/")) return unit.substr(2);
-  return unit.empty() ? unit : "1/" + unit;
-}
-
 std::string bracketed(const std::string& unit) {
   return unit.find_first_of("/^* ") == std::string::npos ? unit : "(" + unit + ")";
 }
 
-void transform_axis(AxisState& state, bool half, double samples_per_step, double sample_rate) {
-  Axis& axis = state.axis;
-  const auto length = static_cast<double>(axis.size);
-  Spectrum spectrum{axis.size, half, 0, std::abs(axis.step), length, length};
-  if (!state.taper.empty()) {
-    const auto& taper = state.taper;
-    spectrum.taper_sum = static_cast<double>(std::accumulate(taper.begin(), taper.end(), 0.0L));
-    spectrum.taper_energy =
-        static_cast<double>(std::inner_product(taper.begin(), taper.end(), taper.begin(), 0.0L));
-  }
-  // From the rate itself where possible: the reciprocal of a reciprocal is off in the last digit.
-  const double rate = axis.name == "time" ? sample_rate / samples_per_step : 1 / spectrum.spacing;
-  const Count below_zero = half ? 0 : axis.size / 2;
-  axis.name = axis.name == "frequency" ? "lag" : "frequency";
-  axis.unit = reciprocal(axis.unit);
-  axis.step = state.direction * rate / length;
-  axis.start = state.carrier - axis.step * static_cast<double>(below_zero);
-  axis.roll = (axis.size - below_zero) % axis.size;
-  if (half) axis.size = axis.size / 2 + 1;
-  state = {.axis = axis, .spectrum = spectrum, .full = !half};
+step::Apply weigh(int axis, std::vector<double> weights) {
+  step::Apply apply{{.kind = Operation::Kind::multiply},
+                    std::make_shared<const std::vector<double>>(std::move(weights))};
+  apply.operation.table.strides[axis] = 1;
+  return apply;
 }
 
 Range resolve(const stage::Slice::Bounds& bounds, Count size) {
@@ -94,12 +40,12 @@ class Planner {
  public:
   Planner(const Signal& signal, const Chain& chain)
       : signal_(signal),
-        builder_(chain.frame, signal.layout.format.complex),
+        form_{chain.frame, signal.layout.format.complex},
+        recipe_{form_},
         axes_(sample_axes(signal, chain.frame)),
-        unit_(signal.unit) {
-    const Count span =
-        std::accumulate(chain.frame.begin(), chain.frame.end(), Count{1}, std::multiplies{});
-    product_.plan = {chain.name, {span, span - chain.overlap}, chain.precision};
+        unit_(signal.unit),
+        largest_(form_.elements()) {
+    product_.plan = {chain.name, {largest_, largest_ - chain.overlap}, chain.precision};
   }
 
   void operator()(const stage::Window& window) {
@@ -108,33 +54,102 @@ class Planner {
       std::vector<double> weights = make_window(window.shape, state.axis.size);
       state.taper.resize(weights.size(), 1);
       std::ranges::transform(state.taper, weights, state.taper.begin(), std::multiplies{});
-      builder_.weigh(index, std::move(weights));
+      add(weigh(index, std::move(weights)));
     }
   }
 
   void operator()(const stage::Detrend& /*unused*/) {
-    builder_.detrend();
+    need_whole_frames();
+    add(step::Detrend{});
     signed_ = true;
   }
 
   void operator()(const stage::Fft& fft) {
     const std::vector<int> chosen = resolve_axes(fft.axes);
-    const bool real = !builder_.complex() && !fft.full;
+    const bool real = !form_.complex && !fft.full;
     for (const int index : chosen) {
-      AxisState& state = axes_[index];
-      transform_axis(state, real && index == chosen.back(),
-                     std::round(state.axis.step * signal_.sample_rate), signal_.sample_rate);
+      axes_[index].transform(real && index == chosen.back(), signal_.sample_rate);
     }
-    builder_.transform(chosen, real);
+    add(step::Transform{chosen, real});
     quantity_ = Quantity::amplitude;
 
     const AxisState& last = axes_[chosen.back()];
     if (chosen.size() == 1 && last.axis.unit == "Hz") {
       const Spectrum& spectrum = *last.spectrum;
       product_.description.noise_bandwidth =
-          std::abs(last.axis.step) * static_cast<double>(spectrum.length) * spectrum.taper_energy /
-          (spectrum.taper_sum * spectrum.taper_sum);
+          std::abs(last.axis.step) * static_cast<double>(spectrum.source.size) *
+          spectrum.taper_energy / (spectrum.taper_sum * spectrum.taper_sum);
     }
+  }
+
+  void operator()(const stage::Ifft& ifft) {
+    std::vector<int> chosen = resolve_axes(ifft.axes);
+    auto last = std::find_if(chosen.rbegin(), chosen.rend(),
+                             [this](int index) { return axes_[index].half(); });
+    std::optional<int> real_axis;
+    if (ifft.real.value_or(last != chosen.rend())) {
+      real_axis = last != chosen.rend() ? *last : chosen.back();
+      std::erase(chosen, *real_axis);
+    }
+    double points = 1;
+    for (const int index : chosen) {
+      points *= static_cast<double>(form_.shape[index]);
+      axes_[index].invert(form_.shape[index]);
+    }
+    if (!chosen.empty()) add(step::Transform{chosen, false, true});
+    if (real_axis) {
+      invert_to_real(*real_axis, ifft, 1 / points);
+    } else {
+      add(step::Apply{{.kind = Operation::Kind::scale, .factor = 1 / points}});
+    }
+    quantity_ = Quantity::amplitude;
+    product_.description.noise_bandwidth.reset();
+  }
+
+  void operator()(const stage::Reshape& reshape) {
+    need_whole_frames();
+    std::vector<Count> shape = reshape.shape;
+    Count left = form_.elements();
+    for (const Count size : shape) {
+      if (size > 0) left = left % size == 0 ? left / size : 0;
+    }
+    const auto open = std::ranges::find(shape, -1);
+    if (open != shape.end()) *open = left;
+    if (left == 0 || (open == shape.end() && left != 1)) {
+      refuse(fmt::format("a shape of {} values in all, which {} is not", form_.elements(),
+                         format_shape(reshape.shape)));
+    }
+    if (!reshape_axes(axes_, shape)) scalable_ = false;
+    add(step::Reshape{shape});
+  }
+
+  void operator()(const stage::Table& table) {
+    std::vector<Count> whole = form_.shape;
+    whole.insert(whole.begin(), signal_.layout.channels);
+    step::Apply apply{{.kind = table.kind, .table = {.complex = table.complex}}, table.values};
+    TableView& view = apply.operation.table;
+    Count axis = std::ssize(whole);
+    Count stride = 1;
+    for (auto size = table.shape.rbegin(); size != table.shape.rend(); stride *= *size++) {
+      --axis;
+      if (*size == 1) continue;
+      if (axis < 0 || *size != whole[axis]) {
+        refuse(
+            fmt::format("a table that broadcasts to {}, with the channels first; its table is {}",
+                        format_shape(whole), format_shape(table.shape)));
+      }
+      (axis == 0 ? view.channel_stride : view.strides[axis - 1]) = stride;
+    }
+    add(apply);
+    if (form_.complex) quantity_ = Quantity::amplitude;
+  }
+
+  void operator()(const stage::Kernel& kernel) {
+    UserKernel code = kernel.code;
+    code.complex_output = kernel.complex_output.value_or(form_.complex);
+    add(step::Kernel{std::make_shared<const UserKernel>(std::move(code))});
+    if (form_.complex) quantity_ = Quantity::amplitude;
+    signed_ = false;
   }
 
   void operator()(const stage::Magnitude& /*unused*/) {
@@ -146,8 +161,13 @@ class Planner {
     if (quantity_ == Quantity::power || quantity_ == Quantity::decibels) {
       refuse("amplitudes, such as those from fft");
     }
-    if (power.scaling != stage::Power::Scaling::none && !has_spectrum()) {
+    if (power.scaling != stage::Power::Scaling::none && scalable_ && !has_spectrum()) {
       refuse("a spectrum to scale: put fft before it, or write plain \"power\"");
+    }
+    if (power.scaling != stage::Power::Scaling::none && !scalable_) {
+      refuse(
+          "the windows and transforms before reshape to scale by: put it before reshape, or write "
+          "plain \"power\"");
     }
     rectify(Operation::Kind::power);
     quantity_ = Quantity::power;
@@ -160,7 +180,8 @@ class Planner {
   void operator()(const stage::Reduce& reduce) {
     ProductPlan& plan = product_.plan;
     if (plan.reduces()) throw Refusal("is a second reduction, and a chain can have only one");
-    if (reduce.reduction != Reduction::average && builder_.complex()) {
+    need_whole_frames();
+    if (reduce.reduction != Reduction::average && form_.complex) {
       refuse("real values: put magnitude or power before it");
     }
     if (reduce.reduction == Reduction::average && quantity_ == Quantity::decibels) {
@@ -172,9 +193,7 @@ class Planner {
         Overloaded{[](Count frames) { return frames; },
                    [this](std::chrono::duration<double> time) { return frames_in(time); }},
         reduce.length);
-    ProgramBuilder next(builder_.shape(), builder_.complex());
-    plan.per_frame = builder_.finish();
-    builder_ = std::move(next);
+    plan.per_frame = build_program(std::exchange(recipe_, {form_}));
   }
 
   void operator()(const stage::Shift& /*unused*/) {
@@ -182,11 +201,8 @@ class Planner {
     for (std::size_t index = 0; index < axes_.size(); ++index) {
       AxisState& state = axes_[index];
       if (!state.full) continue;
-      const Count distance = state.axis.size / 2;
-      builder_.roll(static_cast<int>(index), distance);
-      state.axis.roll = (state.axis.roll + distance) % state.axis.size;
-      auto& taper = state.taper;
-      if (!taper.empty()) std::rotate(taper.begin(), taper.end() - distance, taper.end());
+      add(step::Roll{static_cast<int>(index), state.axis.size / 2});
+      state.shift();
     }
   }
 
@@ -198,8 +214,11 @@ class Planner {
       const Range kept = resolve(slice.bounds[index], axes_[index].axis.size);
       if (kept.count <= 0) refuse(fmt::format("a range that keeps something of axis {}", index));
       if (kept.count == axes_[index].axis.size) continue;
-      builder_.slice(static_cast<int>(index), kept);
-      slice_axis(axes_[index], kept);
+      add(step::Slice{static_cast<int>(index), kept});
+      if (axes_[index].slice(kept)) continue;
+      product_.warnings.emplace_back(
+          "the slice runs from positive into negative frequencies, so its axis gives bin numbers; "
+          "put shift before slice to keep frequencies");
     }
   }
 
@@ -208,9 +227,9 @@ class Planner {
       refuse("powers or magnitudes: put power or magnitude before it");
     }
     const double factor = quantity_ == Quantity::power ? 10 : 20;
-    builder_.apply({.kind = Operation::Kind::decibels,
-                    .factor = factor,
-                    .offset = -factor * std::log10(decibels.reference)});
+    add(step::Apply{{.kind = Operation::Kind::decibels,
+                     .factor = factor,
+                     .offset = -factor * std::log10(decibels.reference)}});
     quantity_ = Quantity::decibels;
     unit_ = decibels.reference == 1 ? fmt::format("dB({})", unit_)
                                     : fmt::format("dB({} {})", decibels.reference, unit_);
@@ -222,7 +241,7 @@ class Planner {
     description.stream = stream;
     description.product = plan.name;
     description.precision = plan.precision;
-    description.complex = builder_.complex();
+    description.complex = form_.complex;
     description.channels = signal_.layout.channels;
     description.channel_names = signal_.channel_names;
     for (const AxisState& state : axes_) description.axes.push_back(state.axis);
@@ -232,17 +251,61 @@ class Planner {
     if (plan.result_frames != all_frames) {
       description.samples_per_result = plan.result_frames * plan.footprint.hop;
     }
-    (plan.reduces() ? plan.per_result : plan.per_frame) = builder_.finish();
+    (plan.reduces() ? plan.per_result : plan.per_frame) = build_program(recipe_);
+    if (!needs_whole_frames_ && form_.shape.size() > 1) {
+      plan.recipe = std::make_shared<const Recipe>(std::move(recipe_));
+    }
     return std::move(product_);
   }
 
  private:
+  void add(const Step& step) {
+    recipe_.steps.push_back(step);
+    form_.take(step);
+    largest_ = std::max(largest_, form_.elements());
+    if (needs_whole_frames_) need_whole_frames();
+  }
+
+  void need_whole_frames() {
+    needs_whole_frames_ = true;
+    if (largest_ <= limits::whole_frame_samples) return;
+    throw Refusal(fmt::format(
+        "has frames of {} values, and those past {} are cut into slabs, which rules out detrend, "
+        "reshape and reductions",
+        largest_, limits::whole_frame_samples));
+  }
+
+  // The real part of a complex inverse, with each bin standing in for its mirror image too. FFT
+  // libraries' own real inverses disagree about a spectrum whose first or last bin is not real.
+  void invert_to_real(int index, const stage::Ifft& ifft, double factor) {
+    AxisState& state = axes_[index];
+    if (state.half() && state.spectrum->first_bin != 0 && !ifft.real) {
+      refuse("a half spectrum from bin 0; for a band of one, write ifft: {real: false}");
+    }
+    const Count bins = state.axis.size;
+    const Count length =
+        ifft.length.value_or(state.half() ? state.spectrum->source.size : 2 * (bins - 1));
+    if (length < 1 || length > limits::whole_frame_samples ||
+        form_.elements() / bins > limits::frame_samples / length) {
+      refuse(fmt::format("a real length other than {}", length));
+    }
+    std::vector<double> weights(length);
+    for (Count bin = 0; bin < std::min(bins, length / 2 + 1); ++bin) {
+      weights[bin] = (bin != 0 && 2 * bin != length ? 2 : 1) * factor / static_cast<double>(length);
+    }
+    add(step::Slice{index, {0, length}});
+    add(weigh(index, std::move(weights)));
+    add(step::Transform{{index}, false, true});
+    add(step::Apply{{.kind = Operation::Kind::real_part}});
+    state.invert(length);
+  }
+
   [[noreturn]] void refuse(const std::string& needed) const {
-    const char* values = builder_.complex() ? "complex values" : "real values";
+    const char* values = form_.complex ? "complex values" : "real values";
     if (quantity_ == Quantity::power) values = signed_ ? "detrended powers" : "powers";
     if (quantity_ == Quantity::decibels) values = "decibels";
-    throw Refusal(fmt::format("got {} of shape {}, and needs {}", values,
-                              format_shape(builder_.shape()), needed));
+    throw Refusal(
+        fmt::format("got {} of shape {}, and needs {}", values, format_shape(form_.shape), needed));
   }
 
   bool has_spectrum() const {
@@ -267,7 +330,7 @@ class Planner {
 
   // The phase is gone afterwards, so a later transform sees an envelope around 0 Hz.
   void rectify(Operation::Kind kind) {
-    builder_.apply({.kind = kind});
+    add(step::Apply{{.kind = kind}});
     signed_ = false;
     for (AxisState& state : axes_) {
       state.carrier = 0;
@@ -280,41 +343,24 @@ class Planner {
     for (const AxisState& state : axes_) {
       if (!state.spectrum) continue;
       const Spectrum& spectrum = *state.spectrum;
-      factor *= density ? spectrum.spacing / spectrum.taper_energy
+      factor *= density ? std::abs(spectrum.source.step) / spectrum.taper_energy
                         : 1 / (spectrum.taper_sum * spectrum.taper_sum);
       if (density) unit_ += "/" + bracketed(state.axis.unit.empty() ? "Hz" : state.axis.unit);
     }
     if (!std::isfinite(factor)) refuse("a window that is not zero throughout");
     for (std::size_t index = 0; index < axes_.size(); ++index) {
       const AxisState& state = axes_[index];
-      if (!state.spectrum || !state.spectrum->half) continue;
+      if (!state.half()) continue;
       std::vector<double> weights(state.axis.size);
       for (Count place = 0; place < state.axis.size; ++place) {
         const Count bin = state.spectrum->first_bin + place;
-        const bool mirrored = bin != 0 && 2 * bin != state.spectrum->length;
+        const bool mirrored = bin != 0 && 2 * bin != state.spectrum->source.size;
         weights[place] = mirrored ? 2 * factor : factor;
       }
-      builder_.weigh(static_cast<int>(index), std::move(weights));
+      add(weigh(static_cast<int>(index), std::move(weights)));
       factor = 1;
     }
-    if (factor != 1) builder_.apply({.kind = Operation::Kind::scale, .factor = factor});
-  }
-
-  void slice_axis(AxisState& state, Range kept) {
-    Axis& axis = state.axis;
-    if (kept.first < axis.roll && axis.roll < kept.end()) {
-      product_.warnings.emplace_back(
-          "the slice runs from positive into negative frequencies, so its axis gives bin numbers; "
-          "put shift before slice to keep frequencies");
-      axis = {"bin", "", kept.count, static_cast<double>(kept.first), 1};
-    } else {
-      axis = {axis.name, axis.unit, kept.count, axis.value(kept.first), axis.step};
-    }
-    if (!state.taper.empty()) {
-      state.taper = {state.taper.begin() + kept.first, state.taper.begin() + kept.end()};
-    }
-    if (state.spectrum) state.spectrum->first_bin += kept.first;
-    state.full = false;
+    if (factor != 1) add(step::Apply{{.kind = Operation::Kind::scale, .factor = factor}});
   }
 
   Count frames_in(std::chrono::duration<double> duration) {
@@ -331,11 +377,15 @@ class Planner {
   }
 
   const Signal& signal_;
-  ProgramBuilder builder_;
+  Form form_;
+  Recipe recipe_;
   std::vector<AxisState> axes_;
   Quantity quantity_ = Quantity::amplitude;
-  bool signed_ = false;  // A mean was taken off since the values were last made positive.
+  bool signed_ = false;   // A mean was taken off since the values were last made positive.
+  bool scalable_ = true;  // No reshape has hidden a window or a transform.
+  bool needs_whole_frames_ = false;
   std::string unit_;
+  Count largest_;  // The most values that a frame has had.
   PlannedProduct product_;
 };
 

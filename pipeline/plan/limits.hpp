@@ -5,7 +5,12 @@
 
 namespace spectrad::limits {
 
-constexpr Count frame_samples = Count{1} << 27;
+constexpr Count frame_samples = Count{1} << 40;
+constexpr Count whole_frame_samples = Count{1} << 27;  // Past this, a frame is cut into slabs.
+constexpr Count slabs = 16384;                         // Of all its channels, in one round.
+constexpr Count table_values = Count{1} << 27;
+constexpr Count kernel_bytes = 64 * KiB;
+constexpr int kernel_parameters = 64;
 constexpr int frame_axes = 3;
 constexpr Count channels = 4096;
 constexpr Count planar_samples = Count{1} << 26;

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/plan/program.hpp"
+#include "pipeline/plan/recipe.hpp"
 #include "pipeline/plan/reduction.hpp"
+#include "pipeline/plan/round.hpp"
 #include "pipeline/plan/sample_format.hpp"
 
 namespace spectrad {
@@ -29,15 +30,19 @@ struct ProductPlan {
   Program per_frame;
   Reduction reduction = Reduction::none;
   Count result_frames = 1;
-  Program per_result;  // Empty without a reduction.
+  Program per_result;                    // Empty without a reduction.
+  std::vector<Round> rounds;             // In place of `per_frame`, if a frame is cut into slabs.
+  std::shared_ptr<const Recipe> recipe;  // Of `per_frame`, if it could be. Workers do not get it.
 
   bool reduces() const { return reduction != Reduction::none; }
+  bool in_slabs() const { return !rounds.empty(); }
+  std::vector<const Program*> programs() const;
 
   // These are for one channel.
   Count sum_reals() const { return reduces() ? per_frame.back().sweep.reals() : 0; }
   Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
   Count result_bytes() const;
-  Count working_bytes() const;  // The most that a frame takes between two passes.
+  Count working_bytes() const;  // The most that a frame, or a slab, takes between two passes.
 };
 
 // How a stream is cut into blocks and tasks. sizing.hpp chooses it.
@@ -48,6 +53,8 @@ struct TaskSizes {
   Count input_bytes = 0;    // The most that a task uploads.
   Count output_bytes = 0;   // The most that it writes: the size of a region.
   Count reach_bytes = 0;    // The longest stretch of the ring that it touches.
+  Count slab_bytes = 0;     // The most that it writes to the slab store.
+  Count store_bytes = 0;    // Of the whole store.
 };
 
 struct StreamPlan {

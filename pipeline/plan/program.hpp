@@ -1,6 +1,8 @@
-// What a device runs: passes over memory, each a sweep and perhaps a transform.
+// What a device runs: passes over memory, each a sweep and then perhaps a transform or a kernel.
 #pragma once
 
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "pipeline/plan/limits.hpp"
@@ -18,23 +20,44 @@ struct ViewAxis {
   Count size = 1;
   Count stride = 0;
   Count start = 0;
-  Count period = 1;  // The source's size along this axis, at which the view wraps round.
+  Count period = 1;  // The source's size along this axis, at which the view wraps round, once.
 
+  // A view that pads its source can go further, and stays within it.
   SPECTRAD_HOST_DEVICE Count source_index(Count index) const {
     const Count shifted = start + index;
-    return shifted < period ? shifted : shifted - period;
+    if (shifted < period) return shifted;
+    return shifted < 2 * period ? shifted - period : 0;
   }
 };
 
+// Where an element finds its number in a table. Along a stride of 0, the table is broadcast.
+struct TableView {
+  bool complex = false;
+  Count first = 0;
+  Count strides[limits::frame_axes] = {};  // NOLINT(modernize-avoid-c-arrays)
+  Count channel_stride = 0;
+  Count plane_stride = 0;  // Of the axis along which the frame is cut into slabs.
+};
+
 struct Operation {
-  enum class Kind : std::uint8_t { weigh, scale, magnitude, power, decibels };
+  enum class Kind : std::uint8_t {
+    multiply,
+    subtract,
+    scale,
+    real_part,
+    magnitude,
+    power,
+    decibels
+  };
 
   Kind kind = Kind::scale;
-  int axis = 0;       // weigh: the axis that indexes the weights
-  Count weights = 0;  // weigh: where they start among the pass's
   double factor = 1;  // scale: x * factor. decibels: factor * log10(x) + offset
   double offset = 0;
+  TableView table;  // multiply, subtract
 };
+
+// A table's reals. Plans are copied freely, and a dark frame is large.
+using Values = std::shared_ptr<const std::vector<double>>;
 
 constexpr double decibel_floor = -300;
 
@@ -60,29 +83,49 @@ struct Sweep {
   SPECTRAD_HOST_DEVICE Count reals() const { return elements() * (complex_output ? 2 : 1); }
 };
 
-// Forward transforms over the last axes of what a sweep wrote. None if `sizes` is empty.
+// Unscaled transforms over the last axes of what a sweep wrote. None if `sizes` is empty.
 struct Transform {
   std::vector<Count> sizes;
-  bool real = false;  // Real in, and half of the last axis out.
+  bool real = false;  // Real in, and half of the last axis out. Only forwards.
+  bool inverse = false;
 
   Count points() const;
   Count bins() const;
   bool operator==(const Transform&) const = default;
 };
 
+// The user's own code, for each element of what a sweep wrote.
+struct UserKernel {
+  std::string body;
+  std::string file;  // Where the user wrote it,
+  Count line = 0;    // and its first line there. 0 for a flag.
+  std::vector<std::string> parameter_names;
+  std::vector<double> parameter_values;
+  bool complex_output = false;
+};
+
 struct Pass {
   Sweep sweep;
-  std::vector<double> weights;
+  std::vector<Values> tables;  // One for each operation; null where it takes none.
   Transform transform;
+  std::shared_ptr<const UserKernel> kernel;
 
   bool transforms() const { return !transform.sizes.empty(); }
   Count transforms_per_frame() const { return sweep.elements() / transform.points(); }
+  bool complex_output() const {
+    return kernel ? kernel->complex_output : transforms() || sweep.complex_output;
+  }
   Count output_reals() const {
-    return transforms() ? 2 * transforms_per_frame() * transform.bins() : sweep.reals();
+    const Count elements =
+        transforms() ? transforms_per_frame() * transform.bins() : sweep.elements();
+    return elements * (complex_output() ? 2 : 1);
   }
 };
 
-// The last pass has no transform: its sweep writes the result, or folds it into a sum.
+// The last pass is a sweep alone, which writes the result or folds it into a sum.
 using Program = std::vector<Pass>;
+
+// The most that a frame takes between two passes.
+Count working_reals(const Program& program);
 
 }  // namespace spectrad

@@ -1,45 +1,13 @@
 // Packs element-wise steps and views into as few passes over memory as they allow.
 #pragma once
 
-#include <vector>
+#include <optional>
 
-#include "pipeline/plan/program.hpp"
+#include "pipeline/plan/recipe.hpp"
 
 namespace spectrad {
 
-class ProgramBuilder {
- public:
-  ProgramBuilder(const std::vector<Count>& shape, bool complex);
-
-  bool complex() const { return complex_; }
-  std::vector<Count> shape() const;
-
-  void detrend();
-  void weigh(int axis, std::vector<double> weights);
-  void apply(Operation operation);
-  void roll(int axis, Count distance);
-  void slice(int axis, Range kept);
-  void transform(const std::vector<int>& axes, bool real);
-
-  Program finish();
-
- private:
-  struct Step {
-    Operation operation;
-    std::vector<double> weights;
-  };
-
-  void add(Step step);
-  std::vector<int> natural_order() const;
-  void open_sweep(const std::vector<Count>& shape, const std::vector<int>& order);
-  void close_sweep(const std::vector<int>& order);
-  void next_sweep();
-
-  Program program_;
-  std::vector<ViewAxis> view_;
-  std::vector<Step> steps_;
-  bool detrend_ = false;
-  bool complex_;
-};
+// With `cut_axis`, the recipe's input is a slab, and its steps leave that axis as it is.
+Program build_program(const Recipe& recipe, std::optional<int> cut_axis = std::nullopt);
 
 }  // namespace spectrad

@@ -42,6 +42,9 @@ struct SampleLayout {
 
   // A granule is one run of every channel: the least that can be received or dropped.
   Count granule_bytes() const { return sample_bytes() * run; }
+
+  // Shorter runs make a poor copy, so their channels are not uploaded apart.
+  bool has_long_runs() const { return run * format.bytes() >= 4 * KiB; }
 };
 
 }  // namespace spectrad

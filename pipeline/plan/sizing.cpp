@@ -7,8 +7,8 @@
 namespace spectrad {
 namespace {
 
-// Shorter runs than this make a poor copy, so their channels are not split between tasks.
-constexpr Count shortest_gathered_run = 4 * KiB;
+// Frames that are too large for that many in a task still share their launches with a few others.
+constexpr Count frames_per_batch = 4;
 
 // With this many frames in a partial sum, sending and merging it cost little beside the samples.
 constexpr Count frames_per_sum = 16;
@@ -40,11 +40,77 @@ Count largest_output(const StreamPlan& plan, const TaskSizes& sizes) {
   return task.output.count;
 }
 
+TaskSizes sizes_for_whole_frames(const StreamPlan& plan, Count task_bytes, Count devices,
+                                 Count most_bytes) {
+  const SampleLayout& layout = plan.layout;
+  const Count span = plan.longest_span();
+  // Every device needs a few blocks in hand while the input fills others.
+  const Count ring_share = plan.ring_bytes / std::max<Count>(8, 4 * devices);
+  const auto samples_in = [&](Count bytes) {
+    const auto by_load = static_cast<Count>(static_cast<double>(bytes) / load_per_sample(plan));
+    return std::max<Count>(1, std::min(by_load, ring_share / layout.format.bytes()));
+  };
+  const Count task_samples = samples_in(task_bytes);
+
+  TaskSizes sizes{.block_samples = std::max<Count>(1, task_samples / layout.channels),
+                  .channels = layout.channels};
+  if (layout.has_long_runs()) {
+    for (const ProductPlan& product : plan.products) {
+      const Count wanted = product.footprint.hop * std::min(product.result_frames, frames_per_sum);
+      sizes.block_samples =
+          std::max(sizes.block_samples, std::min({wanted, task_samples, plan.ring_samples() / 3}));
+    }
+    sizes.channels =
+        std::clamp<Count>(task_samples / std::max(sizes.block_samples, span), 1, layout.channels);
+    sizes.gathered = sizes.channels < layout.channels ||
+                     layout.granule_bytes() > std::min(task_bytes, ring_share) / 4;
+    return sizes;
+  }
+  for (const ProductPlan& product : plan.products) {
+    const Count hop = product.footprint.hop;
+    const Count affordable = round_down(samples_in(most_bytes) / layout.channels, hop);
+    sizes.block_samples =
+        std::max(sizes.block_samples, std::min(frames_per_batch * hop, affordable));
+  }
+  return sizes;
+}
+
+// The most of the ring that so many samples, beginning anywhere, can touch.
+Count reach_of(const StreamPlan& plan, Count samples) {
+  const Count granules = divide_up(samples + plan.layout.run - 1, plan.layout.run);
+  return std::min(granules * plan.layout.granule_bytes(), plan.ring_bytes);
+}
+
+void make_room_for_blocks(const StreamPlan& plan, TaskSizes& sizes) {
+  const Count samples =
+      std::min(sizes.block_samples - 1 + plan.longest_span(), plan.ring_samples());
+  sizes.reach_bytes = reach_of(plan, samples);
+  sizes.input_bytes =
+      sizes.gathered ? samples * sizes.channels * plan.layout.format.bytes() : sizes.reach_bytes;
+  for (const ProductPlan& product : plan.products) {
+    sizes.input_bytes = std::max(sizes.input_bytes, sizes.channels * product.sum_bytes());
+  }
+  sizes.output_bytes = largest_output(plan, sizes);
+}
+
+void make_room_for_slabs(const StreamPlan& plan, const ProductPlan& product, TaskSizes& sizes) {
+  const Round& first = product.rounds.front();
+  const Count reach = reach_of(plan, product.footprint.span / first.planes * first.thickness);
+  sizes.reach_bytes = std::max(sizes.reach_bytes, reach);
+  if (!sizes.gathered) sizes.input_bytes = std::max(sizes.input_bytes, reach);
+  for (const Round& round : product.rounds) {
+    const Count berth_list = round_up(round.slabs() * Count{sizeof(Count)}, sizeof(OutputHeader));
+    sizes.input_bytes = std::max(sizes.input_bytes, round.input_bytes);
+    sizes.output_bytes = std::max<Count>(sizes.output_bytes, sizeof(OutputHeader) + berth_list);
+    sizes.slab_bytes = std::max(sizes.slab_bytes, round.slab_bytes());
+  }
+}
+
 }  // namespace
 
 DeviceTraits device_traits(DeviceKind kind, std::optional<Count> memory_cap) {
-  DeviceTraits traits = kind == DeviceKind::cuda ? DeviceTraits{4, 16 * MiB, 64 * MiB}
-                                                 : DeviceTraits{2, 2 * MiB, 128 * KiB};
+  DeviceTraits traits = kind == DeviceKind::cuda ? DeviceTraits{4, 16 * MiB, 64 * MiB, 64 * MiB}
+                                                 : DeviceTraits{2, 2 * MiB, 128 * KiB, 16 * MiB};
   if (memory_cap) {
     traits.task_bytes = std::clamp<Count>(*memory_cap / 32, 1, traits.task_bytes);
     traits.batch_bytes = std::clamp<Count>(*memory_cap / 16, 1, traits.batch_bytes);
@@ -69,43 +135,42 @@ Count default_ring_bytes(const StreamPlan& plan) {
       plan.sample_rate == 1
           ? 64 * MiB
           : static_cast<Count>(std::clamp<double>(four_seconds, 16 * MiB, 256 * MiB));
-  return round_up(std::max(by_rate, 3 * least_ring_bytes(plan)), ring_step);
+  const Count least = least_ring_bytes(plan);
+  const Count for_batches = std::min(8 * frames_per_batch * least, 256 * MiB);
+  return round_up(std::max({by_rate, for_batches, least + std::min(2 * least, 2 * GiB)}),
+                  ring_step);
 }
 
-TaskSizes choose_task_sizes(const StreamPlan& plan, Count task_bytes, Count devices) {
-  const SampleLayout& layout = plan.layout;
-  const Count span = plan.longest_span();
-  // Every device needs a few blocks in hand while the input fills others.
-  const Count target = std::min(task_bytes, plan.ring_bytes / std::max<Count>(8, 4 * devices));
-  const Count task_samples =
-      std::max<Count>(1, static_cast<Count>(static_cast<double>(target) / load_per_sample(plan)));
-
-  TaskSizes sizes{.block_samples = std::max<Count>(1, task_samples / layout.channels),
-                  .channels = layout.channels};
-  if (layout.run * layout.format.bytes() >= shortest_gathered_run) {
-    for (const ProductPlan& product : plan.products) {
-      const Count wanted = product.footprint.hop * std::min(product.result_frames, frames_per_sum);
-      sizes.block_samples =
-          std::max(sizes.block_samples, std::min({wanted, task_samples, plan.ring_samples() / 3}));
-    }
-    sizes.channels =
-        std::clamp<Count>(task_samples / std::max(sizes.block_samples, span), 1, layout.channels);
-    sizes.gathered = sizes.channels < layout.channels || layout.granule_bytes() > target / 4;
-  }
-
-  const Count samples = std::min(sizes.block_samples - 1 + span, plan.ring_samples());
-  const Count granules = divide_up(samples + layout.run - 1, layout.run);
-  sizes.reach_bytes = std::min(granules * layout.granule_bytes(), plan.ring_bytes);
-  sizes.input_bytes =
-      sizes.gathered ? samples * sizes.channels * layout.format.bytes() : sizes.reach_bytes;
+TaskSizes choose_task_sizes(const StreamPlan& plan, Count task_bytes, Count devices,
+                            Count most_bytes) {
+  StreamPlan whole = plan;
+  std::erase_if(whole.products, [](const ProductPlan& product) { return product.in_slabs(); });
+  TaskSizes sizes = sizes_for_whole_frames(whole, task_bytes, devices, most_bytes);
   for (const ProductPlan& product : plan.products) {
-    sizes.input_bytes = std::max(sizes.input_bytes, sizes.channels * product.sum_bytes());
+    if (!product.in_slabs()) continue;
+    sizes.block_samples = std::min(sizes.block_samples, product.footprint.hop);
+    sizes.gathered = plan.layout.has_long_runs();
   }
-  sizes.output_bytes = largest_output(plan, sizes);
+  if (!whole.products.empty()) make_room_for_blocks(whole, sizes);
+  for (const ProductPlan& product : plan.products) {
+    if (product.in_slabs()) make_room_for_slabs(plan, product, sizes);
+  }
   return sizes;
 }
 
+void lay_out_store(StreamPlan& plan, Count spares) {
+  Count bytes = 0;
+  for (ProductPlan& product : plan.products) {
+    for (Round& round : product.rounds) {
+      round.berths = {bytes, round.slabs() * plan.layout.channels + spares};
+      bytes = round_up(bytes + round.berths.count * round.slab_bytes(), ring_step);
+    }
+  }
+  plan.sizes.store_bytes = bytes;
+}
+
 Batch choose_batch(const StreamPlan& plan, const ProductPlan& product, Count batch_bytes) {
+  if (product.in_slabs()) return {};
   // A row also has a mean of two doubles, which matters when frames are tiny.
   const Count rows = std::max<Count>(1, batch_bytes / std::max<Count>(product.working_bytes(), 16));
   const Count channels = std::min(rows, plan.sizes.channels);

@@ -21,6 +21,7 @@ struct DeviceTraits {
   Count slots;        // Tasks in flight.
   Count task_bytes;   // Enough to hide a task's overhead, and little enough to keep latency low.
   Count batch_bytes;  // Of the frames that go through a pass together.
+  Count slab_bytes;   // Of a slab, if there is memory enough.
 };
 
 // `memory_cap` is the most that one worker may take.
@@ -35,8 +36,13 @@ Count least_ring_bytes(const StreamPlan& plan);
 // About four seconds of the stream, within bounds.
 Count default_ring_bytes(const StreamPlan& plan);
 
-// For a plan that has its products and its ring.
-TaskSizes choose_task_sizes(const StreamPlan& plan, Count task_bytes, Count devices);
+// For a plan that has its products and its ring. To get several frames, a task may grow to
+// `most_bytes`. It leaves `store_bytes` to `lay_out_store`.
+TaskSizes choose_task_sizes(const StreamPlan& plan, Count task_bytes, Count devices,
+                            Count most_bytes = 0);
+
+// Gives each round berths for one frame's slabs, and `spares` for those that lost workers hold.
+void lay_out_store(StreamPlan& plan, Count spares);
 
 // The frames and channels of a product that go through a pass together.
 struct Batch {

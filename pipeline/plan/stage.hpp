@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "pipeline/plan/program.hpp"
 #include "pipeline/plan/reduction.hpp"
 #include "pipeline/plan/window.hpp"
 
@@ -25,6 +26,29 @@ struct Detrend {};
 struct Fft {
   Axes axes;
   bool full = false;
+};
+
+struct Ifft {
+  Axes axes;
+  std::optional<bool> real;     // By default, after a half spectrum.
+  std::optional<Count> length;  // Of the real axis.
+};
+
+struct Reshape {
+  std::vector<Count> shape;  // One size may be -1.
+};
+
+// `multiply` and `subtract`.
+struct Table {
+  Operation::Kind kind = Operation::Kind::multiply;
+  std::vector<Count> shape;
+  bool complex = false;
+  Values values;  // Row-major.
+};
+
+struct Kernel {
+  UserKernel code;
+  std::optional<bool> complex_output;  // By default, as its input.
 };
 
 struct Magnitude {};
@@ -55,8 +79,8 @@ struct Decibels {
 
 }  // namespace stage
 
-using Stage =
-    std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude, stage::Power,
-                 stage::Reduce, stage::Shift, stage::Slice, stage::Decibels>;
+using Stage = std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude,
+                           stage::Power, stage::Reduce, stage::Shift, stage::Slice, stage::Decibels,
+                           stage::Ifft, stage::Reshape, stage::Table, stage::Kernel>;
 
 }  // namespace spectrad

@@ -12,7 +12,7 @@ Count padded(Count bytes) {
 }  // namespace
 
 Job split_frames(const ProductPlan& product, Range frames) {
-  Job job;
+  Job job{.first_frame = frames.first};
   if (const Count begun = frames.first % product.result_frames; begun > 0) {
     job.head_frames = std::min(frames.count, product.result_frames - begun);
   }
@@ -33,6 +33,7 @@ void Task::add(Job job, const ProductPlan& product) {
 }
 
 Count Task::cost(const StreamPlan& plan) const {
+  if (kind == Kind::slab) return working_reals(round(plan).program) / 2 + 1;
   Count points = 0;
   for (const Job& job : jobs()) {
     const ProductPlan& product = plan.products[job.product];

@@ -19,6 +19,7 @@ struct Job {
   Count results = 0;        // Whole ones.
   Count tail_frames = 0;    // Begin a result that a later block continues.
   Count output_offset = 0;  // Within the task's output.
+  Count first_frame = 0;    // Counted from the start of the segment.
 };
 
 // Splits a product's frames, counted from the start of their segment, at the ends of its results.
@@ -39,10 +40,25 @@ struct alignas(256) OutputHeader {
   std::uint64_t non_finite_samples = 0;
 };
 
+struct Slab {
+  Count round = 0;
+  Count index = 0;
+  Count berth = 0;  // The offset of its output in the slab store.
+};
+
+// When a task was in each part of its device, in nanoseconds of the steady clock.
+struct TaskTimes {
+  Range upload;
+  Range compute;
+  Range download;
+};
+
 struct Task {
   enum class Kind : std::uint8_t {
     block,   // Reads samples from the ring.
     finish,  // Reads a merged sum from the result memory, and makes one result of it.
+    slab,    // Of one channel. In the first round it reads samples, as a block does; later it reads
+             // from the result memory where the last round's slabs lie, and takes its part of each.
   };
 
   TaskId id = 0;
@@ -53,11 +69,20 @@ struct Task {
   Range samples;            // block: what the frames cover, counted from `input_offset`,
   Count first_fresh = 0;    // and the first of those that no earlier block has covered.
   Count summed_frames = 0;  // finish: the frames in the sum.
-  Range output;             // Bytes of the result memory.
+  Slab slab;
+  SampleIndex segment_start = 0;
+  Range output;  // Bytes of the result memory.
   Count job_count = 0;
   std::array<Job, limits::products> job_slots;
 
   std::span<const Job> jobs() const { return std::span(job_slots).first(job_count); }
+
+  bool reads_samples() const {
+    return kind == Kind::block || (kind == Kind::slab && slab.round == 0);
+  }
+  const Round& round(const StreamPlan& plan) const {
+    return plan.products[job_slots.front().product].rounds[slab.round];
+  }
 
   // Appends the job, and makes room for it in the output.
   void add(Job job, const ProductPlan& product);

@@ -1,10 +1,11 @@
 // The worker program for the CPU.
 #include "pipeline/cpu/cpu_device.hpp"
+#include "pipeline/cpu/host_kernel.hpp"
 #include "pipeline/worker/worker.hpp"
 
 int main(int count, char** arguments) {
   using namespace spectrad;
-  const WorkerProgram program{DeviceKind::cpu, open_cpu_device, [] { return "cpu\tFFTW\n"; },
-                              measure_fftw_rate};
+  const WorkerProgram program{DeviceKind::cpu, open_cpu_device, compile_for_cpu,
+                              [] { return "cpu\t0\tFFTW\n"; }, measure_fftw_rate};
   return worker_main(program, {arguments, static_cast<std::size_t>(count)});
 }

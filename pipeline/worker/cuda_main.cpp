@@ -1,8 +1,11 @@
 // The worker program for NVIDIA GPUs.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <random>
 
 #include "pipeline/cuda/cuda_device.hpp"
+#include "pipeline/cuda/nvrtc_kernel.hpp"
 #include "pipeline/cuda/probe.hpp"
 #include "pipeline/link/shared_memory.hpp"
 #include "pipeline/worker/worker.hpp"
@@ -12,15 +15,29 @@ namespace {
 
 std::string list() {
   std::string lines;
-  for (const Gpu& gpu : list_gpus()) lines += gpu.uuid + "\t" + gpu.model + "\n";
+  for (const Gpu& gpu : list_gpus())
+    lines += fmt::format("{}\t{}\t{}\n", gpu.uuid, gpu.memory_bytes, gpu.model);
   return lines;
 }
 
+SharedMemory random_memory(Count bytes) {
+  SharedMemory memory = SharedMemory::create("spectrad-ceiling", bytes);
+  memory.take_pages();
+  std::generate_n(reinterpret_cast<std::uint64_t*>(memory.data()), bytes / 8, std::mt19937_64());
+  return memory;
+}
+
 double ceiling(Count /*frame*/, std::chrono::duration<double> duration) {
-  const SharedMemory ring = SharedMemory::create("spectrad-ceiling", 256 * MiB);
-  std::generate_n(reinterpret_cast<std::uint64_t*>(ring.data()), ring.size() / 8,
-                  std::mt19937_64());
-  return measure_upload_rate(ring.bytes(), duration) / 2;
+  return measure_upload_rate(random_memory(256 * MiB).bytes(), duration) / 2;
+}
+
+// In the same proportion, but enough to hide the start of a copy and no more.
+double exchange(Count in, Count out, std::chrono::duration<double> duration) {
+  const double scale = GiB / static_cast<double>(in + out);
+  const auto scaled = [scale](Count bytes) {
+    return random_memory(static_cast<Count>(static_cast<double>(bytes) * scale));
+  };
+  return measure_exchange(scaled(in).bytes(), scaled(out).bytes(), duration) / scale;
 }
 
 }  // namespace
@@ -28,6 +45,6 @@ double ceiling(Count /*frame*/, std::chrono::duration<double> duration) {
 
 int main(int count, char** arguments) {
   using namespace spectrad;
-  return worker_main({DeviceKind::cuda, open_cuda_device, list, ceiling},
+  return worker_main({DeviceKind::cuda, open_cuda_device, try_nvrtc, list, ceiling, exchange},
                      {arguments, static_cast<std::size_t>(count)});
 }

@@ -57,7 +57,7 @@ class Worker {
     }
     const auto cap = open.memory_cap > 0 ? std::optional(open.memory_cap) : std::nullopt;
     slots_ = device_traits(program_.kind, cap).slots;
-    device_ = program_.open(cap);
+    device_ = program_.open({cap, open.timed});
   }
 
   void handle(const message::Load& load) {
@@ -66,11 +66,13 @@ class Worker {
         memories_.emplace_back(std::move(files_.at(1)), SharedMemory::Mapping::mirrored);
     const auto& results = memories_.emplace_back(std::move(files_.at(2)));
     results.take_pages();
+    const std::span store = files_.size() > 3 ? memories_.emplace_back(std::move(files_[3])).bytes()
+                                              : std::span<std::byte>();
     const std::size_t reach = ring.size() + round_up(plan.sizes.reach_bytes, ring_step);
     const std::string name = plan.name;
     results_[load.stream] = results.bytes();
     try {
-      device_->load(load.stream, std::move(plan), {{ring.data(), reach}, results.bytes()});
+      device_->load(load.stream, std::move(plan), {{ring.data(), reach}, results.bytes(), store});
     } catch (const Refusal& refusal) {
       throw Refusal(fmt::format("stream {} {}", in_quotes(name), refusal.what()));
     }
@@ -106,9 +108,9 @@ class Worker {
 
   void report_tasks() {
     while (const std::optional<Submitted> oldest = next_submitted()) {
-      device_->wait(oldest->slot);
+      const TaskTimes times = device_->wait(oldest->slot);
       if (!oldest->to_spoil.empty()) oldest->to_spoil.back() ^= std::byte{1};
-      channel_.send(message::Done{oldest->task});
+      channel_.send(message::Done{oldest->task, times});
     }
   }
 
@@ -159,6 +161,13 @@ int worker_main(const WorkerProgram& program, std::span<char*> arguments) try {
     Worker(program).run();
   } else if (command == "list") {
     fmt::print("{}", program.list());
+  } else if (command == "compile") {
+    const SharedMemory plan{Descriptor(message::worker_descriptor)};
+    for (const KernelSource& source : kernels_of(decode_plan(plan))) program.try_kernel(source);
+  } else if (command == "exchange" && arguments.size() == 5 && program.exchange) {
+    const std::chrono::duration<double> duration(std::stod(arguments[4]));
+    fmt::print("{}\n",
+               program.exchange(std::stoll(arguments[2]), std::stoll(arguments[3]), duration));
   } else if (command == "ceiling" && arguments.size() == 4) {
     const std::chrono::duration<double> duration(std::stod(arguments[3]));
     fmt::print("{}\n", program.ceiling(std::stoll(arguments[2]), duration));

@@ -9,22 +9,30 @@
 #include <string>
 
 #include "pipeline/device/device.hpp"
+#include "pipeline/device/kernel_source.hpp"
 #include "pipeline/plan/sizing.hpp"
 
 namespace spectrad {
 
 struct WorkerProgram {
   DeviceKind kind;
-  std::function<std::unique_ptr<Device>(std::optional<Count> memory_cap)> open;
+  std::function<std::unique_ptr<Device>(const DeviceOptions&)> open;
 
-  // One line for each device: what selects it, a tab, and its model.
+  // Throws Refusal if the kernel would not compile for this kind of device.
+  std::function<void(const KernelSource&)> try_kernel;
+
+  // One line for each device: what selects it, its bytes of memory and its model, between tabs.
   std::function<std::string()> list;
 
   // The rate that nothing built on this device can pass, in complex 8-bit samples a second.
   std::function<double(Count frame, std::chrono::duration<double> duration)> ceiling;
+
+  // The seconds that bare copies of so many bytes to and from the device take. None for the CPU.
+  std::function<double(Count in, Count out, std::chrono::duration<double> duration)> exchange;
 };
 
-// Takes `serve NAME`, `list` or `ceiling FRAME SECONDS`.
+// Takes `serve NAME`, `list`, `compile` with a plan in the channel's place, `ceiling FRAME SECONDS`
+// or `exchange IN OUT SECONDS`.
 int worker_main(const WorkerProgram& program, std::span<char*> arguments);
 
 }  // namespace spectrad

@@ -79,6 +79,7 @@ def stream(products, **keys):
 def example(name):
     """An example configuration, listening on free ports."""
     text = (ROOT / "config/examples" / name).read_text()
+    text = re.sub(r": (tables|kernels)/", rf": {ROOT}/config/examples/\1/", text)
     return re.sub(r"(http|listen): 127\.0\.0\.1:\d+", rf"\1: {ANY_PORT}", text)
 
 
@@ -137,7 +138,7 @@ def load_file(path):
 
 
 class Daemon:
-    def __init__(self, folder, config, wrapper=(), **options):
+    def __init__(self, folder, config, wrapper=(), flags=(), **options):
         """`config` is a map, or the text of a file."""
         folder.mkdir(exist_ok=True)
         self.folder = folder
@@ -148,7 +149,7 @@ class Daemon:
         )
         with (folder / "log").open("w") as log:
             self.process = subprocess.Popen(
-                [*wrapper, PROGRAM, "serve", path], stderr=log, **options
+                [*wrapper, PROGRAM, "serve", path, *flags], stderr=log, **options
             )
 
     def wait_until_ready(self):

@@ -226,6 +226,11 @@ def test_demo_shows_its_strongest_tone():
     )
 
 
+def test_bench_checks_a_volume_through_two_deaths(device):
+    flags = ["--only", "volume", "--volume", 200, "--rounds", 1, "--duration", "1ms"]
+    assert "a worker killed in each round" in spectrad("bench", "--devices", device, *flags).stdout
+
+
 def test_bench_prints_each_rate_beside_its_ceiling():
     table = spectrad(
         "bench", "--devices", "cpu", "--duration", "50ms", "--rounds", 1, "--drills", 1
@@ -243,14 +248,12 @@ def test_usage_errors_exit_with_2():
 
 
 @pytest.mark.parametrize(
-    "path", sorted((ROOT / "config/examples").iterdir()), ids=lambda path: path.name
+    "path", sorted((ROOT / "config/examples").glob("*.yaml")), ids=lambda path: path.name
 )
 def test_every_example_passes_check(path):
     report = spectrad("check", path).stdout
-    assert all(
-        topic in report
-        for topic in ("shape", "unit", "resolution", "averaging", "data rate", "memory")
-    )
+    assert all(topic in report for topic in ("shape", "unit", "averaging", "data rate", "memory"))
+    assert ("resolution" in report) == (path.stem != "kernel-chain")  # That one's axes are bins.
 
 
 def test_the_readmes_walk_with_nc_and_the_python_example(serve, recordings):

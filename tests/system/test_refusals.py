@@ -36,7 +36,7 @@ FAULTS = [  # What is replaced, by what; the line, and what the message says.
     ("frame: 4096", "frame: 4,096", 10, "comma"),
     ("frame: 4096", "frame: [4,096]", 10, "leading zero"),
     ("frame: 4096", "frame: 4.096", 10, "whole number"),
-    ("frame: 4096", "frame: [65536, 65536]", 10, "limit of 134217728 samples"),
+    ("frame: 4096", "frame: [65536, 65536, 65536]", 10, "limit of 1099511627776 samples"),
     ("frame: 4096", "frame: [2, 2, 2, 2]", 10, "1 to 3 axes"),
     ("frame: 4096", "frame: 4096\n        frame: 1024", 11, "given twice"),
     ("50%", "4096", 11, "less than a frame"),
@@ -155,11 +155,12 @@ def test_files_that_cannot_be_opened_are_refused(config):
 
 
 def test_a_plan_that_only_the_worker_finds_too_large_is_refused(config, device):
-    # The windows' tables are what does not fit.
+    # Each stream's windows would fit, but not those of both.
     text = GOOD.replace("cpu", f"{device}\ndevice_memory: 2MiB").replace("4096", "16384")
-    config.write_text(text.replace(STAGES, "[" + "window: hann, " * 31 + "fft]"))
+    text = text.replace(STAGES, "[" + "window: hann, " * 15 + "fft, power, slice: [0, 1]]")
+    config.write_text(text + text[text.index("  vhf:") :].replace("vhf", "uhf"))
     message = spectrad("serve", config, status=2).stderr
-    assert f'{device}: stream "vhf" needs at least' in message
+    assert f'{device}: stream "uhf" needs at least' in message
     assert list(config.parent.iterdir()) == [config]
 
 

@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 add_executable(unit-tests
   config_test.cpp dispatcher_test.cpp edges_test.cpp framed_test.cpp main.cpp plan_test.cpp
-  ring_test.cpp simulation_test.cpp watchdog_test.cpp)
+  ring_test.cpp simulation_test.cpp slab_test.cpp watchdog_test.cpp)
 target_link_libraries(unit-tests PRIVATE spectrad_service spectrad_cpu GTest::gtest GTest::gmock)
 # They run in a moment, and take far longer to optimise.
 target_compile_options(unit-tests PRIVATE -O0)

@@ -128,7 +128,7 @@ class Schedule {
     worker = {WorkerId{++started_},
               std::make_shared<SharedMemory>(
                   SharedMemory::create("results", RegionPool::bytes_for(shared_.plan, slots))),
-              open_cpu_device(dice_.one_in(2) ? std::optional<Count>() : 64 * KiB)};
+              open_cpu_device({dice_.one_in(2) ? std::optional<Count>() : 64 * KiB})};
     worker.device->load(0, shared_.plan, {shared_.ring.bytes(), worker.results->bytes()});
     dispatcher_.add_worker(worker.id, 0, slots,
                            {{worker.results, worker.results->data()}, nullptr});

@@ -28,7 +28,8 @@ TEST(Plan, ReachesAWorkerWhole) {
   const StreamPlan copy = decode_plan(encode_plan(plan));
   EXPECT_EQ(copy.gains, (std::vector{1 / 128.0, 3 / 128.0}));
   EXPECT_EQ(copy.products.at(0).result_frames, 5);
-  EXPECT_EQ(copy.products.at(0).per_frame.at(0).weights, plan.products[0].per_frame[0].weights);
+  EXPECT_EQ(*copy.products.at(0).per_frame.at(0).tables.at(1),
+            *plan.products[0].per_frame[0].tables[1]);
   EXPECT_EQ(copy.products.at(0).per_frame.at(0).transform.sizes, (std::vector<Count>{4, 6}));
 }
 

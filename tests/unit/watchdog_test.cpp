@@ -66,7 +66,7 @@ TEST(Watchdog, IsPatientWithAFirstTaskAndThenLearns) {
   Rig rig;
   rig.inspect();
   EXPECT_FALSE(rig.overdue_after(29s));
-  EXPECT_TRUE(rig.overdue_after(30s));
+  EXPECT_TRUE(rig.overdue_after(31s, 4));
   rig.watchdog.finished(rig.worker(), rig.shape, 1ms, false, rig.now);
   EXPECT_FALSE(rig.overdue_after(1999ms));
   EXPECT_TRUE(rig.overdue_after(2s));

@@ -1,12 +1,10 @@
-#include "daemon/engine/child_process.hpp"
+#include "pipeline/link/child_process.hpp"
 
 #include <fmt/core.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstring>
 #include <system_error>
@@ -38,9 +36,9 @@ std::vector<std::string> environment_of(const Command& command) {
 }
 
 std::string text_in(const Descriptor& file) {
-  std::array<char, 16 * KiB> text{};
-  std::string result(text.data(), check_call(::pread(file.get(), text.data(), text.size(), 0),
-                                             "read a program's output"));
+  std::string result(256 * KiB, '\0');
+  result.resize(
+      check_call(::pread(file.get(), result.data(), result.size(), 0), "read a program's output"));
   if (result.ends_with('\n')) result.pop_back();
   return result;
 }
@@ -105,10 +103,11 @@ std::string ChildProcess::fate() const {
   return name != nullptr ? fmt::format("was ended by SIG{}", name) : "was ended by a signal";
 }
 
-std::string output_of(const Command& command, Duration timeout) {
-  const Descriptor output(check_call(::memfd_create("output", MFD_CLOEXEC), "make a buffer"));
-  const Descriptor errors(check_call(::memfd_create("errors", MFD_CLOEXEC), "make a buffer"));
-  ChildProcess child(command, {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, errors.get()}});
+std::string output_of(const Command& command, Duration timeout, std::map<int, int> passed) {
+  const Descriptor output = memory_file("output");
+  const Descriptor errors = memory_file("errors");
+  passed.insert({{STDOUT_FILENO, output.get()}, {STDERR_FILENO, errors.get()}});
+  ChildProcess child(command, passed);
   const std::string& program = command.arguments.front();
   if (!child.ended_by(Clock::now() + timeout)) {
     throw std::runtime_error(

@@ -1,4 +1,4 @@
-// A program that the daemon runs. Nothing here waits for it to die: a process that is stuck in a
+// A program that this one runs. Nothing here waits for it to die: a process that is stuck in a
 // GPU's driver may never do so.
 #pragma once
 
@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "daemon/engine/clock.hpp"
 #include "pipeline/link/descriptor.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 
@@ -42,6 +42,6 @@ class ChildProcess {
 };
 
 // Runs a command to its end and returns what it printed. Throws with that if it fails.
-std::string output_of(const Command& command, Duration timeout);
+std::string output_of(const Command& command, Duration timeout, std::map<int, int> passed = {});
 
 }  // namespace spectrad

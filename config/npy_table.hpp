@@ -1,0 +1,13 @@
+// Reads the .npy file of a `multiply` or `subtract` stage.
+#pragma once
+
+#include <filesystem>
+
+#include "pipeline/plan/stage.hpp"
+
+namespace spectrad {
+
+// Throws Refusal with the reason alone.
+stage::Table read_npy_table(const std::filesystem::path& path);
+
+}  // namespace spectrad

@@ -1,0 +1,26 @@
+// Makes a whole program of a user's kernel, and a compiler's complaints into one for the user.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "pipeline/plan/plan.hpp"
+
+namespace spectrad {
+
+struct KernelSource {
+  static constexpr const char* entry = "spectrad_user_kernel";
+
+  // The pass has a kernel.
+  KernelSource(const Pass& pass, Precision precision);
+
+  // Throws Refusal with the first error in `log`, at the user's own line.
+  [[noreturn]] void refuse(const std::string& log) const;
+
+  std::shared_ptr<const UserKernel> kernel;
+  std::string text;
+};
+
+std::vector<KernelSource> kernels_of(const StreamPlan& plan);
+
+}  // namespace spectrad

@@ -1,0 +1,24 @@
+#include "pipeline/plan/program.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+namespace spectrad {
+
+Count Transform::points() const {
+  return std::accumulate(sizes.begin(), sizes.end(), Count{1}, std::multiplies{});
+}
+
+Count Transform::bins() const {
+  return real ? points() / sizes.back() * (sizes.back() / 2 + 1) : points();
+}
+
+Count working_reals(const Program& program) {
+  Count reals = 0;
+  for (const Pass& pass : program)
+    reals = std::max({reals, pass.sweep.reals(), pass.output_reals()});
+  return reals;
+}
+
+}  // namespace spectrad

@@ -1,0 +1,155 @@
+// Frames in slabs, through workers that are given up for dead and go on writing.
+#include <gtest/gtest.h>
+
+#include <list>
+
+#include "daemon/engine/memory_budget.hpp"
+#include "daemon/engine/worker_process.hpp"
+#include "fixtures.hpp"
+#include "pipeline/cpu/cpu_device.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr Count slots = 2;
+
+double value_at(SampleIndex sample, Count channel) {
+  return static_cast<double>((sample * 31 + channel * 7) % 251);
+}
+
+// The first product goes there and back in three rounds. The second is whole, and shares the ring.
+StreamPlan random_plan(Dice& dice) {
+  const std::string frame = dice.among({"[11, 13, 9]", "[37, 41]", "[23, 7, 10]"});
+  StreamPlan plan =
+      stream_from("format: ru8, counts: true, buffer: 64KiB, channels: " +
+                      std::to_string(dice.between(1, 2)),
+                  "v: {precision: double, stages: [fft, ifft], frame: " + frame +
+                      ", overlap: " + dice.among({"0", "30%"}) + "}" +
+                      dice.among({"", ", w: {precision: double, stages: [], frame: 500}"}))
+          .plan;
+  fit_tasks(plan, {{{"cpu"}}, 64 * KiB});
+  return plan;
+}
+
+class Schedule {
+ public:
+  explicit Schedule(std::uint64_t seed)
+      : dice_(seed),
+        shared_(random_plan(dice_)),
+        ring_(shared_.plan, shared_.ring.data(), [] {}),
+        next_(shared_.plan.products.size()) {
+    dispatcher_.add_stream(shared_.plan, ring_, shared_.slab_store->data());
+    for (Count count = dice_.between(1, 3); count > 0; --count) hire();
+  }
+
+  void run() {
+    ASSERT_EQ(shared_.plan.products.front().rounds.size(), 3);
+    const Count channels = shared_.plan.layout.channels;
+    const Count samples = dice_.between(3000, 9000);
+    std::byte* bytes = ring_.reserve(0).data();
+    for (Count index = 0; index < samples * channels; ++index) {
+      bytes[index] = static_cast<std::byte>(value_at(index / channels, index % channels));
+    }
+    ring_.open_segment({});
+    ring_.commit(0, samples);
+    ring_.end_segment();
+    for (int step = 0; !dispatcher_.drained(); ++step) {
+      ASSERT_LT(step, 100000) << "deadlock";
+      act(std::next(workers_.begin(), dice_.between(0, std::ssize(workers_) - 1)));
+      if (dice_.one_in(20)) read_outputs();
+      for (const auto& assignment : dispatcher_.assign({})) {
+        std::ranges::find(workers_, assignment.worker, &Worker::id)
+            ->tasks.push_back(assignment.task);
+      }
+      for (auto& outgoing : dispatcher_.deliveries({})) lent_.push_back(std::move(outgoing));
+    }
+    for (const SampleIndex next : next_) EXPECT_EQ(next, samples);
+  }
+
+ private:
+  struct Worker {
+    WorkerId id;
+    std::shared_ptr<SharedMemory> results;
+    std::unique_ptr<Device> device;
+    std::deque<Task> tasks;
+    bool lost = false;
+  };
+
+  void hire() {
+    Worker& worker =
+        workers_.emplace_back(Worker{WorkerId{++hired_},
+                                     std::make_shared<SharedMemory>(SharedMemory::create(
+                                         "results", RegionPool::bytes_for(shared_.plan, slots))),
+                                     open_cpu_device({})});
+    worker.device->load(
+        0, shared_.plan,
+        {shared_.ring.bytes(), worker.results->bytes(), shared_.slab_store->bytes()});
+    dispatcher_.add_worker(worker.id, 0, slots,
+                           {{worker.results, worker.results->data()}, nullptr});
+    dispatcher_.set_serving(worker.id, true);
+  }
+
+  void act(std::list<Worker>::iterator worker) {
+    if (worker->lost && worker->tasks.empty()) {
+      dispatcher_.reaped(worker->id);
+      workers_.erase(worker);
+    } else if (!worker->lost && dice_.one_in(40)) {
+      dispatcher_.remove_worker(worker->id, false, {}, {});
+      worker->lost = true;
+      hire();
+    } else if (!worker->tasks.empty() && (!worker->lost || dice_.one_in(15))) {
+      worker->device->submit(worker->tasks.front(), 0);
+      EXPECT_EQ(dispatcher_.finish(worker->id, worker->tasks.front().id, {}).has_value(),
+                !worker->lost);
+      worker->tasks.pop_front();
+    }
+  }
+
+  void read_outputs() {
+    for (const auto& [stream, item] : std::exchange(lent_, {})) {
+      SampleIndex& next = next_[item.product];
+      if (const auto* results = std::get_if<Results>(&item.delivery)) {
+        EXPECT_EQ(results->first_sample,
+                  std::exchange(next, results->first_sample + results->samples));
+        check(*results, shared_.plan.products[item.product].footprint);
+      } else {
+        next = std::get<SegmentEnd>(item.delivery).next_sample;
+      }
+      dispatcher_.hand_back(stream, item.ticket);
+    }
+  }
+
+  void check(const Results& results, Footprint footprint) const {
+    const Count channels = shared_.plan.layout.channels;
+    ASSERT_EQ(results.bytes(), results.count * channels * footprint.span * 8);
+    Count index = 0;
+    for (const auto& piece : results.payload) {
+      for (const double value :
+           std::span(reinterpret_cast<const double*>(piece.data()), piece.size() / 8)) {
+        const Count row = index / footprint.span;
+        const SampleIndex sample =
+            results.first_sample + row / channels * footprint.hop + index++ % footprint.span;
+        if (!(std::abs(value - value_at(sample, row % channels)) < 1e-9)) FAIL() << sample;
+      }
+    }
+  }
+
+  Dice dice_;
+  SharedStream shared_;
+  Ring ring_;
+  Dispatcher dispatcher_;
+  std::list<Worker> workers_;
+  std::vector<SampleIndex> next_;
+  std::vector<Dispatcher::Outgoing> lent_;
+  std::uint64_t hired_ = 0;
+};
+
+TEST(Slabs, ComeThroughWholeWhateverLostWorkersStillWrite) {
+  for (std::uint64_t seed = 0; seed < 100 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Schedule(seed).run();
+  }
+}
+
+}  // namespace
+}  // namespace spectrad
