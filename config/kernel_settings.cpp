@@ -28,8 +28,12 @@ UserKernel from_file(const Setting& setting, const std::filesystem::path& folder
   return {body, path, 1};
 }
 
-UserKernel from_text(const Setting& setting) {
+UserKernel from_text(const Setting& setting, const std::filesystem::path& folder) {
   if (setting.kind != Setting::Kind::text) setting.expected("an expression such as \"x * 2 + 1\"");
+  if (std::error_code unusable; setting.text.find('.') != std::string::npos &&
+                                std::filesystem::is_regular_file(folder / setting.text, unusable)) {
+    setting.refuse(fmt::format("for the code in a file, write kernel: {{file: {}}}", setting.text));
+  }
   const std::size_t colon = setting.place.rfind(':');
   if (colon == std::string::npos) return {setting.text, setting.place};
   // Text of several lines begins below its key.
@@ -67,7 +71,8 @@ void read_parameters(const Setting& map, UserKernel& kernel) {
 
 Stage read_kernel(const Keys& options, const std::filesystem::path& folder) {
   const Setting& source = options.one_of({"code", "file"});
-  stage::Kernel kernel{source.key == "file" ? from_file(source, folder) : from_text(source)};
+  stage::Kernel kernel{source.key == "file" ? from_file(source, folder)
+                                            : from_text(source, folder)};
   const std::string& body = kernel.code.body;
   if (std::ssize(body) > limits::kernel_bytes) {
     source.refuse(fmt::format("a kernel can have at most {}", format_bytes(limits::kernel_bytes)));
@@ -75,9 +80,11 @@ Stage read_kernel(const Keys& options, const std::filesystem::path& folder) {
   if (body.find_first_not_of(" \t\r\n") == std::string::npos) source.refuse("the kernel is empty");
   if (body.find('\0') != std::string::npos) source.refuse("the kernel is not UTF-8 text");
   if (const Setting* parameters = options.find("params")) read_parameters(*parameters, kernel.code);
-  if (const auto output = options.read("output", as_choice, Words{"real", "complex"})) {
-    kernel.complex_output = *output == 1;
+  if (const auto output =
+          options.read("output", as_choice, Words{"real", "complex", "magnitude", "power"})) {
+    kernel.output = static_cast<stage::Kernel::Output>(*output);
   }
+  kernel.unit = options.read("unit", as_text);
   return kernel;
 }
 

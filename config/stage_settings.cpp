@@ -89,6 +89,10 @@ Stage read_table(const Keys& options, const std::filesystem::path& folder) {
   }
 }
 
+Stage read_shift(const Keys& options) {
+  return stage::Shift{read_axes(options), options.read("inverse", as_flag).value_or(false)};
+}
+
 Stage read_power(const Keys& options) {
   return stage::Power{static_cast<stage::Power::Scaling>(
       options.read("scaling", as_choice, Words{"none", "spectrum", "density"}).value_or(0))};
@@ -155,13 +159,13 @@ const std::vector<StageKind>& stage_kinds() {
       {"reshape", {"shape"}, fileless<read_reshape>},
       {"multiply", {"file"}, read_table<Operation::Kind::multiply>},
       {"subtract", {"file"}, read_table<Operation::Kind::subtract>},
-      {"kernel", {"code", "file", "params", "output"}, read_kernel},
+      {"kernel", {"code", "file", "params", "output", "unit"}, read_kernel},
       {"magnitude", {}, fileless<read_plain<stage::Magnitude>>},
       {"power", {"scaling"}, fileless<read_power>},
       {"average", {"frames"}, fileless<read_reduction<Reduction::average>>},
       {"max", {"frames"}, fileless<read_reduction<Reduction::max>>},
       {"min", {"frames"}, fileless<read_reduction<Reduction::min>>},
-      {"shift", {}, fileless<read_plain<stage::Shift>>},
+      {"shift", {"axes", "inverse"}, fileless<read_shift>},
       {"slice", {"ranges"}, fileless<read_slice>},
       {"db", {"reference"}, fileless<read_decibels>},
   };

@@ -10,6 +10,7 @@ namespace {
 
 std::string averaging(const ProductPlan& plan, double sample_rate) {
   if (plan.result_frames == all_frames) return "all the frames of a segment";
+  if (sample_rate == 1) return plural(plan.result_frames, "frame");
   const auto time_of = [&](Count samples) {
     return format_duration(Seconds(static_cast<double>(samples) / sample_rate));
   };
@@ -57,8 +58,10 @@ Table summarise(const Description& description, const ProductPlan& plan) {
               {"unit", description.unit}};
   for (const Axis& axis : description.axes) {
     const double last = axis.start + axis.step * static_cast<double>(axis.size - 1);
-    facts.push_back({axis.name, fmt::format("{} to {}{}", format_on_axis(axis.start, axis),
-                                            format_on_axis(last, axis),
+    const auto at = [&axis](double value) {
+      return axis.unit.empty() ? fmt::format("{:.9g}", value) : format_on_axis(value, axis);
+    };
+    facts.push_back({axis.name, fmt::format("{} to {}{}", at(axis.start), at(last),
                                             axis.roll != 0 ? ", in FFT order" : "")});
     if (!axis.unit.empty())
       facts.push_back({"resolution", format_on_axis(std::abs(axis.step), axis)});
@@ -74,13 +77,15 @@ Table summarise(const Description& description, const ProductPlan& plan) {
                               format_bytes(round.slab_bytes()))});
   }
   const auto bytes = static_cast<double>(description.result_bytes());
-  if (description.samples_per_result) {
+  if (description.samples_per_result && description.sample_rate != 1) {
     const double rate =
         description.sample_rate / static_cast<double>(*description.samples_per_result);
     facts.push_back(
         {"data rate", fmt::format("{:.4g} results/s, {}", rate, format_si(rate * bytes, "B/s"))});
   } else {
-    facts.push_back({"data rate", format_si(bytes, "B") + " a segment"});
+    facts.push_back(
+        {"data rate",
+         format_si(bytes, "B") + (description.samples_per_result ? " a result" : " a segment")});
   }
   return facts;
 }

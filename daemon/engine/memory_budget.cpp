@@ -39,7 +39,8 @@ Count device_bytes(const StreamPlan& plan, DeviceKind kind, std::optional<Count>
       kind == DeviceKind::cuda
           ? traits.slots * (sizes.input_bytes + std::max(sizes.output_bytes, sizes.slab_bytes))
           : sizes.slab_bytes;
-  return between_passes + tables + slots;
+  constexpr Count for_known_answer = 32 * KiB;
+  return between_passes + tables + slots + for_known_answer;
 }
 
 void size_tasks(StreamPlan& plan, const Hardware& hardware) {
@@ -63,8 +64,7 @@ bool fits_whole(StreamPlan plan, const ProductPlan& product, const Hardware& har
   size_tasks(plan, hardware);
   return std::ranges::all_of(hardware.devices, [&](const DeviceSpec& device) {
     // Only the device knows how much cuFFT wants. For most sizes it is less than this.
-    const Count work_area =
-        device.kind == DeviceKind::cuda ? 3 * product.working_bytes() : 64 * KiB;
+    const Count work_area = device.kind == DeviceKind::cuda ? 3 * product.working_bytes() : 0;
     const std::optional<Count> limit = hardware.memory_limit(device);
     return !limit || device_bytes(plan, device.kind, hardware.device_memory) + work_area <= *limit;
   });

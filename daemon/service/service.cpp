@@ -25,6 +25,9 @@ std::vector<StreamPlan> plans_of(const Config& config) {
 
 std::string why_not_in_slabs(const StreamConfig& stream) {
   for (std::size_t index = 0; index < stream.products.size(); ++index) {
+    if (stream.plan.products[index].in_slabs()) {
+      return "; a device holds every table whole, and a few planes across axis 0 and across axis 1";
+    }
     if (stream.products[index].description.axes.size() > 1 && !stream.plan.products[index].recipe) {
       return "; frames are cut into slabs only in chains without detrend, reshape or a reduction";
     }
@@ -64,8 +67,8 @@ Hardware fit_to_machine(Config& config) {
     if (config.device_memory && needs.device > *config.device_memory) {
       throw Refusal(fmt::format("{}: stream {} needs {} on a device, but device_memory is {}{}",
                                 stream.place, in_quotes(stream.plan.name),
-                                format_bytes(needs.device), format_bytes(*config.device_memory),
-                                why_not_in_slabs(stream)));
+                                format_bytes(needs.device + needs.device / 500),
+                                format_bytes(*config.device_memory), why_not_in_slabs(stream)));
     }
   }
   return hardware;

@@ -26,8 +26,13 @@ std::string naming(const char* what, std::size_t device, std::size_t row, const 
 
 Trace::Trace(const std::filesystem::path& path, const Hardware& hardware,
              const std::vector<StreamPlan>& plans)
-    : name_(printable(path.string())),
-      file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0666)) {
+    : name_(printable(path.string())) {
+  // Someone who takes the flag for a switch would otherwise lose the recording that follows it.
+  if (lower_case(path.extension().string()) != ".json") {
+    throw Refusal("--trace takes the name of a file to write, ending in .json, not " + name_);
+  }
+  file_ =
+      Descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0666));
   for (const StreamPlan& plan : plans) streams_.push_back(plan.name);
   std::string head = R"({"displayTimeUnit":"ms","traceEvents":[)";
   for (std::size_t device = 0; device < hardware.devices.size(); ++device) {

@@ -23,12 +23,12 @@ class HostKernel final : public Kernel {
     write_at(text, std::as_bytes(std::span(source.text)), 0);
     try {
       // A loop that never ends has to stay one, and not become whatever the optimiser likes.
-      output_of(
-          {{compiler, "-std=c++17", "-O3", "-march=native", "-fno-math-errno", "-fno-finite-loops",
-            "-shared", "-fPIC", "-nostdinc", "-Werror=return-type", "-Werror=unused-value",
-            "-Wno-narrowing", "-Wfatal-errors", "-x", "c++", "-", "-o", "/proc/self/fd/3"},
-           {{"LC_ALL", "C"}}},
-          compile_timeout, {{0, text.get()}, {3, file_.get()}});
+      output_of({{compiler, "-std=c++17", "-O3", "-march=native", "-fno-math-errno",
+                  "-fno-finite-loops", "-shared", "-fPIC", "-nostdinc", "-Werror=return-type",
+                  "-Werror=unused-value", "-Werror=uninitialized", "-Wno-narrowing",
+                  "-Wfatal-errors", "-x", "c++", "-", "-o", "/proc/self/fd/3"},
+                 {{"LC_ALL", "C"}}},
+                compile_timeout, {{0, text.get()}, {3, file_.get()}});
     } catch (const std::system_error& error) {
       throw Refusal(
           fmt::format("has a kernel, which on the CPU needs a C++ compiler: {}; install g++, or "

@@ -44,9 +44,9 @@ std::string compile(const KernelSource& source, int architecture) {
   const bool native = std::ranges::count(known, architecture) > 0;
   const std::string target = native ? fmt::format("-arch=sm_{}", architecture)
                                     : fmt::format("-arch=compute_{}", known.front());
-  // 940 is a missing return, and 174 an expression without effect, as in "x * 2,5". 2361 is a
-  // narrowing conversion, and 177 a name that goes unused.
-  const std::vector options{target.c_str(), "-std=c++17", "--diag-error=940,174",
+  // 940 is a missing return, 549 a variable without a value, and 174 an expression without effect,
+  // as in "x * 2,5". 2361 is a narrowing conversion, and 177 a name that goes unused.
+  const std::vector options{target.c_str(), "-std=c++17", "--diag-error=940,174,549",
                             "--diag-suppress=2361,177"};
 
   nvrtcProgram program = nullptr;

@@ -103,6 +103,8 @@ template <class A, class B, class = Plain<B>> SPECTRAD_CODE auto pow(ComplexOf<A
   return polar(pow(abs(z), y), arg(z) * y);
 }
 
+template <class T> SPECTRAD_CODE bool isnan(T x) { return real(x) != real(x) || imag(x) != imag(x); }
+
 constexpr double pi = 3.14159265358979323846;
 
 // Its name is in the compiler's complaint about a complex result.
@@ -112,11 +114,21 @@ struct RealUnlessOutputIsComplex {
   SPECTRAD_CODE RealUnlessOutputIsComplex(T x) : value(Real(x)) {}
 };
 
-using Input = SPECTRAD_INPUT;
+// An axis may count from the last. One that the frame lacks is as in broadcasting.
+struct PerAxis {
+  const long long* values;
+  long long otherwise;
+
+  SPECTRAD_CODE long long operator[](long long axis) const {
+    if (axis < 0) axis += rank;
+    return axis >= 0 && axis < rank ? values[axis] : otherwise;
+  }
+};
+
 using Output = SPECTRAD_OUTPUT;
 
-SPECTRAD_CODE Output user_code(Input x, long long i, long long n, const long long* position,
-                               const long long* shape, long long channel, long long frame,
+SPECTRAD_CODE Output user_code(SPECTRAD_INPUT x, long long i, long long n, PerAxis position,
+                               PerAxis shape, long long channel, long long frame,
                                long long sample);
 
 SPECTRAD_CODE void run_element(const spectrad::KernelCall& call, long long frame, long long channel,
@@ -133,9 +145,9 @@ SPECTRAD_CODE void run_element(const spectrad::KernelCall& call, long long frame
 
   const long long index = (frame * call.channels + channel) * call.elements + element;
   static_cast<Output*>(call.output)[index] =
-      user_code(static_cast<const Input*>(call.input)[index], flat, call.frame_elements, position,
-                call.shape, call.first_channel + channel, call.first_frame + frame,
-                call.first_sample + frame * call.frame_samples);
+      user_code(static_cast<const SPECTRAD_INPUT*>(call.input)[index], flat, call.frame_elements,
+                {position, 0}, {call.shape, 1}, call.first_channel + channel,
+                call.first_frame + frame, call.first_sample + frame * call.frame_samples);
 }
 
 #ifdef __CUDACC_RTC__

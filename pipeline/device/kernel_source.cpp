@@ -29,6 +29,17 @@ std::vector<std::string> lines_of(const std::string& text) {
   return lines;
 }
 
+bool is_expression(std::string code) {
+  for (std::size_t at = 0;
+       (at = std::min(code.find("//"), code.find("/*"))) != std::string::npos;) {
+    const std::string_view closing = code[at + 1] == '/' ? "\n" : "*/";
+    const std::size_t end = code.find(closing, at + 2);
+    code.replace(at, end == std::string::npos ? end : end + closing.size() - at, " ");
+  }
+  return code.find("return") == std::string::npos &&
+         code.find(';') >= code.find_last_not_of(" \t\r\n");
+}
+
 void erase_all(std::string& text, std::string_view unwanted) {
   for (std::size_t at = 0; (at = text.find(unwanted, at)) != std::string::npos;) {
     text.erase(at, unwanted.size());
@@ -41,8 +52,8 @@ KernelSource::KernelSource(const Pass& pass, Precision precision) : kernel(pass.
   text = fmt::format(
       "using Real = {};\nconstexpr int rank = {};\n#define SPECTRAD_INPUT {}\n"
       "#define SPECTRAD_OUTPUT {}\n{}\n"
-      "SPECTRAD_CODE Output user_code(Input x, long long i, long long n, const long long* position,"
-      " const long long* shape, long long channel, long long frame, long long sample) {{\n"
+      "SPECTRAD_CODE Output user_code(SPECTRAD_INPUT x, long long i, long long n, PerAxis position,"
+      " PerAxis shape, long long channel, long long frame, long long sample) {{\n"
       "const ComplexOf<float> I(0, 1);\n{{\n",
       precision == Precision::single ? "float" : "double", pass.sweep.rank,
       pass.sweep.complex_output ? "Complex" : "Real",
@@ -52,10 +63,8 @@ KernelSource::KernelSource(const Pass& pass, Precision precision) : kernel(pass.
                         kernel->parameter_names[index], kernel->parameter_values[index]);
   }
   const std::string& body = kernel->body;
-  const bool is_expression = body.find("return") == std::string::npos &&
-                             body.find(';') >= body.find_last_not_of(" \t\r\n");
   text += fmt::format("#line 1 \"{}\"\n{{ {}{}\n; }} }} }} }}\n", marker,
-                      is_expression ? "return " : "", body);
+                      is_expression(body) ? "return " : "", body);
 }
 
 void KernelSource::refuse(const std::string& log) const {
@@ -80,6 +89,10 @@ void KernelSource::refuse(const std::string& log) const {
     complaint = "it gives a complex value, which needs kernel: {..., output: complex}";
   }
   erase_all(complaint, "spectrad_kernel::");
+  if (kernel->body.find('^') != std::string::npos ||
+      kernel->body.find("x**") != std::string::npos) {
+    complaint += " (a power is written pow(x, 2))";
+  }
   line = std::clamp<Count>(line, 1, std::ssize(code));
   throw Refusal(fmt::format("has a kernel that does not compile: {}{}: {}, in {}", kernel->file,
                             kernel->line > 0 ? fmt::format(":{}", kernel->line + line - 1) : "",

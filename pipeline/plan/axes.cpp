@@ -49,11 +49,11 @@ std::vector<AxisState> regroup(std::span<const AxisState> old, std::span<const C
   double step = line.step;
   for (auto state = axes.rbegin(); state != axes.rend(); ++state) {
     state->axis = {line.name, line.unit, state->axis.size, 0, step};
+    state->direction = old.back().direction;
     step *= static_cast<double>(state->axis.size);
   }
   for (const AxisState& state : old) axes.front().axis.start += state.axis.start;
   axes.back().carrier = old.back().carrier;
-  axes.back().direction = old.back().direction;
   return axes;
 }
 
@@ -61,14 +61,14 @@ std::vector<AxisState> regroup(std::span<const AxisState> old, std::span<const C
 
 void AxisState::transform(bool halved, double sample_rate) {
   const auto length = static_cast<double>(axis.size);
-  Spectrum made{axis, carrier, direction, halved, 0, length, length};
+  Spectrum made{axis, carrier, direction, halved, 0, length, length, from_carrier};
   if (!taper.empty()) {
     made.taper_sum = static_cast<double>(std::accumulate(taper.begin(), taper.end(), 0.0L));
     made.taper_energy =
         static_cast<double>(std::inner_product(taper.begin(), taper.end(), taper.begin(), 0.0L));
   }
   const double step = direction * rate_along(axis, sample_rate) / length;
-  const Count below_zero = halved ? 0 : axis.size / 2;
+  const Count below_zero = halved || from_carrier ? 0 : axis.size / 2;
   *this = {.axis = {axis.name == "frequency" ? "lag" : "frequency", reciprocal(axis.unit),
                     halved ? axis.size / 2 + 1 : axis.size,
                     carrier - step * static_cast<double>(below_zero), step,
@@ -81,12 +81,15 @@ void AxisState::transform(bool halved, double sample_rate) {
 void AxisState::invert(Count length) {
   if (!spectrum) {
     const double step = 1 / (std::abs(axis.step) * static_cast<double>(length));
-    *this = {{axis.name == "frequency" ? "time" : "lag", reciprocal(axis.unit), length, 0, step}};
+    // Of a spectrum that came as input, nothing is known.
+    *this = {axis.name == "frequency" ? Axis{"time", reciprocal(axis.unit), length, 0, step}
+                                      : Axis{"index", "", length}};
     return;
   }
-  const bool whole = full || (spectrum->half && spectrum->first_bin == 0);
-  AxisState restored{spectrum->source, whole ? spectrum->carrier : axis.value(0),
+  const bool from_bin_0 = full ? !is_shifted() : spectrum->half && spectrum->first_bin == 0;
+  AxisState restored{spectrum->source, from_bin_0 ? spectrum->carrier : axis.value(0),
                      spectrum->direction};
+  restored.from_carrier = !from_bin_0 || spectrum->from_carrier;
   if (length != restored.axis.size) {
     restored.axis.step *= static_cast<double>(restored.axis.size) / static_cast<double>(length);
     restored.axis.size = length;
@@ -95,8 +98,7 @@ void AxisState::invert(Count length) {
   *this = restored;
 }
 
-void AxisState::shift() {
-  const Count distance = axis.size / 2;
+void AxisState::roll(Count distance) {
   axis.roll = (axis.roll + distance) % axis.size;
   if (!taper.empty()) std::rotate(taper.begin(), taper.end() - distance, taper.end());
 }
@@ -119,6 +121,7 @@ std::vector<AxisState> sample_axes(const Signal& signal, const std::vector<Count
   for (std::size_t index = frame.size(); index-- > 0;) {
     axes[index].axis = timed ? Axis{"time", "s", frame[index], 0, step}
                              : Axis{"position", "px", frame[index], 0, 1};
+    if (timed && signal.lower_sideband) axes[index].direction = -1;
     step *= static_cast<double>(frame[index]);
   }
   axes.back().carrier = signal.center_frequency;

@@ -15,6 +15,7 @@ struct Spectrum {
   Count first_bin = 0;
   double taper_sum = 0;
   double taper_energy = 0;
+  bool from_carrier = false;
 };
 
 struct AxisState {
@@ -23,13 +24,17 @@ struct AxisState {
   double direction = 1;       // and whether its bins will run upwards.
   std::vector<double> taper;  // The windows since the last transform; empty for none.
   std::optional<Spectrum> spectrum;
-  bool full = false;  // Holds all of a two-sided spectrum, so it can be shifted.
+  bool full = false;          // Holds all of a two-sided spectrum, so it can be shifted.
+  bool from_carrier = false;  // The band begins at the carrier, and does not lie around it.
 
   bool half() const { return spectrum && spectrum->half; }
 
   void transform(bool halved, double sample_rate);
   void invert(Count length);
-  void shift();
+  void roll(Count distance);
+  bool is_shifted() const {
+    return full && axis.roll != (spectrum->from_carrier ? 0 : (axis.size + 1) / 2 % axis.size);
+  }
 
   // False if what is kept has no even spacing, so that the axis now gives bin numbers.
   bool slice(Range kept);

@@ -84,6 +84,11 @@ class Planner {
 
   void operator()(const stage::Ifft& ifft) {
     std::vector<int> chosen = resolve_axes(ifft.axes);
+    if (std::ranges::any_of(chosen, [this](int index) { return axes_[index].is_shifted(); })) {
+      product_.warnings.emplace_back(
+          "ifft of a shifted spectrum moves the signal by half its band; put shift: {inverse: "
+          "true} before it");
+    }
     auto last = std::find_if(chosen.rbegin(), chosen.rend(),
                              [this](int index) { return axes_[index].half(); });
     std::optional<int> real_axis;
@@ -140,15 +145,28 @@ class Planner {
       }
       (axis == 0 ? view.channel_stride : view.strides[axis - 1]) = stride;
     }
+    const auto overflows = [](double value) {
+      return std::abs(value) > std::numeric_limits<float>::max();
+    };
+    if (product_.plan.precision == Precision::single &&
+        std::ranges::any_of(*table.values, overflows)) {
+      refuse("precision: double for a table with values as large as its");
+    }
     add(apply);
     if (form_.complex) quantity_ = Quantity::amplitude;
   }
 
   void operator()(const stage::Kernel& kernel) {
     UserKernel code = kernel.code;
-    code.complex_output = kernel.complex_output.value_or(form_.complex);
+    using Output = stage::Kernel::Output;
+    code.complex_output = kernel.output ? kernel.output == Output::complex : form_.complex;
     add(step::Kernel{std::make_shared<const UserKernel>(std::move(code))});
+    if (kernel.output == Output::power && quantity_ != Quantity::power)
+      unit_ = bracketed(unit_) + "^2";
+    if (kernel.output == Output::power) quantity_ = Quantity::power;
+    if (kernel.output == Output::magnitude) quantity_ = Quantity::magnitude;
     if (form_.complex) quantity_ = Quantity::amplitude;
+    unit_ = kernel.unit.value_or(unit_);
     signed_ = false;
   }
 
@@ -196,13 +214,16 @@ class Planner {
     plan.per_frame = build_program(std::exchange(recipe_, {form_}));
   }
 
-  void operator()(const stage::Shift& /*unused*/) {
-    if (!has_spectrum()) refuse("a spectrum: put fft before it");
-    for (std::size_t index = 0; index < axes_.size(); ++index) {
+  void operator()(const stage::Shift& shift) {
+    if (shift.axes.empty() && !has_spectrum()) {
+      refuse("a spectrum from fft, or else its axes named, as in shift: {axes: [0]}");
+    }
+    for (const int index : resolve_axes(shift.axes)) {
       AxisState& state = axes_[index];
-      if (!state.full) continue;
-      add(step::Roll{static_cast<int>(index), state.axis.size / 2});
-      state.shift();
+      if (shift.axes.empty() && !state.full) continue;
+      const Count distance = (state.axis.size + (shift.inverse ? 1 : 0)) / 2;
+      add(step::Roll{index, distance});
+      state.roll(distance);
     }
   }
 
@@ -224,7 +245,9 @@ class Planner {
 
   void operator()(const stage::Decibels& decibels) {
     if (signed_ || (quantity_ != Quantity::power && quantity_ != Quantity::magnitude)) {
-      refuse("powers or magnitudes: put power or magnitude before it");
+      refuse(
+          "powers or magnitudes: put power or magnitude before it, or say which is a kernel's "
+          "output");
     }
     const double factor = quantity_ == Quantity::power ? 10 : 20;
     add(step::Apply{{.kind = Operation::Kind::decibels,
@@ -282,6 +305,12 @@ class Planner {
     if (state.half() && state.spectrum->first_bin != 0 && !ifft.real) {
       refuse("a half spectrum from bin 0; for a band of one, write ifft: {real: false}");
     }
+    if (std::ranges::any_of(
+            axes_, [&](const AxisState& other) { return &other != &state && other.full; })) {
+      product_.warnings.emplace_back(
+          "a real inverse loses half of what another axis still holds as a spectrum; invert that "
+          "axis first, or both at once");
+    }
     const Count bins = state.axis.size;
     const Count length =
         ifft.length.value_or(state.half() ? state.spectrum->source.size : 2 * (bins - 1));
@@ -335,6 +364,7 @@ class Planner {
     for (AxisState& state : axes_) {
       state.carrier = 0;
       state.direction = 1;
+      state.from_carrier = false;
     }
   }
 

@@ -31,7 +31,8 @@ class ProgramBuilder {
   }
 
   void operator()(const step::Roll& roll) {
-    if (has_table_along(roll.axis)) next_sweep();
+    if (has_table_along(roll.axis) || view_[roll.axis].size != view_[roll.axis].period)
+      next_sweep();
     ViewAxis& along = view_[roll.axis];
     along.start = along.source_index((along.size - roll.distance) % along.size);
   }

@@ -47,8 +47,11 @@ struct Table {
 };
 
 struct Kernel {
+  enum class Output { real, complex, magnitude, power };
+
   UserKernel code;
-  std::optional<bool> complex_output;  // By default, as its input.
+  std::optional<Output> output;  // By default these two are as its input's.
+  std::optional<std::string> unit;
 };
 
 struct Magnitude {};
@@ -63,7 +66,10 @@ struct Reduce {
   std::variant<Count, std::chrono::duration<double>> length = all_frames;
 };
 
-struct Shift {};
+struct Shift {
+  Axes axes;  // Empty means those that hold a full spectrum.
+  bool inverse = false;
+};
 
 struct Slice {
   struct Bounds {

@@ -112,6 +112,10 @@ class Chain:
         axes = [axis + 2 for axis, kind in enumerate(self.spectra) if kind == "full"]
         if axes:
             self.add("shift", np.fft.fftshift(self.x, axes))
+        elif not any(isinstance(kind, int) for kind in self.spectra):
+            axes = self.axes()
+            stage = {"shift": {"axes": axes, "inverse": True}}
+            self.add(stage, np.fft.ifftshift(self.x, np.add(axes, 2)))
 
     def slice(self):
         ranges = []
@@ -174,7 +178,7 @@ def test_random_chains_agree_with_numpy(device, tmp_path, slabs, first):
             assert [worker["restarts"] for worker in daemon.health()["devices"]] == [0, 0]
         finally:
             daemon.close()
-    assert cut >= 15 if slabs else cut == 0  # Of 20. A few small ones fit whole.
+    assert cut >= 10 if slabs else cut == 0  # Of 20: small ones fit whole.
 
 
 def compare(daemon, chain):

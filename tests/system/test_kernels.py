@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from harness import product, send, spectrad, stream, wait_for
+from harness import axis_values, product, send, spectrad, stream, wait_for
 from reference import assert_close, encode, frames_of, noise, reduce
 
 DATA, VALUES = encode(noise(np.random.default_rng(2), 2, 640), "cf64_le")
@@ -30,6 +30,9 @@ KERNELS = {
     "exp(x) * conj(x) / (2 - x) - pow(x, 3) + 1 / (x + 3 * I);": (
         np.exp(X) * X.conj() / (2 - X) - X**3 + 1 / (X + 3j)
     ),
+    "x * position[-1] + shape[-1] + shape[2] + position[3] + isnan(x); // no return": (
+        X * np.arange(64) + 65
+    ),
     "sqrt(x) + log(-x) + polar(2, arg(x)) + Complex(1, pi)": (
         np.sqrt(X) + np.log(-X) + 2 * X / abs(X) + 1 + np.pi * 1j
     ),
@@ -39,17 +42,16 @@ KERNELS = {
 }
 
 
-def test_what_a_kernel_can_use(serve, device):
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_what_a_kernel_can_use(serve, device, precision):
     products = {
-        f"{precision}{index}": product([{"kernel": code}], 64, precision=precision)
+        f"p{index}": product([{"kernel": code}], 64, precision=precision)
         for index, code in enumerate(KERNELS)
-        for precision in ("single", "double")
     }
     daemon = serve(stream(products, format="cf64_le", channels=2), device)
     send(daemon.input(), DATA)
-    for name in products:
-        expected = list(KERNELS.values())[int(name[6:])]
-        assert_close(daemon.reader("s", name).segment().results, expected + 0j, name[:6])
+    for name, expected in zip(products, KERNELS.values(), strict=True):
+        assert_close(daemon.reader("s", name).segment().results, expected + 0j, precision)
 
 
 def test_frames_count_from_their_segment_and_samples_from_the_stream(serve, device):
@@ -88,7 +90,14 @@ def test_check_shows_a_compile_error_at_the_users_line(check, device, tmp_path):
     block = "\n        - kernel: |\n            Real y = x;\n            return y +;"
     assert "c.yaml:11: " in check(block, device).stderr
     assert "output: complex" in check("[kernel: x * I]", device).stderr
-    for wrong in ("x * 2,5", "x ^ 2", "x ** 2", "if (i) return x;", "y = x; y", "sin(x, 1)"):
+    for wrong in (
+        "x * 2,5",
+        "x ^ 2",
+        "x ** 2",
+        "if (i) return x;",
+        "Real y; return y;",
+        "sin(x, 1)",
+    ):
         assert "does not compile: c.yaml:8: " in check(f'[kernel: "{wrong}"]', device).stderr
     assert "does not compile" in spectrad("serve", tmp_path / "c.yaml", status=2).stderr
     check("[kernel: {file: k.txt, params: {gian: -2e-3}}]", device, status=0)
@@ -197,6 +206,28 @@ def test_frames_that_are_too_large(check):
     assert "only in chains without detrend" in message
     plan = check("[fft, shift]", status=0, frame="[99, 99, 99]", more="device_memory: 4MiB").stdout
     assert plan.count(" slabs of ") == 2
+
+
+def test_axes_and_units_follow_inverses_and_kernels(serve):
+    centred = ["fft", "shift"]
+    chains = {
+        "moved": [*centred, "ifft", "fft"],
+        "undone": [*centred, {"shift": {"inverse": True}}, "ifft", "fft"],
+        "band": [*centred, {"slice": [[72, 104]]}, "ifft", "fft"],
+        "doppler": [{"reshape": [5, 25]}, {"fft": [0]}, {"slice": [[0, 5], [0, 1]]}],
+        "level": ["fft", {"kernel": {"code": "norm(x)", "output": "power"}}, "db"],
+    }
+    keys = {"sample_rate": 1.25e6, "center_frequency": 1e9, "sideband": "lower", "unit": "V"}
+    daemon = serve(stream({name: product(chains[name], 125) for name in chains}, **keys))
+    send(daemon.input(), np.exp(2j * np.pi * 16 * np.arange(125) / 125).astype("<c8"))
+    for name in chains:
+        reader = daemon.reader("s", name)
+        values = reader.segment().results.ravel()
+        peak = (values if name == "level" else abs(values)).argmax()
+        frequency = axis_values(reader.description["axes"][0])[peak]
+        assert frequency == pytest.approx(-1e4 if name == "doppler" else 1e9 - 16e4, abs=1e-3)
+    assert (reader.description["unit"], values[16]) == ("dB(V^2)", pytest.approx(41.938, abs=1e-3))
+    assert daemon.log.count("put shift: {inverse: true} before it") == 1
 
 
 def test_kernels_work_in_process_too(tmp_path):

@@ -227,5 +227,8 @@ def test_a_trace_has_each_task_in_order_on_its_devices_rows(device, tmp_path, ra
             assert span["ts"] > ends.get(key(span), 0) - 100
             ends[key(span)] = span["ts"] + span["dur"]
     assert {span["cat"] for span in spans} == ({"compute"} if device == "cpu" else set(rows))
-    refusal = spectrad("process", tmp_path / "in.ci8", *flags, "--trace", tmp_path, status=2)
-    assert "cannot write" in refusal.stderr
+    refusal = spectrad(
+        "process", tmp_path / "in.ci8", *flags, "--trace", tmp_path / "in.ci8", status=2
+    )
+    assert "ending in .json" in refusal.stderr
+    assert (tmp_path / "in.ci8").stat().st_size == 2**25
