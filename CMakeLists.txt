@@ -81,6 +81,7 @@ if(SPECTRAD_CUDA)
   endif()
 endif()
 
+add_subdirectory(client)
 add_subdirectory(pipeline)
 add_subdirectory(config)
 add_subdirectory(daemon)

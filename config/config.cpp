@@ -53,7 +53,7 @@ Count choose_ring_bytes(const Setting* buffer, const StreamPlan& plan) {
   return bytes;
 }
 
-StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder,
+StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder, bool fuses,
                          std::vector<std::string>& warnings) {
   const std::string name = name_of(entry);
   const Keys keys(entry, {"input", "products"});
@@ -61,7 +61,7 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
   StreamConfig stream{entry.place, read_input(input, folder)};
   stream.plan = plan_stream(name, stream.input.signal);
   for (const Setting& product : named_entries(keys.require("products"), limits::products)) {
-    ProductSettings settings = read_product(product, name, stream.input.signal, folder);
+    ProductSettings settings = read_product(product, name, stream.input.signal, folder, fuses);
     stream.plan.products.push_back(std::move(settings.planned.plan));
     stream.products.push_back({settings.planned.description, settings.outputs});
     for (const std::string& warning : settings.planned.warnings) {
@@ -101,7 +101,7 @@ void refuse_shared_ports(const Config& config) {
 
 Config read_config(const Setting& root, const std::filesystem::path& folder) {
   const Keys keys(root, {"streams", "http", "devices", "device_memory", "watchdog", "drills",
-                         "control", "log", "shutdown_timeout"});
+                         "control", "log", "shutdown_timeout", "cpu_threads", "engine"});
   Config config;
   if (const Setting* http = keys.find("http")) {
     config.http = as_address(*http);
@@ -112,6 +112,7 @@ Config read_config(const Setting& root, const std::filesystem::path& folder) {
     config.devices_place = devices->place;
   }
   config.device_memory = keys.read("device_memory", as_bytes);
+  config.cpu_threads = keys.read("cpu_threads", as_integer, 1, limits::cpu_threads);
   config.watchdog = keys.read("watchdog", read_watchdog, folder).value_or(config.watchdog);
   if (const Setting* drills = keys.find("drills")) {
     config.drills = as_flag(*drills);
@@ -131,7 +132,7 @@ Config read_config(const Setting& root, const std::filesystem::path& folder) {
         log_keys.read("rates_every", as_duration).value_or(config.rates_interval);
   }
   for (const Setting& entry : named_entries(keys.require("streams"), limits::streams)) {
-    config.streams.push_back(read_stream(entry, folder, config.warnings));
+    config.streams.push_back(read_stream(entry, folder, may_fuse(keys, true), config.warnings));
   }
   refuse_shared_ports(config);
   return config;

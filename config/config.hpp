@@ -42,6 +42,10 @@ struct ConnectSource {
   Address address;
 };
 
+struct SharedMemorySource {
+  std::filesystem::path socket;
+};
+
 struct FileSource {
   std::filesystem::path path;
   bool repeat = false;
@@ -49,7 +53,7 @@ struct FileSource {
 
 struct InputConfig {
   std::string place;
-  std::variant<ListenSource, ConnectSource, FileSource, TestSignal> source;
+  std::variant<ListenSource, ConnectSource, SharedMemorySource, FileSource, TestSignal> source;
   Signal signal;
   bool realtime = false;  // A file or a test signal is played at the sample rate.
   std::optional<Timestamp> start_time;
@@ -93,6 +97,7 @@ struct Config {
   std::vector<DeviceName> devices;  // Empty for `auto`.
   std::string devices_place;
   std::optional<Count> device_memory;
+  std::optional<Count> cpu_threads;
   WatchdogSettings watchdog;
   std::optional<std::filesystem::path> trace;  // From the command line.
   bool drills = false;

@@ -121,15 +121,15 @@ void only_for(const Keys& keys, std::string_view key, bool applies, std::string_
 }  // namespace
 
 Keys input_keys(const Setting& input) {
-  return {input, {"listen",        "connect",          "file",      "generator",    "format",
-                  "sample_rate",   "center_frequency", "sideband",  "channels",     "planar",
-                  "channel_names", "counts",           "scale",     "unit",         "start_time",
-                  "protocol",      "buffer",           "when_full", "idle_timeout", "realtime",
-                  "repeat",        "hole_timeout"}};
+  return {input, {"listen",        "connect",          "file",         "generator",    "format",
+                  "sample_rate",   "center_frequency", "sideband",     "channels",     "planar",
+                  "channel_names", "counts",           "scale",        "unit",         "start_time",
+                  "protocol",      "buffer",           "when_full",    "idle_timeout", "realtime",
+                  "repeat",        "hole_timeout",     "shared_memory"}};
 }
 
 InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
-  const Setting& source = keys.one_of({"listen", "connect", "file", "generator"});
+  const Setting& source = keys.one_of({"listen", "connect", "shared_memory", "file", "generator"});
   const bool generated = source.key == "generator";
   InputConfig input{source.place};
   input.signal = read_signal(keys, generated && keys.find("format") == nullptr
@@ -154,6 +154,13 @@ InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
   } else if (source.key == "connect") {
     if (as_address(source).port == 0) source.expected("an address with a port from 1 to 65535");
     input.source = ConnectSource{as_address(source)};
+  } else if (source.key == "shared_memory") {
+    if (input.drop_when_full) {
+      keys.require("when_full")
+          .refuse(
+              "a shared_memory producer sees a full ring itself, and can drop with spectrad_gap");
+    }
+    input.source = SharedMemorySource{as_path(source, folder)};
   } else if (source.key == "file") {
     input.source =
         FileSource{as_path(source, folder), keys.read("repeat", as_flag).value_or(false)};

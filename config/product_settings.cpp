@@ -76,10 +76,15 @@ OutputConfig read_output(const Setting& setting, const std::filesystem::path& fo
 
 }  // namespace
 
+bool may_fuse(const Keys& keys, bool by_default) {
+  return keys.read("engine", as_choice, Words{"cufft", "auto"}).value_or(by_default ? 1 : 0) == 1;
+}
+
 ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,
-                             const std::filesystem::path& folder) {
+                             const std::filesystem::path& folder, bool fuses) {
   Chain chain{name_of(entry)};
-  const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs"});
+  const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs", "engine"});
+  chain.may_fuse = may_fuse(keys, fuses);
   const Count span = read_frame(keys.require("frame"), chain.frame);
   chain.overlap = keys.read("overlap", as_overlap, span).value_or(0);
   if (keys.read("precision", as_choice, Words{"single", "double"}) == 1)

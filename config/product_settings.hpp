@@ -12,6 +12,9 @@ struct ProductSettings {
 };
 
 ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,
-                             const std::filesystem::path& folder);
+                             const std::filesystem::path& folder, bool fuses);
+
+// By the key `engine`, which may stand at the top or in a product.
+bool may_fuse(const Keys& keys, bool by_default);
 
 }  // namespace spectrad

@@ -28,8 +28,7 @@ stage::Axes read_axes(const Keys& options) {
   return axes;
 }
 
-Stage read_window(const Keys& options) {
-  const Setting& name = options.require("name");
+WindowShape read_window_shape(const Setting& name, const Keys& options) {
   WindowShape shape{static_cast<WindowKind>(as_choice(
       name, {"boxcar", "hann", "hamming", "blackman", "blackmanharris", "flattop", "kaiser"}))};
   const Setting* beta = options.find("beta");
@@ -43,7 +42,24 @@ Stage read_window(const Keys& options) {
       beta->expected(fmt::format("from 0 to {}", largest_kaiser_beta));
     }
   }
-  return stage::Window{shape, read_axes(options)};
+  return shape;
+}
+
+Stage read_window(const Keys& options) {
+  return stage::Window{read_window_shape(options.require("name"), options), read_axes(options)};
+}
+
+Stage read_polyphase(const Keys& options) {
+  stage::Polyphase polyphase;
+  polyphase.taps = options.read("taps", as_integer, 1, limits::taps).value_or(polyphase.taps);
+  if (const Setting* window = options.find("window");
+      window != nullptr && window->kind == Setting::Kind::map) {
+    const Keys shape(*window, {"name", "beta"});
+    polyphase.window = read_window_shape(shape.require("name"), shape);
+  } else if (window != nullptr) {
+    polyphase.window = read_window_shape(*window, options);
+  }
+  return polyphase;
 }
 
 Stage read_fft(const Keys& options) {
@@ -153,6 +169,7 @@ Stage fileless(const Keys& options, const std::filesystem::path& /*folder*/) {
 const std::vector<StageKind>& stage_kinds() {
   static const std::vector<StageKind> kinds{
       {"window", {"name", "beta", "axes"}, fileless<read_window>},
+      {"polyphase", {"taps", "window"}, fileless<read_polyphase>},
       {"detrend", {}, fileless<read_plain<stage::Detrend>>},
       {"fft", {"axes", "full"}, fileless<read_fft>},
       {"ifft", {"axes", "real"}, fileless<read_ifft>},

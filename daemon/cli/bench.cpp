@@ -1,6 +1,8 @@
 // `spectrad bench`: the daemon's rate from input to reader, beside the ceiling of the same minute.
 #include "config/values.hpp"
+#include "daemon/cli/bench_peers.hpp"
 #include "daemon/cli/bench_recovery.hpp"
+#include "daemon/cli/bench_streams.hpp"
 #include "daemon/cli/bench_workloads.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/summary.hpp"
@@ -8,21 +10,6 @@
 
 namespace spectrad {
 namespace {
-
-// Samples a second between two results that are `duration` or more apart, after a warm-up.
-double measure_rate(BenchRun& run, Seconds duration) {
-  const auto read_for = [&run](Seconds span) {
-    const Instant start = Clock::now();
-    SampleIndex end = run.read();
-    while (Clock::now() - start < span) end = run.read();
-    run.verify();
-    return std::pair(end, Clock::now());
-  };
-  run.read();
-  const auto [first, start] = read_for(duration / 4);
-  const auto [last, end] = read_for(duration);
-  return static_cast<double>(last - first) / Seconds(end - start).count();
-}
 
 // Each device by itself, added up. A GPU that is listed twice has still only one link.
 double device_ceiling(const Hardware& hardware, Count frame, Seconds duration) {
@@ -38,41 +25,45 @@ double device_ceiling(const Hardware& hardware, Count frame, Seconds duration) {
   return sum;
 }
 
-std::vector<std::string> measure_row(const BenchSetup& setup, Feed feed, Count frame, Count rounds,
+std::vector<std::string> measure_row(const BenchSetup& setup, const BenchJob& job, Count rounds,
                                      Seconds duration) {
-  std::vector<double> rates;
+  const bool shared = job.feed == Feed::shared_memory;
+  const Count connections = job.feed == Feed::striped ? BenchJob::stripes : 1;
+  const auto sample_bytes = static_cast<double>(setup.signal(job).sample_bytes);
+  std::vector<double> rates;  // In bytes.
   std::vector<double> ceilings;
   std::vector<double> ratios;
   for (Count round = 0; round < rounds; ++round) {
-    ceilings.push_back(feed == Feed::tcp
-                           ? measure_bare_recv(setup.signal, BenchSetup::ring_bytes, duration)
-                           : device_ceiling(setup.hardware, frame, duration));
-    BenchRun run(setup, feed, frame);
-    rates.push_back(measure_rate(run, duration));
+    ceilings.push_back(2 * (shared ? device_ceiling(setup.hardware, job.frame, duration)
+                                   : measure_bare_recv(setup.complex_signal, BenchSetup::ring_bytes,
+                                                       connections, duration)));
+    rates.push_back(BenchRun(setup, job).measure(duration).per_second * sample_bytes);
     ratios.push_back(rates.back() / ceilings.back());
   }
-  const auto percent = [](double ratio) { return fmt::format("{:.1f}%", 100 * ratio); };
-  const auto in_bytes = [](double rate) {
-    return format_si(rate * BenchSignal::sample_bytes, "B/s");
-  };
-  const bool gpu = setup.hardware.devices.front().kind == DeviceKind::cuda;
-  return {feed == Feed::tcp ? "one TCP connection" : "a full ring",
-          std::to_string(frame),
-          format_si(median(rates), "S/s"),
-          in_bytes(median(rates)),
-          feed == Feed::tcp ? "bare recv" : (gpu ? "bare H2D" : "FFTW alone"),
-          in_bytes(median(ceilings)),
+  std::string frame = std::to_string(job.frame);
+  if (job.overlap > 0) frame += fmt::format(", {}% overlap", 100 * job.overlap / job.frame);
+  if (job.polyphase) frame += " ri8, 16 taps";
+  return {shared ? "shared memory" : plural(connections, "TCP connection"),
+          frame,
+          format_si(median(rates) / sample_bytes, "S/s"),
+          format_si(median(rates), "B/s"),
+          !shared ? "bare recv" : (setup.on_gpu() ? "bare H2D" : "FFTW alone"),
+          format_si(median(ceilings), "B/s"),
           percent(median(ratios)),
           percent(std::ranges::min(ratios)),
           percent(std::ranges::max(ratios))};
 }
 
 void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
-  Table table{{"FROM", "FRAME", "RATE", "", "CEILING", "", "RATIO", "LEAST", "MOST"}};
-  for (const Feed feed : {Feed::full_ring, Feed::tcp}) {
-    for (const Count frame : {4096, 131072})
-      table.push_back(measure_row(setup, feed, frame, rounds, duration));
+  std::vector<BenchJob> jobs{{.frame = 4096}, {.frame = 131072}, {.feed = Feed::tcp}};
+  if (setup.on_gpu()) {
+    jobs.insert(jobs.begin() + 2, {{.frame = 4096, .overlap = 3072},
+                                   {.frame = 131072, .overlap = 98304},
+                                   {.frame = 16384, .polyphase = true}});
+    jobs.push_back({.feed = Feed::striped});
   }
+  Table table{{"FROM", "FRAME", "RATE", "", "CEILING", "", "RATIO", "LEAST", "MOST"}};
+  for (const BenchJob& job : jobs) table.push_back(measure_row(setup, job, rounds, duration));
   fmt::print(
       "\nci8, Hann window, power averaged over {} frames, read over TCP\nMedians of {} of {}\n\n",
       setup.averaged_frames, plural(rounds, "round"), format_duration(duration));
@@ -86,18 +77,27 @@ void bench(const Flags& flags) {
   const Count rounds = flags.has("rounds") ? as_integer(flags.get("rounds"), 1, 100) : 3;
   const Count drills = flags.has("drills") ? as_integer(flags.get("drills"), 0, 1000) : 20;
   const Count edge = flags.has("volume") ? as_integer(flags.get("volume"), 64, 1280) : 1024;
-  const Words parts{"rates", "recovery", "workloads", "volume"};
-  const std::string_view only = flags.has("only") ? parts[as_choice(flags.get("only"), parts)] : "";
+  const Count streams =
+      flags.has("streams") ? as_integer(flags.get("streams"), 1, limits::streams) : 256;
+  const Words parts{"rates", "peers", "streams", "latency", "recovery", "workloads", "volume"};
+  Words only;
+  if (flags.has("only")) {
+    const Setting chosen = flags.get("only");
+    for (const Setting& part : chosen.items()) only.push_back(parts[as_choice(part, parts)]);
+  }
   const BenchSetup setup(flags);
   fmt::print("{}\n", summarise(setup.hardware.devices));
-  const auto wanted = [only](std::string_view part, bool by_default) {
+  const auto wanted = [&only](std::string_view part, bool by_default) {
     std::fflush(stdout);
-    return only.empty() ? by_default : only == part;
+    return only.empty() ? by_default : std::ranges::count(only, part) > 0;
   };
   if (flags.has("soak")) return soak(setup, as_duration(flags.get("soak")));
 
-  const bool gpu = setup.hardware.devices.front().kind == DeviceKind::cuda;
+  const bool gpu = setup.on_gpu();
   if (wanted("rates", true)) bench_rates(setup, rounds, duration);
+  if (wanted("peers", gpu)) bench_peers(setup, rounds, duration);
+  if (wanted("streams", gpu)) bench_streams(setup, streams, 5 * duration);
+  if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);
   if (wanted("recovery", true) && drills > 0) bench_recovery(setup, drills);
   if (wanted("workloads", gpu)) bench_workloads(setup, rounds, duration);
   if (!wanted("volume", gpu)) return;

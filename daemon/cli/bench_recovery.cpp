@@ -15,7 +15,7 @@ constexpr auto soak_interval = 5s;
 class Drills {
  public:
   explicit Drills(BenchSetup setup)
-      : setup_(with_standby(std::move(setup))), run_(setup_, Feed::full_ring, frame) {
+      : setup_(with_standby(std::move(setup))), run_(setup_, {.frame = frame}) {
     // Every drill would be told of as an error.
     log::start(log::Style::command, log::Level::off);
   }

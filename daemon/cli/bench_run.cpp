@@ -1,40 +1,53 @@
 #include "daemon/cli/bench_run.hpp"
 
 #include <cmath>
-
-#include "daemon/input/playback.hpp"
+#include <ctime>
+#include <random>
 
 namespace spectrad {
 namespace {
 
-Address address_in(const std::string& text) {
-  return as_address(text_setting("", "", text));
+std::string free_socket_path() {
+  return std::filesystem::temp_directory_path() /
+         fmt::format("spectrad-bench-{:08x}.sock", std::random_device()());
 }
 
 }  // namespace
 
 BenchSetup::BenchSetup(Flags its_flags) : flags(std::move(its_flags)) {
-  Config config = configure(1);
+  flags.set_default("cpu_threads", "1");
+  Config config = configure({.frame = 1}, "");
   hardware = fit_to_machine(config);
   hardware.watchdog.standby = false;
   // The CPU would take seconds over one result of 1024 long frames.
-  averaged_frames = hardware.devices.front().kind == DeviceKind::cuda ? 1024 : 64;
+  averaged_frames = on_gpu() ? 1024 : 64;
 }
 
-Config BenchSetup::configure(Count frame) const {
+Config BenchSetup::configure(const BenchJob& job, const std::string& socket) const {
   Flags all = flags;
-  all.set("format", "ci8");
+  all.set("format", job.polyphase ? "ri8" : "ci8");
   all.set("buffer", std::to_string(ring_bytes));
-  all.set("frame", std::to_string(frame));
-  all.set("stages",
-          fmt::format("[window: hann, fft, power: spectrum, average: {}]", averaged_frames));
+  all.set("frame", std::to_string(job.frame));
+  all.set("overlap", fmt::format("{{samples: {}}}", job.overlap));
+  all.set("stages", fmt::format("[{}, fft, power: spectrum, average: {}]",
+                                job.polyphase ? "polyphase: 16" : "window: hann",
+                                job.averaged_frames.value_or(averaged_frames)));
   const Setting any_port = text_setting("bench", "listen", "0");
   Config config =
       read_config(all.configuration("bench", any_port, "psd",
                                     {any_port, text_setting("bench", "when_slow", "wait")}),
                   {});
-  if (!hardware.devices.empty()) fit_tasks(config.streams.front().plan, hardware);
+  StreamConfig& stream = config.streams.front();
+  if (job.feed == Feed::shared_memory) stream.input.source = SharedMemorySource{socket};
+  stream.input.framed = job.feed == Feed::striped;
+  if (!hardware.devices.empty()) fit_tasks(stream.plan, hardware);
   return config;
+}
+
+Command BenchSetup::python(const char* script, std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(),
+                   {flags.path("python").value_or("python3"), "-I", "-c", script});
+  return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", hardware.devices.front().uuid}}};
 }
 
 Health start_all_devices(Service& service) {
@@ -50,18 +63,31 @@ Health start_all_devices(Service& service) {
   return health;
 }
 
-BenchRun::BenchRun(const BenchSetup& setup, Feed feed, Count frame)
-    : service_(
-          setup.configure(frame), setup.hardware,
-          [&](const std::string& name, const InputConfig& input, Ring& ring, IoThreads& threads) {
-            if (feed == Feed::tcp) return make_input(name, input, ring, threads);
-            return play(name, input, ring,
-                        {{make_full_ring(setup.signal.repeated(), BenchSetup::ring_bytes)}});
-          }) {
+Seconds cpu_time(const std::vector<DeviceStatus>& devices) {
+  Seconds total = time_on(CLOCK_PROCESS_CPUTIME_ID);
+  for (const DeviceStatus& device : devices) {
+    if (clockid_t clock = 0; ::clock_getcpuclockid(device.pid, &clock) == 0)
+      total += time_on(clock);
+  }
+  return total;
+}
+
+Address address_in(const std::string& location) {
+  return as_address(text_setting("", "", location));
+}
+
+BenchRun::BenchRun(const BenchSetup& setup, const BenchJob& job)
+    : job_(job), service_(setup.configure(job, free_socket_path()), setup.hardware) {
   const Health health = start_all_devices(service_);
   const StreamHealth& stream = health.streams.front();
   reader_.emplace(address_in(stream.outputs.front().location));
-  if (feed == Feed::tcp) sender_ = flood(setup.signal, address_in(stream.input_location));
+  const BenchSignal& signal = setup.signal(job);
+  if (job.feed == Feed::shared_memory) senders_.push_back(produce(signal, stream.input_location));
+  if (job.feed == Feed::tcp) senders_.push_back(flood(signal, address_in(stream.input_location)));
+  for (Count stripe = 0; job.feed == Feed::striped && stripe < BenchJob::stripes; ++stripe) {
+    senders_.push_back(
+        flood(signal, address_in(stream.input_location), Range{stripe, BenchJob::stripes}));
+  }
 }
 
 SampleIndex BenchRun::read() {
@@ -75,22 +101,45 @@ SampleIndex BenchRun::read() {
 }
 
 void BenchRun::verify() const {
+  const double level = BenchSignal::amplitude * BenchSignal::amplitude / (job_.polyphase ? 2 : 1);
   for (Count result = 0; result < latest_count_; ++result) {
     const std::vector<double> spectrum = reader_->values(result, 0);
     const auto peak = std::ranges::max_element(spectrum);
     const double frequency =
-        static_cast<double>(peak - spectrum.begin()) / static_cast<double>(spectrum.size());
-    const double error = *peak / (BenchSignal::amplitude * BenchSignal::amplitude) - 1;
-    if (frequency != BenchSignal::frequency || !(std::abs(error) < 0.01)) {
+        static_cast<double>(peak - spectrum.begin()) / static_cast<double>(job_.frame);
+    // One frame by itself has more noise in it.
+    const double tolerance = job_.averaged_frames == 1 ? 0.05 : 0.01;
+    if (frequency != BenchSignal::frequency || !(std::abs(*peak / level - 1) < tolerance)) {
       throw std::runtime_error(
           fmt::format("a result is wrong: its peak is {} at {}", *peak, frequency));
     }
   }
 }
 
+BenchRun::Rate BenchRun::measure(Seconds duration) {
+  const std::vector<DeviceStatus> devices = service_.health().devices;
+  const auto read_for = [&](Seconds span) {
+    const Instant start = Clock::now();
+    SampleIndex end = read();
+    while (Clock::now() - start < span) end = read();
+    const std::tuple reached(end, Clock::now(), cpu_time(devices));
+    verify();
+    return reached;
+  };
+  read();
+  const auto [first, start, cpu_start] = read_for(duration / 4);
+  const auto [last, end, cpu_end] = read_for(duration);
+  const auto samples = static_cast<double>(last - first);
+  return {samples / Seconds(end - start).count(), samples / (cpu_end - cpu_start).count()};
+}
+
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+std::string percent(double ratio) {
+  return fmt::format("{:.1f}%", 100 * ratio);
 }
 
 }  // namespace spectrad

@@ -1,8 +1,13 @@
 #include "daemon/cli/bench_sources.hpp"
 
 #include <netinet/in.h>
+#include <spectrad.h>
 #include <sys/socket.h>
 
+#include <cstring>
+#include <future>
+
+#include "daemon/input/framing.hpp"
 #include "daemon/input/generator.hpp"
 #include "daemon/net/client.hpp"
 #include "pipeline/link/shared_memory.hpp"
@@ -46,8 +51,8 @@ std::pair<Descriptor, Address> listen_on_loopback() {
 
 }  // namespace
 
-BenchSignal::BenchSignal() : bytes(2 * MiB) {
-  make_generator({.tones = {{frequency, amplitude}}, .noise = 0.1}, {{Scalar::i8, true}})
+BenchSignal::BenchSignal(bool complex) : sample_bytes(complex ? 2 : 1), bytes(2 * MiB) {
+  make_generator({.tones = {{frequency, amplitude}}, .noise = 0.1}, {{Scalar::i8, complex}})
       ->read(bytes);
 }
 
@@ -61,45 +66,87 @@ std::shared_ptr<Recording> make_full_ring(Filler filler, Count ring_bytes) {
   return std::make_shared<FullRing>(std::move(filler), ring_bytes);
 }
 
-std::jthread flood(const BenchSignal& signal, const Address& address) {
-  return std::jthread([&signal, client = Client(address)](const std::stop_token& stop) {
+std::jthread produce(const BenchSignal& signal, const std::string& socket) {
+  spectrad_producer opened{};
+  check_call(spectrad_open(&opened, socket.c_str()), "open the daemon's ring");
+  return std::jthread([&signal, producer = opened]() mutable {
+    const Count piece = std::ssize(signal.bytes);
+    for (Count written = 0;
+         void* room = spectrad_reserve(&producer, piece / signal.sample_bytes, 1);
+         written += piece) {
+      if (written < producer.stream.ring_bytes) std::memcpy(room, signal.bytes.data(), piece);
+      if (spectrad_commit(&producer, piece / signal.sample_bytes) < 0) break;
+    }
+    spectrad_close(&producer);
+  });
+}
+
+std::jthread flood(const BenchSignal& signal, const Address& address, std::optional<Range> stripe) {
+  return std::jthread([&signal, stripe, client = Client(address)](const std::stop_token& stop) {
     const std::stop_callback unblock(stop,
                                      [&client] { ::shutdown(client.descriptor(), SHUT_RDWR); });
+    const Count samples = std::ssize(signal.bytes) / signal.sample_bytes;
     try {
-      while (true) client.send(signal.bytes);
+      for (Count piece = 0;; ++piece) {
+        if (stripe) {
+          const framing::Data data{{(piece * stripe->count + stripe->first) * samples, samples}};
+          const std::string line = framing::line(framing::Header{data, std::ssize(signal.bytes)});
+          client.send(std::as_bytes(std::span(line)));
+        }
+        client.send(signal.bytes);
+      }
     } catch (const ConnectionError&) {
       return;  // One side has closed, which is how this ends.
     }
   });
 }
 
-double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Seconds duration) {
+double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Count connections,
+                         Seconds duration) {
   const SharedMemory ring = SharedMemory::create("spectrad-ceiling", ring_bytes);
   ring.take_pages();
   const auto [listener, address] = listen_on_loopback();
-  const std::jthread sender = flood(signal, address);
-  const Descriptor socket(
-      check_call(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"));
+  std::vector<std::jthread> senders;
+  std::vector<Descriptor> sockets;
+  for (Count index = 0; index < connections; ++index) {
+    senders.push_back(flood(signal, address));
+    sockets.emplace_back(
+        check_call(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"));
+  }
 
-  Count position = 0;
-  const auto receive_for = [&](Seconds span, Count read_bytes, int flags) {
-    const Count before = position;
+  const Count share = ring_bytes / connections;
+  const auto receive = [&](Count index, Seconds span, Count read_bytes, int flags) {
+    Count position = 0;
     const Instant start = Clock::now();
     while (Clock::now() - start < span) {
-      const Count offset = position % ring_bytes;
-      const Count bytes = ::recv(socket.get(), ring.data() + offset,
-                                 std::min(read_bytes, ring_bytes - offset), flags);
+      const Count offset = position % share;
+      const Count bytes = ::recv(sockets[index].get(), ring.data() + index * share + offset,
+                                 std::min(read_bytes, share - offset), flags);
       if (bytes < 0 && errno != EAGAIN) throw_errno("receive");
       position += std::max<Count>(bytes, 0);
     }
-    return static_cast<double>(position - before) / Seconds(Clock::now() - start).count();
+    return static_cast<double>(position) / Seconds(Clock::now() - start).count();
+  };
+  const auto receive_for = [&](Seconds span, Count read_bytes, int flags) {
+    std::vector<std::future<double>> rates(connections);
+    for (Count index = 0; index < connections; ++index)
+      rates[index] = std::async(std::launch::async, receive, index, span, read_bytes, flags);
+    double sum = 0;
+    for (std::future<double>& rate : rates) sum += rate.get();
+    return sum;
   };
   receive_for(duration / 4, MiB, 0);
   // Which way is fastest differs between machines, and a ceiling has to be the fastest.
   const double best =
       std::max({receive_for(duration / 2, 256 * KiB, 0), receive_for(duration / 2, 2 * MiB, 0),
                 receive_for(duration / 2, 2 * MiB, MSG_DONTWAIT)});
-  return best / BenchSignal::sample_bytes;
+  return best / static_cast<double>(signal.sample_bytes);
+}
+
+Seconds time_on(clockid_t clock) {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
 }  // namespace spectrad

@@ -138,7 +138,7 @@ double bare_copies(const DeviceSpec& gpu, Count in, Count out, Seconds duration)
 
 // None if it cannot be run.
 std::optional<double> in_cupy(const Workload& workload, const Reference& reference,
-                              const DeviceSpec& gpu, Seconds duration) {
+                              const BenchSetup& setup, Seconds duration) {
   const std::string job = fmt::format(
       R"({{"shape":{},"channels":{},"batch":{},"complex":{},"integer":{},"double":{},"magnitude":{},"seconds":{},"places":{}}})",
       format_shape(workload.shape), workload.channels, workload.peer_batch, workload.format.complex,
@@ -146,9 +146,7 @@ std::optional<double> in_cupy(const Workload& workload, const Reference& referen
       format_shape(reference.places()));
   std::istringstream answer;
   try {
-    answer.str(
-        output_of({{"python3", "-I", "-c", cupy_script, job}, {{"CUDA_VISIBLE_DEVICES", gpu.uuid}}},
-                  to_duration(2 * duration + 120s)));
+    answer.str(output_of(setup.python(cupy_script, {job}), to_duration(2 * duration + 120s)));
   } catch (const std::runtime_error& error) {
     const std::string_view said = error.what();
     log::warning("{} was not run in CuPy: {}", workload.name, said.substr(said.rfind('\n') + 1));
@@ -165,10 +163,6 @@ std::optional<double> in_cupy(const Workload& workload, const Reference& referen
 
 std::string in_words(double seconds) {
   return format_duration(Seconds(seconds));
-}
-
-std::string percent(double ratio) {
-  return fmt::format("{:.1f}%", 100 * ratio);
 }
 
 }  // namespace
@@ -197,7 +191,7 @@ void bench_workloads(const BenchSetup& setup, Count rounds, Seconds duration) {
       run.verify_next(reference, false);
       ratios.push_back(ceilings.back() / times.back());
     }
-    const std::optional<double> peer = in_cupy(workload, reference, gpu, duration);
+    const std::optional<double> peer = in_cupy(workload, reference, setup, duration);
     table.push_back(
         {workload.name, format_bytes(workload.frame_bytes()), format_bytes(workload.result_bytes()),
          in_words(median(times)), in_words(median(ceilings)), percent(median(ratios)),

@@ -33,7 +33,7 @@ Setting Flags::get(const std::string& key) const {
   if (text.starts_with('[') || text.starts_with('{')) {
     // An IPv6 address begins as a list does.
     if (text.find("]:") == std::string::npos) return read_yaml_text(text, flag_name(key), key);
-  } else if (key == "stages" || key == "channel_names" ||
+  } else if (key == "stages" || key == "only" || key == "channel_names" ||
              (key == "devices" && lower_case(text) != "auto")) {
     return read_yaml_text("[" + text + "]", flag_name(key), key);
   }
@@ -54,7 +54,7 @@ Setting Flags::configuration(const std::string& stream, Setting source, const st
                                {map(product, {"frame", "overlap", "precision", "stages"},
                                     {map("outputs", {}, std::move(outputs))})});
   const Setting input = map("input", input_flag_keys(), {std::move(source)});
-  return map("the configuration", {"devices", "device_memory", "http"},
+  return map("the configuration", {"devices", "device_memory", "cpu_threads", "engine", "http"},
              {map("streams", {}, {map(stream, {}, {input, products})})});
 }
 

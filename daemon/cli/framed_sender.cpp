@@ -42,6 +42,7 @@ void FramedSender::persist(Action action) {
       }
       return action();
     } catch (const ConnectionError& error) {
+      stripes_.clear();
       client_.reset();
       if (!deadline) {
         log::warning("lost the connection to {}; trying again for {}", options_.address.text(),
@@ -73,6 +74,17 @@ void FramedSender::connect() {
   }
   options_.layout = reply->layout;
   greet(*reply->ack);
+  if (options_.connections > 1) open_stripes();
+}
+
+// Not before the daemon has heard the greeting, which their samples would otherwise overtake.
+void FramedSender::open_stripes() {
+  while (ack_.sender != name_) listen(1s);
+  for (Count count = 0; count < options_.connections; ++count) {
+    Client client(options_.address);
+    client.give_up_after(silence_timeout);
+    stripes_.emplace_back(std::move(client), *client_);
+  }
 }
 
 void FramedSender::greet(const framing::Ack& ack) {
@@ -103,9 +115,10 @@ void FramedSender::greet(const framing::Ack& ack) {
 void FramedSender::send(std::span<const std::byte> bytes) {
   partial_.insert(partial_.end(), bytes.begin(), bytes.end());
   if (const Count whole = round_down(std::ssize(partial_), layout().granule_bytes()); whole > 0) {
-    Piece& piece = kept_.emplace_back(
-        Piece{{end_, whole / layout().sample_bytes()}, std::exchange(partial_, {})});
-    partial_.assign(piece.bytes.begin() + whole, piece.bytes.end());
+    const Piece& piece = kept_.emplace_back(
+        Piece{{end_, whole / layout().sample_bytes()},
+              std::make_shared<std::vector<std::byte>>(std::exchange(partial_, {}))});
+    partial_.assign(piece.bytes->begin() + whole, piece.bytes->end());
     end_ = piece.samples.end();
   }
   persist([this] { flush(); });
@@ -117,20 +130,30 @@ void FramedSender::flush() {
         kept_, sent_, {}, [](const Piece& one) { return one.samples.end(); });
     const Range samples{sent_, std::min(piece.samples.end(), ack_.window) - sent_};
     if (samples.count <= 0) continue;
-    const Count bytes = layout().sample_bytes();
-    const std::optional<Timestamp> time =
-        options_.start_time ? options_.start_time->after(sent_ - origin_, options_.sample_rate)
-                            : std::nullopt;
-    write({framing::Data{samples, time}},
-          std::span(piece.bytes)
-              .subspan((sent_ - piece.samples.first) * bytes, samples.count * bytes));
+    send_data(piece, samples);
     sent_ = samples.end();
   }
+}
+
+void FramedSender::send_data(const Piece& piece, Range samples) {
+  const Count bytes = layout().sample_bytes();
+  const std::span payload =
+      std::span(*piece.bytes)
+          .subspan((samples.first - piece.samples.first) * bytes, samples.count * bytes);
+  const framing::Header header{framing::Data{
+      samples, options_.start_time
+                   ? options_.start_time->after(samples.first - origin_, options_.sample_rate)
+                   : std::nullopt}};
+  if (stripes_.empty()) return write(header, payload);
+  stripes_[pieces_sent_++ % stripes_.size()].send(
+      {line_for(header, payload), payload, piece.bytes});
 }
 
 void FramedSender::finish() {
   persist([this] {
     flush();
+    // An end that waits for a broken stripe would make a hole of what that was carrying.
+    while (!stripes_.empty() && ack_.received < end_) listen(1s);
     write({framing::End{end_}});
     const Instant notice = Clock::now() + 3s;
     for (bool said = false; (options_.keep_bytes > 0 ? delivered_ : ack_.received) < end_;) {
@@ -150,6 +173,7 @@ void FramedSender::finish() {
 
 // The daemon closes when it has read all, and only then will it take another sender.
 void FramedSender::part() {
+  stripes_.clear();
   client_->stop_sending();
   try {
     for (std::array<std::byte, KiB> unwanted{}; client_->receive(unwanted) > 0;) {
@@ -159,10 +183,15 @@ void FramedSender::part() {
   }
 }
 
-void FramedSender::write(framing::Header header, std::span<const std::byte> payload) try {
+std::string FramedSender::line_for(framing::Header header,
+                                   std::span<const std::byte> payload) const {
   header.payload_bytes = std::ssize(payload);
   header.sender = name_;
-  const std::string line = framing::line(header);
+  return framing::line(header);
+}
+
+void FramedSender::write(const framing::Header& header, std::span<const std::byte> payload) try {
+  const std::string line = line_for(header, payload);
   client_->send(std::as_bytes(std::span(line)));
   client_->send(payload);
 } catch (const ConnectionError&) {

@@ -4,8 +4,8 @@
 
 #include <deque>
 
+#include "daemon/cli/stripe.hpp"
 #include "daemon/input/framing.hpp"
-#include "daemon/net/client.hpp"
 #include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
@@ -19,6 +19,7 @@ class FramedSender {
     double sample_rate = 1;
     Count keep_bytes = 256 * MiB;  // Of samples that were received, and not yet delivered.
     Seconds patience{60};          // With a daemon that has gone.
+    Count connections = 1;
   };
 
   explicit FramedSender(Options options);
@@ -34,7 +35,7 @@ class FramedSender {
  private:
   struct Piece {
     Range samples;
-    std::vector<std::byte> bytes;
+    std::shared_ptr<const std::vector<std::byte>> bytes;
   };
 
   template <class Action>
@@ -42,7 +43,10 @@ class FramedSender {
   void connect();
   void greet(const framing::Ack& ack);
   void flush();
-  void write(framing::Header header, std::span<const std::byte> payload = {});
+  void open_stripes();
+  void send_data(const Piece& piece, Range samples);
+  std::string line_for(framing::Header header, std::span<const std::byte> payload) const;
+  void write(const framing::Header& header, std::span<const std::byte> payload = {});
   std::optional<framing::Reply> next_reply(std::chrono::milliseconds patience);
   void listen(std::chrono::milliseconds patience);
   void forget();
@@ -51,6 +55,8 @@ class FramedSender {
   Options options_;
   const std::string name_;
   std::optional<Client> client_;
+  std::deque<Stripe> stripes_;  // With several connections, these carry the samples.
+  std::size_t pieces_sent_ = 0;
   std::string unread_;
   framing::Ack ack_;
   std::deque<Piece> kept_;

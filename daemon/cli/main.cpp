@@ -36,6 +36,8 @@ const std::vector<FlagHelp> product_flags{
     {"overlap", "50%|0.5|N", "Of one frame with the next; default none"},
     {"precision", "single|double", "Default single"},
     {"stages", "LIST", "Default '[window: hann, fft, power: density, average: all]'"},
+    {"engine", "auto|cufft", "cufft keeps to the general path, with no fused kernels"},
+    {"cpu_threads", "N", "Of each CPU device"},
     {"device_memory", "SIZE", "The most that one worker takes"}};
 
 const FlagHelp devices_flag{"devices", "LIST",
@@ -128,6 +130,7 @@ class CommandLine {
                {"protocol", "raw|framed",
                 "As the input has it; framed resumes after a break. Default raw"},
                {"start_time", "TIME", "Framed: of the first sample, such as 2026-12-25T11:00:00Z"},
+               {"connections", "N", "Framed: stripe the stream over so many; default 1"},
                {"keep", "SIZE", "Framed: samples kept in case the daemon crashes; default 256MiB"},
                {"patience", "TIME", "Framed: with a daemon that has gone; default 60s"}});
     command->add_flag("--flat-out", send_.flat_out, "Do not keep to --sample-rate");
@@ -174,8 +177,13 @@ class CommandLine {
                {"duration", "TIME", "Of each measurement; default 1s"},
                {"rounds", "N", "Default 3"},
                {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
-               {"only", "PART",
-                "rates, recovery, workloads or volume; default: all on a GPU, else the first two"},
+               {"only", "PARTS",
+                "Of rates, peers, streams, latency, recovery, workloads and volume; default: all "
+                "on a GPU, else rates and recovery"},
+               {"streams", "N", "How many slow streams; default 256"},
+               {"engine", "auto|cufft", "cufft keeps to the general path"},
+               {"cpu_threads", "N", "Of each CPU device; default 1"},
+               {"python", "PROGRAM", "The one that has the peers; default python3"},
                {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
                {"trace", "FILE", "Write a timeline of the last workload or volume"},
                {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});

@@ -47,8 +47,11 @@ std::pair<std::shared_ptr<Recording>, InputConfig> open_input(const SendOptions&
 
 std::optional<FramedSender> connect_framed(const Address& address, const InputConfig& input,
                                            const Flags& flags) {
-  if (!flags.has("protocol") || as_choice(flags.get("protocol"), {"raw", "framed"}) == 0) {
-    for (const char* key : {"start_time", "keep", "patience"}) {
+  const bool framed = flags.has("protocol")
+                          ? as_choice(flags.get("protocol"), {"raw", "framed"}) == 1
+                          : flags.has("connections");
+  if (!framed) {
+    for (const char* key : {"start_time", "keep", "patience", "connections"}) {
       if (flags.has(key)) throw Refusal(flag_name(key) + " is only for --protocol framed");
     }
     return std::nullopt;
@@ -61,6 +64,7 @@ std::optional<FramedSender> connect_framed(const Address& address, const InputCo
   if (flags.has("keep")) {
     options.keep_bytes = flags.get("keep").text == "0" ? 0 : as_bytes(flags.get("keep"));
   }
+  if (flags.has("connections")) options.connections = as_integer(flags.get("connections"), 1, 32);
   if (flags.has("patience")) options.patience = as_duration(flags.get("patience"));
   return std::optional<FramedSender>(std::in_place, options);
 }

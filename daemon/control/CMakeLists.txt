@@ -1,1 +1,1 @@
-spectrad_library(control SOURCES control.cpp USES spectrad_link Threads::Threads)
+spectrad_library(control SOURCES control.cpp USES spectrad_net)

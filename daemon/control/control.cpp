@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,23 +18,6 @@ namespace fs = std::filesystem;
 // The first byte of a reply.
 constexpr char accepted = '+';
 constexpr char refused = '-';
-
-Descriptor make_socket() {
-  return Descriptor(
-      check_call(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "make a socket"));
-}
-
-// `call` is bind or connect.
-template <class Call>
-bool at_path(Call call, const Descriptor& socket, const fs::path& path) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.native().size() >= sizeof(address.sun_path)) {
-    throw Refusal(fmt::format("the socket's path {} is past the limit of {} bytes",
-                              in_quotes(path.native()), sizeof(address.sun_path) - 1));
-  }
-  path.native().copy(address.sun_path, path.native().size());
-  return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
-}
 
 // Empty if nothing comes in time.
 std::string receive(const Descriptor& socket, long seconds) {
@@ -55,35 +37,21 @@ fs::path default_control_path() {
   return fmt::format("/tmp/spectrad-{}.sock", ::geteuid());
 }
 
-ControlServer::ControlServer(fs::path path, Handler handler)
-    : path_(std::move(path)), handler_(std::move(handler)), listener_(make_socket()) {
-  // A daemon that was killed has left its socket behind.
-  std::error_code ignored;
-  if (fs::is_socket(path_, ignored) && !at_path(::connect, make_socket(), path_) &&
-      errno == ECONNREFUSED) {
-    fs::remove(path_, ignored);
-  }
-  // Linux gives the file the socket's own mode, so it is never open to others, even for a moment.
-  check_call(::fchmod(listener_.get(), S_IRUSR | S_IWUSR), "restrict the control socket");
-  if (!at_path(::bind, listener_, path_) || ::listen(listener_.get(), 8) != 0) {
-    throw Refusal(fmt::format("cannot listen on {}: {}; \"control\" names another path",
-                              printable(path_.native()), std::strerror(errno)));
-  }
+ControlServer::ControlServer(fs::path path, Handler handler) try
+    : handler_(std::move(handler)), listener_(std::move(path), S_IRUSR | S_IWUSR) {
   thread_ = std::jthread([this](const std::stop_token& stop) {
-    const std::stop_callback unblock(stop, [this] { ::shutdown(listener_.get(), SHUT_RDWR); });
+    const std::stop_callback unblock(stop,
+                                     [this] { ::shutdown(listener_.descriptor(), SHUT_RDWR); });
     while (!stop.stop_requested()) {
-      if (const Descriptor connection{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+      if (const Descriptor connection = listener_.accept()) {
         answer(connection);
       } else if (!stop.stop_requested()) {
         std::this_thread::sleep_for(std::chrono::milliseconds(200));
       }
     }
   });
-}
-
-ControlServer::~ControlServer() {
-  std::error_code ignored;
-  fs::remove(path_, ignored);
+} catch (const Refusal& refusal) {
+  throw Refusal(fmt::format("{}; \"control\" names another path", refusal.what()));
 }
 
 void ControlServer::answer(const Descriptor& connection) const {
@@ -97,8 +65,8 @@ void ControlServer::answer(const Descriptor& connection) const {
 }
 
 std::string ask_daemon(const fs::path& path, const std::string& request) {
-  const Descriptor socket = make_socket();
-  if (!at_path(::connect, socket, path)) {
+  const Descriptor socket = connect_locally(path);
+  if (!socket) {
     throw std::runtime_error(fmt::format(
         "cannot reach a daemon at {}: {}; it needs \"drills: true\", and to run as this user",
         path.native(), std::strerror(errno)));

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "pipeline/link/descriptor.hpp"
+#include "daemon/net/local_socket.hpp"
 
 namespace spectrad {
 
@@ -20,18 +20,14 @@ class ControlServer {
 
   // Throws Refusal if the path cannot be had.
   ControlServer(std::filesystem::path path, Handler handler);
-  ControlServer(const ControlServer&) = delete;
-  ControlServer& operator=(const ControlServer&) = delete;
-  ~ControlServer();
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::filesystem::path& path() const { return listener_.path(); }
 
  private:
   void answer(const Descriptor& connection) const;
 
-  std::filesystem::path path_;
   Handler handler_;
-  Descriptor listener_;
+  LocalListener listener_;
   std::jthread thread_;
 };
 

@@ -33,11 +33,11 @@ Gpus find_gpus() {
     std::istringstream lines(
         output_of({{program, "list"}, {{"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}}}, listing_timeout));
     Gpus gpus;
-    for (std::string uuid, memory, model; std::getline(lines, uuid, '\t') &&
-                                          std::getline(lines, memory, '\t') &&
-                                          std::getline(lines, model);) {
+    for (std::string uuid, memory, node, model;
+         std::getline(lines, uuid, '\t') && std::getline(lines, memory, '\t') &&
+         std::getline(lines, node, '\t') && std::getline(lines, model);) {
       gpus.found.push_back({fmt::format("cuda:{}", gpus.found.size()), DeviceKind::cuda, uuid,
-                            model, std::stoll(memory)});
+                            model, std::stoll(memory), std::stoi(node)});
     }
     return gpus;
   } catch (const std::runtime_error& error) {
@@ -66,7 +66,8 @@ Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
 }
 
 std::optional<Count> Hardware::memory_limit(const DeviceSpec& device) const {
-  if (device_memory || device.kind == DeviceKind::cpu) return device_memory;
+  if (device_memory) return *device_memory / device.threads;
+  if (device.kind == DeviceKind::cpu) return std::nullopt;
   constexpr Count context_bytes = 512 * MiB;
   const Count workers =
       std::ranges::count(devices, device.uuid, &DeviceSpec::uuid) * (has_standby(device) ? 2 : 1);

@@ -16,9 +16,11 @@ struct DeviceSpec {
   std::string uuid;
   std::string model;
   Count memory_bytes = 0;  // Of a GPU.
+  int numa_node = -1;
+  Count threads = 1;  // Of a CPU.
   bool fallback = false;
 
-  Count slots() const { return device_traits(kind, std::nullopt).slots; }
+  Count slots() const { return device_traits(kind, std::nullopt).slots * threads; }
 
   // The worker program, seeing this device alone.
   Command worker_command(std::vector<std::string> arguments) const;
@@ -33,7 +35,8 @@ struct Hardware {
     return !device.fallback && watchdog.standby.value_or(device.kind == DeviceKind::cuda);
   }
 
-  // The most that one worker can take there. None for a CPU without `device_memory`.
+  // The most that one worker, or one of its threads, can take there. None for a CPU without
+  // `device_memory`.
   std::optional<Count> memory_limit(const DeviceSpec& device) const;
 };
 

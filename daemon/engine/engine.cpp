@@ -13,6 +13,18 @@ namespace spectrad {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+// A turn looks at every stream, and hands out as many tasks as there are slots. With many streams,
+// turns are spaced, so that each serves a batch of them and their blocks grow meanwhile. The cost
+// of turns and of tasks is then bounded, however small the pieces in which samples come.
+Duration turn_spacing(Count streams) {
+  constexpr Count few = 16;
+  return streams > few ? std::min<Duration>(streams * 4us, 2ms) : Duration{};
+}
+
+}  // namespace
+
 Engine::Engine(Hardware hardware, std::vector<StreamPlan> plans)
     : hardware_(std::move(hardware)),
       supervisor_(hardware_, *this),
@@ -20,7 +32,8 @@ Engine::Engine(Hardware hardware, std::vector<StreamPlan> plans)
       wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {
   for (StreamPlan& plan : plans) {
     const SharedStream& stream = streams_.emplace_back(std::move(plan));
-    Ring& ring = rings_.emplace_back(stream.plan, stream.ring.data(), [this] { wake(); });
+    Ring& ring = rings_.emplace_back(
+        stream.plan, stream.ring.data(), [this] { wake(); }, stream.ring.file().get());
     supervisor_.dispatcher().add_stream(stream.plan, ring,
                                         stream.slab_store ? stream.slab_store->data() : nullptr);
     receivers_.emplace_back(stream.plan.products.size());
@@ -114,6 +127,7 @@ std::optional<EngineStatus> Engine::status() const {
 
 ResultMemories Engine::start(WorkerId worker, const DeviceSpec& device) {
   const message::Open open{.memory_cap = hardware_.device_memory.value_or(0),
+                           .threads = device.threads,
                            .timed = !observers_.empty()};
   return workers_.try_emplace(worker, device, open, streams_).first->second.result_memories();
 }
@@ -148,7 +162,11 @@ void Engine::announce_quarantine(const DeviceSpec& device, const std::string& re
 void Engine::run() {
   std::unique_lock lock(mutex_);
   try {
-    while (!stopping_) sleep(lock, turn());
+    while (!stopping_) {
+      const Instant began = Clock::now();
+      const Instant next_turn = turn();
+      sleep(lock, began + turn_spacing(std::ssize(rings_)), next_turn);
+    }
   } catch (...) {
     failure_ = std::current_exception();
   }
@@ -237,7 +255,7 @@ void Engine::deliver(Dispatcher::Outgoing outgoing) {
   for (const Receiver& receiver : receivers_[stream][outgoing.item.product]) receiver(delivery);
 }
 
-void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant until) {
+void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, Instant until) {
   std::vector<pollfd> watched{{wakeup_.get(), POLLIN}};
   for (const auto& [id, worker] : workers_) {
     watched.push_back(
@@ -246,6 +264,7 @@ void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant until) {
   const auto timeout =
       std::chrono::ceil<std::chrono::milliseconds>(std::max(until - Clock::now(), Duration{}));
   lock.unlock();
+  std::this_thread::sleep_until(at_least);
   ::poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
   if (eventfd_t count = 0; watched.front().revents != 0) ::eventfd_read(wakeup_.get(), &count);
   lock.lock();

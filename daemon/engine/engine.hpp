@@ -76,7 +76,7 @@ class Engine final : Supervisor::Workers {
   void reap();
   void listen_to(WorkerId worker);
   void deliver(Dispatcher::Outgoing outgoing);
-  void sleep(std::unique_lock<std::timed_mutex>& lock, Instant until);
+  void sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, Instant until);
   void wake();
 
   const Hardware hardware_;

@@ -52,7 +52,9 @@ void size_tasks(StreamPlan& plan, const Hardware& hardware) {
     if (!device.fallback) most_bytes = std::min(most_bytes, 8 * traits.task_bytes);
   }
   if (hardware.device_memory) most_bytes = std::min(most_bytes, *hardware.device_memory / 16);
-  plan.sizes = choose_task_sizes(plan, task_bytes, std::ssize(hardware.devices), most_bytes);
+  Count threads = 0;
+  for (const DeviceSpec& device : hardware.devices) threads += device.threads;
+  plan.sizes = choose_task_sizes(plan, task_bytes, threads, most_bytes);
 }
 
 bool fits_whole(StreamPlan plan, const ProductPlan& product, const Hardware& hardware) {
@@ -100,7 +102,8 @@ MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {
   for (const DeviceSpec& device : hardware.devices) {
     needs.results +=
         RegionPool::bytes_for(plan, device.slots()) * (hardware.has_standby(device) ? 2 : 1);
-    needs.device = std::max(needs.device, device_bytes(plan, device.kind, hardware.device_memory));
+    needs.device = std::max(
+        needs.device, device.threads * device_bytes(plan, device.kind, hardware.device_memory));
   }
   for (const ProductPlan& product : plan.products) {
     // The sum that is growing, and up to two that are being finished.

@@ -11,15 +11,27 @@ constexpr std::size_t most_records = 1024;
 
 }  // namespace
 
-Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher)
+Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
+           int descriptor)
     : layout_(plan.layout),
       capacity_(plan.ring_bytes),
+      most_reservable_(
+          std::max(layout_.run,
+                   round_down(plan.ring_samples() - plan.sizes.block_samples - plan.longest_span(),
+                              layout_.run) -
+                       layout_.run)),
+      descriptor_(descriptor),
       memory_(memory),
       wake_dispatcher_(std::move(wake_dispatcher)) {}
 
 SampleIndex Ring::next_sample() const {
   const std::scoped_lock lock(mutex_);
   return head_;
+}
+
+Count Ring::next_offset() const {
+  const std::scoped_lock lock(mutex_);
+  return head_position_ % capacity_;
 }
 
 void Ring::begin_at(SampleIndex first) {

@@ -37,11 +37,19 @@ class Ring {
   using Record = std::variant<Segment, Gap>;
 
   // `memory` is mirrored, so it has twice the plan's ring_bytes.
-  Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher);
+  Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
+       int descriptor = -1);
+
+  int descriptor() const { return descriptor_; }  // Of the memory.
+  Count capacity() const { return capacity_; }
+
+  // So many samples will find room, once all that can be computed has been.
+  Count most_reservable() const { return most_reservable_; }
 
   // The input's side. Indices and counts are whole runs of the layout.
 
   SampleIndex next_sample() const;
+  Count next_offset() const;  // Where in the memory it will lie.
 
   // Counts on from where an earlier run of the daemon left off. Only before anything is reserved.
   void begin_at(SampleIndex first);
@@ -88,6 +96,8 @@ class Ring {
 
   const SampleLayout layout_;
   const Count capacity_;
+  const Count most_reservable_;
+  const int descriptor_;
   std::byte* const memory_;
   const std::function<void()> wake_dispatcher_;
 

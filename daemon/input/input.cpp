@@ -4,6 +4,7 @@
 #include "daemon/input/framed_input.hpp"
 #include "daemon/input/generator.hpp"
 #include "daemon/input/playback.hpp"
+#include "daemon/input/shared_memory_input.hpp"
 #include "daemon/input/tcp_input.hpp"
 
 namespace spectrad {
@@ -28,6 +29,9 @@ std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& 
           },
           [&](const ConnectSource& connect) {
             return connect_for_samples(stream, config, ring, connect.address, threads.next());
+          },
+          [&](const SharedMemorySource& shared) {
+            return share_ring(stream, config, ring, shared.socket);
           },
           [&](const FileSource& file) {
             return play(stream, config, ring, {{open_raw_file(file.path)}, file.repeat});

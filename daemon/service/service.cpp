@@ -1,7 +1,11 @@
 #include "daemon/service/service.hpp"
 
+#include <fmt/format.h>
+#include <sched.h>
+
 #include <algorithm>
 
+#include "pipeline/link/numa.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -35,6 +39,31 @@ std::string why_not_in_slabs(const StreamConfig& stream) {
   return "";
 }
 
+// A CPU that stands in for missing GPUs has the machine to itself. One that is listed has a core.
+void give_threads(std::vector<DeviceSpec>& devices, const Config& config) {
+  cpu_set_t allowed{};
+  ::sched_getaffinity(0, sizeof(allowed), &allowed);
+  const Count spare_cores = config.device_memory ? 1 : std::clamp(CPU_COUNT(&allowed) - 1, 1, 8);
+  for (DeviceSpec& device : devices) {
+    if (device.kind != DeviceKind::cpu) continue;
+    device.threads =
+        config.cpu_threads.value_or(config.devices.empty() || device.fallback ? spare_cores : 1);
+    if (device.threads > 1) device.model += ", " + plural(device.threads, "thread");
+  }
+}
+
+// Before any thread starts or any ring is filled. A CPU device may run anywhere.
+const Hardware& near_its_gpus(const Hardware& hardware) {
+  std::set<int> nodes;
+  for (const DeviceSpec& device : hardware.devices) {
+    if (!device.fallback) nodes.insert(device.numa_node);
+  }
+  if (keep_near(nodes))
+    log::info("keeping threads and rings near the GPUs, on NUMA node {}",
+              fmt::join(nodes, " and "));
+  return hardware;
+}
+
 Count share_of_cores(Count divisor) {
   return std::max<Count>(2, std::thread::hardware_concurrency() / divisor);
 }
@@ -47,6 +76,7 @@ Hardware fit_to_machine(Config& config) {
   if (config.watchdog.cpu_fallback && !add_fallback(hardware.devices)) {
     config.warnings.emplace_back("fallback: cpu adds nothing, since a CPU is among the devices");
   }
+  give_threads(hardware.devices, config);
   const Count cpus = std::ranges::count(hardware.devices, DeviceKind::cpu, &DeviceSpec::kind);
   const Count available = available_host_memory();
   Count shared = 0;
@@ -76,7 +106,7 @@ Hardware fit_to_machine(Config& config) {
 
 Service::Service(Config config, const Hardware& hardware, const InputMaker& input_maker)
     : config_(std::move(config)),
-      engine_(hardware, plans_of(config_)),
+      engine_(near_its_gpus(hardware), plans_of(config_)),
       ingest_threads_("ingest", share_of_cores(2)),
       output_threads_("output", share_of_cores(4)),
       http_thread_("http", 1) {

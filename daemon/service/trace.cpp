@@ -16,10 +16,14 @@ constexpr std::array rows{"upload", "compute", "download"};
 // Each write ends with this, and the next begins over it, so the file is always whole.
 constexpr std::string_view closing = "\n]}\n";
 
+std::size_t row_id(std::size_t device, std::size_t thread, std::size_t row) {
+  return (device * limits::cpu_threads + thread) * rows.size() + row + 1;
+}
+
 // Of devices, streams and rows. None can have a character that JSON would need escaped.
-std::string naming(const char* what, std::size_t device, std::size_t row, const std::string& name) {
+std::string naming(const char* what, std::size_t device, std::size_t id, const std::string& name) {
   return fmt::format(R"({{"name":"{}","ph":"M","pid":{},"tid":{},"args":{{"name":"{}"}}}})", what,
-                     device + 1, device * rows.size() + row + 1, name);
+                     device + 1, id, name);
 }
 
 }  // namespace
@@ -38,8 +42,13 @@ Trace::Trace(const std::filesystem::path& path, const Hardware& hardware,
   for (std::size_t device = 0; device < hardware.devices.size(); ++device) {
     head += (device == 0 ? "\n" : ",\n") +
             naming("process_name", device, 0, hardware.devices[device].name);
-    for (std::size_t row = 0; row < rows.size(); ++row)
-      head += ",\n" + naming("thread_name", device, row, rows.at(row));
+    for (Count thread = 0; thread < hardware.devices[device].threads; ++thread) {
+      const std::string suffix = thread > 0 ? fmt::format(" {}", thread + 1) : "";
+      for (std::size_t row = 0; row < rows.size(); ++row) {
+        head += ",\n" +
+                naming("thread_name", device, row_id(device, thread, row), rows.at(row) + suffix);
+      }
+    }
   }
   try {
     if (!file_) throw_errno("open it");
@@ -95,7 +104,7 @@ std::string Trace::events_of(const TaskRecord& record) const {
         ",\n"
         R"({{"name":"{}","cat":"{}","ph":"X","pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)"
         R"("args":{{"task":{},"first_sample":{},"samples":{}}}}})",
-        name, rows.at(row), record.device + 1, record.device * rows.size() + row + 1,
+        name, rows.at(row), record.device + 1, row_id(record.device, record.times.thread, row),
         microseconds(spans.at(row).first - origin_.time_since_epoch().count()),
         microseconds(spans.at(row).count), record.task, record.samples.first, record.samples.count);
   }

@@ -7,8 +7,10 @@
 #include <thread>
 
 #include "pipeline/cpu/fftw.hpp"
+#include "pipeline/cpu/fused.hpp"
 #include "pipeline/cpu/host_kernel.hpp"
 #include "pipeline/cpu/sweep.hpp"
+#include "pipeline/cpu/threaded_device.hpp"
 #include "pipeline/device/executor.hpp"
 #include "pipeline/device/slab_copies.hpp"
 #include "pipeline/plan/clock.hpp"
@@ -21,8 +23,12 @@ class CpuBackend final : public Backend {
   using Backend::Backend;
 
   std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
-                                Count /*most_at_once*/) override {
-    return plan_fftw(transform, precision);
+                                Count most_at_once) override {
+    return plan_fftw(transform, precision, most_at_once > 1);
+  }
+
+  std::unique_ptr<Fused> fuse(const Fusion& fusion, Count /*most_at_once*/) override {
+    return fuse_on_cpu(fusion, *this, frame_);
   }
 
   std::unique_ptr<Kernel> compile(const KernelSource& source) override {
@@ -51,6 +57,8 @@ class CpuBackend final : public Backend {
   void copy_in(std::byte* destination, std::span<const std::byte> bytes) override {
     std::ranges::copy(bytes, destination);
   }
+
+  Scratch frame_;
 };
 
 class CpuDevice final : public Device {
@@ -114,7 +122,14 @@ class CpuDevice final : public Device {
 }  // namespace
 
 std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {
-  return std::make_unique<CpuDevice>(options.memory_cap);
+  if (options.threads == 1) return std::make_unique<CpuDevice>(options.memory_cap);
+  std::vector<std::unique_ptr<Device>> devices(options.threads);
+  for (auto& device : devices) {
+    device = std::make_unique<CpuDevice>(
+        options.memory_cap ? std::optional(*options.memory_cap / options.threads) : std::nullopt);
+  }
+  return run_on_threads(std::move(devices),
+                        options.threads * device_traits(DeviceKind::cpu, std::nullopt).slots);
 }
 
 double measure_fftw_rate(Count size, std::chrono::duration<double> duration) {
@@ -124,7 +139,7 @@ double measure_fftw_rate(Count size, std::chrono::duration<double> duration) {
   const Buffer original = backend.upload_table(values, Precision::single);
   const Buffer input = backend.upload_table(values, Precision::single);
   const Buffer output = backend.upload_table(values, Precision::single);
-  const std::unique_ptr<Fft> fft = plan_fftw({{size}}, Precision::single);
+  const std::unique_ptr<Fft> fft = plan_fftw({{size}}, Precision::single, false);
 
   Count points = 0;
   std::chrono::duration<double> spent{};

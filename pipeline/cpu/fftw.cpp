@@ -2,6 +2,9 @@
 
 #include <fftw3.h>
 
+#include "pipeline/link/cache.hpp"
+#include "pipeline/plan/clock.hpp"
+
 namespace spectrad {
 namespace {
 
@@ -14,6 +17,10 @@ struct Single {
   static constexpr auto run_complex = fftwf_execute_dft;
   static constexpr auto run_real = fftwf_execute_dft_r2c;
   static constexpr auto destroy = fftwf_destroy_plan;
+  static constexpr auto limit_time = fftwf_set_timelimit;
+  static constexpr auto learn = fftwf_import_wisdom_from_string;
+  static constexpr auto tell = fftwf_export_wisdom_to_string;
+  static constexpr const char* wisdom = "fftw-single.wisdom";
 };
 
 struct Double {
@@ -25,7 +32,38 @@ struct Double {
   static constexpr auto run_complex = fftw_execute_dft;
   static constexpr auto run_real = fftw_execute_dft_r2c;
   static constexpr auto destroy = fftw_destroy_plan;
+  static constexpr auto limit_time = fftw_set_timelimit;
+  static constexpr auto learn = fftw_import_wisdom_from_string;
+  static constexpr auto tell = fftw_export_wisdom_to_string;
+  static constexpr const char* wisdom = "fftw-double.wisdom";
 };
+
+// Measured plans are faster than estimated ones, and are kept between starts. No start spends much
+// longer than this on new ones; the rest are estimated until a later start.
+constexpr Seconds measuring_budget{2};
+Seconds measured_for{};
+
+bool is_worth_measuring(const Transform& transform) {
+  return transform.sizes.size() == 1 && transform.points() >= 512 &&
+         transform.points() <= 1 << 20 && has_cache();
+}
+
+// Null if there is no time for it. `plan(flags)` may write to its arrays.
+template <class Api, class Plan>
+typename Api::Plan plan_by_measuring(Plan plan) {
+  [[maybe_unused]] static const int learnt = Api::learn(read_cached(Api::wisdom).c_str());
+  Api::limit_time(measuring_budget.count() / 2);
+  if (const auto known = plan(FFTW_MEASURE | FFTW_WISDOM_ONLY);
+      known != nullptr || measured_for > measuring_budget)
+    return known;
+  const Instant start = Clock::now();
+  const auto measured = plan(FFTW_MEASURE);
+  measured_for += Clock::now() - start;
+  Api::learn(read_cached(Api::wisdom).c_str());  // Another worker may have added to it.
+  const std::unique_ptr<char, decltype(&std::free)> wisdom(Api::tell(), std::free);
+  if (wisdom) write_cached(Api::wisdom, wisdom.get());
+  return measured;
+}
 
 // One plan for one array, run on each array of a batch in turn.
 template <class Api>
@@ -34,21 +72,29 @@ class Fftw final : public Fft {
   using Complex = typename Api::Complex;
 
  public:
-  explicit Fftw(const Transform& transform)
+  Fftw(const Transform& transform, bool in_batches)
       : real_(transform.real),
         input_bytes_(transform.points() * Count{sizeof(Real)} * (real_ ? 1 : 2)),
         output_bytes_(transform.bins() * Count{sizeof(Complex)}) {
     const std::vector<int> sizes(transform.sizes.begin(), transform.sizes.end());
     const auto rank = static_cast<int>(sizes.size());
     // FFTW's vector code needs 16 bytes of alignment, which odd sizes give only the first array.
-    const bool aligned = input_bytes_ % 16 == 0 && output_bytes_ % 16 == 0;
-    const unsigned flags = FFTW_ESTIMATE | FFTW_DESTROY_INPUT | (aligned ? 0 : FFTW_UNALIGNED);
-    // An estimate looks at the arrays' addresses alone, so these stand in for them.
-    alignas(fftw_alignment) Complex input{};
-    alignas(fftw_alignment) Complex output{};
-    plan_ = real_ ? Api::plan_real(rank, sizes.data(), &input[0], &output, flags)
-                  : Api::plan_complex(rank, sizes.data(), &input, &output,
-                                      transform.inverse ? FFTW_BACKWARD : FFTW_FORWARD, flags);
+    const bool aligned = !in_batches || (input_bytes_ % 16 == 0 && output_bytes_ % 16 == 0);
+    // An estimate looks at the arrays' addresses alone, so small ones stand in for them.
+    const bool measures = is_worth_measuring(transform);
+    const Count room = round_up(measures ? output_bytes_ : 1, fftw_alignment);
+    const std::unique_ptr<void, decltype(&std::free)> arrays(
+        std::aligned_alloc(fftw_alignment, 2 * room), std::free);
+    auto* input = static_cast<Complex*>(arrays.get());
+    Complex* output = input + room / sizeof(Complex);
+    const auto plan = [&](unsigned effort) {
+      const unsigned flags = effort | FFTW_DESTROY_INPUT | (aligned ? 0 : FFTW_UNALIGNED);
+      const int sign = transform.inverse ? FFTW_BACKWARD : FFTW_FORWARD;
+      return real_ ? Api::plan_real(rank, sizes.data(), input[0], output, flags)
+                   : Api::plan_complex(rank, sizes.data(), input, output, sign, flags);
+    };
+    plan_ = measures ? plan_by_measuring<Api>(plan) : nullptr;
+    if (plan_ == nullptr) plan_ = plan(FFTW_ESTIMATE);
     if (plan_ == nullptr) throw Refusal("needs a transform that FFTW cannot plan");
   }
 
@@ -76,9 +122,9 @@ class Fftw final : public Fft {
 
 }  // namespace
 
-std::unique_ptr<Fft> plan_fftw(const Transform& transform, Precision precision) {
-  if (precision == Precision::single) return std::make_unique<Fftw<Single>>(transform);
-  return std::make_unique<Fftw<Double>>(transform);
+std::unique_ptr<Fft> plan_fftw(const Transform& transform, Precision precision, bool in_batches) {
+  if (precision == Precision::single) return std::make_unique<Fftw<Single>>(transform, in_batches);
+  return std::make_unique<Fftw<Double>>(transform, in_batches);
 }
 
 }  // namespace spectrad

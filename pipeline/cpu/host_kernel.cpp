@@ -14,9 +14,9 @@ namespace {
 constexpr auto compile_timeout = std::chrono::seconds(30);
 
 // The library is a file in memory, so no folder has to be both writable and executable.
-class HostKernel final : public Kernel {
+class Library {
  public:
-  explicit HostKernel(const KernelSource& source) : file_(memory_file("kernel")) {
+  explicit Library(const KernelSource& source) : file_(memory_file("kernel")) {
     const char* chosen = std::getenv("CXX");
     const std::string compiler = chosen != nullptr && *chosen != '\0' ? chosen : "c++";
     const Descriptor text = memory_file("kernel-source");
@@ -42,7 +42,7 @@ class HostKernel final : public Kernel {
     if (entry_ == nullptr) source.refuse(::dlerror());
   }
 
-  void run(const KernelCall& call) override { entry_(call); }
+  void run(const KernelCall& call) const { entry_(call); }
 
  private:
   using Entry = void (*)(KernelCall);
@@ -53,6 +53,20 @@ class HostKernel final : public Kernel {
   Descriptor file_;  // Stays open, since libraries are told apart by their paths.
   std::unique_ptr<void, Close> library_;
   Entry entry_ = nullptr;
+};
+
+// A worker's threads each ask for the same kernel, one after another.
+class HostKernel final : public Kernel {
+ public:
+  explicit HostKernel(const KernelSource& source) {
+    static std::map<std::string, Library> compiled;
+    library_ = &compiled.try_emplace(source.text, source).first->second;
+  }
+
+  void run(const KernelCall& call) override { library_->run(call); }
+
+ private:
+  const Library* library_;
 };
 
 }  // namespace

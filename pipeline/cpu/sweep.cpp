@@ -8,6 +8,8 @@
 #include <cstring>
 #include <utility>
 
+#include "pipeline/plan/vectors.hpp"
+
 namespace spectrad {
 namespace {
 
@@ -146,8 +148,8 @@ void calibrate(const Tile<Wide>& stored, Offsets offsets, double gain, Tile<Real
 }
 
 template <class Stored, class Real>
-void load(const Source& source, const Stretch& stretch, Offsets offsets, double gain,
-          Tile<Real>& tile) {
+SPECTRAD_VECTORISED void load(const Source& source, const Stretch& stretch, Offsets offsets,
+                              double gain, Tile<Real>& tile) {
   using Wide = Exact<Stored, Real>;
   if constexpr (std::is_same_v<Wide, Real>) {
     read_tile<Stored>(source, stretch, tile);
@@ -309,29 +311,66 @@ Offsets stored_mean(const SweepCall& call, Count frame, Count channel) {
 }
 
 template <class Real>
+using Loader = void (*)(const Source&, const Stretch&, Offsets, double, Tile<Real>&);
+
+template <class Real>
+SPECTRAD_VECTORISED void add_taps(const SweepCall& call, Loader<Real> load_tile, Count frame,
+                                  Count channel) {
+  const Sweep& sweep = call.sweep;
+  Real* row = reinterpret_cast<Real*>(call.target.data) +
+              (frame * call.target.channels + channel) * sweep.reals();
+  std::fill_n(row, sweep.reals(), 0);
+  Source source = call.source;
+  const auto* weights = reinterpret_cast<const Real*>(call.tables[0]);
+  Tile<Real> tile;
+  for (int tap = 0; tap < sweep.taps; ++tap) {
+    for_each_stretch(
+        sweep, source, frame, channel, source.format.bytes(), [&](const Stretch& stretch) {
+          load_tile(source, stretch, {source.offset, source.offset}, source.gain_of(channel), tile);
+          weigh(tile, weights + stretch.element);
+          Real* __restrict sums = row + stretch.element * (tile.complex ? 2 : 1);
+          for (Count index = 0, reals = tile.reals(); index < reals; ++index)
+            sums[index] += tile.values[index];
+        });
+    source.first += sweep.elements() * source.element_stride;
+    weights += sweep.elements();
+  }
+}
+
+template <class Real>
+SPECTRAD_VECTORISED void sweep_frame(const SweepCall& call, Loader<Real> load_tile, Offsets offsets,
+                                     Count frame, Count channel) {
+  const Sweep& sweep = call.sweep;
+  const Source& source = call.source;
+  const Count row_start =
+      (frame / call.target.sum_frames * call.target.channels + channel) * sweep.reals();
+  const Count width = sweep.complex_output ? 2 : 1;
+  Tile<Real> tile;
+  for_each_stretch(sweep, source, frame, channel, source.format.bytes(),
+                   [&](const Stretch& stretch) {
+                     load_tile(source, stretch, offsets, source.gain_of(channel), tile);
+                     for (int index = 0; index < sweep.operation_count; ++index)
+                       apply(index, call, stretch, tile);
+                     store(call, row_start + stretch.element * width, tile);
+                   });
+}
+
+template <class Real>
 void sweep_as(const SweepCall& call) {
   const Sweep& sweep = call.sweep;
   const Source& source = call.source;
-  void (*load_tile)(const Source&, const Stretch&, Offsets, double, Tile<Real>&) = nullptr;
+  Loader<Real> load_tile = nullptr;
   with_stored_type(source.format.scalar,
                    [&]<class Stored>(Stored /*type*/) { load_tile = load<Stored, Real>; });
-  const Count sample_bytes = source.format.bytes();
-  const Count width = sweep.complex_output ? 2 : 1;
-
-  Tile<Real> tile;
   for (Count frame = 0; frame < call.frames; ++frame) {
     for (Count channel = 0; channel < call.channels; ++channel) {
+      if (sweep.taps > 1) {
+        add_taps<Real>(call, load_tile, frame, channel);
+        continue;
+      }
       const Offsets offsets =
           sweep.detrend ? stored_mean(call, frame, channel) : Offsets{source.offset, source.offset};
-      const Count row = frame / call.target.sum_frames * call.target.channels + channel;
-      const Count row_start = row * sweep.reals();
-      for_each_stretch(sweep, source, frame, channel, sample_bytes, [&](const Stretch& stretch) {
-        load_tile(source, stretch, offsets, source.gain_of(channel), tile);
-        for (int index = 0; index < sweep.operation_count; ++index) {
-          apply(index, call, stretch, tile);
-        }
-        store(call, row_start + stretch.element * width, tile);
-      });
+      sweep_frame<Real>(call, load_tile, offsets, frame, channel);
     }
   }
 }

@@ -1,5 +1,7 @@
 spectrad_library(cuda
-  SOURCES check.cpp cuda_device.cpp cufft.cpp nvrtc_kernel.cpp probe.cpp spin.cu sweep.cu
+  SOURCES check.cpp cuda_device.cpp cufft.cpp fused.cpp nvrtc.cpp nvrtc_kernel.cpp polyphase.cu
+          probe.cpp resident.cpp spin.cu sweep.cu
   USES spectrad_device
-  PRIVATE CUDA::cudart_static CUDA::cufft CUDA::nvrtc ${CMAKE_DL_LIBS})
+  PRIVATE spectrad_link CUDA::cudart_static CUDA::cufft CUDA::nvrtc ${CMAKE_DL_LIBS})
 target_compile_options(spectrad_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--threads=0>)
+spectrad_embed(cuda fused_kernels.text fused_call.hpp fused_fft.inc fused_kernels.inc)

@@ -4,69 +4,16 @@
 
 #include <algorithm>
 
-#include "pipeline/cuda/cufft.hpp"
-#include "pipeline/cuda/nvrtc_kernel.hpp"
+#include "pipeline/cuda/cuda_backend.hpp"
+#include "pipeline/cuda/probe.hpp"
 #include "pipeline/cuda/spin.hpp"
 #include "pipeline/cuda/stopwatch.hpp"
-#include "pipeline/cuda/sweep.hpp"
 #include "pipeline/device/executor.hpp"
 #include "pipeline/device/slab_copies.hpp"
+#include "pipeline/link/numa.hpp"
 
 namespace spectrad {
 namespace {
-
-class CudaBackend final : public Backend {
- public:
-  using Backend::Backend;
-
-  const CudaStream& stream() const { return stream_; }
-
-  std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
-                                Count most_at_once) override {
-    return plan_cufft(transform, precision, most_at_once, stream_, *this, work_area_);
-  }
-
-  std::unique_ptr<Kernel> compile(const KernelSource& source) override {
-    return compile_for_gpu(source, stream_);
-  }
-
-  void sweep(const SweepCall& call) override { launch_sweep(call, stream_.get()); }
-
-  void fill(double* sums, Count count, double value) override {
-    launch_fill(sums, count, value, stream_.get());
-  }
-
-  void count_non_finite(const Source& source, Count samples, Count channels,
-                        std::uint64_t* count) override {
-    launch_count_non_finite(source, samples, channels, count, stream_.get());
-  }
-
- private:
-  std::byte* take(Count bytes) override {
-    void* data = nullptr;
-    const cudaError_t status = cudaMalloc(&data, bytes);
-    if (status == cudaErrorMemoryAllocation) return nullptr;
-    check(status, "allocate device memory");
-    // The padding between a task's outputs is downloaded with them, and should not be old data.
-    check(cudaMemsetAsync(data, 0, bytes, stream_.get()), "clear device memory");
-    stream_.synchronize();
-    return static_cast<std::byte*>(data);
-  }
-
-  std::function<void(std::byte*)> releaser() const override {
-    return [](std::byte* data) { check_quietly(cudaFree(data), "free device memory"); };
-  }
-
-  void copy_in(std::byte* destination, std::span<const std::byte> bytes) override {
-    check(cudaMemcpyAsync(destination, bytes.data(), bytes.size(), cudaMemcpyHostToDevice,
-                          stream_.get()),
-          "upload a table");
-    stream_.synchronize();
-  }
-
-  CudaStream stream_;
-  Scratch work_area_;
-};
 
 // Uploads, compute and downloads each have a stream, so that one task's upload overlaps the
 // compute of the one before and the download of the one before that. A slot therefore holds only
@@ -92,6 +39,8 @@ class CudaDevice final : public Device {
     if (!memory.store.empty()) pinned_.emplace_back(memory.store);
     memories_[stream] = memory;
   }
+
+  void finish_loading() override { backend_.finish_loading(); }
 
   void submit(const Task& task, Count slot_index) override {
     Slot& slot = slots_[slot_index];
@@ -220,6 +169,7 @@ class CudaDevice final : public Device {
 }  // namespace
 
 std::unique_ptr<Device> open_cuda_device(const DeviceOptions& options) {
+  keep_near({numa_node_of(pci_address(0))});
   // CUDA's default is to spin while it waits.
   check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "open the GPU");
   return std::make_unique<CudaDevice>(device_traits(DeviceKind::cuda, options.memory_cap), options);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "pipeline/cuda/handles.hpp"
 
@@ -21,9 +22,15 @@ std::vector<Gpu> list_gpus() {
       if (place == 0 || (place >= 4 && place <= 10 && place % 2 == 0)) uuid += '-';
       uuid += fmt::format("{:02x}", static_cast<unsigned char>(properties.uuid.bytes[place]));
     }
-    gpus.push_back({uuid, model, properties.totalGlobalMem});
+    gpus.push_back({uuid, model, properties.totalGlobalMem, pci_address(index)});
   }
   return gpus;
+}
+
+std::string pci_address(int gpu) {
+  std::array<char, 32> address{};
+  check(cudaDeviceGetPCIBusId(address.data(), address.size(), gpu), "locate a GPU");
+  return address.data();
 }
 
 double measure_upload_rate(std::span<std::byte> ring, std::chrono::duration<double> duration) {

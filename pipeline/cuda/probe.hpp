@@ -12,9 +12,11 @@ struct Gpu {
   std::string uuid;  // As CUDA_VISIBLE_DEVICES takes it.
   std::string model;
   std::size_t memory_bytes;
+  std::string pci_address;
 };
 
 std::vector<Gpu> list_gpus();
+std::string pci_address(int gpu);
 
 // Bytes a second of bare, back-to-back copies of `ring` to the first GPU: this device's ceiling.
 double measure_upload_rate(std::span<std::byte> ring, std::chrono::duration<double> duration);

@@ -13,8 +13,7 @@ namespace {
 
 constexpr int block_threads = 256;
 constexpr int warp_threads = 32;
-constexpr int lanes = 4;          // Frames that a thread has in flight.
-constexpr int summed_strip = 32;  // Frames in a sum of the product's own precision.
+constexpr int lanes = 4;  // Frames that a thread has in flight.
 constexpr int stored_strip = 8;
 constexpr int total_chunk = 1024;  // Elements that one warp adds up for `detrend`.
 
@@ -269,7 +268,7 @@ void launch_sweep(const SweepCall& call, cudaStream_t stream) {
   strips.elements = call.sweep.elements();
   strips.channels = call.channels;
   strips.frames = call.frames;
-  strips.length = sums ? summed_strip : stored_strip;
+  strips.length = sums ? most_single_terms : stored_strip;
   strips.group_frames = sums ? call.target.sum_frames : call.frames;
   strips.per_group = divide_up(strips.group_frames, strips.length);
   strips.threads =

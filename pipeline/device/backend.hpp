@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/device/fusion.hpp"
 #include "pipeline/device/kernel_call.hpp"
 #include "pipeline/device/kernel_source.hpp"
 #include "pipeline/device/sweep_call.hpp"
@@ -39,6 +40,17 @@ class Kernel {
   virtual void run(const KernelCall& call) = 0;
 };
 
+class Fused {
+ public:
+  virtual ~Fused() = default;
+
+  // It keeps nothing in memory for each frame.
+  virtual bool takes_any_batch() const = 0;
+
+  // With the source and tables of the first sweep, and the target of the last.
+  virtual void run(const SweepCall& call) = 0;
+};
+
 // Calls run in order, but may return before they have finished.
 class Backend {
  public:
@@ -52,6 +64,7 @@ class Backend {
 
   virtual std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                         Count most_at_once) = 0;
+  virtual std::unique_ptr<Fused> fuse(const Fusion& fusion, Count most_at_once) = 0;  // Or null.
   virtual std::unique_ptr<Kernel> compile(const KernelSource& source) = 0;
   virtual void sweep(const SweepCall& call) = 0;
   virtual void fill(double* sums, Count count, double value) = 0;

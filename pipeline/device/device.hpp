@@ -24,6 +24,7 @@ struct StreamMemory {
 struct DeviceOptions {
   std::optional<Count> memory_cap;
   bool timed = false;
+  Count threads = 1;
 };
 
 class Device {
@@ -32,6 +33,8 @@ class Device {
 
   // Takes all the memory that the stream's tasks will need. Throws Refusal if it is not there.
   virtual void load(Count stream, StreamPlan plan, StreamMemory memory) = 0;
+
+  virtual void finish_loading() {}
 
   // Starts a task in a free slot. Tasks finish in the order in which they were submitted.
   virtual void submit(const Task& task, Count slot) = 0;

@@ -37,30 +37,53 @@ const StreamPlan& Executor::load(Count stream, StreamPlan plan) {
   LoadedStream& loaded = streams_[stream];
   loaded = {std::move(plan)};
   loaded.gains = backend_.upload_table(loaded.plan.gains, Precision::dual);
-  for (const ProductPlan& product : loaded.plan.products) {
-    const Batch batch = choose_batch(loaded.plan, product, batch_bytes_);
-    const Count sums = batch.sums(product);
-    for (Scratch& scratch : frames_) backend_.grow(scratch, batch.rows() * product.working_bytes());
-    backend_.grow(sums_, sums * product.sum_bytes());
-    backend_.grow(totals_, batch.rows() * 2 * Count{sizeof(double)});
-    loaded.products.push_back({&product, batch,
-                               load(product.per_frame, product.precision, batch.rows()),
-                               load(product.per_result, product.precision, sums)});
-    for (const Round& round : product.rounds) {
-      loaded.products.back().rounds.push_back(load(round.program, product.precision, 1));
-    }
-  }
+  for (const ProductPlan& product : loaded.plan.products)
+    loaded.products.push_back(load(loaded.plan, product));
   return loaded.plan;
 }
 
-Executor::LoadedProgram Executor::load(const Program& program, Precision precision, Count rows) {
+Executor::LoadedProduct Executor::load(const StreamPlan& stream, const ProductPlan& product) {
+  LoadedProduct loaded{&product, choose_batch(stream, product, batch_bytes_)};
+  Batch& batch = loaded.batch;
+  loaded.per_frame = load(product.per_frame, product.precision, batch.rows(),
+                          [&](std::size_t index) { return find_fusion(stream, product, index); });
+  Count rows = batch.rows();
+  if (!loaded.per_frame.empty() && loaded.per_frame.front().ends_program) {
+    // Only its results go through memory, so a batch can have as many of those as it had frames.
+    if (loaded.per_frame.front().fused->takes_any_batch()) {
+      const Count most = stream.block_frames(product);
+      const Count results = std::max<Count>(1, batch.frames / 2);
+      batch.frames = product.reduces()
+                         ? std::min(most, results * std::min(most, product.result_frames))
+                         : most;
+    }
+    rows = product.per_result.size() > 1 ? batch.sums(product) : 0;
+  }
+  const Count sums = batch.sums(product);
+  for (Scratch& scratch : frames_) backend_.grow(scratch, rows * product.working_bytes());
+  backend_.grow(sums_, sums * product.sum_bytes());
+  backend_.grow(totals_, std::max(rows, product.reduces() ? sums : 0) * 2 * Count{sizeof(double)});
+  loaded.per_result = load(product.per_result, product.precision, sums);
+  for (const Round& round : product.rounds)
+    loaded.rounds.push_back(load(round.program, product.precision, 1));
+  return loaded;
+}
+
+Executor::LoadedProgram Executor::load(
+    const Program& program, Precision precision, Count rows,
+    const std::function<std::optional<Fusion>(std::size_t)>& fusion_at) {
   LoadedProgram passes;
   for (const Pass& pass : program) {
     LoadedPass& loaded = passes.emplace_back(LoadedPass{&pass});
     for (const Values& table : pass.tables) {
       loaded.tables.push_back(table ? backend_.upload_table(*table, precision) : nullptr);
     }
-    if (pass.transforms()) {
+    if (const auto fusion = fusion_at ? fusion_at(passes.size() - 1) : std::nullopt) {
+      loaded.fused = backend_.fuse(*fusion, rows);
+      loaded.ends_program = loaded.fused && fusion->ends_program;
+    }
+    if (loaded.ends_program) break;
+    if (pass.transforms() && !loaded.fused) {
       loaded.fft = plan_fft(pass.transform, precision, rows * pass.transforms_per_frame());
     }
     if (pass.kernel) {
@@ -214,7 +237,7 @@ void Executor::run_passes(const Lane& lane, const LoadedProgram& program, const 
                    &pass == &program.back() ? target : Target{free, channels},
                    reinterpret_cast<double*>(totals_.get())};
     find_tables(lane, pass, call);
-    backend_.sweep(call);
+    pass.fused ? pass.fused->run(call) : backend_.sweep(call);
     if (pass.fft != nullptr) {
       pass.fft->run(count * channels * plan.transforms_per_frame(), free, used);
     } else if (pass.kernel != nullptr) {

@@ -41,6 +41,8 @@ class Executor {
     std::vector<Buffer> tables;
     Fft* fft = nullptr;
     Kernel* kernel = nullptr;
+    std::unique_ptr<Fused> fused;  // In place of the sweep and the transform,
+    bool ends_program = false;     // and perhaps of the last pass too.
   };
   using LoadedProgram = std::vector<LoadedPass>;
 
@@ -84,7 +86,9 @@ class Executor {
     }
   };
 
-  LoadedProgram load(const Program& program, Precision precision, Count rows);
+  LoadedProduct load(const StreamPlan& stream, const ProductPlan& product);
+  LoadedProgram load(const Program& program, Precision precision, Count rows,
+                     const std::function<std::optional<Fusion>(std::size_t)>& fusion_at = {});
   Fft* plan_fft(const Transform& transform, Precision precision, Count most_at_once);
 
   void run_slab(const Lane& lane, const LoadedStream& stream, const TaskInput& input,

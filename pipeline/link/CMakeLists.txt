@@ -1,3 +1,4 @@
 spectrad_library(link
-  SOURCES channel.cpp child_process.cpp descriptor.cpp plan_codec.cpp shared_memory.cpp
+  SOURCES cache.cpp channel.cpp child_process.cpp descriptor.cpp numa.cpp plan_codec.cpp
+          shared_memory.cpp
   USES spectrad_plan)

@@ -16,7 +16,7 @@ static_assert(std::is_trivially_copyable_v<Message>);
 constexpr std::size_t most_files = 4;
 
 struct Envelope {
-  explicit Envelope(Message* message) : body{message, sizeof(Message)} {
+  Envelope(void* message, std::size_t bytes) : body{message, bytes} {
     header.msg_iov = &body;
     header.msg_iovlen = 1;
   }
@@ -47,8 +47,9 @@ std::pair<Channel, Descriptor> Channel::make_pair() {
   return pair;
 }
 
-Channel::Outcome Channel::send(const Message& message, std::span<const int> files) const {
-  Envelope envelope(const_cast<Message*>(&message));
+Count send_with_files(const Descriptor& socket, std::span<const std::byte> bytes,
+                      std::span<const int> files) {
+  Envelope envelope(const_cast<std::byte*>(bytes.data()), bytes.size());
   if (!files.empty()) {
     envelope.make_room_for(files.size());
     cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
@@ -57,11 +58,15 @@ Channel::Outcome Channel::send(const Message& message, std::span<const int> file
     rights->cmsg_len = CMSG_LEN(files.size_bytes());
     std::memcpy(CMSG_DATA(rights), files.data(), files.size_bytes());
   }
-  return outcome_of(TEMP_FAILURE_RETRY(::sendmsg(socket_.get(), &envelope.header, MSG_NOSIGNAL)));
+  return TEMP_FAILURE_RETRY(::sendmsg(socket.get(), &envelope.header, MSG_NOSIGNAL));
+}
+
+Channel::Outcome Channel::send(const Message& message, std::span<const int> files) const {
+  return outcome_of(send_with_files(socket_, std::as_bytes(std::span(&message, 1)), files));
 }
 
 Channel::Outcome Channel::receive(Message& message, std::vector<Descriptor>& files) const {
-  Envelope envelope(&message);
+  Envelope envelope(&message, sizeof(message));
   envelope.make_room_for(most_files);
   ssize_t bytes = 0;
   // A peer that exits with unread messages is reported as a reset, ahead of its last words.

@@ -10,6 +10,10 @@
 
 namespace spectrad {
 
+// One message, on any Unix socket. Returns what sendmsg does.
+Count send_with_files(const Descriptor& socket, std::span<const std::byte> bytes,
+                      std::span<const int> files);
+
 class Channel {
  public:
   enum class Outcome { moved, would_block, closed };

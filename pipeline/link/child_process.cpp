@@ -1,5 +1,6 @@
 #include "pipeline/link/child_process.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -49,8 +50,11 @@ ChildProcess::ChildProcess(const Command& command, const std::map<int, int>& pas
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   int first_closed = STDERR_FILENO + 1;
+  std::vector<Descriptor>
+      moved;  // Above the numbers that the child gets, which may be in use here.
   for (const auto& [theirs, ours] : passed) {
-    ::posix_spawn_file_actions_adddup2(&actions, ours, theirs);
+    moved.emplace_back(::fcntl(ours, F_DUPFD_CLOEXEC, passed.rbegin()->first + 1));
+    ::posix_spawn_file_actions_adddup2(&actions, moved.back().get(), theirs);
     first_closed = std::max(first_closed, theirs + 1);
   }
   ::posix_spawn_file_actions_addclosefrom_np(&actions, first_closed);

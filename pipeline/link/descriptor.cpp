@@ -19,7 +19,8 @@ void throw_errno(std::string_view attempt) {
 }
 
 Descriptor memory_file(const char* name) {
-  return Descriptor(check_call(::memfd_create(name, MFD_CLOEXEC), "create a file in memory"));
+  return Descriptor(
+      check_call(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING), "create a file in memory"));
 }
 
 void write_at(const Descriptor& file, std::span<const std::byte> bytes, Count offset) {

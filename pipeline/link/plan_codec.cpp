@@ -24,9 +24,10 @@ auto members(T& value) {
     auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, berths] = value;
     return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes, berths);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
-    auto& [name, footprint, precision, per_frame, reduction, frames, per_result, rounds, recipe] =
-        value;
-    return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result, rounds);
+    auto& [name, footprint, precision, per_frame, reduction, frames, per_result, rounds, recipe,
+           may_fuse] = value;
+    return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result, rounds,
+                    may_fuse);
   } else {
     auto& [name, layout, rate, offset, gains, products, ring_bytes, sizes] = value;
     return std::tie(name, layout, rate, offset, gains, products, ring_bytes, sizes);

@@ -28,6 +28,9 @@ Count size_of(const Descriptor& file) {
 SharedMemory SharedMemory::create(const std::string& name, Count bytes, Mapping mapping) {
   Descriptor file = memory_file(name.c_str());
   check_call(::ftruncate(file.get(), bytes), "size shared memory");
+  // Whoever else is given it could otherwise take pages from under the rest.
+  check_call(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+             "seal shared memory");
   return SharedMemory(std::move(file), mapping);
 }
 

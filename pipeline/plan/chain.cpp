@@ -27,6 +27,15 @@ step::Apply weigh(int axis, std::vector<double> weights) {
   return apply;
 }
 
+bool commutes_with_reductions(const Step& step) {
+  const auto* apply = std::get_if<step::Apply>(&step);
+  if (apply == nullptr) return std::holds_alternative<step::Roll>(step);
+  const Operation& operation = apply->operation;
+  if (operation.kind == Operation::Kind::scale) return operation.factor >= 0;
+  return operation.kind == Operation::Kind::multiply && !operation.table.complex &&
+         std::ranges::min(*apply->table) >= 0;
+}
+
 Range resolve(const stage::Slice::Bounds& bounds, Count size) {
   const auto place = [size](Count index) {
     return std::clamp<Count>(index < 0 ? index + size : index, 0, size);
@@ -46,6 +55,7 @@ class Planner {
         unit_(signal.unit),
         largest_(form_.elements()) {
     product_.plan = {chain.name, {largest_, largest_ - chain.overlap}, chain.precision};
+    product_.plan.may_fuse = chain.may_fuse;
   }
 
   void operator()(const stage::Window& window) {
@@ -56,6 +66,20 @@ class Planner {
       std::ranges::transform(state.taper, weights, state.taper.begin(), std::multiplies{});
       add(weigh(index, std::move(weights)));
     }
+  }
+
+  void operator()(const stage::Polyphase& polyphase) {
+    const Count size = form_.elements();
+    if (form_.shape.size() > 1) refuse("a frame of one axis");
+    if (size < 2 || size * polyphase.taps < 4 ||
+        size > limits::whole_frame_samples / polyphase.taps) {
+      refuse(fmt::format("a filter of 4 to {} samples, which is taps times the frame",
+                         limits::whole_frame_samples));
+    }
+    product_.plan.footprint.span *= polyphase.taps;
+    product_.plan.footprint.taps = polyphase.taps;
+    axes_.front().taper = make_prototype(polyphase.window, size, polyphase.taps);
+    add(step::Polyphase{static_cast<int>(polyphase.taps), weigh(0, axes_.front().taper)});
   }
 
   void operator()(const stage::Detrend& /*unused*/) {
@@ -211,7 +235,13 @@ class Planner {
         Overloaded{[](Count frames) { return frames; },
                    [this](std::chrono::duration<double> time) { return frames_in(time); }},
         reduce.length);
-    plan.per_frame = build_program(std::exchange(recipe_, {form_}));
+    // What gives the same after the reduction is done there, once for many frames.
+    std::vector<Step>& steps = recipe_.steps;
+    const auto later =
+        std::find_if_not(steps.rbegin(), steps.rend(), commutes_with_reductions).base();
+    Recipe per_result{form_, {later, steps.end()}};
+    steps.erase(later, steps.end());
+    plan.per_frame = build_program(std::exchange(recipe_, std::move(per_result)));
   }
 
   void operator()(const stage::Shift& shift) {
@@ -432,6 +462,12 @@ StreamPlan plan_stream(const std::string& name, const Signal& signal) {
 PlannedProduct plan_product(const std::string& stream, const Signal& signal, const Chain& chain) {
   Planner planner(signal, chain);
   for (std::size_t index = 0; index < chain.stages.size(); ++index) {
+    if (std::holds_alternative<stage::Polyphase>(chain.stages[index]) &&
+        (index > 0 || chain.stages.size() < 2 ||
+         !std::holds_alternative<stage::Fft>(chain.stages[1]))) {
+      throw StageRefusal(index,
+                         "has to come first, in the place of window, with fft right after it");
+    }
     try {
       std::visit(planner, chain.stages[index]);
     } catch (const Refusal& refusal) {

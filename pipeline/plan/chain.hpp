@@ -17,6 +17,7 @@ struct Chain {
   Count overlap = 0;
   Precision precision = Precision::single;
   std::vector<Stage> stages;
+  bool may_fuse = true;
 };
 
 // A stage does not fit what comes before it. The message continues the stage's name.

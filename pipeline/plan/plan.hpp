@@ -15,6 +15,9 @@ namespace spectrad {
 struct Footprint {
   Count span = 1;
   Count hop = 1;
+  Count taps = 1;  // A filter bank folds so many stretches of its span into a frame.
+
+  Count points() const { return span / taps; }
 
   Count start_of(Count frame) const { return frame * hop; }
   Count end_of(Count frame) const { return frame * hop + span; }
@@ -33,6 +36,8 @@ struct ProductPlan {
   Program per_result;                    // Empty without a reduction.
   std::vector<Round> rounds;             // In place of `per_frame`, if a frame is cut into slabs.
   std::shared_ptr<const Recipe> recipe;  // Of `per_frame`, if it could be. Workers do not get it.
+
+  bool may_fuse = true;
 
   bool reduces() const { return reduction != Reduction::none; }
   bool in_slabs() const { return !rounds.empty(); }

@@ -69,6 +69,7 @@ struct Sweep {
 
   int rank = 1;
   ViewAxis axes[limits::frame_axes];  // NOLINT(modernize-avoid-c-arrays)
+  int taps = 1;  // With more, it adds up so many frames' worth, weighed by its only operation.
   bool detrend = false;
   int operation_count = 0;
   Operation operations[most_operations];  // NOLINT(modernize-avoid-c-arrays)

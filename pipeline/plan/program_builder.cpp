@@ -24,6 +24,12 @@ class ProgramBuilder {
     form_.take(apply);
   }
 
+  void operator()(const step::Polyphase& polyphase) {
+    pending_.push_back(polyphase.weights);
+    close_sweep(natural_order()).sweep.taps = polyphase.taps;
+    open_sweep(natural_order());
+  }
+
   void operator()(const step::Kernel& kernel) {
     close_sweep(natural_order()).kernel = kernel.code;
     form_.take(kernel);

@@ -16,6 +16,11 @@ struct Apply {
   Values table;
 };
 
+struct Polyphase {
+  int taps;
+  Apply weights;
+};
+
 struct Kernel {
   std::shared_ptr<const UserKernel> code;
 };
@@ -43,8 +48,8 @@ struct Transform {
 
 }  // namespace step
 
-using Step = std::variant<step::Detrend, step::Apply, step::Kernel, step::Roll, step::Slice,
-                          step::Reshape, step::Transform>;
+using Step = std::variant<step::Detrend, step::Apply, step::Polyphase, step::Kernel, step::Roll,
+                          step::Slice, step::Reshape, step::Transform>;
 
 // What a frame is, between two steps.
 struct Form {

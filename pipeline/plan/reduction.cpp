@@ -1,10 +1,12 @@
 #include "pipeline/plan/reduction.hpp"
 
+#include "pipeline/plan/vectors.hpp"
+
 namespace spectrad {
 namespace {
 
 template <Reduction reduction, class T>
-void merge_as(std::span<const T> values, double* __restrict sums) {
+SPECTRAD_VECTORISED void merge_as(std::span<const T> values, double* __restrict sums) {
   for (std::size_t index = 0; index < values.size(); ++index) {
     sums[index] = fold<double>(reduction, sums[index], values[index]);
   }

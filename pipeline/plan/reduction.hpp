@@ -13,6 +13,9 @@ enum class Reduction : std::uint8_t { none, average, max, min };
 // The length of a reduction that ends only with its segment.
 constexpr Count all_frames = std::numeric_limits<Count>::max();
 
+// No sum in single precision has more terms than this, or it would drift.
+constexpr int most_single_terms = 32;
+
 // What a sum holds before its first frame.
 SPECTRAD_HOST_DEVICE constexpr double empty_sum(Reduction reduction) {
   if (reduction == Reduction::max) return -__builtin_huge_val();

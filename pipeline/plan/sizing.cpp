@@ -21,7 +21,7 @@ double load_per_sample(const StreamPlan& plan) {
     const auto hop = static_cast<double>(product.footprint.hop);
     output += static_cast<double>(product.result_bytes()) / hop /
               static_cast<double>(product.result_frames);
-    points += static_cast<double>(product.footprint.span) / hop;
+    points += static_cast<double>(product.footprint.points()) / hop;
   }
   return std::max({static_cast<double>(plan.layout.format.bytes()), output, points / 2});
 }
@@ -109,7 +109,7 @@ void make_room_for_slabs(const StreamPlan& plan, const ProductPlan& product, Tas
 }  // namespace
 
 DeviceTraits device_traits(DeviceKind kind, std::optional<Count> memory_cap) {
-  DeviceTraits traits = kind == DeviceKind::cuda ? DeviceTraits{4, 16 * MiB, 64 * MiB, 64 * MiB}
+  DeviceTraits traits = kind == DeviceKind::cuda ? DeviceTraits{4, 16 * MiB, 256 * MiB, 64 * MiB}
                                                  : DeviceTraits{2, 2 * MiB, 128 * KiB, 16 * MiB};
   if (memory_cap) {
     traits.task_bytes = std::clamp<Count>(*memory_cap / 32, 1, traits.task_bytes);
@@ -122,7 +122,7 @@ Count least_ring_bytes(const StreamPlan& plan) {
   const Count run = plan.layout.run;
   Count samples = run;
   for (const ProductPlan& product : plan.products) {
-    const auto [span, hop] = product.footprint;
+    const auto [span, hop, taps] = product.footprint;
     samples = std::max(samples, round_up(span + (hop % run == 0 ? 0 : run - 1), run));
   }
   return round_up(samples * plan.layout.sample_bytes(), ring_step);

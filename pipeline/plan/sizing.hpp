@@ -18,7 +18,7 @@ struct DeviceName {
 };
 
 struct DeviceTraits {
-  Count slots;        // Tasks in flight.
+  Count slots;        // Tasks in flight, for each thread of a CPU.
   Count task_bytes;   // Enough to hide a task's overhead, and little enough to keep latency low.
   Count batch_bytes;  // Of the frames that go through a pass together.
   Count slab_bytes;   // Of a slab, if there is memory enough.

@@ -21,6 +21,11 @@ struct Window {
   Axes axes;
 };
 
+struct Polyphase {
+  Count taps = 16;
+  WindowShape window;
+};
+
 struct Detrend {};
 
 struct Fft {
@@ -85,8 +90,9 @@ struct Decibels {
 
 }  // namespace stage
 
-using Stage = std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude,
-                           stage::Power, stage::Reduce, stage::Shift, stage::Slice, stage::Decibels,
-                           stage::Ifft, stage::Reshape, stage::Table, stage::Kernel>;
+using Stage =
+    std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude, stage::Power,
+                 stage::Reduce, stage::Shift, stage::Slice, stage::Decibels, stage::Ifft,
+                 stage::Reshape, stage::Table, stage::Kernel, stage::Polyphase>;
 
 }  // namespace spectrad

@@ -40,7 +40,7 @@ Count Task::cost(const StreamPlan& plan) const {
     const Count frames = kind == Kind::finish ? 1
                                               : job.head_frames + job.tail_frames +
                                                     job.results * product.result_frames;
-    points += frames * product.footprint.span * channels.count;
+    points += frames * product.footprint.points() * channels.count;
   }
   return points;
 }

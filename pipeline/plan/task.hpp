@@ -51,6 +51,7 @@ struct TaskTimes {
   Range upload;
   Range compute;
   Range download;
+  Count thread = 0;  // Of a CPU.
 };
 
 struct Task {

@@ -44,4 +44,18 @@ std::vector<double> make_window(WindowShape shape, Count size) {
   return window;
 }
 
+std::vector<double> make_prototype(WindowShape shape, Count size, Count taps) {
+  std::vector<double> weights = make_window(shape, size * taps - 1);
+  weights.push_back(weights.front());
+  long double energy = 0;
+  for (Count index = 0; index < size * taps; ++index) {
+    const double angle = std::numbers::pi * static_cast<double>(2 * index + 1 - size * taps) /
+                         static_cast<double>(2 * size);
+    weights[index] *= angle == 0 ? 1 : std::sin(angle) / angle;
+    energy += weights[index] * weights[index];
+  }
+  for (double& weight : weights) weight /= std::sqrt(static_cast<double>(energy));
+  return weights;
+}
+
 }  // namespace spectrad

@@ -19,4 +19,8 @@ constexpr double largest_kaiser_beta = 700;
 
 std::vector<double> make_window(WindowShape shape, Count size);
 
+// The filter of a polyphase bank: a sinc under the symmetric form of the window, with an energy
+// of 1.
+std::vector<double> make_prototype(WindowShape shape, Count size, Count taps);
+
 }  // namespace spectrad

@@ -6,6 +6,6 @@
 int main(int count, char** arguments) {
   using namespace spectrad;
   const WorkerProgram program{DeviceKind::cpu, open_cpu_device, compile_for_cpu,
-                              [] { return "cpu\t0\tFFTW\n"; }, measure_fftw_rate};
+                              [] { return "cpu\t0\t-1\tFFTW\n"; }, measure_fftw_rate};
   return worker_main(program, {arguments, static_cast<std::size_t>(count)});
 }

@@ -7,6 +7,8 @@
 #include "pipeline/cuda/cuda_device.hpp"
 #include "pipeline/cuda/nvrtc_kernel.hpp"
 #include "pipeline/cuda/probe.hpp"
+#include "pipeline/cuda/resident.hpp"
+#include "pipeline/link/numa.hpp"
 #include "pipeline/link/shared_memory.hpp"
 #include "pipeline/worker/worker.hpp"
 
@@ -16,7 +18,8 @@ namespace {
 std::string list() {
   std::string lines;
   for (const Gpu& gpu : list_gpus())
-    lines += fmt::format("{}\t{}\t{}\n", gpu.uuid, gpu.memory_bytes, gpu.model);
+    lines += fmt::format("{}\t{}\t{}\t{}\n", gpu.uuid, gpu.memory_bytes,
+                         numa_node_of(gpu.pci_address), gpu.model);
   return lines;
 }
 
@@ -45,6 +48,7 @@ double exchange(Count in, Count out, std::chrono::duration<double> duration) {
 
 int main(int count, char** arguments) {
   using namespace spectrad;
-  return worker_main({DeviceKind::cuda, open_cuda_device, try_nvrtc, list, ceiling, exchange},
+  return worker_main({DeviceKind::cuda, open_cuda_device, try_nvrtc, list, ceiling, exchange,
+                      measure_resident_rate},
                      {arguments, static_cast<std::size_t>(count)});
 }

@@ -56,8 +56,8 @@ class Worker {
       throw Refusal("the worker program is of another version than the daemon; restart the daemon");
     }
     const auto cap = open.memory_cap > 0 ? std::optional(open.memory_cap) : std::nullopt;
-    slots_ = device_traits(program_.kind, cap).slots;
-    device_ = program_.open({cap, open.timed});
+    slots_ = device_traits(program_.kind, cap).slots * open.threads;
+    device_ = program_.open({cap, open.timed, open.threads});
   }
 
   void handle(const message::Load& load) {
@@ -78,7 +78,10 @@ class Worker {
     }
   }
 
-  void handle(const message::Start& /*start*/) { channel_.send(message::Ready{}); }
+  void handle(const message::Start& /*start*/) {
+    device_->finish_loading();
+    channel_.send(message::Ready{});
+  }
 
   void handle(const message::Drill& drill) {
     switch (drill.fault) {
@@ -164,6 +167,11 @@ int worker_main(const WorkerProgram& program, std::span<char*> arguments) try {
   } else if (command == "compile") {
     const SharedMemory plan{Descriptor(message::worker_descriptor)};
     for (const KernelSource& source : kernels_of(decode_plan(plan))) program.try_kernel(source);
+  } else if (command == "resident" && arguments.size() == 3 && program.resident) {
+    const SharedMemory plan{Descriptor(message::worker_descriptor)};
+    const SharedMemory samples{Descriptor(message::worker_descriptor + 1)};
+    const std::chrono::duration<double> duration(std::stod(arguments[2]));
+    fmt::print("{}\n", program.resident(decode_plan(plan), samples.bytes(), duration));
   } else if (command == "exchange" && arguments.size() == 5 && program.exchange) {
     const std::chrono::duration<double> duration(std::stod(arguments[4]));
     fmt::print("{}\n",

@@ -21,7 +21,8 @@ struct WorkerProgram {
   // Throws Refusal if the kernel would not compile for this kind of device.
   std::function<void(const KernelSource&)> try_kernel;
 
-  // One line for each device: what selects it, its bytes of memory and its model, between tabs.
+  // One line for each device: what selects it, its bytes of memory, its NUMA node and its model,
+  // between tabs.
   std::function<std::string()> list;
 
   // The rate that nothing built on this device can pass, in complex 8-bit samples a second.
@@ -29,10 +30,14 @@ struct WorkerProgram {
 
   // The seconds that bare copies of so many bytes to and from the device take. None for the CPU.
   std::function<double(Count in, Count out, std::chrono::duration<double> duration)> exchange;
+
+  // The points a second of a plan, on samples that are on the device already. None for the CPU.
+  std::function<double(StreamPlan, std::span<std::byte> memory, std::chrono::duration<double>)>
+      resident;
 };
 
 // Takes `serve NAME`, `list`, `compile` with a plan in the channel's place, `ceiling FRAME SECONDS`
-// or `exchange IN OUT SECONDS`.
+// , `exchange IN OUT SECONDS`, or `resident SECONDS` with samples in the descriptor after the plan.
 int worker_main(const WorkerProgram& program, std::span<char*> arguments);
 
 }  // namespace spectrad

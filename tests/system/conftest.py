@@ -5,6 +5,13 @@ import pytest
 from harness import PROGRAM, RECORDINGS, Daemon
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CACHE_DIRECTORY", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @functools.cache
 def has_gpu():
     worker = PROGRAM.with_name("spectrad-worker-cuda")

@@ -201,13 +201,13 @@ CASES |= {
         input=REAL,
     ),
 }
-PRECISIONS = ("single", "double")
+WAYS = {"single": {}, "cufft": {"engine": "cufft"}, "double": {"precision": "double"}}
 
 
 def settings(case):
     products = {
-        name: product(case.stages, case.frame, overlap=case.overlap, precision=name)
-        for name in PRECISIONS
+        name: product(case.stages, case.frame, overlap=case.overlap, **keys)
+        for name, keys in WAYS.items()
     }
     return stream(products, **{"sample_rate": RATE, "buffer": "128KiB", **case.input})
 
@@ -232,16 +232,16 @@ def test_agrees_with_scipy(daemon, name):
     data, values = encode(samples, keys["format"], keys.get("planar", 1), keys.get("counts", False))
     cuts = sorted(random.integers(0, len(data), 20))
 
-    readers = [daemon.reader(name, precision) for precision in PRECISIONS]
+    readers = [daemon.reader(name, way) for way in WAYS]
     with ThreadPoolExecutor() as pool:
         segments = [pool.submit(reader.segment) for reader in readers]
         send(daemon.input(name), data, cuts)
 
     span = int(np.prod(case.frame))
     hop = span - case.overlap
-    for precision, pending in zip(PRECISIONS, segments, strict=True):
+    for keys, pending in zip(WAYS.values(), segments, strict=True):
         segment = pending.result()
-        assert_close(segment.results, case.expected(values), precision)
+        assert_close(segment.results, case.expected(values), keys.get("precision", "single"))
         assert sum(segment.frames) == (case.samples - span) // hop + 1
         assert segment.end == {
             "type": "end",

@@ -236,10 +236,17 @@ def test_bench_prints_each_rate_beside_its_ceiling():
         "bench", "--devices", "cpu", "--duration", "50ms", "--rounds", 1, "--drills", 1
     ).stdout
     rows = re.findall(
-        r"^(a full ring|one TCP connection) +(\d+) .*S/s.*B/s.*B/s +[\d.]+%", table, re.M
+        r"^(shared memory|1 TCP connection) +(\d+) .*S/s.*B/s.*B/s +[\d.]+%", table, re.M
     )
-    assert len(set(rows)) == 4
+    assert len(set(rows)) == 3
     assert re.findall(r"^(hang|crash) +[\d.]+ .?s ", table, re.M) == ["hang", "crash"]
+
+
+def test_bench_of_peers_slow_streams_and_latency():
+    flags = ["--duration", "100ms", "--rounds", 1, "--streams", 20, "--python", sys.executable]
+    table = spectrad("bench", "--devices", "cpu", "--only", "peers,streams,latency", *flags).stdout
+    assert re.search(r"^4096 +SciPy +[\d.]+ M/s", table, re.M)
+    assert len(re.findall(r"^\d+ frames? ", table, re.M)) == 4
 
 
 def test_usage_errors_exit_with_2():

@@ -293,6 +293,30 @@ class Breaker:
         return left == 0
 
 
+@pytest.mark.parametrize("ending", ["whole", "crash"])
+def test_send_stripes_over_several_connections(serve, ending):
+    old = serve(framed(outputs=[{"file": "out.npy"}], buffer="256KiB"))
+    command = [harness.PROGRAM, "send", "-", old.input(), "--connections", "5"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as sender:
+        sender.stdin.write(DATA[:600_000])
+        sender.stdin.flush()
+        watcher = Sender(old.input())
+        watcher.until(received=300_000, delivered=4 * 65536)
+        watcher.close()
+        wait_for(lambda: "and 5 more" in old.stream()["input"]["sender"])
+        new = old
+        if ending == "crash":
+            address = old.input()
+            old.close()
+            new = serve(framed(outputs=[{"file": "out.npy"}], listen=address))
+        sender.communicate(DATA[600_000:], harness.PATIENCE)
+    assert sender.returncode == 0
+    results, lines = load_file(new.folder / "out.npy")
+    assert [line["type"] for line in lines[1:]] == ["segment", "end"]
+    assert_close(results, expected(lines[1]["first_sample"], SAMPLES))
+    assert lines[1]["first_sample"] <= (4 * 65536 if ending == "crash" else 0)
+
+
 def test_send_resumes_through_many_breaks(serve, recording):
     daemon = serve(framed(outputs=[{"file": "out.npy"}], buffer="128KiB"))
     breaker = Breaker(daemon.input(), 100_000)

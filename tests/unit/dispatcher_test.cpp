@@ -55,7 +55,7 @@ struct Auditor {
 
   void operator()(const Results& results) {
     ASSERT_EQ(results.first_sample, next);
-    const auto [span, hop] = product.footprint;
+    const auto [span, hop, taps] = product.footprint;
     std::vector<double> expected;
     for (Count result = 0; result < results.count; ++result, next += results.frames * hop) {
       for (Count channel = 0; channel < plan.layout.channels; ++channel) {

@@ -1,0 +1,126 @@
+#include "pipeline/cpu/fused.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "pipeline/cpu/fftw.hpp"
+#include "pipeline/plan/vectors.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr Count shortest_frame = 64;
+
+template <class Stored, int parts>
+SPECTRAD_VECTORISED void unpack(const std::byte* samples, const float* __restrict window,
+                                float offset, float gain, Count count, float* __restrict values) {
+  const auto* __restrict stored = reinterpret_cast<const Stored*>(samples);
+  for (Count index = 0; index < count; ++index) {
+    const float first = value_of<float>(stored[parts * index]);
+    const float last = value_of<float>(stored[parts * index + parts - 1]);
+    const bool finite = !std::is_floating_point_v<Stored> || (first - first) + (last - last) == 0;
+    const float weight = window[index] * gain;
+    values[parts * index] = finite ? (first - offset) * weight : 0;
+    values[parts * index + parts - 1] = finite ? (last - offset) * weight : 0;
+  }
+}
+
+template <Reduction reduction, bool root>
+SPECTRAD_VECTORISED void fold_bins(const float* __restrict spectrum, Count count,
+                                   float* __restrict sums) {
+  for (Count bin = 0; bin < count; ++bin) {
+    const float power =
+        spectrum[2 * bin] * spectrum[2 * bin] + spectrum[2 * bin + 1] * spectrum[2 * bin + 1];
+    const float value = root ? std::sqrt(power) : power;
+    sums[bin] = reduction == Reduction::none ? value : fold(reduction, sums[bin], value);
+  }
+}
+
+template <bool root>
+auto* folder_for(Reduction reduction) {
+  switch (reduction) {
+    case Reduction::average: return fold_bins<Reduction::average, root>;
+    case Reduction::max: return fold_bins<Reduction::max, root>;
+    case Reduction::min: return fold_bins<Reduction::min, root>;
+    default: return fold_bins<Reduction::none, root>;
+  }
+}
+
+class CpuFused final : public Fused {
+ public:
+  CpuFused(const Fusion& fusion, Backend& backend, Scratch& scratch)
+      : fusion_(fusion),
+        part_bytes_(round_up(2 * fusion.bins() * Count{sizeof(float)}, fftw_alignment)),
+        scratch_(scratch),
+        no_window_(backend.upload_table(std::vector<double>(fusion.has_window ? 0 : fusion.size, 1),
+                                        Precision::single)),
+        fold_(fusion.output == Fusion::Output::magnitudes ? folder_for<true>(fusion.reduction)
+                                                          : folder_for<false>(fusion.reduction)) {
+    backend.grow(scratch, 2 * part_bytes_);
+    fft_ = plan_fftw({{fusion.size}, !fusion.format.complex}, Precision::single, false);
+    with_stored_type(fusion.format.scalar, [&]<class Stored>(Stored /*type*/) {
+      if constexpr (std::is_same_v<Exact<Stored, float>, float>) {
+        unpack_ = fusion.format.complex ? unpack<Stored, 2> : unpack<Stored, 1>;
+      }
+    });
+    sums_ = backend.allocate(
+        fusion.reduction == Reduction::none ? 0 : fusion.bins() * Count{sizeof(float)});
+  }
+
+  bool takes_any_batch() const override { return true; }
+
+  void run(const SweepCall& call) override {
+    const Count bins = fusion_.bins();
+    const Target& target = call.target;
+    auto* sums = reinterpret_cast<float*>(sums_.get());
+    for (Count channel = 0; channel < call.channels; ++channel) {
+      for (Count frame = 0; frame < call.frames;) {
+        const Count first = (frame / target.sum_frames * target.channels + channel) * bins;
+        if (fusion_.reduction == Reduction::none) {
+          fold_(transform(call, frame++, channel), bins,
+                reinterpret_cast<float*>(target.data) + first);
+          continue;
+        }
+        const Count end =
+            std::min(frame + most_single_terms, round_up(frame + 1, target.sum_frames));
+        std::fill_n(sums, bins, empty_sum(fusion_.reduction));
+        for (; frame < end; ++frame) fold_(transform(call, frame, channel), bins, sums);
+        merge(fusion_.reduction, std::span<const float>(sums, bins),
+              reinterpret_cast<double*>(target.data) + first);
+      }
+    }
+  }
+
+ private:
+  const float* transform(const SweepCall& call, Count frame, Count channel) {
+    const Source& source = call.source;
+    std::byte* values = scratch_.get();
+    unpack_(source.data + source.index(source.position(frame, 0), channel) * fusion_.format.bytes(),
+            reinterpret_cast<const float*>(fusion_.has_window ? call.tables[0] : no_window_.get()),
+            static_cast<float>(source.offset), static_cast<float>(source.gain_of(channel)),
+            fusion_.size, reinterpret_cast<float*>(values));
+    fft_->run(1, values, values + part_bytes_);
+    return reinterpret_cast<const float*>(values + part_bytes_);
+  }
+
+  const Fusion fusion_;
+  const Count part_bytes_;
+  const Scratch& scratch_;
+  const Buffer no_window_;
+  void (*const fold_)(const float*, Count, float*);
+  void (*unpack_)(const std::byte*, const float*, float, float, Count, float*) = nullptr;
+  std::unique_ptr<Fft> fft_;
+  Buffer sums_;
+};
+
+}  // namespace
+
+std::unique_ptr<Fused> fuse_on_cpu(const Fusion& fusion, Backend& backend, Scratch& scratch) {
+  if (!fusion.contiguous || fusion.format.big_endian || fusion.output == Fusion::Output::spectra ||
+      fusion.size < shortest_frame) {
+    return nullptr;
+  }
+  return std::make_unique<CpuFused>(fusion, backend, scratch);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,50 @@
+// Kernels that are compiled when the worker starts, for the GPU that it has.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/cuda/handles.hpp"
+
+struct CUfunc_st;
+
+namespace spectrad {
+
+struct GpuLimits {
+  int architecture = 0;  // 75 for sm_75.
+  bool as_ptx = false;
+  int processors = 0;
+  int shared_bytes = 0;  // The most that a block can have.
+
+  // Of this worker's GPU. With SPECTRAD_OLDEST_GPU set, it is treated as the oldest kind that is
+  // supported, so that the code for those can be tested on any.
+  static const GpuLimits& get();
+  static GpuLimits oldest();
+};
+
+// Its message is the compiler's log.
+class CompileError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// For any thread. What it has compiled before comes from the cache.
+std::string compile_for(const GpuLimits& gpu, const std::string& text,
+                        std::vector<const char*> options);
+
+// Its module stays loaded until the worker ends.
+class JitKernel {
+ public:
+  JitKernel(const std::string& image, const char* name, int block_threads, int shared_bytes = 0);
+
+  int resident_blocks() const;  // On the whole GPU.
+  void launch(unsigned blocks_across, unsigned blocks_down, const void* argument,
+              cudaStream_t stream) const;
+
+ private:
+  CUfunc_st* function_ = nullptr;
+  int block_threads_;
+  int shared_bytes_;
+};
+
+}  // namespace spectrad

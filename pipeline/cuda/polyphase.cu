@@ -1,0 +1,94 @@
+// The sweep of a filter bank: unpacks samples, and adds up each frame's taps. A thread keeps one
+// element and makes a strip of frames, whose taps are mostly the same samples, read once.
+#include "pipeline/cuda/check.hpp"
+#include "pipeline/cuda/load.cuh"
+#include "pipeline/cuda/sweep.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr int block_threads = 256;
+constexpr int chunk = 8;  // Samples in flight.
+
+// A row is a frame's length of samples. With a strip of more than one, frames are a row apart.
+template <class Real, int strip, bool complex>
+__global__ void __launch_bounds__(block_threads)
+    polyphase_kernel(const __grid_constant__ SweepCall call) {
+  const auto size = static_cast<unsigned>(call.sweep.axes[0].size);
+  const unsigned thread = blockIdx.x * block_threads + threadIdx.x;
+  const unsigned element = thread % size;
+  const unsigned channel = thread / size % static_cast<unsigned>(call.channels);
+  const Count first = thread / size / static_cast<unsigned>(call.channels) * strip;
+  if (first >= call.frames) return;
+
+  const Source& source = call.source;
+  const int taps = call.sweep.taps;
+  const int frames = min(Count{strip}, call.frames - first);
+  const int rows = frames + taps - 1;
+  const Real* weights = reinterpret_cast<const Real*>(call.tables[0]) + element;
+  const Count start = source.position(first, element);
+  const Count row_stride = size * source.element_stride;
+  Value<Real> sums[strip] = {};
+  for (int row = 0; row < rows; row += chunk) {
+    Count indices[chunk];
+#pragma unroll
+    for (int step = 0; step < chunk; ++step) {
+      indices[step] = source.index(start + min(row + step, rows - 1) * row_stride, channel);
+    }
+    Value<Real> values[chunk];
+    with_stored_type(source.format.scalar, [&](auto type) {
+      using Wide = Exact<decltype(type), Real>;
+      Value<Wide> stored[chunk];
+      read_stored<decltype(type)>(source, indices, stored);
+      const auto offset = static_cast<Wide>(source.offset);
+      const auto gain = static_cast<Wide>(source.gain_of(channel));
+#pragma unroll
+      for (int step = 0; step < chunk; ++step) {
+        values[step] = {static_cast<Real>((stored[step].real - offset) * gain),
+                        static_cast<Real>((stored[step].imaginary - offset) * gain)};
+      }
+    });
+#pragma unroll
+    for (int ahead = 1 - strip; ahead < chunk; ++ahead) {
+      const int tap = row + ahead;
+      const Real weight = tap >= 0 && tap < taps ? weights[tap * size] : 0;
+#pragma unroll
+      for (int frame = 0; frame < strip; ++frame) {
+        if (frame + ahead < 0 || frame + ahead >= chunk) continue;
+        sums[frame].real += weight * values[frame + ahead].real;
+        if (complex) sums[frame].imaginary += weight * values[frame + ahead].imaginary;
+      }
+    }
+  }
+#pragma unroll
+  for (int frame = 0; frame < strip; ++frame) {
+    if (frame >= frames) break;
+    const Count index = ((first + frame) * call.target.channels + channel) * size + element;
+    if (complex) {
+      reinterpret_cast<Value<Real>*>(call.target.data)[index] = sums[frame];
+    } else {
+      reinterpret_cast<Real*>(call.target.data)[index] = sums[frame].real;
+    }
+  }
+}
+
+template <class Real, int strip>
+void launch(const SweepCall& call, cudaStream_t stream) {
+  const Count threads = divide_up(call.frames, strip) * call.channels * call.sweep.elements();
+  const auto kernel = call.sweep.complex_output ? polyphase_kernel<Real, strip, true>
+                                                : polyphase_kernel<Real, strip, false>;
+  kernel<<<divide_up(threads, block_threads), block_threads, 0, stream>>>(call);
+  check(cudaGetLastError(), "start a filter bank");
+}
+
+}  // namespace
+
+// Double precision is for checking, and has the plain form alone, which keeps the build short.
+void launch_polyphase(const SweepCall& call, cudaStream_t stream) {
+  const bool row_apart =
+      call.source.frame_stride == call.sweep.elements() * call.source.element_stride;
+  if (call.precision == Precision::dual) return launch<double, 1>(call, stream);
+  return row_apart ? launch<float, 16>(call, stream) : launch<float, 1>(call, stream);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,15 @@
+// The rate of a plan's compute alone, on samples that are already on the GPU.
+#pragma once
+
+#include <span>
+
+#include "pipeline/plan/clock.hpp"
+#include "pipeline/plan/plan.hpp"
+
+namespace spectrad {
+
+// `memory` has a ring's worth of samples, and then room for the first result. Returns points a
+// second.
+double measure_resident_rate(StreamPlan plan, std::span<std::byte> memory, Seconds duration);
+
+}  // namespace spectrad

@@ -1,0 +1,13 @@
+// Files that save time at the next start: compiled kernels and measured FFT plans. Losing them, or
+// having nowhere to keep them, costs only that time.
+#pragma once
+
+#include <string>
+
+namespace spectrad {
+
+bool has_cache();
+std::string read_cached(const std::string& name);  // Empty if there is none.
+void write_cached(const std::string& name, const std::string& content);
+
+}  // namespace spectrad

@@ -1,0 +1,188 @@
+"""Fused kernels and filter banks against NumPy, each beside the general path.
+
+On a GPU they also run as they are made for the oldest kind, with its 64 KiB of shared memory.
+"""
+
+import os
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.signal
+from harness import Daemon, product, send, spectrad, stream
+from reference import assert_close, encode, frames_of, noise, reduce
+
+ENDINGS = {
+    "mean": (["power", {"average": 37}], lambda x: reduce(abs(x) ** 2, np.mean, 37)),
+    "max": (["power", {"max": 3}], lambda x: reduce(abs(x) ** 2, np.max, 3)),
+    "min": (["magnitude", {"min": "all"}], lambda x: reduce(abs(x), np.min, "all")),
+    "sizes": (["magnitude"], abs),
+    "spectra": ([], lambda x: x),
+    "part": ([{"slice": [[1, 9]]}, "power"], lambda x: abs(x[..., 1:9]) ** 2),
+}
+LAYOUTS = [{}, {"channels": 3}, {"channels": 2, "planar": 5000}, {"channels": 2, "planar": 40}]
+SCALARS = ["i8", "u8", "i16_le", "f32_le", "u16_be", "i24_le", "f32_be"]
+CASES = {}
+for bits in range(4, 22):
+    for kind in "cr":
+        turn = len(CASES)
+        keys = {"format": kind + SCALARS[turn % 7], **LAYOUTS[turn // 2 % 4 * (turn % 3 > 0)]}
+        CASES[f"{kind}{2**bits}"] = (2**bits, keys, ["mean", list(ENDINGS)[1 + turn % 5]])
+CASES["planar-in-parts"] = (1024, {"format": "ci16", "channels": 40, "planar": 8192}, ["mean"])
+
+
+def window_of(ending):
+    return "hann" if ending in ("mean", "spectra") else None
+
+
+def settings(size, keys, endings):
+    products = {
+        f"{ending}-{engine}": product(
+            [*[{"window": "hann"}] * bool(window_of(ending)), "fft", *ENDINGS[ending][0]],
+            size,
+            overlap="25%",
+            engine=engine,
+        )
+        for ending in endings
+        for engine in ("auto", "cufft")
+    }
+    return stream(products, scale=[0.5 + index for index in range(keys.get("channels", 1))], **keys)
+
+
+@pytest.fixture(scope="module", params=["cpu", "gpu", "oldest-gpu"])
+def daemon(request, tmp_path_factory):
+    device = "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
+    cases = {name: case for name, case in CASES.items() if device != "cpu" or case[0] <= 2**15}
+    streams = {name: settings(*case) for name, case in cases.items()}
+    for entry, (size, *_) in zip(streams.values(), cases.values(), strict=True):
+        entry["input"]["buffer"] = max(2**22, 128 * size)
+    watchdog = {"standby": False, "start_timeout": "2min"}
+    oldest = {"SPECTRAD_OLDEST_GPU": "1"} if "oldest" in request.param else {}
+    config = {"devices": device, "streams": streams, "watchdog": watchdog}
+    daemon = Daemon(tmp_path_factory.mktemp("fused"), config, env=os.environ | oldest)
+    try:
+        daemon.cases = cases
+        yield daemon.wait_until_ready()
+        assert daemon.health()["devices"][0]["restarts"] == 0, daemon.log
+        daemon.stop()
+    finally:
+        daemon.close()
+
+
+def run(daemon, name, products, data):
+    with ThreadPoolExecutor(len(products)) as pool:
+        pending = {key: pool.submit(daemon.reader(name, key).segment) for key in products}
+        send(daemon.input(name), data)
+    return {key: segment.result().results for key, segment in pending.items()}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_power_of_two_agrees_with_numpy(daemon, name):
+    if name not in daemon.cases:
+        pytest.skip("only a GPU has other code for this size")
+    size, keys, _ = CASES[name]
+    random, channels = np.random.default_rng(zlib.crc32(name.encode())), keys.get("channels", 1)
+    planar, complex_ = keys.get("planar", 1), keys["format"][0] == "c"
+    samples = -(-max(2 * size, min(60 * size, 2**20 // channels)) // planar) * planar
+    made = noise(random, channels, samples, complex_)
+    if "f32" in keys["format"]:
+        made[0, 5::1000] = np.nan
+    data, values = encode(made, keys["format"], planar)
+    values[np.isnan(values)] = 0
+    frames = frames_of(values, size, size // 4) * (0.5 + np.arange(channels))[:, None]
+
+    for key, ours in run(daemon, name, settings(*CASES[name])["products"], data).items():
+        ending = key.split("-")[0]
+        window = scipy.signal.get_window(window_of(ending) or "boxcar", size)
+        spectra = (np.fft.fft if complex_ else np.fft.rfft)(frames * window)
+        assert_close(ours, ENDINGS[ending][1](spectra))
+
+
+def prototype(size, taps, window="hann"):
+    index = np.arange(size * taps)
+    weights = scipy.signal.get_window(window, size * taps, fftbins=False)
+    weights *= np.sinc((index + 0.5) / size - taps / 2)
+    return weights / np.linalg.norm(weights)
+
+
+BANKS = {  # The frame, the stage's options, the overlap, and the input's keys.
+    "plain": (256, {}, 0, {"format": "ri8"}),
+    "wide": (16384, {"taps": 16}, 0, {"format": "ri8"}),
+    "odd": (75, {"taps": 3, "window": "hamming"}, 0, {"format": "cu8", "channels": 3}),
+    "oversampled": (128, {"taps": 8}, 32, {"format": "ci16_be"}),
+    "one-tap": (64, {"taps": 1}, 0, {"format": "ci32_le"}),
+    "planar": (
+        512,
+        {"taps": 21, "window": {"name": "kaiser", "beta": 6}},
+        0,
+        {"format": "rf64_le", "channels": 2, "planar": 1000},
+    ),
+}
+
+
+def test_filter_banks_agree_with_their_definition(serve, device):
+    ways = {"auto": {}, "cufft": {"engine": "cufft"}, "double": {"precision": "double"}}
+    streams = {
+        name: stream(
+            {
+                way: product([{"polyphase": options}, "fft"], size, overlap=overlap, **more)
+                for way, more in ways.items()
+            },
+            buffer="2MiB",
+            **keys,
+        )
+        for name, (size, options, overlap, keys) in BANKS.items()
+    }
+    daemon = serve(streams, device)
+    for name, (size, options, overlap, keys) in BANKS.items():
+        taps, window = options.get("taps", 16), options.get("window", "hann")
+        complex_, samples = keys["format"][0] == "c", size * 125 // 1000 * 1000
+        made = noise(np.random.default_rng(size), keys.get("channels", 1), samples, complex_)
+        data, values = encode(made, keys["format"], keys.get("planar", 1))
+        spans = frames_of(values, size * taps, size * (taps - 1) + overlap)
+        weights = prototype(size, taps, window if isinstance(window, str) else ("kaiser", 6))
+        folded = (spans * weights).reshape(*spans.shape[:2], taps, size).sum(2)
+        for way, ours in run(daemon, name, ways, data).items():
+            expected = (np.fft.fft if complex_ else np.fft.rfft)(folded)
+            assert_close(ours, expected, "double" if way == "double" else "single")
+
+
+def test_a_filter_bank_reads_true_levels_and_keeps_a_tone_in_its_channel(serve, device):
+    chains = {
+        name: ["polyphase", "fft", {"power": name}, {"average": "all"}, "db"]
+        for name in ("spectrum", "density")
+    }
+    daemon = serve(
+        stream({name: product(chains[name], 256) for name in chains}, sample_rate=1e6), device
+    )
+    time = np.arange(2**20)
+    on_bin = run(daemon, "s", chains, np.exp(2j * np.pi * 25 / 256 * time).astype("<c8"))
+    assert on_bin["spectrum"][0, 0, 25] == pytest.approx(0, abs=1e-3)
+    assert np.delete(on_bin["spectrum"][0, 0], 25).max() < -60
+    for reader in daemon.readers:
+        reader.close()
+    daemon.logged(r"(?s)(reader \S+ left.*){2}")
+    white = np.random.default_rng(1).standard_normal(2**21, "<f4") / np.float32(2**0.5)
+    assert run(daemon, "s", chains, white)["density"].mean() == pytest.approx(-60, abs=0.02)
+
+
+@pytest.mark.parametrize("stages", ["[window: hann, polyphase, fft]", "[polyphase, power]"])
+def test_a_filter_bank_stands_first_before_fft(stages, tmp_path):
+    flags = ["-o", tmp_path / "o.npy", "--format", "ci8", "--stages", stages]
+    assert "has to come first" in spectrad("process", "-", *flags, input=b"", status=2).stderr
+
+
+def test_threads_of_one_cpu_device_share_its_work_and_its_plans_are_kept(serve, tmp_path):
+    data, values = encode(noise(np.random.default_rng(3), 1, 2**22), "ci8")
+    options = {"env": os.environ | {"CACHE_DIRECTORY": str(tmp_path / "cache")}}
+    chain = product([{"kernel": "2 * x"}, "fft", "power", {"average": 1000}])
+    kept = []
+    for threads in (3, 1):
+        daemon = serve(stream(chain, format="ci8"), options=options, cpu_threads=threads)
+        expected = reduce(abs(np.fft.fft(2 * frames_of(values, 1024))) ** 2, np.mean, 1000)
+        assert_close(run(daemon, "s", ["p"], data)["p"], expected)
+        tasks = os.listdir(f"/proc/{daemon.health()['devices'][0]['pid']}/task")
+        assert len(tasks) == (5 if threads == 3 else 2)
+        kept.append((tmp_path / "cache/fftw-single.wisdom").stat().st_mtime_ns)
+    assert kept[0] == kept[1]
