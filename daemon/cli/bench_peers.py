@@ -113,23 +113,23 @@ def gnuradio() -> Job:
     gr, blocks, fft = (
         importlib.import_module(f"gnuradio.{name}") for name in ("gr", "blocks", "fft")
     )
-    source = blocks.file_source(1, "/proc/self/fd/4", False, 0, 2 * samples)
-    sink = blocks.vector_sink_f(frame)
-    chain = [
-        source,
-        blocks.interleaved_char_to_complex(False, 1),
-        blocks.stream_to_vector(gr.sizeof_gr_complex, frame),
-        fft.fft_vcc(frame, True, window.tolist(), False, 1),
-        blocks.complex_to_mag_squared(frame),
-        blocks.integrate_ff(average, frame),
-        sink,
-    ]
-    graph = gr.top_block()
-    graph.connect(*chain)
 
     def job() -> Any:
-        source.seek(0, 0)
-        sink.reset()
+        sink = blocks.vector_sink_f(frame)
+        chain = [
+            blocks.file_source(1, "/proc/self/fd/4", False, 0, 2 * samples),
+            blocks.interleaved_char_to_complex(False, 1),
+            blocks.stream_to_vector(gr.sizeof_gr_complex, frame),
+            fft.fft_vcc(frame, True, window.tolist(), False, 1),
+            blocks.complex_to_mag_squared(frame),
+            blocks.integrate_ff(average, frame),
+            sink,
+        ]
+        # With the default buffers, its threads spend most of their time waking each other.
+        for block in chain[:-2]:
+            block.set_min_output_buffer(2**21 // block.output_signature().sizeof_stream_item(0))
+        graph = gr.top_block()
+        graph.connect(*chain)
         graph.run()
         return np.array(sink.data()[:frame]) / average
 

@@ -85,8 +85,7 @@ BenchRun::BenchRun(const BenchSetup& setup, const BenchJob& job)
   if (job.feed == Feed::shared_memory) senders_.push_back(produce(signal, stream.input_location));
   if (job.feed == Feed::tcp) senders_.push_back(flood(signal, address_in(stream.input_location)));
   for (Count stripe = 0; job.feed == Feed::striped && stripe < BenchJob::stripes; ++stripe) {
-    senders_.push_back(
-        flood(signal, address_in(stream.input_location), Range{stripe, BenchJob::stripes}));
+    senders_.push_back(flood(signal, address_in(stream.input_location), &pieces_));
   }
 }
 

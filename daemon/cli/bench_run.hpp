@@ -75,6 +75,7 @@ class BenchRun {
 
  private:
   const BenchJob job_;
+  std::atomic<Count> pieces_ = 0;
   std::vector<std::jthread> senders_;  // They end when the service has closed their sockets.
   Service service_;
   std::optional<WireReader> reader_;

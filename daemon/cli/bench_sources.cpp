@@ -81,15 +81,15 @@ std::jthread produce(const BenchSignal& signal, const std::string& socket) {
   });
 }
 
-std::jthread flood(const BenchSignal& signal, const Address& address, std::optional<Range> stripe) {
-  return std::jthread([&signal, stripe, client = Client(address)](const std::stop_token& stop) {
+std::jthread flood(const BenchSignal& signal, const Address& address, std::atomic<Count>* pieces) {
+  return std::jthread([&signal, pieces, client = Client(address)](const std::stop_token& stop) {
     const std::stop_callback unblock(stop,
                                      [&client] { ::shutdown(client.descriptor(), SHUT_RDWR); });
     const Count samples = std::ssize(signal.bytes) / signal.sample_bytes;
     try {
-      for (Count piece = 0;; ++piece) {
-        if (stripe) {
-          const framing::Data data{{(piece * stripe->count + stripe->first) * samples, samples}};
+      while (true) {
+        if (pieces != nullptr) {
+          const framing::Data data{{(*pieces)++ * samples, samples}};
           const std::string line = framing::line(framing::Header{data, std::ssize(signal.bytes)});
           client.send(std::as_bytes(std::span(line)));
         }

@@ -1,6 +1,7 @@
 // What `spectrad bench` feeds the engine with, and the bare socket loop that it compares with.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -32,9 +33,9 @@ std::shared_ptr<Recording> make_full_ring(Filler filler, Count ring_bytes);
 std::jthread produce(const BenchSignal& signal, const std::string& socket);
 
 // Sends the signal as fast as it is taken, until the thread is stopped or the peer closes. With
-// `stripe` it is framed, and sends that one of every so many pieces.
+// `pieces` it is framed, and shares that count of pieces with the other connections of its stream.
 std::jthread flood(const BenchSignal& signal, const Address& address,
-                   std::optional<Range> stripe = std::nullopt);
+                   std::atomic<Count>* pieces = nullptr);
 
 // Samples a second that the best of a few kinds of bare `recv` loop take from `flood` into a ring.
 double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Count connections,

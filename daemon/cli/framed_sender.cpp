@@ -145,8 +145,12 @@ void FramedSender::send_data(const Piece& piece, Range samples) {
                    ? options_.start_time->after(samples.first - origin_, options_.sample_rate)
                    : std::nullopt}};
   if (stripes_.empty()) return write(header, payload);
-  stripes_[pieces_sent_++ % stripes_.size()].send(
-      {line_for(header, payload), payload, piece.bytes});
+  // In turn, but a slow connection is passed over, so that it does not set the pace of all.
+  Stripe* chosen = &stripes_[pieces_sent_++ % stripes_.size()];
+  for (Stripe& other : stripes_) {
+    if (other.backlog() < chosen->backlog()) chosen = &other;
+  }
+  chosen->send({line_for(header, payload), payload, piece.bytes});
 }
 
 void FramedSender::finish() {

@@ -22,6 +22,11 @@ void Stripe::send(Message message) {
   changed_.notify_all();
 }
 
+std::size_t Stripe::backlog() const {
+  const std::scoped_lock lock(mutex_);
+  return waiting_.size();
+}
+
 void Stripe::run(const std::stop_token& stop) try {
   const std::stop_callback unblock(stop, [this] { ::shutdown(client_.descriptor(), SHUT_RDWR); });
   while (!stop.stop_requested()) {

@@ -24,13 +24,14 @@ class Stripe {
 
   // Waits while a few messages are ahead of it. Throws ConnectionError once it has broken.
   void send(Message message);
+  std::size_t backlog() const;
 
  private:
   void run(const std::stop_token& stop);
 
   const Client client_;
   const Client& main_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<Message> waiting_;
   std::optional<std::string> failure_;

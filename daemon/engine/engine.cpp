@@ -47,8 +47,10 @@ Engine::~Engine() {
   stop();
 }
 
-void Engine::add_receiver(Count stream, Count product, Receiver receiver) {
+void Engine::add_receiver(Count stream, Count product, Receiver receiver,
+                          std::function<void()> forewarning) {
   receivers_[stream][product].push_back(std::move(receiver));
+  if (forewarning) forewarnings_[{stream, product}].push_back(std::move(forewarning));
 }
 
 void Engine::start(const std::function<void(Count, Count)>& progress) {
@@ -133,7 +135,19 @@ ResultMemories Engine::start(WorkerId worker, const DeviceSpec& device) {
 }
 
 void Engine::send(WorkerId worker, const Task& task) {
+  const Instant now = Clock::now();
+  const bool after_pause = now - std::exchange(last_task_, now) > light_load_pause;
+  const bool follows_up = task.kind == Task::Kind::finish && now < awake_until_;
+  // A CPU device has a better use for the core.
+  if (hardware_.devices.front().kind == DeviceKind::cuda && task.stream < std::ssize(rings_) &&
+      (after_pause || follows_up)) {
+    awake_until_ = now + eager_wait;
+  }
   workers_.at(worker).send(task);
+  for (const Job& job : task.jobs()) {
+    if (awake_until_ != now + eager_wait || job.results == 0) continue;
+    for (const auto& warn : forewarnings_[{task.stream, job.product}]) warn();
+  }
 }
 
 void Engine::rehearse(WorkerId worker, Fault fault) {
@@ -265,6 +279,8 @@ void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, I
       std::chrono::ceil<std::chrono::milliseconds>(std::max(until - Clock::now(), Duration{}));
   lock.unlock();
   std::this_thread::sleep_until(at_least);
+  while (Clock::now() < awake_until_ && ::poll(watched.data(), watched.size(), 0) == 0) {
+  }
   ::poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
   if (eventfd_t count = 0; watched.front().revents != 0) ::eventfd_read(wakeup_.get(), &count);
   lock.lock();

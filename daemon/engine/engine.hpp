@@ -39,7 +39,9 @@ class Engine final : Supervisor::Workers {
   Engine(Hardware hardware, std::vector<StreamPlan> plans);
   ~Engine() override;
 
-  void add_receiver(Count stream, Count product, Receiver receiver);
+  // Under a light load, `forewarning` is called when results are about to come.
+  void add_receiver(Count stream, Count product, Receiver receiver,
+                    std::function<void()> forewarning = {});
 
   // Before `start`. It is called on the engine's thread, with each task's times on its device.
   void observe(std::function<void(const TaskRecord&)> observer) {
@@ -84,6 +86,7 @@ class Engine final : Supervisor::Workers {
   std::deque<Ring> rings_;
   std::vector<std::vector<std::vector<Receiver>>> receivers_;  // By stream, then product.
 
+  std::map<std::pair<Count, Count>, std::vector<std::function<void()>>> forewarnings_;
   std::vector<std::function<void(const TaskRecord&)>> observers_;
 
   mutable std::timed_mutex mutex_;
@@ -92,6 +95,8 @@ class Engine final : Supervisor::Workers {
   std::map<WorkerId, std::shared_ptr<ChildProcess>> unreaped_;  // Null if it never ran.
   std::map<std::string, ChildProcess> quarantine_commands_;     // By device.
   std::vector<Count> results_;
+  Instant last_task_;
+  Instant awake_until_;
   bool stopping_ = false;
   std::exception_ptr failure_;
 

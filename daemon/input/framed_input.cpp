@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t most_connections = 64;
 
-// Changes that come faster than this share an acknowledgement.
+// Changes that come faster than this share an acknowledgement. It is longer for more connections.
 constexpr auto review_spacing = 200us;
 
 // When stopping, senders that have moved nothing for so long have nothing more on its way. One
@@ -112,7 +112,7 @@ class FramedInput final : public Input {
     const Count seen = changes_;
     for (const auto& connection : connections_) connection->poke();
     if (!inspecting_) inspect_later();
-    spacing_.expires_after(review_spacing);
+    spacing_.expires_after(review_spacing * std::clamp<Count>(std::ssize(connections_), 1, 10));
     spacing_.async_wait([this, seen](const ErrorCode& /*error*/) {
       if ((changes_ -= seen) > 0) review();
     });

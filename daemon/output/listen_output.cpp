@@ -7,6 +7,7 @@
 #include "daemon/net/tcp.hpp"
 #include "daemon/output/backlog.hpp"
 #include "daemon/output/wire.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -36,6 +37,14 @@ class ListenOutput final : public Output {
 
   void deliver(const DeliveryPointer& delivery) override {
     asio::post(loop_, [this, delivery] { publish(delivery); });
+  }
+
+  void expect_results() override {
+    if (reader_count_ == 0) return;
+    asio::post(loop_, [this] {
+      awake_until_ = Clock::now() + eager_wait;
+      stay_awake();
+    });
   }
 
  private:
@@ -74,7 +83,12 @@ class ListenOutput final : public Output {
     listen_to(reader);
   }
 
+  void stay_awake() {
+    if (Clock::now() < awake_until_) asio::post(loop_, [this] { stay_awake(); });
+  }
+
   void publish(const DeliveryPointer& delivery) {
+    awake_until_ = {};
     if (readers_.empty() && !target_.wait_when_slow) return;
     const std::shared_ptr<Packet> packet = Packet::lending(delivery, target_.raw);
     if (readers_.empty()) return unclaimed_.push(packet);
@@ -163,6 +177,7 @@ class ListenOutput final : public Output {
   Listener listener_;
   std::vector<ReaderPointer> readers_;
   Backlog unclaimed_;
+  Instant awake_until_;
   std::atomic<Count> reader_count_ = 0;
   std::atomic<Count> samples_lost_ = 0;
   std::atomic<Count> busy_ = 0;

@@ -29,6 +29,8 @@ class Output {
   // Called on the engine's thread, so it only hands over.
   virtual void deliver(const DeliveryPointer& delivery) = 0;
 
+  virtual void expect_results() {}
+
   // The run has ended in good order, and nothing more will be delivered.
   virtual void finish() {}
 };

@@ -130,9 +130,10 @@ Service::Service(Config config, const Hardware& hardware, const InputMaker& inpu
       for (const OutputConfig& target : wanted.products[product].outputs) {
         auto output =
             at(target.place, [&] { return make_output(target, description, output_threads_); });
-        engine_.add_receiver(index, product, [&to = *output](const DeliveryPointer& delivery) {
-          to.deliver(delivery);
-        });
+        engine_.add_receiver(
+            index, product,
+            [&to = *output](const DeliveryPointer& delivery) { to.deliver(delivery); },
+            [&to = *output] { to.expect_results(); });
         stream.outputs.emplace_back(description.product, std::move(output));
       }
     }

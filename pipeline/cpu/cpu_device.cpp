@@ -94,7 +94,7 @@ class CpuDevice final : public Device {
     times.compute.count = now() - times.compute.first;
   }
 
-  TaskTimes wait(Count slot) override { return times_[slot]; }
+  TaskTimes wait(Count slot, bool /*eagerly*/) override { return times_[slot]; }
 
   void rehearse_hang() override { std::this_thread::sleep_for(std::chrono::hours(24)); }
   void rehearse_error() override {

@@ -27,7 +27,7 @@ class ThreadedDevice final : public Device {
     outcomes_[slot] = waiting_
                           .emplace_back([this, task](Count thread) {
                             devices_[thread]->submit(task, 0);
-                            TaskTimes times = devices_[thread]->wait(0);
+                            TaskTimes times = devices_[thread]->wait(0, false);
                             times.thread = thread;
                             return times;
                           })
@@ -35,7 +35,7 @@ class ThreadedDevice final : public Device {
     changed_.notify_one();
   }
 
-  TaskTimes wait(Count slot) override { return outcomes_[slot].get(); }
+  TaskTimes wait(Count slot, bool /*eagerly*/) override { return outcomes_[slot].get(); }
 
   void rehearse_hang() override { devices_.front()->rehearse_hang(); }
   void rehearse_error() override { devices_.front()->rehearse_error(); }

@@ -56,7 +56,10 @@ class CudaDevice final : public Device {
     slot.finished.record(downloads_);
   }
 
-  TaskTimes wait(Count slot) override {
+  TaskTimes wait(Count slot, bool eagerly) override {
+    const Instant patience = Clock::now() + (eagerly ? eager_wait : Duration{});
+    while (Clock::now() < patience && !slots_[slot].finished.has_passed()) {
+    }
     slots_[slot].finished.wait();
     return slots_[slot].stopwatch.read();
   }

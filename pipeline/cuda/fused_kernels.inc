@@ -41,6 +41,12 @@ template <> struct WordOf<4> { using Type = unsigned; };
 template <> struct WordOf<8> { using Type = uint2; };
 using Word = WordOf<sizeof(Stored) * (real_input ? 1 : 2)>::Type;
 
+INLINE unsigned widened(Word word) {
+  unsigned wide = 0;
+  memcpy(&wide, &word, sizeof(word) < 4 ? sizeof(word) : 4);
+  return wide;
+}
+
 INLINE float2 unpack(Word word, float offset) {
   Stored parts[2] = {};
   memcpy(parts, &word, sizeof(word));
@@ -56,6 +62,13 @@ INLINE float2 unpack(Word word, float offset) {
     }
   }
   float2 value{static_cast<float>(parts[0]), static_cast<float>(parts[1])};
+  // Bytes that are widened first convert on the ordinary units, and leave the special ones free.
+  if constexpr (signed_bytes && !real_input) {
+    int x, y;
+    asm("prmt.b32 %0, %1, 0, 0x8880;" : "=r"(x) : "r"(widened(word)));
+    asm("prmt.b32 %0, %1, 0, 0x9991;" : "=r"(y) : "r"(widened(word)));
+    value = {static_cast<float>(x), static_cast<float>(y)};
+  }
   if (scrubs && !(isfinite(value.x) && isfinite(value.y))) value = {0, 0};
   if (has_offset) value = {value.x - offset, value.y - offset};
   return value;

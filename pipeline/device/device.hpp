@@ -41,7 +41,8 @@ class Device {
 
   // Sleeps until the slot's output is in host memory. Called from another thread than `submit`.
   // The times may be empty unless the device is timed.
-  virtual TaskTimes wait(Count slot) = 0;
+  // With `eagerly`, it may spend a little processor time to return sooner.
+  virtual TaskTimes wait(Count slot, bool eagerly) = 0;
 
   // For drills: keep later tasks from finishing, and throw what a broken device would.
   virtual void rehearse_hang() = 0;

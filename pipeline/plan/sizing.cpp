@@ -7,6 +7,9 @@
 namespace spectrad {
 namespace {
 
+// And so they do, where a task can grow, with this many bytes of samples for each byte of the sum.
+constexpr Count samples_per_sum = 32;
+
 // Frames that are too large for that many in a task still share their launches with a few others.
 constexpr Count frames_per_batch = 4;
 
@@ -68,9 +71,11 @@ TaskSizes sizes_for_whole_frames(const StreamPlan& plan, Count task_bytes, Count
   }
   for (const ProductPlan& product : plan.products) {
     const Count hop = product.footprint.hop;
+    const Count for_sums = samples_per_sum * product.sum_bytes() / layout.format.bytes();
+    const Count wanted =
+        std::max(frames_per_batch * hop, hop * std::min(product.result_frames, for_sums / hop));
     const Count affordable = round_down(samples_in(most_bytes) / layout.channels, hop);
-    sizes.block_samples =
-        std::max(sizes.block_samples, std::min(frames_per_batch * hop, affordable));
+    sizes.block_samples = std::max(sizes.block_samples, std::min(wanted, affordable));
   }
   return sizes;
 }

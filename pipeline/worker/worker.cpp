@@ -1,8 +1,10 @@
 #include "pipeline/worker/worker.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/prctl.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <csignal>
 #include <cstdlib>
@@ -13,6 +15,7 @@
 
 #include "pipeline/link/channel.hpp"
 #include "pipeline/link/plan_codec.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -49,6 +52,7 @@ class Worker {
     TaskId task;
     Count slot;
     std::span<std::byte> to_spoil;
+    bool after_pause = false;  // Under a light load, a reader is waiting for this very task.
   };
 
   void handle(const message::Open& open) {
@@ -93,15 +97,27 @@ class Worker {
   }
 
   void handle(const Task& task) {
+    const Instant now = Clock::now();
+    const bool after_pause =
+        now - std::exchange(last_task_, now) > light_load_pause || task.kind == Task::Kind::finish;
     const Count slot = submitted_count_++ % slots_;
     device_->submit(task, slot);
     {
       const std::scoped_lock lock(mutex_);
       const Count spoiled_bytes = task.stream == spoiled_stream_ ? task.output.count : 0;
-      submitted_.push_back(
-          {task.id, slot, results_.at(task.stream).subspan(task.output.first, spoiled_bytes)});
+      submitted_.push_back({task.id, slot,
+                            results_.at(task.stream).subspan(task.output.first, spoiled_bytes),
+                            after_pause});
     }
     changed_.notify_one();
+    // A sum that this block completes comes back to be finished.
+    const bool may_complete =
+        std::ranges::any_of(task.jobs(), [](const Job& job) { return job.head_frames > 0; });
+    if (after_pause && may_complete && program_.kind == DeviceKind::cuda) {
+      for (pollfd next{channel_.descriptor(), POLLIN};
+           Clock::now() < now + eager_wait && ::poll(&next, 1, 0) == 0;) {
+      }
+    }
   }
 
   template <class Reply>
@@ -111,7 +127,7 @@ class Worker {
 
   void report_tasks() {
     while (const std::optional<Submitted> oldest = next_submitted()) {
-      const TaskTimes times = device_->wait(oldest->slot);
+      const TaskTimes times = device_->wait(oldest->slot, oldest->after_pause);
       if (!oldest->to_spoil.empty()) oldest->to_spoil.back() ^= std::byte{1};
       channel_.send(message::Done{oldest->task, times});
     }
@@ -147,6 +163,7 @@ class Worker {
   std::optional<Count> spoiled_stream_;
   Count slots_ = 1;
   Count submitted_count_ = 0;
+  Instant last_task_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
