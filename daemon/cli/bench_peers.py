@@ -20,6 +20,9 @@ raw = np.frombuffer(memory, np.int8, 2 * samples)
 hann = np.hanning(frame + 1)[:-1]
 window = (hann / hann.sum() / 128).astype(np.float32)
 
+# How often a job goes through the samples. Some need a long run to pay for starting their threads.
+laps = {"cupy_streams": 12, "gnuradio": 16}.get(peer, 1)
+
 # Makes every result, waits for them, and returns the first.
 Job = Callable[[], Any]
 
@@ -60,7 +63,7 @@ def cupy_streams() -> Job:
     def run(lane: int) -> Any:
         with lanes[lane][1]:
             pairs, results = cp.empty(piece, cp.int16), []
-            for source in [*host[lane::3]] * 4:
+            for source in [*host[lane::3]] * (laps // 3):
                 pairs.set(source, lanes[lane][1])
                 results.append(spectra(pairs))
             return cp.concatenate(results).get()
@@ -117,16 +120,17 @@ def gnuradio() -> Job:
     def job() -> Any:
         sink = blocks.vector_sink_f(frame)
         chain = [
-            blocks.file_source(1, "/proc/self/fd/4", False, 0, 2 * samples),
+            blocks.file_source(1, "/proc/self/fd/4", True, 0, 2 * samples),
             blocks.interleaved_char_to_complex(False, 1),
             blocks.stream_to_vector(gr.sizeof_gr_complex, frame),
             fft.fft_vcc(frame, True, window.tolist(), False, 1),
             blocks.complex_to_mag_squared(frame),
             blocks.integrate_ff(average, frame),
+            blocks.head(4 * frame, laps * samples // (average * frame)),
             sink,
         ]
         # With the default buffers, its threads spend most of their time waking each other.
-        for block in chain[:-2]:
+        for block in chain[:-3]:
             block.set_min_output_buffer(2**21 // block.output_signature().sizeof_stream_item(0))
         graph = gr.top_block()
         graph.connect(*chain)
@@ -144,5 +148,5 @@ job()
 start, times = clock(), 0
 while clock() - start < seconds:
     job()
-    times += 12 if peer == "cupy_streams" else 1
+    times += laps
 print(times * samples / (clock() - start))

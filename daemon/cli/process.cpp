@@ -96,9 +96,10 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   const StreamStatus& done = health.streams.front().engine;
   if (done.results == 0) {
     throw Refusal(
-        fmt::format("no input holds a frame of {}: there {} {} in all; give a smaller --frame",
+        fmt::format("no input holds a frame of {}: there {} {} in all; give a smaller --frame{}",
                     plural(plan.longest_span(), "sample"),
-                    done.ring.samples_received == 1 ? "is" : "are", done.ring.samples_received));
+                    done.ring.samples_received == 1 ? "is" : "are", done.ring.samples_received,
+                    plan.products.front().footprint.taps > 1 ? ", or fewer taps" : ""));
   }
   service.finish();
   if (done.non_finite_samples > 0) {

@@ -99,8 +99,9 @@ void drain(Service& service, Seconds timeout) {
     if (Clock::now() < deadline && wait_for_signal(0s).value_or(SIGHUP) == SIGHUP) continue;
     for (const StreamHealth& stream : service.health().streams) {
       if (stream.engine.ring.fill == 0 && stream.engine.output_delay == 0s) continue;
-      log::warning("{}: stopping while {}; its last results are not delivered", stream.name,
-                   stream.state);
+      log::warning(
+          "{}: stopping while {}; its last results are not delivered, for samples {} to {}",
+          stream.name, stream.state, stream.engine.ring.delivered, stream.engine.ring.next_sample);
     }
     return log::warning("stopped waiting for readers and devices");
   }

@@ -12,7 +12,7 @@
 namespace spectrad {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr std::size_t longest_line = 2 * MiB;
 constexpr Count largest_payload = 64 * GiB;

@@ -28,7 +28,12 @@ class SharedMemoryInput final : public Input {
         layout_(config.signal.layout),
         ring_(ring),
         listener_(socket, S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP),
-        wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {}
+        wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {
+    if (ring.most_reservable() * layout_.sample_bytes() < ring.capacity() / 8 && layout_.run == 1) {
+      log::warning("{}: a producer can reserve only {} at once; a larger buffer gives it more",
+                   stream_, plural(ring.most_reservable(), "sample"));
+    }
+  }
 
   std::string kind() const override { return "shared_memory"; }
   std::string location() const override { return listener_.path(); }
@@ -53,6 +58,7 @@ class SharedMemoryInput final : public Input {
       if (producer_) hear();
       if (watched[1].revents != 0 && (watched[2].revents & POLLHUP) == 0) admit(listener_.accept());
     }
+    stopping_ = true;
     if (producer_) ::shutdown(producer_.get(), SHUT_RD);
     hear_out();
     ring_.await_room(0, nullptr);
@@ -96,7 +102,8 @@ class SharedMemoryInput final : public Input {
                  bytes != sizeof(request)) {
         // A peer that leaves an answer unread is reported as a reset, ahead of its last words.
         if (bytes < 0 && (errno == EAGAIN || errno == ECONNRESET)) return;
-        return bytes > 0 ? throw Refusal("it does not speak spectrad.h") : dismiss("left");
+        return bytes > 0 ? throw Refusal("it does not speak spectrad.h")
+                         : dismiss(stopping_ ? "was disconnected" : "left");
       }
       if (!obey(request)) {
         held_ = request;
@@ -123,7 +130,8 @@ class SharedMemoryInput final : public Input {
       case SPECTRAD_COMMIT: return commit(next, request.count);
       case SPECTRAD_GAP:
         if (request.count % layout_.run != 0 || request.count > framing::last_sample - next) {
-          throw Refusal("a gap is not whole samples, or passes the last index");
+          throw Refusal(fmt::format("there cannot be a gap of {} from {} on",
+                                    plural(request.count, "sample"), next));
         }
         if (request.count == 0) return true;
         warnings_("{}: a gap of {} from sample {} on, which the producer lost", stream_,
@@ -207,6 +215,7 @@ class SharedMemoryInput final : public Input {
   std::optional<std::pair<SampleIndex, Timestamp>> time_;
   bool in_segment_ = false;
   bool leaving_ = false;
+  bool stopping_ = false;
   log::Throttle arrivals_{log::Level::info};
   log::Throttle warnings_{log::Level::warning};
   std::jthread thread_;

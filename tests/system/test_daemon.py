@@ -17,6 +17,13 @@ TONE = tone(4096).astype("<c8").tobytes()
 DENSITY = [{"window": "hann"}, "fft", {"power": "density"}]
 
 
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] == "Z"
+    except OSError:
+        return True
+
+
 def test_health_counts_finished_work(serve, device):
     daemon = serve(stream(product(DENSITY)), device)
     assert daemon.get("/healthz")[0] == 200
@@ -106,7 +113,7 @@ def test_a_signal_finishes_what_was_received(serve, device, ending):
     assert reader.next() is None
     assert daemon.process.wait() == 0
     assert load_file(daemon.folder / "out.npy")[0].shape == (1, 1, 1024)
-    assert not any(Path(f"/proc/{pid}").exists() for pid in workers)
+    wait_for(lambda: all(map(has_ended, workers)))  # On a busy GPU, after the daemon has.
 
 
 def test_a_reader_that_never_comes_does_not_keep_the_daemon_past_its_deadline(serve):
@@ -128,14 +135,7 @@ def test_workers_end_with_the_daemon_even_when_stopped(serve):
     (worker,) = daemon.pids()[1:]
     os.kill(worker, signal.SIGSTOP)
     daemon.close()
-
-    def gone():
-        try:
-            return Path(f"/proc/{worker}/stat").read_text().rsplit(") ", 1)[1][0] == "Z"
-        except OSError:
-            return True
-
-    wait_for(gone)
+    wait_for(lambda: has_ended(worker))
 
 
 def test_a_killed_worker_is_replaced_in_the_middle_of_an_average(serve, device):

@@ -29,6 +29,7 @@ int main(int count, char** arguments) {
   EXPECT(strcmp(producer.stream.format, "ci8") == 0);
   EXPECT(spectrad_reserve(&producer, 1 << 30, 1) == NULL && errno == EINVAL);
   EXPECT(spectrad_commit(&producer, 1) < 0 && errno == EINVAL);
+  EXPECT(spectrad_set_time(&producer, 1798196400000000000, 0) < 0 && errno == EINVAL);
   EXPECT(spectrad_set_time(&producer, 1798196400, 500000000) == 0);
   EXPECT(write_ones(1024) == 0 && spectrad_gap(&producer, 1000) == 0 && write_ones(1024) == 0);
   EXPECT(spectrad_end_segment(&producer) == 0);
