@@ -18,6 +18,7 @@ double device_ceiling(const Hardware& hardware, Count frame, Seconds duration) {
     const Command command =
         device.worker_command({"ceiling", std::to_string(frame), std::to_string(duration.count())});
     rates[device.uuid.empty() ? device.name : device.uuid] =
+        static_cast<double>(device.threads) *
         std::stod(output_of(command, to_duration(duration + Seconds(60))));
   }
   double sum = 0;
