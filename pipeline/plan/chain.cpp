@@ -9,6 +9,7 @@
 
 #include "pipeline/plan/axes.hpp"
 #include "pipeline/plan/program_builder.hpp"
+#include "pipeline/plan/steps.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -18,30 +19,6 @@ enum class Quantity { amplitude, magnitude, power, decibels };
 
 std::string bracketed(const std::string& unit) {
   return unit.find_first_of("/^* ") == std::string::npos ? unit : "(" + unit + ")";
-}
-
-step::Apply weigh(int axis, std::vector<double> weights) {
-  step::Apply apply{{.kind = Operation::Kind::multiply},
-                    std::make_shared<const std::vector<double>>(std::move(weights))};
-  apply.operation.table.strides[axis] = 1;
-  return apply;
-}
-
-bool commutes_with_reductions(const Step& step) {
-  const auto* apply = std::get_if<step::Apply>(&step);
-  if (apply == nullptr) return std::holds_alternative<step::Roll>(step);
-  const Operation& operation = apply->operation;
-  if (operation.kind == Operation::Kind::scale) return operation.factor >= 0;
-  return operation.kind == Operation::Kind::multiply && !operation.table.complex &&
-         std::ranges::min(*apply->table) >= 0;
-}
-
-Range resolve(const stage::Slice::Bounds& bounds, Count size) {
-  const auto place = [size](Count index) {
-    return std::clamp<Count>(index < 0 ? index + size : index, 0, size);
-  };
-  const Count start = place(bounds.start.value_or(0));
-  return {start, place(bounds.stop.value_or(size)) - start};
 }
 
 // Follows the values of one frame from stage to stage.
@@ -137,37 +114,22 @@ class Planner {
 
   void operator()(const stage::Reshape& reshape) {
     need_whole_frames();
-    std::vector<Count> shape = reshape.shape;
-    Count left = form_.elements();
-    for (const Count size : shape) {
-      if (size > 0) left = left % size == 0 ? left / size : 0;
-    }
-    const auto open = std::ranges::find(shape, -1);
-    if (open != shape.end()) *open = left;
-    if (left == 0 || (open == shape.end() && left != 1)) {
+    const std::optional<std::vector<Count>> shape = resolve(reshape, form_.elements());
+    if (!shape) {
       refuse(fmt::format("a shape of {} values in all, which {} is not", form_.elements(),
                          format_shape(reshape.shape)));
     }
-    if (!reshape_axes(axes_, shape)) scalable_ = false;
-    add(step::Reshape{shape});
+    if (!reshape_axes(axes_, *shape)) scalable_ = false;
+    add(step::Reshape{*shape});
   }
 
   void operator()(const stage::Table& table) {
     std::vector<Count> whole = form_.shape;
     whole.insert(whole.begin(), signal_.layout.channels);
-    step::Apply apply{{.kind = table.kind, .table = {.complex = table.complex}}, table.values};
-    TableView& view = apply.operation.table;
-    Count axis = std::ssize(whole);
-    Count stride = 1;
-    for (auto size = table.shape.rbegin(); size != table.shape.rend(); stride *= *size++) {
-      --axis;
-      if (*size == 1) continue;
-      if (axis < 0 || *size != whole[axis]) {
-        refuse(
-            fmt::format("a table that broadcasts to {}, with the channels first; its table is {}",
-                        format_shape(whole), format_shape(table.shape)));
-      }
-      (axis == 0 ? view.channel_stride : view.strides[axis - 1]) = stride;
+    const std::optional<step::Apply> apply = broadcast(table, whole);
+    if (!apply) {
+      refuse(fmt::format("a table that broadcasts to {}, with the channels first; its table is {}",
+                         format_shape(whole), format_shape(table.shape)));
     }
     const auto overflows = [](double value) {
       return std::abs(value) > std::numeric_limits<float>::max();
@@ -176,7 +138,7 @@ class Planner {
         std::ranges::any_of(*table.values, overflows)) {
       refuse("precision: double for a table with values as large as its");
     }
-    add(apply);
+    add(*apply);
     if (form_.complex) quantity_ = Quantity::amplitude;
   }
 
@@ -348,12 +310,8 @@ class Planner {
         form_.elements() / bins > limits::frame_samples / length) {
       refuse(fmt::format("a real length other than {}", length));
     }
-    std::vector<double> weights(length);
-    for (Count bin = 0; bin < std::min(bins, length / 2 + 1); ++bin) {
-      weights[bin] = (bin != 0 && 2 * bin != length ? 2 : 1) * factor / static_cast<double>(length);
-    }
     add(step::Slice{index, {0, length}});
-    add(weigh(index, std::move(weights)));
+    add(weigh(index, mirror_weights(bins, length, factor / static_cast<double>(length))));
     add(step::Transform{{index}, false, true});
     add(step::Apply{{.kind = Operation::Kind::real_part}});
     state.invert(length);
