@@ -32,6 +32,7 @@ if(SPECTRAD_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME daemon)
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -1,7 +1,7 @@
 find_package(yaml-cpp REQUIRED)
 spectrad_library(config
-  SOURCES address.cpp config.cpp input_settings.cpp kernel_settings.cpp npy_table.cpp
-          product_settings.cpp setting.cpp stage_settings.cpp values.cpp watchdog_settings.cpp
+  SOURCES access.cpp address.cpp config.cpp input_settings.cpp kernel_settings.cpp npy_table.cpp
+          output_settings.cpp product_settings.cpp setting.cpp stage_settings.cpp values.cpp watchdog_settings.cpp
           yaml.cpp
   USES spectrad_plan
   PRIVATE yaml-cpp)

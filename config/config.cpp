@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <map>
+#include <tuple>
+
 #include "config/input_settings.hpp"
 #include "config/product_settings.hpp"
 #include "config/values.hpp"
@@ -69,29 +72,53 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
     }
   }
   stream.plan.ring_bytes = choose_ring_bytes(input.find("buffer"), stream.plan);
+  stream.names_buffer = input.find("buffer") != nullptr;
   return stream;
 }
 
-void refuse_shared_ports(const Config& config) {
-  std::vector<std::pair<Address, std::string>> taken;
-  const auto take = [&taken](const Address& address, const std::string& place) {
-    for (const auto& [other, other_place] : taken) {
-      if (other == address && address.port != 0) {
-        throw Refusal(
-            fmt::format("{}: {} is already used at {}", place, address.text(), other_place));
-      }
+HttpConfig read_http(const Setting& setting, const std::filesystem::path& folder) {
+  if (setting.kind != Setting::Kind::map) return {setting.place, as_address(setting)};
+  const Keys keys(setting, {"listen", "allow", "token", "hosts"});
+  HttpConfig http{keys.require("listen").place, as_address(keys.require("listen")),
+                  read_access(keys, folder)};
+  const Setting* hosts = keys.find("hosts");
+  for (const Setting& host : hosts != nullptr ? hosts->items() : std::span<const Setting>()) {
+    if (as_text(host).find_first_of(":/* ") != std::string::npos)
+      host.expected("names alone, such as spectra.example.org");
+    http.hosts.push_back(lower_case(host.text));
+  }
+  return http;
+}
+
+bool is_loopback(const std::string& host) {
+  return lower_case(host) == "localhost" || host == "::1" ||
+         (parse_ip(host) && host.starts_with("127."));
+}
+
+void review_listeners(Config& config) {
+  std::map<std::string, std::string> taken;
+  const auto take = [&](const Address& address, const Access& access, const std::string& place) {
+    if (const auto [other, free] = taken.try_emplace(address.text(), place);
+        !free && address.port != 0) {
+      throw Refusal(
+          fmt::format("{}: {} is already used at {}", place, address.text(), other->second));
     }
-    taken.emplace_back(address, place);
+    if (!access.unavailable.empty()) config.obstacles.push_back(access.unavailable);
+    if (!is_loopback(address.host) && access == Access{}) {
+      config.warnings.push_back(fmt::format(
+          "{}: anyone who can reach {} is let in; \"allow\" names the networks that belong", place,
+          address.text()));
+    }
   };
-  if (config.http) take(*config.http, config.http_place);
+  if (config.http) take(config.http->address, config.http->access, config.http->place);
   for (const StreamConfig& stream : config.streams) {
     if (const auto* listen = std::get_if<ListenSource>(&stream.input.source)) {
-      take(listen->address, stream.input.place);
+      take(listen->address, stream.input.access, stream.input.place);
     }
     for (const ProductConfig& product : stream.products) {
       for (const OutputConfig& output : product.outputs) {
         if (const auto* listen = std::get_if<ListenTarget>(&output.target))
-          take(listen->address, output.place);
+          take(listen->address, listen->access, output.place);
       }
     }
   }
@@ -99,14 +126,19 @@ void refuse_shared_ports(const Config& config) {
 
 }  // namespace
 
+bool InputConfig::takes_samples_as(const InputConfig& other) const {
+  const auto manner = [](const InputConfig& input) {
+    return std::tie(input.source, input.signal.layout, input.signal.sample_rate, input.realtime,
+                    input.start_time, input.framed, input.hole_timeout, input.drop_when_full);
+  };
+  return manner(*this) == manner(other);
+}
+
 Config read_config(const Setting& root, const std::filesystem::path& folder) {
   const Keys keys(root, {"streams", "http", "devices", "device_memory", "watchdog", "drills",
                          "control", "log", "shutdown_timeout", "cpu_threads", "engine"});
   Config config;
-  if (const Setting* http = keys.find("http")) {
-    config.http = as_address(*http);
-    config.http_place = http->place;
-  }
+  config.http = keys.read("http", read_http, folder);
   if (const Setting* devices = keys.find("devices")) {
     config.devices = as_devices(*devices);
     config.devices_place = devices->place;
@@ -125,7 +157,8 @@ Config read_config(const Setting& root, const std::filesystem::path& folder) {
   config.shutdown_timeout =
       keys.read("shutdown_timeout", as_duration).value_or(config.shutdown_timeout);
   if (const Setting* log = keys.find("log")) {
-    const Keys log_keys(*log, {"level", "rates_every"});
+    const Keys log_keys(*log, {"level", "format", "rates_every"});
+    config.json_log = log_keys.read("format", as_choice, Words{"text", "json"}) == 1;
     config.log_level = log_keys.read("level", as_choice, Words{"debug", "info", "warning", "error"})
                            .value_or(config.log_level);
     config.rates_interval =
@@ -134,7 +167,7 @@ Config read_config(const Setting& root, const std::filesystem::path& folder) {
   for (const Setting& entry : named_entries(keys.require("streams"), limits::streams)) {
     config.streams.push_back(read_stream(entry, folder, may_fuse(keys, true), config.warnings));
   }
-  refuse_shared_ports(config);
+  review_listeners(config);
   return config;
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <variant>
 
+#include "config/access.hpp"
 #include "config/address.hpp"
 #include "pipeline/plan/description.hpp"
 #include "pipeline/plan/signal.hpp"
@@ -19,12 +20,16 @@ struct TestSignal {
   struct Tone {
     double frequency = 0;
     double amplitude = 0;
+
+    bool operator==(const Tone&) const = default;
   };
   struct Chirp {
     double from = 0;
     double to = 0;
     Count period = 1;  // In samples.
     double amplitude = 0;
+
+    bool operator==(const Chirp&) const = default;
   };
 
   std::vector<Tone> tones;
@@ -32,23 +37,33 @@ struct TestSignal {
   double noise = 0;  // Root mean square.
   std::uint64_t seed = 0;
   std::optional<Count> samples;  // None for no end.
+
+  bool operator==(const TestSignal&) const = default;
 };
 
 struct ListenSource {
   Address address;
+
+  bool operator==(const ListenSource&) const = default;
 };
 
 struct ConnectSource {
   Address address;
+
+  bool operator==(const ConnectSource&) const = default;
 };
 
 struct SharedMemorySource {
   std::filesystem::path socket;
+
+  bool operator==(const SharedMemorySource&) const = default;
 };
 
 struct FileSource {
   std::filesystem::path path;
   bool repeat = false;
+
+  bool operator==(const FileSource&) const = default;
 };
 
 struct InputConfig {
@@ -61,16 +76,29 @@ struct InputConfig {
   std::chrono::duration<double> hole_timeout{5};
   bool drop_when_full = false;
   std::optional<std::chrono::duration<double>> idle_timeout;
+  Access access;
+
+  // An input that was made for the one serves for the other, once it is told of their access.
+  bool takes_samples_as(const InputConfig& other) const;
 };
 
 struct ListenTarget {
   Address address;
   bool raw = false;
   bool wait_when_slow = false;
+  Access access;
+};
+
+struct FileLimit {
+  std::optional<std::chrono::duration<double>> time;
+  std::optional<Count> bytes;
+  std::optional<Count> files;
 };
 
 struct FileTarget {
-  std::filesystem::path path;
+  std::filesystem::path path;  // Its name may have a {time}.
+  FileLimit rotate;
+  FileLimit keep;
   bool replace = false;  // Otherwise the next free name is taken.
 };
 
@@ -89,11 +117,18 @@ struct StreamConfig {
   InputConfig input;
   StreamPlan plan;  // Its tasks are sized when the devices are known.
   std::vector<ProductConfig> products;
+  bool names_buffer = false;
+};
+
+struct HttpConfig {
+  std::string place;
+  Address address;
+  Access access;
+  std::vector<std::string> hosts;  // The names by which it may be asked for, in lower case.
 };
 
 struct Config {
-  std::optional<Address> http;
-  std::string http_place;
+  std::optional<HttpConfig> http;
   std::vector<DeviceName> devices;  // Empty for `auto`.
   std::string devices_place;
   std::optional<Count> device_memory;
@@ -104,10 +139,12 @@ struct Config {
   std::optional<std::filesystem::path> control;
   std::string control_place;
   std::size_t log_level = 1;  // debug, info, warning, error
+  bool json_log = false;
   std::chrono::duration<double> rates_interval{10};
   std::chrono::duration<double> shutdown_timeout{10};
   std::vector<StreamConfig> streams;
   std::vector<std::string> warnings;
+  std::vector<std::string> obstacles;  // To serving it here, though it may be right elsewhere.
 };
 
 // These throw Refusal. Paths are relative to `folder`, or to the file.

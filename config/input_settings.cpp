@@ -121,11 +121,12 @@ void only_for(const Keys& keys, std::string_view key, bool applies, std::string_
 }  // namespace
 
 Keys input_keys(const Setting& input) {
-  return {input, {"listen",        "connect",          "file",         "generator",    "format",
-                  "sample_rate",   "center_frequency", "sideband",     "channels",     "planar",
-                  "channel_names", "counts",           "scale",        "unit",         "start_time",
-                  "protocol",      "buffer",           "when_full",    "idle_timeout", "realtime",
-                  "repeat",        "hole_timeout",     "shared_memory"}};
+  return {input,
+          {"listen",        "connect",          "file",          "generator",    "format",
+           "sample_rate",   "center_frequency", "sideband",      "channels",     "planar",
+           "channel_names", "counts",           "scale",         "unit",         "start_time",
+           "protocol",      "buffer",           "when_full",     "idle_timeout", "realtime",
+           "repeat",        "hole_timeout",     "shared_memory", "allow",        "token"}};
 }
 
 InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
@@ -147,6 +148,10 @@ InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
   }
   only_for(keys, "hole_timeout", input.framed, "inputs with protocol: framed");
   only_for(keys, "realtime", generated || source.key == "file", "file and generator inputs");
+  only_for(keys, "allow", source.key == "listen", "listen inputs");
+  only_for(keys, "token", source.key == "listen" && input.framed,
+           "listen inputs with protocol: framed, since bare samples have no place for one");
+  input.access = read_access(keys, folder);
   only_for(keys, "repeat", source.key == "file", "file inputs");
 
   if (source.key == "listen") {

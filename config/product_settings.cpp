@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "config/output_settings.hpp"
 #include "config/stage_settings.hpp"
 #include "config/values.hpp"
 #include "pipeline/plan/text.hpp"
@@ -48,32 +49,6 @@ Count as_overlap(const Setting& setting, Count span) {
   return static_cast<Count>(value);
 }
 
-OutputConfig read_output(const Setting& setting, const std::filesystem::path& folder) {
-  if (const auto& alone = setting.children;
-      alone.size() == 1 && (alone[0].key == "protocol" || alone[0].key == "when_slow")) {
-    setting.refuse(fmt::format(
-        R"("{0}" is an option of listen, not an output; write {{listen: ..., {0}: ...}})",
-        alone[0].key));
-  }
-  const Setting& target =
-      Keys(setting, {"listen", "file", "protocol", "when_slow"}).one_of({"listen", "file"});
-  if (target.key == "listen") {
-    const Keys keys(setting, {"listen", "protocol", "when_slow"});
-    return {target.place,
-            ListenTarget{as_address(target),
-                         keys.read("protocol", as_choice, Words{"framed", "raw"}) == 1,
-                         keys.read("when_slow", as_choice, Words{"drop", "wait"}) == 1}};
-  }
-  const Keys keys(setting, {"file"});
-  const std::filesystem::path path = as_path(keys.require("file"), folder);
-  if (lower_case(path.extension().string()) != ".npy") target.expected("a name that ends in .npy");
-  const std::string name = path.filename();
-  if (std::ranges::count(name, '{') != (name.find("{time}") == std::string::npos ? 0 : 1)) {
-    target.expected("a name whose only field is one {time}");
-  }
-  return {target.place, FileTarget{path}};
-}
-
 }  // namespace
 
 bool may_fuse(const Keys& keys, bool by_default) {
@@ -98,7 +73,7 @@ ProductSettings read_product(const Setting& entry, const std::string& stream, co
       outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
     }
     for (const Setting& output : outputs->items())
-      product.outputs.push_back(read_output(output, folder));
+      product.outputs.push_back(read_output(output, stream, chain.name, folder));
   }
   try {
     product.planned = plan_product(stream, signal, chain);

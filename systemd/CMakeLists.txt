@@ -1,7 +1,46 @@
-# The unit names the program by its full path, which is known only when the prefix is.
+add_custom_command(OUTPUT spectrad.1.gz
+  COMMAND spectrad --man-page > spectrad.1
+  COMMAND gzip -9nf spectrad.1
+  DEPENDS spectrad)
+add_custom_target(man-page ALL DEPENDS spectrad.1.gz)
+
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spectrad.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME spectrad)
+install(FILES alerts.yml DESTINATION share/spectrad)
+install(FILES spectrad.socket DESTINATION lib/systemd/system)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/config/examples
+        DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN __pycache__ EXCLUDE)
 install(CODE "
+  cmake_policy(VERSION 3.25)
   set(bindir \"${CMAKE_INSTALL_BINDIR}\")
-  cmake_path(ABSOLUTE_PATH bindir BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
-  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/spectrad.service.in\"
-                 \"${CMAKE_CURRENT_BINARY_DIR}/spectrad.service\" @ONLY)")
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spectrad.service DESTINATION lib/systemd/system)
+  set(drafts \"${CMAKE_CURRENT_BINARY_DIR}\")
+  include(\"${CMAKE_CURRENT_SOURCE_DIR}/install.cmake\")")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SET_DESTDIR ON)
+set(CPACK_INSTALL_PREFIX /usr)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The spectrad project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "spectra from streams of samples, on GPUs or the CPU")
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+
+set(debian ${CMAKE_CURRENT_SOURCE_DIR}/debian)
+set(CPACK_DEBIAN_DAEMON_PACKAGE_NAME spectrad)
+set(CPACK_DEBIAN_DAEMON_DESCRIPTION "The daemon, its commands, its worker for the CPU, and its units.")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_DAEMON_PACKAGE_DEPENDS "init-system-helpers, passwd")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_SUGGESTS "spectrad-cuda, g++")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA
+    ${debian}/conffiles ${debian}/postinst ${debian}/prerm ${debian}/postrm)
+
+# CUDA comes from NVIDIA's packages, the distribution's or an installer, so none can be required.
+set(cuda ${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR})
+set(CPACK_DEBIAN_CUDA_PACKAGE_NAME spectrad-cuda)
+set(CPACK_DEBIAN_CUDA_DESCRIPTION
+    "The worker for NVIDIA GPUs. It needs the driver, and cuFFT and NVRTC of CUDA ${CUDAToolkit_VERSION_MAJOR}.")
+set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "spectrad (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_CUDA_PACKAGE_RECOMMENDS "libcufft-${cuda}, cuda-nvrtc-${cuda}")
+set(CPACK_DEBIAN_CUDA_PACKAGE_CONTROL_EXTRA ${debian}/cuda/postinst)
+include(CPack)

@@ -66,8 +66,8 @@ struct Totals {
     for (const DeviceStatus& device : health.devices) tasks += device.blocks;
     for (const StreamHealth& stream : health.streams) {
       samples += stream.engine.ring.samples_received;
-      results += stream.engine.results;
-      lost += stream.engine.ring.samples_dropped + stream.engine.failed_samples +
+      results += stream.engine.tally.results;
+      lost += stream.engine.ring.samples_dropped + stream.engine.tally.failed_samples +
               stream.outputs.front().status.samples_lost;
     }
   }

@@ -49,13 +49,11 @@ class WorkloadRun {
     const Filler filler = [&workload](Count offset, std::span<std::byte> room) {
       workload.fill(offset, room);
     };
-    service_.emplace(
-        config, hardware,
-        [&](const std::string& name, const InputConfig& input, Ring& ring, IoThreads& /*threads*/) {
-          return play(name, input, ring, {{make_full_ring(filler, ring_bytes)}});
-        });
-    service_->engine().add_receiver(0, 0,
-                                    [this](const DeliveryPointer& delivery) { receive(delivery); });
+    service_.emplace(config, hardware,
+                     [&](const std::string& name, const InputConfig& input, Ring& ring) {
+                       return play(name, input, ring, {{make_full_ring(filler, ring_bytes)}});
+                     });
+    service_->tap([this](const DeliveryPointer& delivery) { receive(delivery); });
     if (may_kill) service_->engine().observe([this](const TaskRecord& record) { strike(record); });
     for (const DeviceStatus& device : start_all_devices(*service_).devices)
       pids_.push_back(device.pid);

@@ -6,7 +6,8 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/summary.hpp"
 #include "daemon/input/file_reader.hpp"
-#include "daemon/service/service.hpp"
+#include "daemon/log/log.hpp"
+#include "daemon/service/fit.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -29,6 +30,7 @@ std::string describe(const OutputConfig& output) {
 void check(Config config) {
   const Hardware hardware = fit_to_machine(config);
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
+  for (const std::string& obstacle : config.obstacles) log::warning("{}", obstacle);
   for (const StreamConfig& stream : config.streams) try_kernels(stream.plan, hardware);
   fmt::print("devices: {}\n", summarise(hardware.devices));
   for (const StreamConfig& stream : config.streams) {

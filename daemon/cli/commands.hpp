@@ -15,6 +15,7 @@ class Service;
 struct ServeHooks {
   std::function<void(const Service&)> on_ready;
   std::function<bool()> should_stop;
+  std::function<Config()> read_again;  // With it, the configuration has the say over the log too.
 };
 
 void serve(Config config, const ServeHooks& hooks = {});
@@ -33,12 +34,13 @@ void send(const SendOptions& options, const Flags& flags);
 struct TailOptions {
   Count channel = 0;
   Count count = 0;  // Results to show, or 0 for no end.
-  std::string footer;
+  std::vector<std::string> footer;
+  std::string token;
 };
 void tail(const Address& address, const TailOptions& options);
 
 // True if the daemon is serving.
-bool status(const Address& address, bool as_json);
+bool status(const Address& address, const std::string& token, bool as_json);
 
 void demo(const Flags& flags);
 void bench(const Flags& flags);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "config/access.hpp"
 #include "config/yaml.hpp"
 #include "pipeline/plan/sample_format.hpp"
 #include "pipeline/plan/text.hpp"
@@ -38,6 +39,11 @@ Setting Flags::get(const std::string& key) const {
     return read_yaml_text("[" + text + "]", flag_name(key), key);
   }
   return text_setting(flag_name(key), key, text);
+}
+
+std::string Flags::token() const {
+  const std::optional<std::string> file = path("token_file");
+  return file ? read_token(text_setting("--token-file", "token_file", *file), *file) : "";
 }
 
 Setting Flags::map(const std::string& name, const Words& keys, std::vector<Setting> more) const {

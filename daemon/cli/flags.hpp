@@ -22,6 +22,8 @@ class Flags {
     return has(key) ? std::optional(values_.at(key)) : std::nullopt;
   }
 
+  std::string token() const;  // From --token-file. Empty without it.
+
   // A map named `name` of those of `keys` that are set, and then `more`.
   Setting map(const std::string& name, const Words& keys, std::vector<Setting> more = {}) const;
 

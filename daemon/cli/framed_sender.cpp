@@ -59,7 +59,7 @@ void FramedSender::persist(Action action) {
 }
 
 void FramedSender::connect() {
-  client_.emplace(options_.address).give_up_after(silence_timeout);
+  client_.emplace(options_.address, options_.token).give_up_after(silence_timeout);
   unread_.clear();
   const std::optional<framing::Reply> reply = next_reply(greeting_timeout);
   if (!reply || !reply->ack || !reply->layout) {
@@ -81,7 +81,7 @@ void FramedSender::connect() {
 void FramedSender::open_stripes() {
   while (ack_.sender != name_) listen(1s);
   for (Count count = 0; count < options_.connections; ++count) {
-    Client client(options_.address);
+    Client client(options_.address, options_.token);
     client.give_up_after(silence_timeout);
     stripes_.emplace_back(std::move(client), *client_);
   }
@@ -91,8 +91,9 @@ void FramedSender::greet(const framing::Ack& ack) {
   if (ack_.run.empty()) {
     origin_ = found_at_ = delivered_ = end_ = ack.received;
   } else if (ack.run != ack_.run) {
-    found_at_ = 0;
-    log::warning("the daemon has started again; going on from sample {}", delivered_);
+    found_at_ = ack.began_at;
+    log::warning("the daemon has started again; going on from sample {}",
+                 std::max(ack.received, delivered_));
   }
   ack_ = ack;
   if (ack.received > end_ || (ack.sender != name_ && ack.received != found_at_)) {
@@ -102,7 +103,8 @@ void FramedSender::greet(const framing::Ack& ack) {
   if (ack.received < sent_) {
     write({framing::Resume{sent_}});
   } else if (ack.sender != name_) {
-    write({framing::End{sent_}});  // The last sender may have left its segment open.
+    // The last sender may have left its segment open. A new run may have this one's.
+    sent_ == origin_ ? write({framing::End{sent_}}) : write({framing::Resume{sent_}});
   }
   if (const SampleIndex kept = kept_.empty() ? end_ : kept_.front().samples.first; sent_ < kept) {
     log::warning("{} from {} on had not been delivered, and no longer fit in --keep",

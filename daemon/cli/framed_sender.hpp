@@ -20,6 +20,7 @@ class FramedSender {
     Count keep_bytes = 256 * MiB;  // Of samples that were received, and not yet delivered.
     Seconds patience{60};          // With a daemon that has gone.
     Count connections = 1;
+    std::string token;
   };
 
   explicit FramedSender(Options options);

@@ -5,6 +5,7 @@
 
 #include "config/values.hpp"
 #include "daemon/cli/commands.hpp"
+#include "daemon/cli/man_page.hpp"
 #include "daemon/cli/signals.hpp"
 #include "daemon/control/control.hpp"
 #include "daemon/log/log.hpp"
@@ -45,17 +46,26 @@ const FlagHelp devices_flag{"devices", "LIST",
 
 const FlagHelp trace_flag{"trace", "FILE", "Write a timeline of the devices, for ui.perfetto.dev"};
 
+const FlagHelp token_flag{"token_file", "FILE", "Holds the token, if the port needs one"};
+
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "spectrad " SPECTRAD_VERSION);
     app_.require_subcommand(0, 1);
+    app_.add_flag_callback("--man-page",
+                           [this] {
+                             fmt::print("{}", man_page(helps()));
+                             throw CLI::Success();
+                           })
+        ->group("");
     add_serve_and_check();
     add_process();
     add_send();
     add_tail_and_status();
     add_demo_and_bench();
     add_drill();
+    add_reload();
   }
 
   int run(int count, char** arguments) {
@@ -78,18 +88,42 @@ class CommandLine {
     }
   }
 
+  std::vector<CommandHelp> helps() const {
+    std::vector<CommandHelp> commands;
+    for (const CLI::App* command : app_.get_subcommands({})) {
+      CommandHelp& help =
+          commands.emplace_back(CommandHelp{command->get_name(), command->get_description()});
+      for (const CLI::Option* option : command->get_options()) {
+        if (option == command->get_help_ptr()) continue;
+        const std::string type = option->get_positional() ? "" : option->get_type_name();
+        help.arguments.emplace_back(
+            option->get_name(false, true) + " " + type.substr(0, type.find(':')),
+            option->get_description());
+      }
+    }
+    return commands;
+  }
+
   Address address() const { return as_address(text_setting("ADDRESS", "the address", address_)); }
 
   void add_serve_and_check() {
     CLI::App* serving = app_.add_subcommand("serve", "Run the daemon");
     serving->add_option("CONFIG", path_, "A YAML file")->required();
-    add_flags(serving, {trace_flag});
+    add_flags(
+        serving,
+        {trace_flag, {"control", "PATH", "The control socket, in place of the configuration's"}});
     serving->callback([this] {
       hold_signals();
-      Config config = load_config(path_);
-      config.trace = flags_.path("trace");
-      log::start(log::Style::service, static_cast<log::Level>(config.log_level));
-      serve(std::move(config));
+      const auto read = [this] {
+        Config config = load_config(path_);
+        config.trace = flags_.path("trace");
+        if (flags_.has("control")) {
+          config.control = flags_.path("control");
+          config.control_place = "--control";
+        }
+        return config;
+      };
+      serve(read(), {.read_again = read});
     });
     CLI::App* checking =
         app_.add_subcommand("check", "Validate a configuration, and say what it gives");
@@ -132,7 +166,8 @@ class CommandLine {
                {"start_time", "TIME", "Framed: of the first sample, such as 2026-12-25T11:00:00Z"},
                {"connections", "N", "Framed: stripe the stream over so many; default 1"},
                {"keep", "SIZE", "Framed: samples kept in case the daemon crashes; default 256MiB"},
-               {"patience", "TIME", "Framed: with a daemon that has gone; default 60s"}});
+               {"patience", "TIME", "Framed: with a daemon that has gone; default 60s"},
+               token_flag});
     command->add_flag("--flat-out", send_.flat_out, "Do not keep to --sample-rate");
     command->add_flag("--repeat", send_.repeat, "Start the file again at its end");
     command->callback([this] { send(send_, flags_); });
@@ -145,25 +180,31 @@ class CommandLine {
     tailing->add_option("--channel", tail_.channel, "Counted from 0")->check(CLI::Range(0, 4095));
     tailing->add_option("-n,--count", tail_.count, "Stop after so many results")
         ->check(CLI::Range(1, 2'000'000'000));
-    tailing->callback([this] { tail(address(), tail_); });
+    add_flags(tailing, {token_flag});
+    tailing->callback([this] {
+      tail_.token = flags_.token();
+      tail(address(), tail_);
+    });
     CLI::App* asking =
         app_.add_subcommand("status", "Show a daemon's health; exit with 1 unless it is serving");
     asking->add_option("ADDRESS", address_, "Its http address; default " + address_);
     asking->add_flag("--json", json_, "Print /healthz as it is");
+    add_flags(asking, {token_flag});
     asking->callback([this] {
       // The log gives the address as a URL.
       if (address_.starts_with("http://")) address_ = address_.substr(7, address_.find('/', 7) - 7);
-      status_ = status(address(), json_) ? 0 : 1;
+      status_ = status(address(), flags_.token(), json_) ? 0 : 1;
     });
   }
 
   void add_demo_and_bench() {
     CLI::App* showing =
         app_.add_subcommand("demo", "Run the daemon on a test signal, and watch it");
-    add_flags(showing, {devices_flag,
-                        {"http", "ADDRESS", "For the health; default: a free port"},
-                        {"listen", "ADDRESS", "For the results; default: a free port"},
-                        {"count", "N", "Stop after so many results"}});
+    add_flags(showing,
+              {devices_flag,
+               {"http", "ADDRESS", "For the live page and the health; default: a free port"},
+               {"listen", "ADDRESS", "For the results; default: a free port"},
+               {"count", "N", "Stop after so many results"}});
     showing->callback([this] {
       hold_signals();
       log::start(log::Style::service,
@@ -195,14 +236,29 @@ class CommandLine {
         app_.add_subcommand("drill", "Rehearse a device fault on a daemon with drills: true");
     command->add_option("FAULT", fault_, "hang, crash, error or wrong-result")->required();
     command->add_option("--device", device_, "As the health names it, such as cuda:0")->required();
-    command->add_option("--socket", path_,
-                        "The daemon's control socket; default " + default_control_path().native());
+    add_socket(command);
     command->callback([this] {
       const std::size_t fault = as_choice(text_setting("FAULT", "the fault", fault_),
                                           Words(fault_names.begin(), fault_names.end()));
-      fmt::print("{}\n", ask_daemon(path_.empty() ? default_control_path().native() : path_,
-                                    fmt::format("drill {} {}", fault_names.at(fault), device_)));
+      order(fmt::format("drill {} {}", fault_names.at(fault), device_));
     });
+  }
+
+  void add_reload() {
+    CLI::App* command = app_.add_subcommand(
+        "reload", "Have a daemon read its configuration again, and wait for the outcome");
+    add_socket(command);
+    command->callback([this] { order("reload"); });
+  }
+
+  void add_socket(CLI::App* command) {
+    command->add_option("--socket", path_, "The daemon's control socket; default: the user's own")
+        ->type_name("PATH");
+  }
+
+  void order(const std::string& request) const {
+    fmt::print("{}\n",
+               ask_daemon(path_.empty() ? default_control_path().native() : path_, request));
   }
 
   CLI::App app_{"Turns streams of samples into spectra, on GPUs or the CPU.", "spectrad"};

@@ -55,7 +55,7 @@ void throw_on_failure(const Health& health) {
     throw std::runtime_error(output.problem.empty() ? "some results could not be written"
                                                     : output.problem);
   }
-  if (stream.engine.failed_samples > 0)
+  if (stream.engine.tally.failed_samples > 0)
     throw std::runtime_error("some of the work could not be done");
   if (std::ranges::count(health.devices, DeviceState::quarantined, &DeviceStatus::state) ==
       std::ssize(health.devices)) {
@@ -77,8 +77,9 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   if (inputs.size() > 1) warn_of_odd_sizes(playlist, plan);
 
   Service service(config, hardware,
-                  [&](const std::string& name, const InputConfig& input, Ring& ring,
-                      IoThreads& /*threads*/) { return play(name, input, ring, playlist); });
+                  [&](const std::string& name, const InputConfig& input, Ring& ring) {
+                    return play(name, input, ring, playlist);
+                  });
   service.start();
   ProgressBar progress(total_samples(playlist, plan.layout), quiet);
   while (!service.wait_until_done(100ms)) {
@@ -94,7 +95,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   const Health health = service.health();
   throw_on_failure(health);
   const StreamStatus& done = health.streams.front().engine;
-  if (done.results == 0) {
+  if (done.tally.results == 0) {
     throw Refusal(
         fmt::format("no input holds a frame of {}: there {} {} in all; give a smaller --frame{}",
                     plural(plan.longest_span(), "sample"),
@@ -102,15 +103,16 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
                     plan.products.front().footprint.taps > 1 ? ", or fewer taps" : ""));
   }
   service.finish();
-  if (done.non_finite_samples > 0) {
+  if (done.tally.non_finite_samples > 0) {
     log::warning("read {} as 0, for being NaN or infinite; is --format right?",
-                 plural(done.non_finite_samples, "sample"));
+                 plural(done.tally.non_finite_samples, "sample"));
   }
   if (quiet) return;
   const Description& description = wanted.products.front().description;
   fmt::print(stderr, "{}: {} of shape {} in {}, from {} in {}\n", printable(output),
-             plural(done.results, "result"), format_shape(description.shape()), description.unit,
-             plural(done.ring.samples_received, "sample"), format_duration(progress.elapsed()));
+             plural(done.tally.results, "result"), format_shape(description.shape()),
+             description.unit, plural(done.ring.samples_received, "sample"),
+             format_duration(progress.elapsed()));
 }
 
 }  // namespace spectrad

@@ -49,9 +49,9 @@ std::optional<FramedSender> connect_framed(const Address& address, const InputCo
                                            const Flags& flags) {
   const bool framed = flags.has("protocol")
                           ? as_choice(flags.get("protocol"), {"raw", "framed"}) == 1
-                          : flags.has("connections");
+                          : flags.has("connections") || flags.has("token_file");
   if (!framed) {
-    for (const char* key : {"start_time", "keep", "patience", "connections"}) {
+    for (const char* key : {"start_time", "keep", "patience", "connections", "token_file"}) {
       if (flags.has(key)) throw Refusal(flag_name(key) + " is only for --protocol framed");
     }
     return std::nullopt;
@@ -66,6 +66,7 @@ std::optional<FramedSender> connect_framed(const Address& address, const InputCo
   }
   if (flags.has("connections")) options.connections = as_integer(flags.get("connections"), 1, 32);
   if (flags.has("patience")) options.patience = as_duration(flags.get("patience"));
+  options.token = flags.token();
   return std::optional<FramedSender>(std::in_place, options);
 }
 

@@ -1,15 +1,15 @@
 // `spectrad serve`: the daemon's life, from the start-up summary to the last result.
 #include <fmt/format.h>
-#include <systemd/sd-daemon.h>
 
 #include <csignal>
 #include <cstring>
 
 #include "daemon/cli/commands.hpp"
+#include "daemon/cli/orders.hpp"
 #include "daemon/cli/signals.hpp"
 #include "daemon/cli/summary.hpp"
+#include "daemon/cli/systemd.hpp"
 #include "daemon/service/rate_log.hpp"
-#include "daemon/service/service.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -17,116 +17,215 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void notify(const std::string& state) {
-  ::sd_notify(0, state.c_str());
+void start_log(const Config& config) {
+  log::start(config.json_log ? log::Style::json : log::Style::service,
+             static_cast<log::Level>(config.log_level));
 }
 
-void log_summary(const Config& config, const Service& service) {
-  const Health health = service.health();
-  for (std::size_t index = 0; index < config.streams.size(); ++index) {
-    const StreamConfig& stream = config.streams[index];
-    const StreamHealth& live = health.streams.at(index);
-    log::info("{}: input {} {}: {}; ring of {}", live.name, live.input_kind, live.input_location,
-              summarise(stream.input.signal), format_bytes(stream.plan.ring_bytes));
-    for (std::size_t product = 0; product < stream.products.size(); ++product) {
-      const Description& description = stream.products[product].description;
-      std::vector<std::string> facts;
-      for (const auto& fact : summarise(description, stream.plan.products[product])) {
-        facts.push_back(fact[0] + " " + fact[1]);
-      }
-      log::info("{}: {}", description.name(), fmt::join(facts, "; "));
-      if (stream.products[product].outputs.empty())
-        log::warning("{}: has no outputs", description.name());
+void log_product(const Deployment::Stream& stream, Count product) {
+  const ProductConfig& config = stream.config->products[product];
+  std::vector<std::string> facts;
+  for (const auto& fact : summarise(config.description, stream.config->plan.products[product])) {
+    facts.push_back(fact[0] + " " + fact[1]);
+  }
+  log::routine(fmt::format("{}: {}", config.description.name(), fmt::join(facts, "; ")));
+  if (config.outputs.empty()) log::warning("{}: has no outputs", config.description.name());
+}
+
+// Of what `before` did not have.
+void log_summary(const Deployment& now, const Deployment* before) {
+  if (before == nullptr || before->hardware.devices != now.hardware.devices)
+    log::info("spectrad {} on {}", SPECTRAD_VERSION, summarise(now.hardware.devices));
+  for (const std::string& warning : now.config.warnings) log::warning("{}", warning);
+  for (const Deployment::Stream& stream : now.streams) {
+    const Deployment::Stream* earlier = before != nullptr ? before->find(stream.name()) : nullptr;
+    const StreamConfig& config = *stream.config;
+    if (earlier == nullptr || earlier->input != stream.input) {
+      log::routine(fmt::format("{}: input {} {}: {}; ring of {}", stream.name(),
+                               stream.input->kind(), stream.input->location(),
+                               summarise(config.input.signal),
+                               format_bytes(config.plan.ring_bytes)));
     }
-    for (const OutputHealth& output : live.outputs) {
-      log::info("{}/{}: output {} {}", live.name, output.product, output.kind, output.location);
+    for (Count product = 0; product < std::ssize(config.products); ++product) {
+      if (!stream.kept.contains(config.plan.products[product].name)) log_product(stream, product);
+    }
+    for (const Deployment::NamedOutput& named : stream.outputs) {
+      if (earlier != nullptr && earlier->has(named)) continue;
+      log::routine(fmt::format("{}: output {} {}", stream.description(named).name(),
+                               named.output->kind(), named.output->location()));
     }
   }
-  if (service.control()) log::info("drills through {}", service.control()->path().native());
-  if (const std::optional<Address> http = service.http_address()) {
-    log::info("health at http://{}/healthz", http->text());
+  if (before != nullptr && before->http == now.http) return;
+  if (now.http) {
+    log::info("live page at http://{0}/, health at http://{0}/healthz", now.http->address().text());
   } else {
     log::info("no health endpoint, since the configuration has no \"http\"");
   }
 }
 
-void start(Service& service) {
-  Instant next_report = Clock::now() + 1s;
-  service.start([&](Count done, Count total) {
-    if (Clock::now() < next_report) return;
-    next_report += 1s;
-    const std::string progress =
-        fmt::format("allocating memory: {} of {}", format_bytes(done), format_bytes(total));
-    log::info("{}", progress);
-    notify("EXTEND_TIMEOUT_USEC=60000000\nSTATUS=" + progress);
-  });
-}
+class Daemon {
+ public:
+  Daemon(Config config, const Hardware& hardware, const ServeHooks& hooks)
+      : hooks_(hooks),
+        service_(std::move(config), hardware, {}, inheritance_.take()),
+        orders_(std::in_place, service_) {
+    orders_->use(orders_->server_for(service_.deployment()->config));
+    log_summary(*service_.deployment(), nullptr);
+    if (orders_->server()) log::routine("control socket " + orders_->server()->path().native());
+    inheritance_.empty_store();
+    service_.start(allocation_report());
+  }
 
-// Returns when it is time to stop.
-void watch(Service& service, Seconds rates_interval, const ServeHooks& hooks) {
-  RateLog rates(rates_interval);
-  const Duration tick = to_duration(std::clamp<Seconds>(rates_interval / 4, 10ms, 250ms));
-  std::string told;
-  bool ready = false;
-  while (!hooks.should_stop || !hooks.should_stop()) {
-    if (const std::optional<int> signal = wait_for_signal(ready ? tick : 5ms)) {
-      if (*signal != SIGHUP) return log::info("stopping on SIG{}", ::sigabbrev_np(*signal));
-      log::warning("ignoring SIGHUP: a new configuration needs a restart");
+  void run() {
+    const bool restarts = watch() == restart_signal && systemd::has_store();
+    orders_.reset();
+    drain(restarts);
+    const Health last = service_.health();
+    service_.finish();
+    if (restarts) systemd::store(service_.leave());
+    for (const StreamHealth& stream : last.streams) {
+      log::info("{}: received {} ({} not finite), dropped {}, made {}", stream.name,
+                plural(stream.engine.ring.samples_received, "sample"),
+                stream.engine.tally.non_finite_samples, stream.engine.ring.samples_dropped,
+                plural(stream.engine.tally.results, "result"));
     }
-    service.engine().throw_if_failed();
-    const Health health = service.health();
-    rates.update(health);
-    if (const std::string status =
-            fmt::format("STATUS={}{}{}", health.status, health.problems.empty() ? "" : ": ",
-                        fmt::join(health.problems, "; "));
-        std::exchange(told, status) != status) {
-      notify(printable(status));
+    log::info("stopped{}", restarts ? ", leaving the connections to the next process" : "");
+  }
+
+ private:
+  static Engine::AllocationProgress allocation_report() {
+    return [next_report = Clock::now() + 1s](Count done, Count total) mutable {
+      if (Clock::now() < next_report) return;
+      next_report += 1s;
+      const std::string progress =
+          fmt::format("allocating memory: {} of {}", format_bytes(done), format_bytes(total));
+      log::routine(progress);
+      systemd::ask_for_patience();
+      systemd::show_status(progress);
+    };
+  }
+
+  // Returns the signal that ends it, if one does.
+  int watch() {
+    RateLog rates;
+    while (!hooks_.should_stop || !hooks_.should_stop()) {
+      const Seconds rates_interval = service_.deployment()->config.rates_interval;
+      const Seconds tick =
+          std::min<Seconds>(rates_interval / 4, watchdog_timeout_.value_or(2s) / 8);
+      const std::optional<int> signal =
+          wait_for_signal(ready_ ? to_duration(std::clamp<Seconds>(tick, 10ms, 250ms)) : 5ms);
+      if (signal && *signal != SIGHUP) {
+        log::info("stopping on SIG{}", ::sigabbrev_np(*signal));
+        return *signal;
+      }
+      if (signal) reload();
+      service_.engine().throw_if_failed();
+      const Health health = service_.health();
+      rates.update(health, rates_interval);
+      tell_systemd(health);
+      for (const Deployment::Stream& stream : service_.deployment()->streams) {
+        for (const auto& view : stream.views) view->forget();
+      }
     }
-    if (!ready && health.serving()) {
-      ready = true;
-      notify("READY=1");
-      log::info("ready");
-      if (hooks.on_ready) hooks.on_ready(service);
+    return 0;
+  }
+
+  void tell_systemd(const Health& health) {
+    if (const std::string status = summarise(health); std::exchange(told_, status) != status)
+      systemd::show_status(status);
+    feed_watchdog();
+    if (ready_ || !health.serving()) return;
+    ready_ = true;
+    systemd::notify("READY=1");
+    log::info("ready");
+    if (hooks_.on_ready) hooks_.on_ready(service_);
+  }
+
+  void feed_watchdog() {
+    if (!watchdog_timeout_ || Clock::now() - fed_at_ < *watchdog_timeout_ / 4 ||
+        !service_.has_made_progress())
+      return;
+    fed_at_ = Clock::now();
+    systemd::notify("WATCHDOG=1");
+  }
+
+  void reload() {
+    if (!hooks_.read_again)
+      return log::warning("ignoring SIGHUP, since there is no file to read again");
+    if (ready_) systemd::notify("RELOADING=1");
+    systemd::show_status(told_ = "reloading");
+    systemd::ask_for_patience();
+    std::vector<std::promise<std::string>> askers = orders_->take_reloads();
+    std::shared_ptr<ControlServer> control = orders_->server();
+    const std::string refusal = try_reload(control);
+    service_.note_reload(refusal);
+    if (refusal.empty()) {
+      log::info("reloaded");
+    } else {
+      log::error("the reload is refused, and the old configuration goes on: {}", refusal);
+    }
+    if (ready_) systemd::notify("READY=1");
+    for (std::promise<std::string>& asker : askers) asker.set_value(refusal);
+    orders_->use(std::move(control));
+  }
+
+  std::string try_reload(std::shared_ptr<ControlServer>& control) {
+    const std::shared_ptr<const Deployment> before = service_.deployment();
+    try {
+      Config config = hooks_.read_again();
+      const std::shared_ptr<ControlServer> next_control = orders_->server_for(config);
+      service_.reload(std::move(config),
+                      {allocation_report(), [this] { feed_watchdog(); }, is_told_to_stop});
+      control = next_control;
+    } catch (const std::exception& error) {
+      if (service_.deployment() != before) throw;
+      return error.what();
+    }
+    start_log(service_.deployment()->config);
+    log_summary(*service_.deployment(), before.get());
+    return {};
+  }
+
+  void drain(bool restarts) {
+    systemd::notify("STOPPING=1\nSTATUS=finishing what was received");
+    restarts ? service_.interrupt_inputs() : service_.stop_inputs();
+    const Instant deadline =
+        Clock::now() + to_duration(service_.deployment()->config.shutdown_timeout);
+    while (!service_.wait_until_done(50ms)) {
+      systemd::ask_for_patience();
+      if (Clock::now() >= deadline || wait_for_signal(0s).value_or(SIGHUP) != SIGHUP)
+        return give_up();
     }
   }
-}
 
-void drain(Service& service, Seconds timeout) {
-  notify("STOPPING=1\nSTATUS=finishing what was received");
-  service.stop_inputs();
-  const Instant deadline = Clock::now() + to_duration(timeout);
-  while (!service.wait_until_done(50ms)) {
-    if (Clock::now() < deadline && wait_for_signal(0s).value_or(SIGHUP) == SIGHUP) continue;
-    for (const StreamHealth& stream : service.health().streams) {
+  void give_up() {
+    for (const StreamHealth& stream : service_.health().streams) {
       if (stream.engine.ring.fill == 0 && stream.engine.output_delay == 0s) continue;
       log::warning(
           "{}: stopping while {}; its last results are not delivered, for samples {} to {}",
           stream.name, stream.state, stream.engine.ring.delivered, stream.engine.ring.next_sample);
     }
-    return log::warning("stopped waiting for readers and devices");
+    log::warning("stopped waiting for readers and devices");
+    service_.engine().give_up_work();
+    service_.wait_until_done(500ms);  // For the gaps to reach the outputs that take them.
   }
-}
+
+  const ServeHooks& hooks_;
+  const std::optional<Duration> watchdog_timeout_ = systemd::watchdog_timeout();
+  systemd::Inheritance inheritance_;
+  Service service_;
+  std::optional<Orders> orders_;
+  std::string told_;
+  Instant fed_at_;
+  bool ready_ = false;
+};
 
 }  // namespace
 
 void serve(Config config, const ServeHooks& hooks) {
+  if (hooks.read_again) start_log(config);
   const Hardware hardware = fit_to_machine(config);
-  Service service(config, hardware);
-  log::info("spectrad {} on {}", SPECTRAD_VERSION, summarise(hardware.devices));
-  for (const std::string& warning : config.warnings) log::warning("{}", warning);
-  log_summary(config, service);
-  start(service);
-  watch(service, config.rates_interval, hooks);
-  drain(service, config.shutdown_timeout);
-  const Health last = service.health();
-  service.finish();
-  for (const StreamHealth& stream : last.streams) {
-    log::info("{}: received {} ({} not finite), dropped {}, made {}", stream.name,
-              plural(stream.engine.ring.samples_received, "sample"),
-              stream.engine.non_finite_samples, stream.engine.ring.samples_dropped,
-              plural(stream.engine.results, "result"));
-  }
-  log::info("stopped");
+  Daemon(std::move(config), hardware, hooks).run();
 }
 
 }  // namespace spectrad

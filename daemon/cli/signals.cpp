@@ -1,6 +1,7 @@
 #include "daemon/cli/signals.hpp"
 
-#include <csignal>
+#include <algorithm>
+#include <array>
 
 namespace spectrad {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 sigset_t held_signals() {
   sigset_t signals;
   ::sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&signals, number);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, restart_signal}) ::sigaddset(&signals, number);
   return signals;
 }
 
@@ -20,6 +21,13 @@ void hold_signals() {
   // A closed pipe or a file at its size limit is then an error of the write, which is handled.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+bool is_told_to_stop() {
+  sigset_t pending;
+  ::sigpending(&pending);
+  return std::ranges::any_of(std::array{SIGINT, SIGTERM, restart_signal},
+                             [&](int number) { return ::sigismember(&pending, number) == 1; });
 }
 
 std::optional<int> wait_for_signal(Duration timeout) {

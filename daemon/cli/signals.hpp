@@ -1,15 +1,21 @@
 // Signals, taken by the main thread when it asks for them.
 #pragma once
 
+#include <csignal>
 #include <optional>
 
 #include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 
-// Holds back SIGINT, SIGTERM and SIGHUP. To be called before any thread starts.
+// The units' RestartKillSignal, by which a restart differs from a stop.
+constexpr int restart_signal = SIGUSR2;
+
+// Holds back SIGINT, SIGTERM, SIGHUP and that. To be called before any thread starts.
 void hold_signals();
 
 std::optional<int> wait_for_signal(Duration timeout);
+
+bool is_told_to_stop();  // It leaves the signal to be waited for.
 
 }  // namespace spectrad

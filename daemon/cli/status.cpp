@@ -34,6 +34,10 @@ void print_health(const Json& health) {
   for (const Json& problem : health.at("problems"))
     fmt::print("  {}\n", printable(problem.get<std::string>()));
 
+  if (const Json reloads = health.value("reloads", Json::object());
+      reloads.contains("last_refusal"))
+    fmt::print("  the last reload was refused: {}\n", printable(cell(reloads, "last_refusal")));
+
   Table devices{{"DEVICE", "STATE", "PID", "RESTARTS", "BLOCKS", "MODEL"}};
   for (const Json& device : health.at("devices")) {
     devices.push_back({cell(device, "name"), cell(device, "state"), cell(device, "pid"),
@@ -68,8 +72,12 @@ void print_health(const Json& health) {
 
 }  // namespace
 
-bool status(const Address& address, bool as_json) try {
-  const HttpReply reply = http_get(address, "/healthz");
+bool status(const Address& address, const std::string& token, bool as_json) try {
+  const HttpReply reply = http_get(address, "/healthz", token);
+  if (reply.status == 401) {
+    throw std::runtime_error(address.text() + (token.empty() ? " needs a token; give --token-file"
+                                                             : " says that the token is wrong"));
+  }
   const Json health = Json::parse(reply.body);
   if (as_json) {
     fmt::print("{}\n", health.dump(1));

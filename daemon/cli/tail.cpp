@@ -16,7 +16,7 @@ constexpr auto redraw_interval = std::chrono::milliseconds(50);
 
 class Screen {
  public:
-  explicit Screen(std::string footer) : footer_(std::move(footer)) {}
+  explicit Screen(std::vector<std::string> footer) : footer_(std::move(footer)) {}
 
   void show(std::string title, Spectrum spectrum) {
     title_ = std::move(title);
@@ -36,18 +36,20 @@ class Screen {
     std::vector<std::string> lines{title_.substr(0, size.ws_col)};
     if (spectrum_) {
       lines.push_back(spectrum_->describe_peak());
-      for (std::string& line : plot_.draw(*spectrum_, size.ws_col - 1, size.ws_row - 5))
+      for (std::string& line :
+           plot_.draw(*spectrum_, size.ws_col - 1,
+                      size.ws_row - 4 - static_cast<int>(std::max<std::size_t>(1, footer_.size()))))
         lines.push_back(std::move(line));
     }
     lines.push_back(notice_.substr(0, size.ws_col));
-    lines.push_back(footer_.substr(0, size.ws_col));
+    for (const std::string& line : footer_) lines.push_back(line.substr(0, size.ws_col));
     // Home, and no wrapping while it draws: a narrow terminal would scroll.
     std::string text = "\x1b[H\x1b[?7l";
     for (const std::string& line : lines) text += line + "\x1b[K\n";
     fmt::print("{}\x1b[J\x1b[?7h", text);
   }
 
-  std::string footer_;
+  std::vector<std::string> footer_;
   std::string title_;
   std::string notice_;
   std::optional<Spectrum> spectrum_;
@@ -57,7 +59,7 @@ class Screen {
 }  // namespace
 
 void tail(const Address& address, const TailOptions& options) {
-  WireReader reader(address);
+  WireReader reader(address, options.token);
   std::optional<Screen> screen;
   if (::isatty(STDOUT_FILENO) != 0) {
     screen.emplace(options.footer);

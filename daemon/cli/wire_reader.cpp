@@ -54,7 +54,8 @@ std::vector<double> magnitudes(const std::byte* bytes, Count count, bool complex
 
 }  // namespace
 
-WireReader::WireReader(const Address& address) : name_(address.text()), client_(address) {
+WireReader::WireReader(const Address& address, const std::string& token)
+    : name_(address.text()), client_(address, token) {
   if (!client_.hears_within(std::chrono::seconds(3))) {
     fail("it sends no description, so it is an input, the http address, or a raw output");
   }
@@ -65,8 +66,15 @@ std::optional<WireReader::Message> WireReader::next() try {
     const Json message = Json::parse(*line);
     read_payload(message.value("bytes", Count{0}));
     const std::string type = message.at("type");
+    if (type == "error") fail(printable(message.at("reason").get<std::string>()));
     if (type == "data" || type == "end") in_segment_ = type == "data";
-    if (type == "description") description_ = read_description(message);
+    if (type == "description") {
+      const bool is_change = !description_.axes.empty() && message.contains("first_sample");
+      description_ = read_description(message);
+      if (is_change)
+        return Notice{fmt::format("the product changes at sample {}",
+                                  message.at("first_sample").get<Count>())};
+    }
     if (type == "data") {
       const Data data{message.at("first_sample"), message.value("time", ""), message.at("count"),
                       message.at("frames")};

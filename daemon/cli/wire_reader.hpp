@@ -25,7 +25,7 @@ class WireReader {
 
   using Message = std::variant<Data, Notice>;
 
-  explicit WireReader(const Address& address);
+  explicit WireReader(const Address& address, const std::string& token = {});
 
   // None when the daemon has closed. Throws if the peer is not a product's output.
   std::optional<Message> next();

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 constexpr char accepted = '+';
 constexpr char refused = '-';
 
-// Empty if nothing comes in time.
+// Empty if nothing comes in time. 0 seconds is no limit: a reload takes what its workers take.
 std::string receive(const Descriptor& socket, long seconds) {
   const timeval patience{seconds, 0};
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
@@ -67,12 +67,13 @@ void ControlServer::answer(const Descriptor& connection) const {
 std::string ask_daemon(const fs::path& path, const std::string& request) {
   const Descriptor socket = connect_locally(path);
   if (!socket) {
-    throw std::runtime_error(fmt::format(
-        "cannot reach a daemon at {}: {}; it needs \"drills: true\", and to run as this user",
-        path.native(), std::strerror(errno)));
+    throw std::runtime_error(
+        fmt::format("cannot reach a daemon at {}: {}; it needs \"drills: true\" or \"control\", "
+                    "and to run as this user",
+                    path.native(), std::strerror(errno)));
   }
   check_call(::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL), "ask the daemon");
-  const std::string reply = receive(socket, 10);
+  const std::string reply = receive(socket, 0);
   if (reply.empty()) throw std::runtime_error("the daemon gave no answer");
   if (reply.front() == refused) throw Refusal(reply.substr(1));
   return reply.substr(1);

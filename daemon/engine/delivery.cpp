@@ -1,5 +1,6 @@
 #include "daemon/engine/delivery.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace spectrad {
@@ -18,6 +19,28 @@ Count Results::bytes() const {
   Count total = 0;
   for (const auto& piece : payload) total += std::ssize(piece);
   return total;
+}
+
+std::vector<std::span<const std::byte>> Results::pieces(Range bytes) const {
+  std::vector<std::span<const std::byte>> some;
+  for (auto piece = payload.begin(); bytes.count > 0; ++piece) {
+    const Count start = std::min(bytes.first, std::ssize(*piece));
+    const Count size = std::min(bytes.count, std::ssize(*piece) - start);
+    if (size > 0) some.push_back(piece->subspan(start, size));
+    bytes = {bytes.first - start, bytes.count - size};
+  }
+  return some;
+}
+
+Results Results::part(Range results, double sample_rate) const {
+  const Count step = samples / count;
+  const Count size = bytes() / count;
+  return {first_sample + results.first * step,
+          results.count * step,
+          dating.after(results.first * step, sample_rate),
+          results.count,
+          frames,
+          pieces({results.first * size, results.count * size})};
 }
 
 }  // namespace spectrad

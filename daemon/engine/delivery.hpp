@@ -44,6 +44,8 @@ struct Results {
   std::vector<std::span<const std::byte>> payload;
 
   Count bytes() const;
+  std::vector<std::span<const std::byte>> pieces(Range bytes) const;
+  Results part(Range results, double sample_rate) const;
   Gap as_gap(GapCause cause) const { return {first_sample, samples, cause}; }
 };
 

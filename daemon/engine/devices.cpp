@@ -27,7 +27,10 @@ struct Gpus {
 
 Gpus find_gpus() {
   const std::string program = worker_program(DeviceKind::cuda);
-  if (!std::filesystem::exists(program)) return {{}, "this spectrad was built without CUDA"};
+  if (!std::filesystem::exists(program))
+    return {{},
+            "the CUDA worker is not installed; it is built where there is nvcc, and packaged as "
+            "spectrad-cuda"};
   try {
     // Numbered as nvidia-smi numbers them.
     std::istringstream lines(

@@ -24,6 +24,8 @@ struct DeviceSpec {
 
   // The worker program, seeing this device alone.
   Command worker_command(std::vector<std::string> arguments) const;
+
+  bool operator==(const DeviceSpec&) const = default;
 };
 
 struct Hardware {
@@ -38,6 +40,8 @@ struct Hardware {
   // The most that one worker, or one of its threads, can take there. None for a CPU without
   // `device_memory`.
   std::optional<Count> memory_limit(const DeviceSpec& device) const;
+
+  bool operator==(const Hardware&) const = default;
 };
 
 // Has each kind of device compile the stream's kernels. Throws Refusal for the first that fails.

@@ -107,11 +107,16 @@ Dispatcher::Loss Dispatcher::remove_worker(WorkerId id, bool blame, const Incide
   return loss;
 }
 
+void Dispatcher::give_up() {
+  given_up_ = true;
+  while (!workers_.empty()) remove_worker(workers_.begin()->first, false, {}, {});
+}
+
 Dispatcher::Condemned Dispatcher::condemn(const Work& work, Instant now) {
   Part& part = *work.parts.front();
   part.state = Part::State::failed;
   const Count stream = work.task.stream;
-  Record& record = streams_[stream].records[part.job.product];
+  StreamState::Record& record = streams_[stream].records[part.job.product];
   std::erase_if(record.condemnations,
                 [now](Instant then) { return now - then > condemnation_memory; });
   record.condemnations.push_back(now);
@@ -180,7 +185,7 @@ void Dispatcher::assign_own(std::vector<Assignment>& assignments, Instant now) {
 }
 
 std::optional<Dispatcher::Assignment> Dispatcher::assign_one(Count index, Instant now) {
-  Stream& stream = streams_[index];
+  StreamState& stream = streams_[index];
   do {
     refill(index);
   } while (isolate_suspect(stream));
@@ -196,19 +201,20 @@ std::optional<Dispatcher::Assignment> Dispatcher::assign_one(Count index, Instan
 }
 
 void Dispatcher::refill(Count index) {
-  Stream& stream = streams_[index];
+  StreamState& stream = streams_[index];
   const auto is_off = [&](const Work& work) {
     return std::ranges::any_of(work.task.jobs(),
-                               [&](const Job& job) { return switched_off(index, job.product); });
+                               [&](const Job& job) { return fails(index, job.product); });
   };
   if (std::ranges::any_of(stream.waiting, is_off)) {
     for (Work& work : std::exchange(stream.waiting, {})) enqueue(index, std::move(work));
   }
   while (true) {
+    if (given_up_) stream.order.give_up_slabs();
     std::vector<Work> possible = stream.order.merge_finished();
     for (Work& work : possible) enqueue(index, std::move(work));
     if (!possible.empty()) continue;  // If it has failed at once, more may be possible.
-    if (!stream.waiting.empty() || !stream.order.has_room()) return;
+    if (!stream.waiting.empty() || !(given_up_ || stream.order.has_room())) return;
     const std::optional<Cut> cut = stream.cutter.next(appetite(index));
     if (!cut) return;
     for (Work& work : stream.order.add(*cut)) enqueue(index, std::move(work));
@@ -217,7 +223,7 @@ void Dispatcher::refill(Count index) {
 
 // Gives a suspect a worker to itself, on another device than it last died on if there is one. A
 // check goes first, so that only the death of a healthy worker counts against it.
-bool Dispatcher::isolate_suspect(Stream& stream) {
+bool Dispatcher::isolate_suspect(StreamState& stream) {
   const auto suspect = std::ranges::find(stream.waiting, true, &Work::suspect);
   if (suspect == stream.waiting.end()) return false;
   const bool elsewhere = std::ranges::any_of(workers_, [&](const auto& entry) {
@@ -234,7 +240,7 @@ bool Dispatcher::isolate_suspect(Stream& stream) {
 }
 
 BlockCutter::Appetite Dispatcher::appetite(Count stream) const {
-  auto appetite = BlockCutter::Appetite::none;
+  auto appetite = given_up_ ? BlockCutter::Appetite::full_blocks : BlockCutter::Appetite::none;
   for (const auto& [id, worker] : workers_) {
     if (!worker.takes_work() || !worker.has_slot() ||
         !worker.pools[stream]->has_room(RegionPool::Claim::later_block)) {
@@ -251,7 +257,7 @@ BlockCutter::Appetite Dispatcher::appetite(Count stream) const {
 // The worker that would finish first. One with no slot free counts too: it may be worth the wait.
 Dispatcher::Workers::iterator Dispatcher::choose_worker(const Work& work, Instant now) {
   const Count index = work.task.stream;
-  const Stream& stream = streams_[index];
+  const StreamState& stream = streams_[index];
   auto claim = RegionPool::Claim::later_block;
   if (work.block == stream.order.earliest_block()) claim = RegionPool::Claim::earliest_block;
   if (work.urgent()) claim = RegionPool::Claim::urgent;
@@ -307,7 +313,7 @@ void Dispatcher::enqueue(Count stream, Work work) {
     waiting.insert(place, std::move(ready));
   };
   for (std::size_t job = work.parts.size(); job-- > 0;) {
-    if (switched_off(stream, work.parts[job]->job.product)) {
+    if (fails(stream, work.parts[job]->job.product)) {
       work.split_off(job, plan(stream)).parts.front()->state = Part::State::failed;
     } else if (work.suspect()) {
       insert(work.split_off(job, plan(stream)));
@@ -341,8 +347,7 @@ std::vector<Progress> Dispatcher::progress() const {
 }
 
 bool Dispatcher::drained() const {
-  return std::ranges::all_of(
-      streams_, [](const Stream& stream) { return stream.order.empty() && !stream.ring.front(); });
+  return std::ranges::all_of(streams_, [](const StreamState& stream) { return stream.drained(); });
 }
 
 const StreamPlan& Dispatcher::plan(Count stream) const {

@@ -7,7 +7,7 @@
 
 #include "daemon/engine/progress.hpp"
 #include "daemon/engine/region_pool.hpp"
-#include "daemon/engine/result_order.hpp"
+#include "daemon/engine/stream_state.hpp"
 
 namespace spectrad {
 
@@ -58,6 +58,9 @@ class Dispatcher {
   // With `blame`, the tasks that it was running come under suspicion.
   Loss remove_worker(WorkerId id, bool blame, const Incident& incident, Instant now);
 
+  // Removes every worker. All work in hand, and all that is cut from now on, becomes a gap.
+  void give_up();
+
   // A worker that was removed can no longer write anywhere.
   void reaped(WorkerId id) { haunted_.erase(id); }
 
@@ -73,34 +76,11 @@ class Dispatcher {
   // Every segment that the inputs have ended has been delivered and handed back.
   bool drained() const;
   const StreamPlan& plan(Count stream) const;
-  const ResultOrder& order(Count stream) const { return streams_[stream].order; }
+  StreamState& stream(Count index) { return streams_[index]; }
+  const StreamState& stream(Count index) const { return streams_[index]; }
   bool switched_off(Count stream, Count product) const;
 
  private:
-  // How a product has fared.
-  struct Record {
-    bool has_worked = false;
-    std::deque<Instant> condemnations;  // The recent ones.
-    bool switched_off = false;
-  };
-
-  struct Stream {
-    Stream(const StreamPlan& its_plan, Ring& its_ring, std::byte* slab_store)
-        : plan(its_plan),
-          ring(its_ring),
-          cutter(its_plan, its_ring),
-          order(its_plan, its_ring, slab_store),
-          records(its_plan.products.size()) {}
-
-    const StreamPlan& plan;
-    Ring& ring;
-    BlockCutter cutter;
-    ResultOrder order;
-    std::deque<Work> waiting;  // The urgent first, then by block.
-    Count running = 0;
-    std::vector<Record> records;
-  };
-
   struct Running {
     Work work;
     Region region;
@@ -129,18 +109,22 @@ class Dispatcher {
   void assign_own(std::vector<Assignment>& assignments, Instant now);
   std::optional<Assignment> assign_one(Count stream, Instant now);
   void refill(Count stream);
-  bool isolate_suspect(Stream& stream);
+  bool fails(Count stream, Count product) const {
+    return given_up_ || switched_off(stream, product);
+  }
+  bool isolate_suspect(StreamState& stream);
   BlockCutter::Appetite appetite(Count stream) const;
   Workers::iterator choose_worker(const Work& work, Instant now);
   Task start(Worker& worker, Work work, Instant now);
   void enqueue(Count stream, Work work);
   Condemned condemn(const Work& work, Instant now);
 
-  std::deque<Stream> streams_;
+  std::deque<StreamState> streams_;
   Workers workers_;
   std::multimap<WorkerId, Region> haunted_;  // Berths that lost workers may yet write to.
   Count next_stream_ = 0;
   TaskId next_task_ = 1;
+  bool given_up_ = false;
 };
 
 }  // namespace spectrad

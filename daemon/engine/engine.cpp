@@ -1,13 +1,11 @@
 #include "daemon/engine/engine.hpp"
 
 #include <poll.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
-
-#include "daemon/engine/known_answer.hpp"
 
 namespace spectrad {
 
@@ -23,52 +21,37 @@ Duration turn_spacing(Count streams) {
   return streams > few ? std::min<Duration>(streams * 4us, 2ms) : Duration{};
 }
 
+// For so long after a change, samples that came before it are still given the old plan.
+constexpr auto catching_up = 1s;
+
 }  // namespace
 
-Engine::Engine(Hardware hardware, std::vector<StreamPlan> plans)
-    : hardware_(std::move(hardware)),
-      supervisor_(hardware_, *this),
-      results_(plans.size()),
-      wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {
-  for (StreamPlan& plan : plans) {
-    const SharedStream& stream = streams_.emplace_back(std::move(plan));
-    Ring& ring = rings_.emplace_back(
-        stream.plan, stream.ring.data(), [this] { wake(); }, stream.ring.file().get());
-    supervisor_.dispatcher().add_stream(stream.plan, ring,
-                                        stream.slab_store ? stream.slab_store->data() : nullptr);
-    receivers_.emplace_back(stream.plan.products.size());
-  }
-  const KnownAnswer& known = KnownAnswer::get();
-  std::memcpy(streams_.emplace_back(known.plan()).ring.data(), known.samples().data(),
-              known.samples().size_bytes());
-}
+Engine::Engine() : wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {}
 
 Engine::~Engine() {
   stop();
 }
 
-void Engine::add_receiver(Count stream, Count product, Receiver receiver,
-                          std::function<void()> forewarning) {
-  receivers_[stream][product].push_back(std::move(receiver));
-  if (forewarning) forewarnings_[{stream, product}].push_back(std::move(forewarning));
+std::shared_ptr<SharedRing> Engine::make_ring(const StreamPlan& plan) {
+  return std::make_shared<SharedRing>(plan, [this] { wake(); });
 }
 
-void Engine::start(const std::function<void(Count, Count)>& progress) {
-  std::vector<const SharedMemory*> memories;
-  for (const SharedStream& stream : streams_) {
-    memories.push_back(&stream.ring);
-    if (stream.slab_store) memories.push_back(&*stream.slab_store);
-  }
-  Count total = 0;
-  for (const SharedMemory* memory : memories) total += memory->size();
-  Count before = 0;
-  for (const SharedMemory* memory : memories) {
-    memory->take_pages([&](Count done) {
-      if (progress) progress(before + done, total);
-    });
-    before += memory->size();
-  }
+void Engine::set_up(Hardware hardware, std::vector<StreamSetup> streams) {
+  crew_ = std::make_unique<Crew>(std::move(hardware), std::move(streams), observers_);
+  for (Count index = 0; index < std::ssize(crew_->setups()); ++index) settle(index);
+}
+
+// Of a stream that succeeds none.
+void Engine::settle(Count index) {
+  const Home home{crew_.get(), index};
+  homes_[home.setup().plan.name] = std::make_shared<Home>(home);
+  home.state().cutter.close_at(std::nullopt);
+}
+
+void Engine::start(const AllocationProgress& progress) {
+  crew_->take_pages(progress);
   thread_ = std::thread([this] { run(); });
+  ::pthread_setname_np(thread_.native_handle(), "engine");
 }
 
 void Engine::stop() {
@@ -81,6 +64,130 @@ void Engine::stop() {
   thread_.join();
 }
 
+void Engine::reroute(std::vector<StreamSetup> streams) {
+  const std::scoped_lock lock(mutex_);
+  crew_->setups() = std::move(streams);
+}
+
+void Engine::propose(Hardware hardware, std::vector<StreamSetup> streams,
+                     const AllocationProgress& progress) {
+  auto crew = std::make_unique<Crew>(std::move(hardware), std::move(streams), observers_);
+  crew->take_pages(progress);
+  const std::scoped_lock lock(mutex_);
+  proposed_ = std::move(crew);
+  refusal_.reset();
+  for (Crew* each : {crew_.get(), proposed_.get()})
+    each->supervisor().keep_standbys(false, Clock::now());
+  wake();
+}
+
+bool Engine::proposal_is_ready() const {
+  const std::scoped_lock lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  if (refusal_) throw Refusal(*refusal_);
+  const std::vector<DeviceStatus> devices = proposed_->devices();
+  const auto any_is = [&](DeviceState state) {
+    return std::ranges::count(devices, state, &DeviceStatus::state) > 0;
+  };
+  if (any_is(DeviceState::starting)) return false;
+  if (any_is(DeviceState::running)) return true;
+  throw Refusal(fmt::format("no device could be started with it; {}: {}", devices.front().name,
+                            devices.front().last_failure.value_or(Failure{}).reason));
+}
+
+void Engine::withdraw() {
+  std::unique_ptr<Crew> withdrawn;  // Its memory is given back without the lock.
+  const std::scoped_lock lock(mutex_);
+  withdrawn = std::move(proposed_);
+  if (withdrawn) kill(withdrawn->dismiss());
+  crew_->supervisor().keep_standbys(true, Clock::now());
+  wake();
+}
+
+void Engine::accept() {
+  const std::scoped_lock lock(mutex_);
+  leaving_ = std::exchange(crew_, std::move(proposed_));
+  crew_->count_on_from(leaving_->devices());
+  accepted_at_ = Clock::now();
+  for (const auto& [name, home] : homes_) moves_[name];
+  for (Count index = 0; index < std::ssize(crew_->setups()); ++index) {
+    const StreamSetup& setup = crew_->setups()[index];
+    const auto move = moves_.find(setup.plan.name);
+    if (move == moves_.end()) {
+      settle(index);
+      continue;
+    }
+    const Home& home = *homes_.at(setup.plan.name);
+    move->second = {index, setup.ring == home.setup().ring};
+    const bool unchanged = setup.kept.size() == home.setup().plan.products.size();
+    if (move->second.keeps_ring)
+      home.state().cutter.close_at(unchanged ? 0 : setup.ring->ring.next_sample());
+  }
+  wake();
+}
+
+void Engine::input_has_ended(const std::string& stream) {
+  const std::scoped_lock lock(mutex_);
+  moves_.at(stream).input_has_ended = true;
+  wake();
+}
+
+bool Engine::has_moved(const std::string& stream) const {
+  const std::scoped_lock lock(mutex_);
+  return !moves_.contains(stream);
+}
+
+bool Engine::try_move(const std::string& stream, const Move& move) {
+  Home& home = *homes_.at(stream);
+  StreamState& earlier = home.state();
+  if (!move.keeps_ring && (!move.input_has_ended || earlier.ring.front())) return false;
+  if (!move.to) return earlier.at_rest();
+
+  const Home next{crew_.get(), *move.to};
+  const StreamSetup& setup = next.setup();
+  if (!earlier.parted && (earlier.at_rest() || Clock::now() - accepted_at_ > catching_up)) {
+    earlier.part(setup.plan, setup.kept);
+    wake();
+  }
+  if (!earlier.at_rest()) return false;
+  next.state().succeed(earlier, setup.kept);
+  home = next;
+  const std::vector<SampleIndex> starts = next.state().cutter.next_frames();
+  for (std::size_t product = 0; product < starts.size(); ++product) {
+    const std::string& name = setup.plan.products[product].name;
+    if (setup.kept.contains(name)) continue;
+    log::info("{}/{}: {} at sample {}", stream, name,
+              earlier.plan.find(name) ? "switches" : "begins", starts[product]);
+    for (const Receiver& receiver : setup.receivers[product]) {
+      if (receiver.switch_at) receiver.switch_at(starts[product]);
+    }
+  }
+  return true;
+}
+
+void Engine::conclude() {
+  std::unique_ptr<Crew> gone;
+  const std::scoped_lock lock(mutex_);
+  gone = std::move(leaving_);
+  kill(gone->dismiss());
+  std::erase_if(homes_, [&gone](const auto& entry) {
+    if (entry.second->crew == gone.get()) entry.second->crew = nullptr;
+    return entry.second->crew == nullptr;
+  });
+  crew_->supervisor().keep_standbys(true, Clock::now());
+  wake();
+}
+
+void Engine::give_up_work() {
+  const std::scoped_lock lock(mutex_);
+  kill((leaving_ ? leaving_ : crew_)->dismiss());
+  wake();
+}
+
+void Engine::kill(const Processes& processes) {
+  for (const auto& process : processes) killed_.emplace_back(process)->kill();
+}
+
 void Engine::throw_if_failed() const {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
@@ -88,13 +195,13 @@ void Engine::throw_if_failed() const {
 
 bool Engine::drained() const {
   const std::scoped_lock lock(mutex_);
-  return supervisor_.dispatcher().drained();
+  return crew_->dispatcher().drained();
 }
 
 void Engine::drill(const std::string& device, Fault fault) {
   const std::scoped_lock lock(mutex_);
   if (stopping_ || failure_) throw Refusal("the daemon is stopping");
-  supervisor_.drill(device, fault);
+  crew_->supervisor().drill(device, fault);
   wake();
 }
 
@@ -102,75 +209,26 @@ std::optional<EngineStatus> Engine::status() const {
   const std::unique_lock lock(mutex_, 2s);
   if (!lock) return std::nullopt;
   const Instant now = Clock::now();
-  EngineStatus status{supervisor_.devices(now)};
-  const auto pid_of = [this](const std::optional<WorkerId>& id) {
-    const auto found = id ? workers_.find(*id) : workers_.end();
-    return found != workers_.end() ? found->second.process()->pid() : 0;
-  };
-  for (DeviceStatus& device : status.devices) {
-    device.pid = pid_of(device.worker);
-    device.standby_pid = pid_of(device.standby);
-  }
-  const Dispatcher& dispatcher = supervisor_.dispatcher();
-  for (Count index = 0; index < std::ssize(rings_); ++index) {
-    const ResultOrder& order = dispatcher.order(index);
-    StreamStatus stream{rings_[index].status(), order.non_finite_samples(),
-                        order.failed_samples(), {},
-                        results_[index],        now - std::min(now, order.oldest_loan())};
-    const std::vector<ProductPlan>& products = streams_[index].plan.products;
-    for (Count product = 0; product < std::ssize(products); ++product) {
-      if (dispatcher.switched_off(index, product))
-        stream.switched_off.push_back(products[product].name);
+  EngineStatus status{crew_->devices()};
+  for (const StreamSetup& setup : crew_->setups()) {
+    const StreamState& state = homes_.at(setup.plan.name)->state();
+    StreamStatus stream{state.ring.status(),
+                        state.order.tally(),
+                        {},
+                        now - std::min(now, state.order.oldest_loan())};
+    for (std::size_t product = 0; product < state.records.size(); ++product) {
+      if (state.records[product].switched_off)
+        stream.switched_off.push_back(state.plan.products[product].name);
     }
     status.streams.push_back(std::move(stream));
   }
   return status;
 }
 
-ResultMemories Engine::start(WorkerId worker, const DeviceSpec& device) {
-  const message::Open open{.memory_cap = hardware_.device_memory.value_or(0),
-                           .threads = device.threads,
-                           .timed = !observers_.empty()};
-  return workers_.try_emplace(worker, device, open, streams_).first->second.result_memories();
-}
-
-void Engine::send(WorkerId worker, const Task& task) {
-  const Instant now = Clock::now();
-  const bool after_pause = now - std::exchange(last_task_, now) > light_load_pause;
-  const bool follows_up = task.kind == Task::Kind::finish && now < awake_until_;
-  // A CPU device has a better use for the core.
-  if (hardware_.devices.front().kind == DeviceKind::cuda && task.stream < std::ssize(rings_) &&
-      (after_pause || follows_up)) {
-    awake_until_ = now + eager_wait;
-  }
-  workers_.at(worker).send(task);
-  for (const Job& job : task.jobs()) {
-    if (awake_until_ != now + eager_wait || job.results == 0) continue;
-    for (const auto& warn : forewarnings_[{task.stream, job.product}]) warn();
-  }
-}
-
-void Engine::rehearse(WorkerId worker, Fault fault) {
-  workers_.at(worker).send(message::Drill{fault, std::ssize(rings_)});
-}
-
-void Engine::kill(WorkerId worker) {
-  const auto removed = workers_.extract(worker);
-  const auto& process = unreaped_[worker] = removed ? removed.mapped().process() : nullptr;
-  if (process) process->kill();
-}
-
-void Engine::announce_quarantine(const DeviceSpec& device, const std::string& reason) try {
-  if (hardware_.watchdog.on_quarantine.empty()) return;
-  const Command command{hardware_.watchdog.on_quarantine,
-                        {{"SPECTRAD_DEVICE", device.name},
-                         {"SPECTRAD_DEVICE_UUID", device.uuid},
-                         {"SPECTRAD_REASON", reason}}};
-  if (!quarantine_commands_.try_emplace(device.name, command).second) {
-    log::warning("{}: on_quarantine is still running from last time", device.name);
-  }
-} catch (const std::system_error& error) {
-  log::error("{}: on_quarantine: {}", device.name, error.what());
+Count Engine::probe() {
+  const Count turns = turns_;
+  wake();
+  return turns;
 }
 
 void Engine::run() {
@@ -179,107 +237,76 @@ void Engine::run() {
     while (!stopping_) {
       const Instant began = Clock::now();
       const Instant next_turn = turn();
-      sleep(lock, began + turn_spacing(std::ssize(rings_)), next_turn);
+      sleep(lock, began + turn_spacing(std::ssize(homes_)), next_turn);
     }
   } catch (...) {
     failure_ = std::current_exception();
   }
   // Idle workers leave by themselves when their channels close, which lets tools that watch them
   // report. The rest are killed when this thread ends.
-  for (const auto& [id, worker] : workers_) unreaped_[id] = worker.process();
-  workers_.clear();
+  const Processes processes = crew_->dismiss();
+  if (failure_) kill(processes);
   const Instant deadline = Clock::now() + 2s;
-  for (const auto& [id, process] : unreaped_) {
-    if (process && failure_) process->kill();
-    if (process) process->ended_by(deadline);
-  }
-  unreaped_.clear();
+  for (const auto& process : processes) process->ended_by(deadline);
 }
 
 Instant Engine::turn() {
   awake_ = false;
+  ++turns_;
   std::unique_lock returned_lock(returned_mutex_);
   const auto returned = std::exchange(returned_, {});
   returned_lock.unlock();
-  for (const auto& [stream, ticket] : returned) supervisor_.dispatcher().hand_back(stream, ticket);
-
-  for (auto next = workers_.begin(); next != workers_.end();) {
-    const WorkerId id = next->first;
-    listen_to(id);
-    next = workers_.upper_bound(id);
+  for (const auto& [home, ticket] : returned) {
+    if (home->crew != nullptr) home->state().order.hand_back(ticket);
   }
-  reap();
-  const Instant now = Clock::now();
-  const Instant next_turn = supervisor_.turn(now);
-  for (auto& outgoing : supervisor_.dispatcher().deliveries(now)) deliver(std::move(outgoing));
-  const bool reaping = !unreaped_.empty() || !quarantine_commands_.empty();
-  return std::min(next_turn, now + (reaping ? 20ms : 10s));
+
+  Instant next_turn = leaving_ ? work(*leaving_) : never;
+  std::erase_if(moves_, [this](const auto& entry) { return try_move(entry.first, entry.second); });
+  next_turn = std::min(next_turn, work(*crew_));
+  try {
+    if (proposed_ && !refusal_) next_turn = std::min(next_turn, proposed_->turn());
+  } catch (const Refusal& refusal) {
+    refusal_ = refusal.what();
+    kill(proposed_->dismiss());
+  }
+  std::erase_if(killed_, [](const auto& process) { return process->ended(); });
+  return std::min(next_turn, Clock::now() + (killed_.empty() && moves_.empty() ? 10s : 20ms));
 }
 
-void Engine::reap() {
-  std::erase_if(unreaped_, [this](const auto& entry) {
-    const bool gone = !entry.second || entry.second->ended();
-    if (gone) supervisor_.on_reaped(entry.first);
-    return gone;
-  });
-  for (auto entry = quarantine_commands_.begin(); entry != quarantine_commands_.end();) {
-    const bool ended = entry->second.ended();
-    if (ended) log::info("{}: on_quarantine {}", entry->first, entry->second.fate());
-    entry = ended ? quarantine_commands_.erase(entry) : std::next(entry);
-  }
+Instant Engine::work(Crew& crew) {
+  const Instant next_turn = crew.turn();
+  for (auto& outgoing : crew.dispatcher().deliveries(Clock::now()))
+    deliver(crew, std::move(outgoing));
+  return next_turn;
 }
 
-// Any message can be the end of the worker, so it is looked up for each.
-void Engine::listen_to(WorkerId id) {
-  workers_.at(id).flush();
-  while (workers_.contains(id)) {
-    const std::optional<Message> message = workers_.at(id).receive();
-    if (!message) return;
-    if (const auto* done = std::get_if<message::Done>(&*message)) {
-      std::optional<TaskRecord> record = supervisor_.on_done(id, done->task, Clock::now());
-      if (!record) continue;
-      record->times = done->times;
-      for (const auto& observer : observers_) observer(*record);
-    } else if (std::holds_alternative<message::Ready>(*message)) {
-      supervisor_.on_loaded(id);
-    } else if (const auto* failed = std::get_if<message::Failed>(&*message)) {
-      for (const DeviceStatus& device : supervisor_.devices(Clock::now())) {
-        if (failed->refusal && device.worker == id && device.state == DeviceState::starting) {
-          throw Refusal(device.name + ": " + failed->reason());
-        }
-      }
-      supervisor_.on_failure(id, failed->reason(), Clock::now());
-    }
-  }
-}
-
-void Engine::deliver(Dispatcher::Outgoing outgoing) {
-  const Count stream = outgoing.stream;
-  if (const auto* results = std::get_if<Results>(&outgoing.item.delivery)) {
-    results_[stream] += results->count;
-  }
+void Engine::deliver(Crew& crew, Dispatcher::Outgoing outgoing) {
+  const StreamSetup& setup = crew.setups()[outgoing.stream];
+  // A payload of slabs lies in the crew's store, and may outlive the crew.
   const DeliveryPointer delivery(
       new Delivery(std::move(outgoing.item.delivery)),
-      [this, stream, ticket = outgoing.item.ticket](const Delivery* gone) {
+      [this, home = homes_.at(setup.plan.name), ticket = outgoing.item.ticket,
+       store = crew.shared(outgoing.stream).slab_store](const Delivery* gone) {
         delete gone;
         const std::scoped_lock lock(returned_mutex_);
-        returned_.emplace_back(stream, ticket);
+        returned_.emplace_back(home, ticket);
         wake();
       });
-  for (const Receiver& receiver : receivers_[stream][outgoing.item.product]) receiver(delivery);
+  for (const Receiver& receiver : setup.receivers[outgoing.item.product])
+    receiver.deliver(delivery);
 }
 
 void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, Instant until) {
   std::vector<pollfd> watched{{wakeup_.get(), POLLIN}};
-  for (const auto& [id, worker] : workers_) {
-    watched.push_back(
-        {worker.descriptor(), worker.has_unsent() ? short{POLLIN | POLLOUT} : short{POLLIN}});
+  for (const Crew* crew : {crew_.get(), proposed_.get(), leaving_.get()}) {
+    if (crew != nullptr) crew->add_descriptors(watched);
   }
+  const Instant awake_until = crew_->awake_until();
   const auto timeout =
       std::chrono::ceil<std::chrono::milliseconds>(std::max(until - Clock::now(), Duration{}));
   lock.unlock();
   std::this_thread::sleep_until(at_least);
-  while (Clock::now() < awake_until_ && ::poll(watched.data(), watched.size(), 0) == 0) {
+  while (Clock::now() < awake_until && ::poll(watched.data(), watched.size(), 0) == 0) {
   }
   ::poll(watched.data(), watched.size(), static_cast<int>(timeout.count()));
   if (eventfd_t count = 0; watched.front().revents != 0) ::eventfd_read(wakeup_.get(), &count);

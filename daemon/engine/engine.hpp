@@ -1,26 +1,25 @@
-// The rings, the workers' processes, and the thread that moves work between them. `serve`,
-// `process` and `bench` all drive this; only their inputs and outputs differ.
+// The thread that moves work between the rings, the workers and the outputs. `serve`, `process`
+// and `bench` all drive this; only their inputs and outputs differ.
 //
 // The thread holds `mutex_` except while it sleeps, and never waits for a worker or an output.
 // Inputs and outputs reach it through the rings and `returned_`, which have locks of their own.
+//
+// A new configuration gets a crew of its own, beside the one at work. Only when that is ready does
+// anything change: each stream then moves to it, as soon as its work in hand is done.
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <thread>
 
+#include "daemon/engine/crew.hpp"
 #include "daemon/engine/memory_budget.hpp"
-#include "daemon/engine/supervisor.hpp"
-#include "daemon/engine/worker_process.hpp"
 
 namespace spectrad {
 
 struct StreamStatus {
   RingStatus ring;
-  Count non_finite_samples = 0;
-  Count failed_samples = 0;
+  Tally tally;
   std::vector<std::string> switched_off;
-  Count results = 0;
   Duration output_delay{};  // How long an output has kept the oldest delivery.
 };
 
@@ -29,30 +28,40 @@ struct EngineStatus {
   std::vector<StreamStatus> streams;
 };
 
-class Engine final : Supervisor::Workers {
+class Engine {
  public:
-  // Called on the engine's thread, so it must not block. Every pointer that it keeps has to be
-  // gone before the engine is.
-  using Receiver = std::function<void(const DeliveryPointer&)>;
+  using AllocationProgress = std::function<void(Count done, Count total)>;
 
-  // The plans' tasks have been fitted to the hardware.
-  Engine(Hardware hardware, std::vector<StreamPlan> plans);
-  ~Engine() override;
-
-  // Under a light load, `forewarning` is called when results are about to come.
-  void add_receiver(Count stream, Count product, Receiver receiver,
-                    std::function<void()> forewarning = {});
+  Engine();
+  ~Engine();
 
   // Before `start`. It is called on the engine's thread, with each task's times on its device.
   void observe(std::function<void(const TaskRecord&)> observer) {
     observers_.push_back(std::move(observer));
   }
 
-  // Takes the rings' memory, reporting bytes done and bytes in all, and starts the workers.
-  void start(const std::function<void(Count, Count)>& progress = {});
+  std::shared_ptr<SharedRing> make_ring(const StreamPlan& plan);
+
+  // Every delivery that a receiver keeps has to be gone before the engine is.
+  void set_up(Hardware hardware, std::vector<StreamSetup> streams);
+  void start(const AllocationProgress& progress);
   void stop();
 
-  Ring& ring(Count stream) { return rings_[stream]; }
+  // For the same hardware, plans and rings.
+  void reroute(std::vector<StreamSetup> streams);
+
+  // The steps of any other change, in order. Until `accept`, `withdraw` undoes it.
+  void propose(Hardware hardware, std::vector<StreamSetup> streams,
+               const AllocationProgress& progress);
+  bool proposal_is_ready() const;  // Throws Refusal if it never will be.
+  void withdraw();
+  void accept();
+  void input_has_ended(const std::string& stream);  // For each that is removed, or changes rings.
+  bool has_moved(const std::string& stream) const;
+  void conclude();  // When all have, and no receiver keeps a delivery of a removed stream.
+
+  // Turns into gaps all that the crew that is leaving, or else the only one, has yet to do.
+  void give_up_work();
 
   // Rethrows what has stopped the engine's thread, such as a plan that a device refused.
   void throw_if_failed() const;
@@ -66,44 +75,54 @@ class Engine final : Supervisor::Workers {
   // None if the engine's thread is stuck.
   std::optional<EngineStatus> status() const;
 
+  // It grows soon after each call, unless the engine's thread is stuck.
+  Count probe();
+
  private:
-  ResultMemories start(WorkerId worker, const DeviceSpec& device) override;
-  void send(WorkerId worker, const Task& task) override;
-  void rehearse(WorkerId worker, Fault fault) override;
-  void kill(WorkerId worker) override;
-  void announce_quarantine(const DeviceSpec& device, const std::string& reason) override;
+  // Where a stream is at work. Its deliveries find their way back by this.
+  struct Home {
+    Crew* crew = nullptr;  // Null once the stream is gone.
+    Count index = 0;
+
+    StreamState& state() const { return crew->dispatcher().stream(index); }
+    StreamSetup& setup() const { return crew->setups()[index]; }
+  };
+
+  struct Move {
+    std::optional<Count> to;  // In the new crew.
+    bool keeps_ring = false;
+    bool input_has_ended = false;
+  };
 
   void run();
   Instant turn();
-  void reap();
-  void listen_to(WorkerId worker);
-  void deliver(Dispatcher::Outgoing outgoing);
+  Instant work(Crew& crew);
+  bool try_move(const std::string& stream, const Move& move);
+  void settle(Count index);
+  void deliver(Crew& crew, Dispatcher::Outgoing outgoing);
+  void kill(const Processes& processes);
   void sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, Instant until);
   void wake();
 
-  const Hardware hardware_;
-  std::deque<SharedStream> streams_;  // The known answer is the last.
-  std::deque<Ring> rings_;
-  std::vector<std::vector<std::vector<Receiver>>> receivers_;  // By stream, then product.
-
-  std::map<std::pair<Count, Count>, std::vector<std::function<void()>>> forewarnings_;
-  std::vector<std::function<void(const TaskRecord&)>> observers_;
+  Observers observers_;
 
   mutable std::timed_mutex mutex_;
-  Supervisor supervisor_;
-  std::map<WorkerId, WorkerProcess> workers_;
-  std::map<WorkerId, std::shared_ptr<ChildProcess>> unreaped_;  // Null if it never ran.
-  std::map<std::string, ChildProcess> quarantine_commands_;     // By device.
-  std::vector<Count> results_;
-  Instant last_task_;
-  Instant awake_until_;
+  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<Crew> proposed_;
+  std::unique_ptr<Crew> leaving_;
+  std::optional<std::string> refusal_;  // Of the proposal.
+  std::map<std::string, std::shared_ptr<Home>> homes_;
+  std::map<std::string, Move> moves_;  // Those yet to be made.
+  Instant accepted_at_;
+  Processes killed_;
   bool stopping_ = false;
   std::exception_ptr failure_;
 
   Descriptor wakeup_;
   std::atomic<bool> awake_ = false;
+  std::atomic<Count> turns_ = 0;
   std::mutex returned_mutex_;
-  std::vector<std::pair<Count, ResultOrder::Ticket>> returned_;
+  std::vector<std::pair<std::shared_ptr<Home>, ResultOrder::Ticket>> returned_;
   std::thread thread_;
 };
 

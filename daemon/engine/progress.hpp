@@ -33,6 +33,7 @@ struct TaskRecord {
   Slab slab;
   Range samples;
   TaskTimes times;
+  std::string stream_name;  // Empty for the known answer.
 };
 
 // A worker's oldest unfinished task.

@@ -13,11 +13,9 @@ std::span<const double> partial_sum(const Part& part, Count offset, const Produc
           static_cast<std::size_t>(part.channels * product.sum_reals())};
 }
 
-Range samples_of(const Segment& segment, const ProductPlan& product, Count end_frame,
-                 Count frames) {
-  const Footprint& footprint = product.footprint;
-  return {segment.first_sample + footprint.start_of(end_frame - frames),
-          footprint.end_of(frames - 1)};
+Range samples_of(const Segment& segment, const Footprint& footprint, Range frames) {
+  const Count start = footprint.start_of(frames.first);
+  return {segment.first_sample + start, footprint.end_of(frames.end() - 1) - start};
 }
 
 Range samples_of_whole_frames(const StreamPlan& plan, const Block& block) {
@@ -26,8 +24,8 @@ Range samples_of_whole_frames(const StreamPlan& plan, const Block& block) {
   for (std::size_t product = 0; product < plan.products.size(); ++product) {
     const Range frames = block.frames[product];
     if (frames.count == 0 || plan.products[product].in_slabs()) continue;
-    first = std::min(first, plan.products[product].footprint.start_of(frames.first));
-    end = std::max(end, plan.products[product].footprint.end_of(frames.end() - 1));
+    first = std::min(first, block.footprints[product].start_of(frames.first));
+    end = std::max(end, block.footprints[product].end_of(frames.end() - 1));
   }
   return end > 0 ? Range{first, end - first} : Range{};
 }
@@ -52,7 +50,39 @@ ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_sto
   }
 }
 
+void ResultOrder::succeed(ResultOrder& earlier, const Kept& kept) {
+  lent_ = std::exchange(earlier.lent_, {});
+  first_own_ticket_ = next_ticket_ = earlier.next_ticket_;
+  heap_bytes_ = earlier.heap_bytes_;
+  scanned_ = earlier.scanned_;
+  tally_ = earlier.tally_;
+  non_finite_before_segment_ = earlier.non_finite_before_segment_;
+  std::ranges::fill(lent_until_, std::ranges::min(earlier.lent_until_));
+  for (Count product = 0; product < std::ssize(sums_); ++product) {
+    const std::string& name = plan_.products[product].name;
+    const std::optional<Count> before = earlier.plan_.find(name);
+    for (Count task = 0; before && kept.contains(name) && task < plan_.tasks_per_block(); ++task) {
+      sums_[product][task] = earlier.sum_of(*before, plan_.task_channels(task));
+    }
+  }
+}
+
+// Empty if that of any of the channels is.
+std::vector<double> ResultOrder::sum_of(Count product, Range channels) const {
+  const Count reals = plan_.products[product].sum_reals();
+  std::vector<double> gathered;
+  for (Count channel = channels.first; channel < channels.end(); ++channel) {
+    const std::vector<double>& sum = sums_[product][channel / plan_.sizes.channels];
+    if (sum.empty()) return {};
+    const auto first = sum.begin() + channel % plan_.sizes.channels * reals;
+    gathered.insert(gathered.end(), first, first + reals);
+  }
+  return gathered;
+}
+
 bool ResultOrder::has_room() const {
+  // A loan from before keeps the memory of workers that are gone, and those must not pile up.
+  if (!lent_.empty() && lent_.begin()->first < first_own_ticket_) return false;
   return queued_.size() + lent_.size() < most_deliveries && heap_bytes_ <= heap_limit_ &&
          std::ranges::all_of(slabbed_, [](const auto& entry) { return entry.second.has_room(); });
 }
@@ -60,7 +90,7 @@ bool ResultOrder::has_room() const {
 std::vector<Work> ResultOrder::add(const Cut& cut) {
   if (const Block* block = std::get_if<Block>(&cut)) return add_block(*block);
   if (const Ending* ending = std::get_if<Ending>(&cut)) {
-    add_ending(ending->segment);
+    add_ending(*ending);
   } else {
     for (Count product = 0; product < std::ssize(plan_.products); ++product) {
       queued_.push_back({product, std::get<Gap>(cut)});
@@ -75,22 +105,22 @@ std::vector<Work> ResultOrder::add_block(const Block& block) {
   for (const auto& [product, rounds] : slabbed_) {
     const Range frames = block.frames[product];
     for (Count frame = frames.first; frame < frames.end(); ++frame)
-      add_slabbed_frame(block.segment, number, product, frame);
+      add_slabbed_frame(block, number, product, frame);
   }
   steps_.back().keep_position = block.keep_position;
   return works;
 }
 
-void ResultOrder::add_slabbed_frame(const Segment& segment, Count number, Count product,
-                                    Count frame) {
+void ResultOrder::add_slabbed_frame(const Block& block, Count number, Count product, Count frame) {
   // Each sample is looked at once: in the blocks of whole frames, or else by the first product.
-  const Count end = plan_.products[product].footprint.end_of(frame);
+  const Footprint& footprint = block.footprints[product];
+  const Count end = footprint.end_of(frame);
   const bool scans = product == 0 && slabbed_.size() == plan_.products.size();
   SlabRounds::Awaited awaited = slabbed_.at(product).add(
-      {segment, number, frame, scans ? std::exchange(scanned_, end) : end});
+      {block.segment, footprint, number, frame, scans ? std::exchange(scanned_, end) : end});
   for (const auto& part : awaited.first_round) steps_.push_back({number, product, 0, part});
-  queued_.push_back(
-      {product, describe(segment, product, frame, 1, 1), std::move(awaited.last_round)});
+  queued_.push_back({product, describe(block.segment, footprint, frame, 1, 1),
+                     std::move(awaited.last_round), 0, block.arrived});
 }
 
 std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number) {
@@ -100,14 +130,13 @@ std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number
   Count origin = 0;
   for (Count task = 0; task < std::ssize(works); ++task) {
     Work& work =
-        works[task] = {.task = {.channels = plan_.task_channels(task),
-                                .segment_start = block.segment.first_sample},
+        works[task] = {.task = {.channels = plan_.task_channels(task)},
                        .block = number,
                        .samples = {block.segment.first_sample + samples.first, samples.count},
                        .counts_non_finite = plan_.layout.format.floating()};
     origin = aim(work.task, plan_, block.segment.position, samples, scanned_);
   }
-  scanned_ = samples.end();
+  scanned_ = std::max(scanned_, samples.end());
 
   for (Count product = 0; product < std::ssize(plan_.products); ++product) {
     const ProductPlan& plan = plan_.products[product];
@@ -115,78 +144,77 @@ std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number
     if (frames.count == 0 || plan.in_slabs()) continue;
     Job job = split_frames(plan, frames);
     job.product = product;
-    job.first_sample = plan.footprint.start_of(frames.first) - origin;
+    const Footprint& footprint = block.footprints[product];
+    job.first_sample = footprint.start_of(frames.first) - origin;
+    job.origin = block.segment.first_sample + footprint.origin;
 
     const Count after_head = frames.first + job.head_frames;
+    const Range summed{after_head - plan.result_frames, plan.result_frames};
     const bool completes = job.head_frames > 0 && after_head % plan.result_frames == 0;
-    const Parts finished =
-        completes ? queue_finished_sum(block.segment, product, after_head, plan.result_frames)
-                  : Parts(works.size());
+    const Parts finished = completes ? queue_finished_sum(block.segment, product, footprint, summed)
+                                     : Parts(works.size());
+    if (completes) queued_.back().arrived = block.arrived;
     Parts parts;
     for (Count task = 0; task < std::ssize(works); ++task) {
       Work& work = works[task];
       work.task.add(job, plan);
       parts.push_back(std::make_shared<Part>(Part{job, work.task.channels.count}));
       work.parts.push_back(parts.back());
-      steps_.push_back(
-          {number, product, task, parts.back(), finished[task], plan.result_frames,
-           completes ? samples_of(block.segment, plan, after_head, plan.result_frames) : Range{}});
+      steps_.push_back({number, product, task, parts.back(), finished[task], plan.result_frames,
+                        completes ? samples_of(block.segment, footprint, summed) : Range{}});
     }
     if (job.results > 0) {
       queued_.push_back(
-          {product, describe(block.segment, product, after_head, job.results, plan.result_frames),
-           std::move(parts)});
+          {product, describe(block.segment, footprint, after_head, job.results, plan.result_frames),
+           std::move(parts), 0, block.arrived});
     }
   }
   return works;
 }
 
-void ResultOrder::add_ending(const Segment& segment) {
-  scanned_ = 0;
-  const auto ending = std::make_shared<Part>();
-  for (Count product = 0; product < std::ssize(plan_.products); ++product) {
-    const ProductPlan& plan = plan_.products[product];
-    const Count frames = plan.footprint.frames_within(segment.samples);
-    if (const Count left = frames % plan.result_frames; left > 0) {
-      const Parts finished = queue_finished_sum(segment, product, frames, left);
+void ResultOrder::add_ending(const Ending& ending) {
+  if (ending.keep_position) scanned_ = 0;
+  const auto done = std::make_shared<Part>();
+  for (const auto& [product, footprint, frames, end] : ending.products) {
+    if (const Count left = frames % plan_.products[product].result_frames; left > 0) {
+      const Range summed{frames - left, left};
+      const Parts finished = queue_finished_sum(ending.segment, product, footprint, summed);
       for (Count task = 0; task < std::ssize(finished); ++task) {
         steps_.push_back({next_block_, product, task, nullptr, finished[task], left,
-                          samples_of(segment, plan, frames, left)});
+                          samples_of(ending.segment, footprint, summed)});
       }
     }
-    const Count used = frames > 0 ? plan.footprint.end_of(frames - 1) : 0;
-    queued_.push_back({product,
-                       SegmentEnd{segment.first_sample + segment.samples, segment.samples - used,
-                                  segment.stray_bytes},
-                       {ending}});
+    if (end) queued_.push_back({product, *end, {done}});
   }
-  steps_.push_back(
-      {.block = next_block_,
-       .keep_position = segment.position + segment.samples * plan_.layout.sample_bytes(),
-       .ending = ending});
+  steps_.push_back({.block = next_block_, .keep_position = ending.keep_position, .ending = done});
 }
 
-Results ResultOrder::describe(const Segment& segment, Count product, Count first_frame, Count count,
-                              Count frames) const {
-  const Footprint& footprint = plan_.products[product].footprint;
+Results ResultOrder::describe(const Segment& segment, const Footprint& footprint, Count first_frame,
+                              Count count, Count frames) const {
   const Count start = footprint.start_of(first_frame);
   return {segment.first_sample + start, count * frames * footprint.hop,
           segment.dating.after(start, plan_.sample_rate), count, frames};
 }
 
-Parts ResultOrder::queue_finished_sum(const Segment& segment, Count product, Count end_frame,
-                                      Count frames) {
+Parts ResultOrder::queue_finished_sum(const Segment& segment, Count product,
+                                      const Footprint& footprint, Range frames) {
+  const Job job{.product = product,
+                .results = 1,
+                .first_frame = frames.first,
+                .origin = segment.first_sample + footprint.origin};
   Parts parts;
   for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
-    parts.push_back(std::make_shared<Part>(
-        Part{{.product = product, .results = 1, .first_frame = end_frame - frames},
-             plan_.task_channels(task).count}));
+    parts.push_back(std::make_shared<Part>(Part{job, plan_.task_channels(task).count}));
   }
   const Count bytes = plan_.layout.channels * plan_.products[product].sum_bytes();
   heap_bytes_ += bytes;
   queued_.push_back(
-      {product, describe(segment, product, end_frame - frames, 1, frames), parts, bytes});
+      {product, describe(segment, footprint, frames.first, 1, frames.count), parts, bytes});
   return parts;
+}
+
+void ResultOrder::give_up_slabs() {
+  for (auto& [product, rounds] : slabbed_) rounds.give_up();
 }
 
 std::vector<Work> ResultOrder::merge_finished() {
@@ -218,22 +246,19 @@ void ResultOrder::take_step(const Step& step, std::vector<Work>& finishing) {
         partial_sum(*input, JobLayout(product, input->job, input->channels).tail, product);
     sum.assign(tail.begin(), tail.end());
   }
-  if (input != nullptr) non_finite_samples_ += input->non_finite_samples;
+  if (input != nullptr) tally_.non_finite_samples += input->non_finite_samples;
   if (step.keep_position) ring_.release(*step.keep_position);
   if (step.ending) {
     step.ending->state = Part::State::done;
-    step.ending->non_finite_samples =
-        non_finite_samples_ - std::exchange(non_finite_before_segment_, non_finite_samples_);
+    step.ending->non_finite_samples = tally_.non_finite_samples - non_finite_before_segment_;
+    if (step.keep_position) non_finite_before_segment_ = tally_.non_finite_samples;
   }
 }
 
 Work ResultOrder::finishing_work(const Step& step, std::vector<double> sum) const {
   Work work{.task = {.kind = Task::Kind::finish,
                      .channels = plan_.task_channels(step.task),
-                     .summed_frames = step.summed_frames,
-                     .segment_start = step.summed_samples.first -
-                                      plan_.products[step.product].footprint.start_of(
-                                          step.result->job.first_frame)},
+                     .summed_frames = step.summed_frames},
             .parts = {step.result},
             .block = step.block,
             .samples = step.summed_samples,
@@ -256,8 +281,10 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
   if (auto* results = std::get_if<Results>(&delivery)) {
     if (std::ranges::count(queued.parts, Part::State::failed, &Part::state) == 0) {
       attach_payload(*results, queued);
+      tally_.results += results->count;
+      if (queued.arrived) tally_.latencies.add(now - *queued.arrived);
     } else {
-      failed_samples_ += results->samples;
+      tally_.failed_samples += results->samples;
       delivery = results->as_gap(GapCause::failed);
     }
   }

@@ -7,7 +7,7 @@
 
 #include "daemon/engine/block_cutter.hpp"
 #include "daemon/engine/slab_rounds.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "daemon/engine/tally.hpp"
 
 namespace spectrad {
 
@@ -24,6 +24,9 @@ class ResultOrder {
 
   ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_store);
 
+  // Takes over the loans and the tally of one that has no work left, and the kept products' sums.
+  void succeed(ResultOrder& earlier, const Kept& kept);
+
   // False while so much waits for devices or outputs that nothing more should be cut.
   bool has_room() const;
   std::vector<Work> add(const Cut& cut);
@@ -32,14 +35,16 @@ class ResultOrder {
   // possible: sums to finish, and rounds of slabs.
   std::vector<Work> merge_finished();
 
+  void give_up_slabs();
+
   std::optional<Outgoing> next_delivery(Instant now);
   void hand_back(Ticket ticket);
 
   Count earliest_block() const { return steps_.empty() ? next_block_ : steps_.front().block; }
-  bool empty() const { return steps_.empty() && queued_.empty() && lent_.empty(); }
+  bool all_lent() const { return steps_.empty() && queued_.empty(); }
+  bool empty() const { return all_lent() && lent_.empty(); }
   Instant oldest_loan() const { return lent_.empty() ? never : lent_.begin()->second.lent_at; }
-  Count non_finite_samples() const { return non_finite_samples_; }
-  Count failed_samples() const { return failed_samples_; }
+  const Tally& tally() const { return tally_; }
 
  private:
   // Something to do to the sums or the ring, strictly in turn.
@@ -60,17 +65,20 @@ class ResultOrder {
     Delivery delivery;
     Parts parts;
     Count heap_bytes = 0;
+    std::optional<Instant> arrived;  // When the last sample of its results did.
     Instant lent_at;
     SampleIndex delivered_before = 0;  // Where every product had got to when this was lent.
   };
 
   std::vector<Work> add_block(const Block& block);
   std::vector<Work> add_whole_frames(const Block& block, Count number);
-  void add_slabbed_frame(const Segment& segment, Count number, Count product, Count frame);
-  void add_ending(const Segment& segment);
-  Results describe(const Segment& segment, Count product, Count first_frame, Count count,
-                   Count frames) const;
-  Parts queue_finished_sum(const Segment& segment, Count product, Count end_frame, Count frames);
+  void add_slabbed_frame(const Block& block, Count number, Count product, Count frame);
+  void add_ending(const Ending& ending);
+  Results describe(const Segment& segment, const Footprint& footprint, Count first_frame,
+                   Count count, Count frames) const;
+  Parts queue_finished_sum(const Segment& segment, Count product, const Footprint& footprint,
+                           Range frames);
+  std::vector<double> sum_of(Count product, Range channels) const;
   void take_step(const Step& step, std::vector<Work>& finishing);
   Work finishing_work(const Step& step, std::vector<double> sum) const;
   void attach_payload(Results& results, const Queued& queued) const;
@@ -86,10 +94,10 @@ class ResultOrder {
   Count next_block_ = 0;
   Count scanned_ = 0;  // The segment's samples that tasks were asked to look at for NaNs.
   Ticket next_ticket_ = 0;
+  Ticket first_own_ticket_ = 0;
   Count heap_bytes_ = 0;
   Count heap_limit_ = 32 * MiB;
-  Count failed_samples_ = 0;
-  Count non_finite_samples_ = 0;
+  Tally tally_;
   Count non_finite_before_segment_ = 0;
 };
 

@@ -9,11 +9,14 @@ namespace {
 // A segment of a few bytes takes no room in the ring, but its record must be bounded too.
 constexpr std::size_t most_records = 1024;
 
+constexpr std::size_t most_arrivals = 1024;
+
 }  // namespace
 
 Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
            int descriptor)
     : layout_(plan.layout),
+      sample_rate_(plan.sample_rate),
       capacity_(plan.ring_bytes),
       most_reservable_(
           std::max(layout_.run,
@@ -36,7 +39,46 @@ Count Ring::next_offset() const {
 
 void Ring::begin_at(SampleIndex first) {
   const std::scoped_lock lock(mutex_);
-  origin_ = delivered_ = head_ = first;
+  delivered_ = head_ = first;
+}
+
+void Ring::count_on_from(const RingStatus& earlier) {
+  const std::scoped_lock lock(mutex_);
+  delivered_ = head_ = earlier.next_sample;
+  received_ = earlier.samples_received;
+  dropped_ = earlier.samples_dropped;
+  unsent_ = earlier.samples_unsent;
+}
+
+void Ring::resume(const Remainder& remainder) {
+  const std::scoped_lock lock(mutex_);
+  delivered_ = head_ = remainder.first_sample;
+  if (remainder.next_frames.empty()) return;
+  // A ring that has shrunk may not hold them all.
+  const Count granule = layout_.granule_bytes();
+  const Count lost = round_up(
+      std::max<Count>(0, std::ssize(remainder.bytes) - round_down(capacity_, granule)), granule);
+  if (lost > 0) add_gap(lost / layout_.sample_bytes(), GapCause::ring_full);
+  const std::span kept = std::span(remainder.bytes).subspan(lost);
+  std::ranges::copy(kept, memory_);
+  const Count samples = std::ssize(kept) / granule * layout_.run;
+  Dating dating = remainder.dating.after(head_ - remainder.first_sample, sample_rate_);
+  if (dating.clock == TimeSource::config) dating = {Timestamp::now()};
+  if (dating.clock == TimeSource::arrival && start_time_)
+    dating = Dating{start_time_, TimeSource::config}.after(head_, sample_rate_);
+  records_.emplace_back(Segment{.first_sample = head_,
+                                .samples = samples,
+                                .dating = dating,
+                                .resumed = std::make_shared<NextFrames>(remainder.next_frames)});
+  head_ += samples;
+  head_position_ = samples * layout_.sample_bytes();
+  resumed_bytes_ = std::ssize(kept) % granule;
+  wake_dispatcher_();
+}
+
+std::optional<Count> Ring::resumed_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return resumed_bytes_;
 }
 
 std::span<std::byte> Ring::reserve(SampleIndex first) {
@@ -61,6 +103,8 @@ void Ring::commit(SampleIndex first, Count samples) {
   segment->samples += samples;
   head_position_ += samples * layout_.sample_bytes();
   head_ += samples;
+  received_ += samples;
+  note_arrival();
   if (awaited_end_ && head_ >= *awaited_end_) {
     awaited_end_.reset();
     wake_dispatcher_();
@@ -70,6 +114,27 @@ void Ring::commit(SampleIndex first, Count samples) {
 void Ring::end_segment(Count stray_bytes) {
   const std::scoped_lock lock(mutex_);
   close(stray_bytes);
+}
+
+void Ring::interrupt_segment(Count partial_bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (Segment* segment = open()) segment->interrupted = true;
+  close(partial_bytes);
+}
+
+Remainder Ring::remainder() const {
+  const std::scoped_lock lock(mutex_);
+  if (!interruption_) return {head_};
+  const auto& [segment, next_frames] = *interruption_;
+  Count first = segment.samples;
+  for (const auto& [product, sample] : next_frames)
+    first = std::min(first, round_down(sample - segment.first_sample, layout_.run));
+  const std::byte* bytes =
+      memory_ + (segment.position + first * layout_.sample_bytes()) % capacity_;
+  return {segment.first_sample + first,
+          {bytes, bytes + (segment.samples - first) * layout_.sample_bytes() + segment.stray_bytes},
+          next_frames,
+          segment.dating.after(first, sample_rate_)};
 }
 
 void Ring::skip(Count samples, GapCause cause) {
@@ -102,6 +167,7 @@ void Ring::add_gap(Count samples, GapCause cause) {
   }
   head_ += samples;
   dropped_ += samples;
+  if (cause == GapCause::sender) unsent_ += samples;
 }
 
 void Ring::await_room(SampleIndex first, std::function<void()> wake) {
@@ -127,6 +193,27 @@ void Ring::pop() {
   offer_room();
 }
 
+void Ring::pop_interrupted(NextFrames next_frames) {
+  const std::scoped_lock lock(mutex_);
+  interruption_.emplace(std::get<Segment>(records_.front()), std::move(next_frames));
+  records_.pop_front();
+}
+
+// Every other note gives way when there are many, so samples that wait long are timed coarsely.
+void Ring::note_arrival() {
+  arrivals_.emplace_back(head_, Clock::now());
+  if (arrivals_.size() < most_arrivals) return;
+  for (std::size_t index = 0; index < most_arrivals / 2; ++index)
+    arrivals_[index] = arrivals_[2 * index + 1];
+  arrivals_.resize(most_arrivals / 2);
+}
+
+Instant Ring::arrival_of(SampleIndex sample) {
+  const std::scoped_lock lock(mutex_);
+  while (!arrivals_.empty() && arrivals_.front().first <= sample) arrivals_.pop_front();
+  return arrivals_.empty() ? Clock::now() : arrivals_.front().second;
+}
+
 void Ring::release(Count position) {
   const std::scoped_lock lock(mutex_);
   released_position_ = std::max(released_position_, position);
@@ -150,8 +237,9 @@ RingStatus Ring::status() const {
   const std::scoped_lock lock(mutex_);
   const auto held = static_cast<double>(head_position_ - released_position_);
   return {.next_sample = head_,
-          .samples_received = head_ - origin_ - dropped_,
+          .samples_received = received_,
           .samples_dropped = dropped_,
+          .samples_unsent = unsent_,
           .fill = held / static_cast<double>(capacity_),
           .window = head_ + free_samples(),
           .delivered = round_down(delivered_, layout_.run)};

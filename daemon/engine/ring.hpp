@@ -7,12 +7,16 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <mutex>
 
 #include "daemon/engine/delivery.hpp"
+#include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/plan.hpp"
 
 namespace spectrad {
+
+using NextFrames = std::map<std::string, SampleIndex>;  // Where each product's begins.
 
 struct Segment {
   SampleIndex first_sample = 0;
@@ -21,12 +25,23 @@ struct Segment {
   Dating dating;
   bool ended = false;
   Count stray_bytes = 0;
+  bool interrupted = false;  // Its samples that are not yet in a frame will begin another,
+  std::shared_ptr<const NextFrames> resumed;  // as this one does.
+};
+
+// Where a stream stands when it passes to another ring, or to the next process.
+struct Remainder {
+  SampleIndex first_sample = 0;
+  std::vector<std::byte> bytes;  // From there on. They may end within a sample.
+  NextFrames next_frames;
+  Dating dating;
 };
 
 struct RingStatus {
   SampleIndex next_sample = 0;
   Count samples_received = 0;
   Count samples_dropped = 0;
+  Count samples_unsent = 0;  // Those of them that the sender left out.
   double fill = 0;
   SampleIndex window = 0;     // There is room for the samples below this.
   SampleIndex delivered = 0;  // No result that has yet to leave the outputs begins below this.
@@ -54,6 +69,12 @@ class Ring {
   // Counts on from where an earlier run of the daemon left off. Only before anything is reserved.
   void begin_at(SampleIndex first);
 
+  // The same, after a ring whose counters go on here, or with what an interrupted one has left.
+  void count_on_from(const RingStatus& earlier);
+  void resume(const Remainder& remainder);
+  void date_from(std::optional<Timestamp> start_time) { start_time_ = start_time; }  // Before that.
+  std::optional<Count> resumed_bytes() const;  // Of the next granule, if a segment was resumed.
+
   // All the room there is for samples from `first` on. It stays the input's until it is committed.
   std::span<std::byte> reserve(SampleIndex first);
 
@@ -61,6 +82,10 @@ class Ring {
   void open_segment(const Dating& dating);
   void commit(SampleIndex first, Count samples);
   void end_segment(Count stray_bytes = 0);
+  void interrupt_segment(Count partial_bytes);
+
+  // Once the input has stopped for good, and all its segments have been cut.
+  Remainder remainder() const;
 
   // Ends the segment, and passes over samples that will never be written.
   void skip(Count samples, GapCause cause);
@@ -78,6 +103,8 @@ class Ring {
 
   std::optional<Record> front() const;
   void pop();
+  void pop_interrupted(NextFrames next_frames);
+  Instant arrival_of(SampleIndex sample);  // It forgets those of earlier samples.
   void release(Count position);
   void mark_delivered(SampleIndex end);
 
@@ -90,26 +117,35 @@ class Ring {
   Count free_samples() const;
   Count room_from(SampleIndex first) const;
   void add_gap(Count samples, GapCause cause);
+  void note_arrival();
   Segment* open();
   void close(Count stray_bytes);
   void offer_room();
 
   const SampleLayout layout_;
+  const double sample_rate_;
   const Count capacity_;
   const Count most_reservable_;
   const int descriptor_;
   std::byte* const memory_;
   const std::function<void()> wake_dispatcher_;
 
+  std::optional<Timestamp> start_time_;
+
   mutable std::mutex mutex_;
   std::deque<Record> records_;
   std::deque<Range> bridged_;  // Positions that hold nothing, and are freed with those before.
-  SampleIndex origin_ = 0;
+  std::deque<std::pair<SampleIndex, Instant>>
+      arrivals_;  // The samples below each had come by then.
+  std::optional<std::pair<Segment, NextFrames>> interruption_;
+  std::optional<Count> resumed_bytes_;
   SampleIndex delivered_ = 0;
   SampleIndex head_ = 0;
   Count head_position_ = 0;
   Count released_position_ = 0;
+  Count received_ = 0;
   Count dropped_ = 0;
+  Count unsent_ = 0;
   std::optional<SampleIndex> awaited_end_;
   SampleIndex awaited_room_ = 0;
   std::function<void()> wake_input_;

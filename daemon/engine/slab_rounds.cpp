@@ -30,7 +30,10 @@ SlabRounds::SlabRounds(const StreamPlan& plan, Count product, std::byte* store)
 
 SlabRounds::Awaited SlabRounds::add(const Frame& frame) {
   Passage& passage = passages_.emplace_back(Passage{frame});
-  const Part part{{.product = index_, .first_frame = frame.number}, 1};
+  const Part part{{.product = index_,
+                   .first_frame = frame.number,
+                   .origin = frame.segment.first_sample + frame.footprint.origin},
+                  1};
   for (const Round& round : product_.rounds) {
     passage.rounds.push_back(
         std::make_shared<std::vector<Part>>(plan_.layout.channels * round.slabs(), part));
@@ -59,6 +62,14 @@ void SlabRounds::begin_rounds(std::vector<Work>& ready) {
   });
 }
 
+void SlabRounds::give_up() {
+  for (const Passage& passage : std::exchange(passages_, {})) {
+    for (std::size_t round = passage.next_round; round < passage.rounds.size(); ++round) {
+      for (Part& part : *passage.rounds[round]) part.state = Part::State::failed;
+    }
+  }
+}
+
 void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
   const auto round = static_cast<Count>(passage.next_round++);
   const Frame& frame = passage.frame;
@@ -76,13 +87,10 @@ void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
           berths_[round - 1]->offset_of((*sources)[channel * source_slabs + slab].output.get()));
     }
     for (Count slab = 0; slab < slabs; ++slab) {
-      Work work{.task = {.kind = Task::Kind::slab,
-                         .channels = {channel, 1},
-                         .slab = {round, slab},
-                         .segment_start = frame.segment.first_sample},
+      Work work{.task = {.kind = Task::Kind::slab, .channels = {channel, 1}, .slab = {round, slab}},
                 .parts = {parts[channel * slabs + slab]},
                 .block = frame.block,
-                .samples = {frame.segment.first_sample + product_.footprint.start_of(frame.number),
+                .samples = {frame.segment.first_sample + frame.footprint.start_of(frame.number),
                             product_.footprint.span},
                 .berths = berths_[round],
                 .sources = intake,
@@ -98,11 +106,10 @@ void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
 void SlabRounds::aim_at_samples(const Frame& frame, Task& task) const {
   const Round& round = product_.rounds.front();
   const Count plane = product_.footprint.span / round.planes;
-  const Count start = product_.footprint.start_of(frame.number);
+  const Count start = frame.footprint.start_of(frame.number);
   const Range samples{start + round.first_plane(task.slab.index) * plane, round.thickness * plane};
   const Count own = start + round.own_planes(task.slab.index).first * plane;
-  aim(task, plan_, frame.segment.position, samples,
-      std::clamp(frame.first_fresh, own, samples.end()));
+  aim(task, plan_, frame.segment.position, samples, std::max(frame.first_fresh, own));
   task.job_slots.front().first_sample = task.samples.first;
 }
 

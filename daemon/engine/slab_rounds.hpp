@@ -13,6 +13,7 @@ class SlabRounds {
  public:
   struct Frame {
     Segment segment;
+    Footprint footprint;
     Count block = 0;
     Count number = 0;       // In its segment.
     Count first_fresh = 0;  // Its samples from here on have yet to be looked at for NaNs.
@@ -30,6 +31,9 @@ class SlabRounds {
 
   // Appends the work of every round that can now begin.
   void begin_rounds(std::vector<Work>& ready);
+
+  // Fails every frame that has a round yet to begin.
+  void give_up();
 
   // A result in its own order, as pieces of its last round's slabs.
   std::vector<std::span<const std::byte>> payload(const Parts& last_round) const;

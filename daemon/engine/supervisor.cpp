@@ -102,6 +102,18 @@ void Supervisor::drill(const std::string& name, Fault fault) {
       fmt::format("there is no device {}; there is {}", in_quotes(name), fmt::join(names, ", ")));
 }
 
+void Supervisor::keep_standbys(bool keep, Instant real_now) {
+  watchdog_.want_standbys(keep);
+  for (Count device = 0; !keep && device < std::ssize(devices_); ++device) {
+    const std::optional<WorkerId> id = watchdog_.release_standby(device);
+    if (!id) continue;
+    living_.erase(*id);
+    lingering_[*id] = {device, real_now};
+    workers_.kill(*id);
+    dispatcher_.remove_worker(*id, false, {}, clock_.read(real_now));
+  }
+}
+
 Instant Supervisor::turn(Instant real_now) {
   const Instant now = clock_.read(real_now);
   for (const Watchdog::Decision& decision : watchdog_.inspect(dispatcher_.progress(), now)) {

@@ -31,6 +31,7 @@ struct DeviceStatus {
   Duration busy_for{};   // With its oldest task.
   Count unkillable = 0;  // Workers that were killed a while ago, and are still there.
   std::optional<Failure> last_failure;
+  std::array<Duration, 3> time_in{};  // Upload, compute and download.
 };
 
 class Supervisor {
@@ -60,6 +61,9 @@ class Supervisor {
 
   // Throws Refusal unless a device of that name is running.
   void drill(const std::string& device, Fault fault);
+
+  // Without them, a device has memory for the workers of another configuration.
+  void keep_standbys(bool keep, Instant real_now);
 
   // Acts on all that has happened. To be called after any event, and by the time that it returns.
   Instant turn(Instant real_now);

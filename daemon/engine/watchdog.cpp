@@ -133,6 +133,12 @@ void Watchdog::reaped(Count device) {
   --devices_[device].lingering;
 }
 
+std::optional<WorkerId> Watchdog::release_standby(Count device) {
+  const std::optional<WorkerId> id = std::exchange(devices_[device].standby, std::nullopt);
+  if (id) devices_[device].lingering += static_cast<Count>(workers_.erase(*id));
+  return id;
+}
+
 bool Watchdog::is_ready(const std::optional<WorkerId>& id) const {
   return id && workers_.at(*id).ready_at;
 }
@@ -174,8 +180,8 @@ Instant Watchdog::start_deadline(const Worker& worker) const {
 Instant Watchdog::next_start(const Device& device) const {
   if (device.lingering >= most_lingering) return never;
   if (!device.worker) return device.start_at;
-  return device.role.has_standby && !device.standby && is_ready(device.worker) ? device.standby_at
-                                                                               : never;
+  const bool lacks_standby = standbys_wanted_ && device.role.has_standby && !device.standby;
+  return lacks_standby && is_ready(device.worker) ? device.standby_at : never;
 }
 
 }  // namespace spectrad

@@ -70,6 +70,10 @@ class Watchdog {
   Sequel lost(WorkerId id, Blame blame, Instant now);
   void reaped(Count device);
 
+  // While they are not wanted, none is started. One that is released counts against nobody.
+  void want_standbys(bool wanted) { standbys_wanted_ = wanted; }
+  std::optional<WorkerId> release_standby(Count device);
+
   bool is_ready(const std::optional<WorkerId>& id) const;
   bool serves(WorkerId id) const;
   DeviceState state(Count device) const;
@@ -92,6 +96,7 @@ class Watchdog {
   std::vector<Device> devices_;
   std::map<WorkerId, Worker> workers_;
   std::uint64_t workers_started_ = 0;
+  bool standbys_wanted_ = true;
 };
 
 }  // namespace spectrad

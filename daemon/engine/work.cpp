@@ -1,5 +1,7 @@
 #include "daemon/engine/work.hpp"
 
+#include <algorithm>
+
 namespace spectrad {
 
 Work Work::split_off(std::size_t job, const StreamPlan& plan) {
@@ -20,7 +22,7 @@ Count aim(Task& task, const StreamPlan& plan, Count position, Range samples, Cou
   const Count origin = round_down(samples.first, plan.layout.run);
   task.input_offset = (position + origin * plan.layout.sample_bytes()) % plan.ring_bytes;
   task.samples = {samples.first - origin, samples.count};
-  task.first_fresh = first_fresh - origin;
+  task.first_fresh = std::clamp(first_fresh, samples.first, samples.end()) - origin;
   return origin;
 }
 

@@ -4,13 +4,16 @@
 
 namespace spectrad {
 
-SharedStream::SharedStream(StreamPlan its_plan)
-    : plan(std::move(its_plan)),
-      encoded_plan(encode_plan(plan)),
-      ring(
-          SharedMemory::create("spectrad-ring", plan.ring_bytes, SharedMemory::Mapping::mirrored)) {
-  if (plan.sizes.store_bytes > 0)
-    slab_store = SharedMemory::create("spectrad-slabs", plan.sizes.store_bytes);
+SharedStream::SharedStream(StreamPlan its_plan, std::shared_ptr<const SharedMemory> its_ring)
+    : plan(std::move(its_plan)), encoded_plan(encode_plan(plan)), ring(std::move(its_ring)) {
+  if (plan.sizes.store_bytes == 0) return;
+  slab_store = std::make_shared<SharedMemory>(
+      SharedMemory::create("spectrad-slabs", plan.sizes.store_bytes));
+}
+
+std::shared_ptr<const SharedMemory> SharedStream::ring_for(const StreamPlan& plan) {
+  return std::make_shared<SharedMemory>(
+      SharedMemory::create("spectrad-ring", plan.ring_bytes, SharedMemory::Mapping::mirrored));
 }
 
 WorkerProcess::WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descriptor> ends)
@@ -28,7 +31,7 @@ WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open
     // The worker takes the pages, so that the other devices need not wait for that.
     results_.push_back(std::make_shared<SharedMemory>(SharedMemory::create(
         "spectrad-results", RegionPool::bytes_for(stream.plan, device.slots()))));
-    std::vector files{stream.encoded_plan.file().get(), stream.ring.file().get(),
+    std::vector files{stream.encoded_plan.file().get(), stream.ring->file().get(),
                       results_.back()->file().get()};
     if (stream.slab_store) files.push_back(stream.slab_store->file().get());
     send(message::Load{index}, std::move(files));

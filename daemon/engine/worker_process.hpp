@@ -12,12 +12,15 @@ namespace spectrad {
 
 // What every worker is given of a stream.
 struct SharedStream {
-  explicit SharedStream(StreamPlan its_plan);
+  explicit SharedStream(const StreamPlan& its_plan) : SharedStream(its_plan, ring_for(its_plan)) {}
+  SharedStream(StreamPlan its_plan, std::shared_ptr<const SharedMemory> its_ring);
+
+  static std::shared_ptr<const SharedMemory> ring_for(const StreamPlan& plan);
 
   StreamPlan plan;
   SharedMemory encoded_plan;
-  SharedMemory ring;
-  std::optional<SharedMemory> slab_store;
+  std::shared_ptr<const SharedMemory> ring;
+  std::shared_ptr<const SharedMemory> slab_store;  // Or null.
 };
 
 class WorkerProcess {

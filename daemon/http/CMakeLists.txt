@@ -1,1 +1,1 @@
-spectrad_library(http SOURCES http.cpp USES spectrad_net)
+spectrad_library(http SOURCES guard.cpp http.cpp USES spectrad_net)

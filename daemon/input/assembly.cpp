@@ -60,6 +60,13 @@ Assembly::Assembly(const InputConfig& config, Ring& ring, InputActivity& activit
       hooks_(std::move(hooks)),
       run_(fmt::format("{}-{:08x}", Timestamp::now().compact(), std::random_device()())) {}
 
+void Assembly::begin() {
+  const std::scoped_lock lock(mutex_);
+  began_at_ = head_ = ring_.next_sample();
+  in_segment_ = ring_.resumed_bytes().has_value();
+  untouched_ = head_ == 0;
+}
+
 void Assembly::join(Cursor& cursor) {
   const std::scoped_lock lock(mutex_);
   cursors_.insert(&cursor);
@@ -258,22 +265,26 @@ Dating Assembly::dating() {
   return Dating{time, TimeSource::sender}.after(head_ - sample, config_.signal.sample_rate);
 }
 
-bool Assembly::close() {
+bool Assembly::close(bool interrupts) {
   const std::scoped_lock lock(mutex_);
   if (!std::exchange(closed_, true) && !arrived_.empty()) {
     hooks_.warn(
         fmt::format("stopping at a hole at sample {}; later samples were not acknowledged", head_));
   }
   if (std::ranges::any_of(cursors_, &Cursor::claimed)) return false;
-  ring_.end_segment();
+  interrupts ? ring_.interrupt_segment(0) : ring_.end_segment();
   return true;
 }
 
 Ack Assembly::ack() const {
   const std::scoped_lock lock(mutex_);
   const RingStatus ring = ring_.status();
-  return {run_, head_, ring.delivered, config_.drop_when_full ? last_sample : ring.window,
-          sender_.value_or("")};
+  return {run_,
+          head_,
+          ring.delivered,
+          config_.drop_when_full ? last_sample : ring.window,
+          sender_.value_or(""),
+          began_at_};
 }
 
 }  // namespace spectrad

@@ -44,6 +44,8 @@ class Assembly {
 
   Assembly(const InputConfig& config, Ring& ring, InputActivity& activity, Hooks hooks);
 
+  void begin();  // From where the ring stands.
+
   void join(Cursor& cursor);
   void leave(Cursor& cursor);
 
@@ -57,8 +59,8 @@ class Assembly {
   bool has_hole() const;
   void inspect();
 
-  // Ends the segment, and takes nothing more. False while a connection is writing.
-  bool close();
+  // Ends or interrupts the segment, and takes nothing more. False while a connection is writing.
+  bool close(bool interrupts = false);
 
   framing::Ack ack() const;
 
@@ -85,6 +87,7 @@ class Assembly {
 
   mutable std::mutex mutex_;
   std::set<const Cursor*> cursors_;
+  SampleIndex began_at_ = 0;
   SampleIndex head_ = 0;
   Ranges arrived_;
   Ranges missing_;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "daemon/net/hello.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -10,6 +11,12 @@ namespace {
 // After so many steps, the loop's other connections have a turn.
 constexpr int steps_per_turn = 16;
 
+constexpr auto header_timeout = std::chrono::seconds(10);
+
+// Of the whole process. Past this, one that is refused may not hear why.
+constexpr int most_lingering = 64;
+std::atomic<int> lingering = 0;
+
 }  // namespace
 
 FramedConnection::FramedConnection(
@@ -17,6 +24,8 @@ FramedConnection::FramedConnection(
     std::function<void(const FramedConnection*, const Farewell&)> on_close)
     : socket_(std::move(socket)),
       lingering_(socket_.get_executor()),
+      header_deadline_(socket_.get_executor()),
+      ip_(ip_of(socket_)),
       peer_(peer_of(socket_)),
       assembly_(assembly),
       layout_(layout),
@@ -36,19 +45,29 @@ void FramedConnection::poke() {
   });
 }
 
+void FramedConnection::dismiss(std::string how) {
+  dismissed_ = true;
+  asio::post(socket_.get_executor(), [this, self = shared_from_this(), how = std::move(how)] {
+    if (closed_) return;
+    acknowledge();
+    say_farewell(how, false);
+    ErrorCode ignored;
+    socket_.close(ignored);
+  });
+}
+
 void FramedConnection::pump() try {
+  if (closed_) return;
   const FramedSession::Read reader = [this](std::span<std::byte> room) { return read(room); };
   auto outcome = FramedSession::Outcome::moved;
   for (int step = 0; step < steps_per_turn && outcome == FramedSession::Outcome::moved; ++step) {
     outcome = session_.step(reader);
   }
+  has_spoken_ = session_.headers() > 0;
   switch (outcome) {
     case FramedSession::Outcome::moved:
       return asio::post(socket_.get_executor(), [self = shared_from_this()] { self->pump(); });
-    case FramedSession::Outcome::starved:
-      return socket_.async_wait(
-          Socket::wait_read,
-          [self = shared_from_this()](const ErrorCode& /*error*/) { self->pump(); });
+    case FramedSession::Outcome::starved: return await_bytes();
     case FramedSession::Outcome::held: held_ = true; return;
     case FramedSession::Outcome::ended:
       acknowledge();
@@ -61,6 +80,19 @@ void FramedConnection::pump() try {
   }
 } catch (const Refusal& refusal) {
   refuse(refusal.what());
+}
+
+void FramedConnection::await_bytes() {
+  socket_.async_wait(Socket::wait_read,
+                     [self = shared_from_this()](const ErrorCode& /*error*/) { self->pump(); });
+  if (!session_.in_header() ||
+      std::exchange(timed_header_, session_.headers()) == session_.headers())
+    return;
+  header_deadline_.expires_after(header_timeout);
+  header_deadline_.async_wait([this, self = shared_from_this()](const ErrorCode& error) {
+    if (error || closed_ || timed_header_ != session_.headers()) return;
+    refuse("a line did not end within " + format_duration(header_timeout));
+  });
 }
 
 std::optional<Count> FramedConnection::read(std::span<std::byte> room) {
@@ -98,12 +130,13 @@ void FramedConnection::flush() {
 void FramedConnection::refuse(const std::string& reason) {
   acknowledge();
   say_farewell("was disconnected (" + reason + ")", true);
-  unsent_ += framing::error_line(reason);
+  unsent_ += error_line(reason);
   flush();
   ErrorCode ignored;
   socket_.shutdown(Socket::shutdown_send, ignored);
-  lingering_.expires_after(std::chrono::seconds(1));
+  lingering_.expires_after(std::chrono::seconds(++lingering > most_lingering ? 0 : 1));
   lingering_.async_wait([self = shared_from_this()](const ErrorCode& /*error*/) {
+    --lingering;
     ErrorCode unused;
     self->socket_.close(unused);
   });
@@ -121,6 +154,7 @@ void FramedConnection::linger() {
 
 void FramedConnection::say_farewell(const std::string& how, bool is_warning) {
   closed_ = true;
+  header_deadline_.cancel();
   session_.leave();
   Farewell farewell{fmt::format("{} after {} in {}", how, plural(session_.samples(), "sample"),
                                 format_duration(Clock::now() - connected_at_)),

@@ -18,14 +18,19 @@ class FramedConnection : public std::enable_shared_from_this<FramedConnection> {
   FramedConnection(Socket socket, Assembly& assembly, const SampleLayout& layout,
                    std::function<void(const FramedConnection*, const Farewell&)> on_close);
 
-  // These three are for any thread. The first `poke` starts it.
+  // These are for any thread. The first `poke` starts it.
   void poke();
+  void dismiss(std::string how);
+  bool is_dismissed() const { return dismissed_; }
+  bool has_spoken() const { return has_spoken_; }
+  const IpAddress& ip() const { return ip_; }
   const std::string& peer() const { return peer_; }
   SampleIndex delivered_as_told() const { return delivered_as_told_; }
 
  private:
   void pump();
   std::optional<Count> read(std::span<std::byte> room);
+  void await_bytes();
   void acknowledge();
   void flush();
   void refuse(const std::string& reason);
@@ -34,6 +39,9 @@ class FramedConnection : public std::enable_shared_from_this<FramedConnection> {
 
   Socket socket_;
   Timer lingering_;
+  Timer header_deadline_;
+  std::optional<Count> timed_header_;
+  const IpAddress ip_;
   const std::string peer_;
   const Instant connected_at_ = Clock::now();
   Assembly& assembly_;
@@ -44,6 +52,8 @@ class FramedConnection : public std::enable_shared_from_this<FramedConnection> {
   std::optional<framing::Ack> told_;
   std::string unsent_;
   std::atomic<SampleIndex> delivered_as_told_ = 0;
+  std::atomic<bool> dismissed_ = false;
+  std::atomic<bool> has_spoken_ = false;
   bool held_ = true;
   bool awaits_room_to_write_ = false;
   bool closed_ = false;

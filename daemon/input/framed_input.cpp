@@ -4,6 +4,7 @@
 
 #include "daemon/input/framed_connection.hpp"
 #include "daemon/net/dialer.hpp"
+#include "daemon/net/listener.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -11,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t most_connections = 64;
+constexpr Count most_connections = 64;
 
 // Changes that come faster than this share an acknowledgement. It is longer for more connections.
 constexpr auto review_spacing = 200us;
@@ -24,7 +25,8 @@ constexpr int spells_before_closing = 4;
 // It lives on one loop, and its connections take turns among all.
 class FramedInput final : public Input {
  public:
-  FramedInput(const std::string& stream, const InputConfig& config, Ring& ring, IoThreads& threads)
+  FramedInput(const std::string& stream, const InputConfig& config, Ring& ring,
+              std::shared_ptr<const Port> port, IoThreads& threads)
       : stream_(stream),
         config_(config),
         ring_(ring),
@@ -36,12 +38,12 @@ class FramedInput final : public Input {
         inspection_(loop_),
         closing_(loop_) {
     for (Count index = 0; index < threads.most(); ++index) loops_.push_back(&threads.next());
-    if (const auto* listen = std::get_if<ListenSource>(&config.source)) {
-      listener_.emplace(loop_, listen->address);
+    if (port) {
+      listener_.emplace(loop_, std::move(port), config.access);
     } else {
       dialer_.emplace(loop_, stream, std::get<ConnectSource>(config.source).address);
+      set_state(InputState::connecting);
     }
-    ring_.watch([this] { review_soon(); });
   }
 
   ~FramedInput() override { ring_.watch(nullptr); }
@@ -51,33 +53,63 @@ class FramedInput final : public Input {
     return (listener_ ? listener_->address() : dialer_->address()).text();
   }
 
-  void start() override {
-    const auto admitting = [this](Socket socket) { admit(std::move(socket)); };
-    if (listener_) return listener_->start(admitting);
-    set_state(InputState::connecting);
-    dialer_->start(admitting,
-                   [this](const std::string& why) { set_state(InputState::connecting, why); });
+  void start(Senders /*inherited*/) override {
+    assembly_.begin();
+    ring_.watch([this] { review_soon(); });
+    asio::post(loop_, [this] {
+      const auto admitting = [this](Socket socket) { admit(std::move(socket)); };
+      if (listener_) return listener_->start(admitting);
+      dialer_->start(admitting,
+                     [this](const std::string& why) { set_state(InputState::connecting, why); });
+    });
   }
 
   void stop() override {
     asio::post(loop_, [this] {
-      listener_ ? listener_->close() : dialer_->close();
-      stop_at_ = ring_.next_sample() + most_in_transit / config_.signal.layout.sample_bytes();
+      if (stop_at_) return close_at_once(false);
+      stop_admitting(most_in_transit);
       close_when_quiet(connections_.empty() ? ring_.next_sample() : -1);
     });
   }
 
+  // Its senders connect again by themselves, and go on from what the successor has received.
+  void interrupt() override {
+    asio::post(loop_, [this] {
+      stop_admitting(0);
+      close_at_once(true);
+    });
+  }
+
+  void restrict_to(const Access& access) override {
+    asio::post(loop_, [this, access] {
+      if (!listener_) return;
+      const auto may_stay = listener_->restrict_to(access);
+      for (const auto& connection : connections_) {
+        if (!may_stay(connection->ip()))
+          connection->dismiss("is no longer allowed, and was disconnected");
+      }
+    });
+  }
+
  private:
+  bool makes_room() {
+    if (std::ranges::count(connections_, false, &FramedConnection::is_dismissed) < most_connections)
+      return true;
+    const auto silent = std::ranges::find_if(connections_, [](const auto& connection) {
+      return !connection->has_spoken() && !connection->is_dismissed();
+    });
+    if (silent != connections_.end()) (*silent)->dismiss("made way for another");
+    return silent != connections_.end();
+  }
+
   void admit(Socket socket) {
-    if (connections_.size() == most_connections) {
+    if (!makes_room()) {
       warnings_("{}: turned away sender {}, because the limit is {} connections", stream_,
                 peer_of(socket), most_connections);
       return turn_away(socket);
     }
-    ErrorCode gone;
-    const Tcp protocol = socket.local_endpoint(gone).protocol();
     const auto& connection = connections_.emplace_back(std::make_shared<FramedConnection>(
-        Socket(*loops_[admitted_++ % loops_.size()], protocol, socket.release()), assembly_,
+        adopt(*loops_[admitted_++ % loops_.size()], release(socket)), assembly_,
         config_.signal.layout,
         [this](const FramedConnection* closed, const FramedConnection::Farewell& farewell) {
           asio::post(loop_, [this, closed, farewell] { dismiss(closed, farewell); });
@@ -91,6 +123,7 @@ class FramedInput final : public Input {
     (farewell.is_warning ? warnings_ : arrivals_)("{}: sender {} {}", stream_, closed->peer(),
                                                   farewell.story);
     std::erase_if(connections_, [closed](const auto& other) { return other.get() == closed; });
+    if (ending_ && connections_.empty()) set_state(InputState::ended);
     if (stop_at_) return;
     show_senders();
     if (dialer_) dialer_->redial(farewell.samples > 0);
@@ -109,6 +142,7 @@ class FramedInput final : public Input {
   }
 
   void review() {
+    if (ending_) return;
     const Count seen = changes_;
     for (const auto& connection : connections_) connection->poke();
     if (!inspecting_) inspect_later();
@@ -129,7 +163,29 @@ class FramedInput final : public Input {
     });
   }
 
+  void stop_admitting(Count more_bytes) {
+    listener_ ? listener_->close() : dialer_->close();
+    stop_at_ = ring_.next_sample() + more_bytes / config_.signal.layout.sample_bytes();
+  }
+
+  void close_at_once(bool interrupts) {
+    assembly_.close(interrupts)
+        ? end()
+        : asio::post(loop_, [this, interrupts] { close_at_once(interrupts); });
+  }
+
+  void end() {
+    if (std::exchange(ending_, true)) return;
+    closing_.cancel();
+    ring_.watch(nullptr);
+    spacing_.cancel();
+    inspection_.cancel();
+    for (const auto& connection : connections_) connection->dismiss("was disconnected");
+    if (connections_.empty()) set_state(InputState::ended);
+  }
+
   void close_when_quiet(SampleIndex before) {
+    if (ending_) return;
     const RingStatus ring = ring_.status();
     const bool has_room = ring.window > ring.next_sample;
     const bool enough =
@@ -142,10 +198,11 @@ class FramedInput final : public Input {
 
   // A sender that was not told of the last results would send their samples to the next run too.
   void end_when_told() {
+    if (ending_) return;
     const auto told = [this](const auto& connection) {
       return connection->delivered_as_told() == ring_.next_sample();
     };
-    if (std::ranges::all_of(connections_, told)) return set_state(InputState::ended);
+    if (std::ranges::all_of(connections_, told)) return end();
     closing_.expires_after(2ms);
     closing_.async_wait([this](const ErrorCode& /*error*/) { end_when_told(); });
   }
@@ -165,6 +222,7 @@ class FramedInput final : public Input {
   Timer inspection_;
   Timer closing_;
   bool inspecting_ = false;
+  bool ending_ = false;
   int spells_ = 0;
   std::optional<SampleIndex> stop_at_;
   log::Throttle arrivals_{log::Level::info};
@@ -175,8 +233,9 @@ class FramedInput final : public Input {
 }  // namespace
 
 std::unique_ptr<Input> take_framed_samples(const std::string& stream, const InputConfig& config,
-                                           Ring& ring, IoThreads& threads) {
-  return std::make_unique<FramedInput>(stream, config, ring, threads);
+                                           Ring& ring, std::shared_ptr<const Port> port,
+                                           IoThreads& threads) {
+  return std::make_unique<FramedInput>(stream, config, ring, std::move(port), threads);
 }
 
 }  // namespace spectrad

@@ -6,7 +6,9 @@
 namespace spectrad {
 
 // The source is one to listen on or to connect to.
+// Without a port, it connects to its sender.
 std::unique_ptr<Input> take_framed_samples(const std::string& stream, const InputConfig& config,
-                                           Ring& ring, IoThreads& threads);
+                                           Ring& ring, std::shared_ptr<const Port> port,
+                                           IoThreads& threads);
 
 }  // namespace spectrad

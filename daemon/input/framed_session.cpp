@@ -42,6 +42,7 @@ Outcome FramedSession::read_header(const Read& read) {
   if (const std::size_t end = unread_.find('\n'); end != std::string::npos) {
     header_ = framing::parse_header(std::string_view(unread_).substr(0, end), layout_);
     unread_.erase(0, end + 1);
+    ++headers_;
     return Outcome::moved;
   }
   if (std::ssize(unread_) == framing::longest_line) {

@@ -29,6 +29,8 @@ class FramedSession {
   Count samples() const { return samples_; }
   Count repeated_samples() const { return cursor_.repeated; }
   bool in_message() const { return cursor_.samples.count > 0 || skipping_ > 0 || !unread_.empty(); }
+  bool in_header() const { return !header_ && cursor_.samples.count == 0 && !unread_.empty(); }
+  Count headers() const { return headers_; }
   const std::string& first_unknown_type() const { return unknown_type_; }
 
  private:
@@ -45,6 +47,7 @@ class FramedSession {
   std::optional<framing::Header> header_;
   Count skipping_ = 0;
   Count samples_ = 0;
+  Count headers_ = 0;
   std::string unknown_type_;
   std::vector<std::byte> waste_;
 };

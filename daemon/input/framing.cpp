@@ -73,7 +73,7 @@ Data read_data(const Json& message, const SampleLayout& layout) {
 Header parse_header(std::string_view line, const SampleLayout& layout) {
   const Json message = parse_object(line);
   const std::string type = text(message, "type");
-  Header header{Unknown{type}};
+  Header header{Unknown{type == "hello" ? "" : type}};
   if (type == "data") {
     header.message = read_data(message, layout);
   } else if (type == "gap") {
@@ -102,7 +102,8 @@ Reply parse_reply(std::string_view line) {
   if (type != "ack") return {};
   Reply reply{Ack{text(message, "run"), whole(message, "received", last_sample),
                   whole(message, "delivered", last_sample), whole(message, "window", any),
-                  has(message, "sender") ? text(message, "sender") : ""}};
+                  has(message, "sender") ? text(message, "sender") : "",
+                  has(message, "began_at") ? whole(message, "began_at", last_sample) : 0}};
   if (has(message, "format")) {
     const std::optional<SampleFormat> format = find_sample_format(text(message, "format"));
     if (!format) throw Refusal("unknown format " + in_quotes(text(message, "format")));
@@ -147,16 +148,13 @@ std::string line(const Ack& ack, const std::optional<SampleLayout>& layout) {
                {"delivered", ack.delivered},
                {"window", ack.window}};
   if (!ack.sender.empty()) message["sender"] = ack.sender;
+  if (ack.began_at > 0) message["began_at"] = ack.began_at;
   if (layout) {
     message["format"] = layout->format.name();
     message["channels"] = layout->channels;
     message["planar"] = layout->run;
   }
   return finished(message);
-}
-
-std::string error_line(const std::string& reason) {
-  return finished({{"type", "error"}, {"reason", reason}});
 }
 
 }  // namespace spectrad::framing

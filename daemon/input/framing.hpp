@@ -31,7 +31,7 @@ struct Resume {
 };
 
 struct Unknown {
-  std::string type;
+  std::string type;  // Empty for a hello, which only a listener with a token has use for.
 };
 
 struct Header {
@@ -45,7 +45,8 @@ struct Ack {
   SampleIndex received = 0;
   SampleIndex delivered = 0;
   SampleIndex window = 0;
-  std::string sender;  // The name of the last that spoke.
+  std::string sender;        // The name of the last that spoke.
+  SampleIndex began_at = 0;  // Where this run took over from one that was interrupted.
 
   bool operator==(const Ack&) const = default;
 };
@@ -62,6 +63,5 @@ Reply parse_reply(std::string_view line);
 
 std::string line(const Header& header);
 std::string line(const Ack& ack, const std::optional<SampleLayout>& layout);
-std::string error_line(const std::string& reason);
 
 }  // namespace spectrad::framing

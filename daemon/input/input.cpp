@@ -1,5 +1,7 @@
 #include "daemon/input/input.hpp"
 
+#include <fmt/core.h>
+
 #include "daemon/input/file_reader.hpp"
 #include "daemon/input/framed_input.hpp"
 #include "daemon/input/generator.hpp"
@@ -19,19 +21,34 @@ void Input::set_state(InputState state, std::string detail) {
   status_ = {state, std::move(detail)};
 }
 
+std::string terms_of(const InputConfig& config) {
+  const std::string source = std::visit(
+      Overloaded{
+          [](const ListenSource& listen) { return fmt::format("listen {}", listen.address.port); },
+          [](const ConnectSource& connect) { return "connect " + connect.address.text(); },
+          [](const auto& /*other*/) { return std::string("local"); }},
+      config.source);
+  const SampleLayout& layout = config.signal.layout;
+  return fmt::format("{} {} {} {} {}", source, config.framed ? "framed" : "raw",
+                     layout.format.name(), layout.channels, layout.run);
+}
+
 std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& config, Ring& ring,
-                                  IoThreads& threads) {
-  if (config.framed) return take_framed_samples(stream, config, ring, threads);
+                                  IoThreads& threads, Ports& ports) {
+  const auto* listen = std::get_if<ListenSource>(&config.source);
+  const std::shared_ptr<const Port> port =
+      listen != nullptr ? ports.open(listen->address, stream) : nullptr;
+  if (config.framed) return take_framed_samples(stream, config, ring, port, threads);
   return std::visit(
       Overloaded{
-          [&](const ListenSource& listen) {
-            return listen_for_samples(stream, config, ring, listen.address, threads.next());
+          [&](const ListenSource& /*listen*/) {
+            return listen_for_samples(stream, config, ring, port, threads.next());
           },
           [&](const ConnectSource& connect) {
             return connect_for_samples(stream, config, ring, connect.address, threads.next());
           },
           [&](const SharedMemorySource& shared) {
-            return share_ring(stream, config, ring, shared.socket);
+            return share_ring(stream, config, ring, shared.socket, ports);
           },
           [&](const FileSource& file) {
             return play(stream, config, ring, {{open_raw_file(file.path)}, file.repeat});

@@ -8,6 +8,7 @@
 #include "config/config.hpp"
 #include "daemon/engine/ring.hpp"
 #include "daemon/net/io_threads.hpp"
+#include "daemon/net/ports.hpp"
 #include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
@@ -37,6 +38,14 @@ struct InputStatus {
   std::string detail;  // The sender, or what is wrong.
   Instant last_arrival;
   Instant last_drop;
+
+  bool is_over() const { return state == InputState::ended || state == InputState::failed; }
+};
+
+// Connections that pass from an interrupted input to its successor.
+struct Senders {
+  std::vector<Descriptor> sockets;  // The one that is sending, and then those that wait.
+  Count unwanted_bytes = 0;         // The rest of a sample that was being dropped.
 };
 
 class Input {
@@ -46,10 +55,19 @@ class Input {
   virtual std::string kind() const = 0;      // As the configuration names it.
   virtual std::string location() const = 0;  // Its address or path.
 
-  virtual void start() = 0;
+  // From where its ring stands.
+  virtual void start(Senders inherited) = 0;
 
   // Takes in what has already arrived and ends the segment. Returns at once; the state follows.
+  // Called again, it no longer waits to tell its senders of their results.
   virtual void stop() = 0;
+
+  // The same, but what has not been read, and what is not yet in a frame, is left to a successor.
+  virtual void interrupt() { stop(); }
+  virtual Senders release_senders() { return {}; }  // Once it has ended.
+
+  // Disconnects those that would no longer be let in.
+  virtual void restrict_to(const Access& /*access*/) {}
 
   InputStatus status() const;
 
@@ -65,6 +83,9 @@ class Input {
 
 // Takes its port or opens its file now, and throws Refusal if it cannot.
 std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& config, Ring& ring,
-                                  IoThreads& threads);
+                                  IoThreads& threads, Ports& ports);
+
+// Where two inputs agree in this, a sender's bytes can go on from the one to the other.
+std::string terms_of(const InputConfig& config);
 
 }  // namespace spectrad

@@ -12,14 +12,21 @@ Intake::Intake(std::string stream, const InputConfig& config, Ring& ring, InputA
       config_(config),
       layout_(config.signal.layout),
       ring_(ring),
-      activity_(activity),
-      waste_(config.drop_when_full ? 256 * KiB : 0) {}
+      activity_(activity) {}
 
 Intake::~Intake() {
   await_room(nullptr);
 }
 
+void Intake::begin(Count unwanted_bytes) {
+  source_began_ = next_ = ring_.next_sample();
+  in_segment_ = ring_.resumed_bytes().has_value();
+  partial_bytes_ = ring_.resumed_bytes().value_or(0);
+  unwanted_bytes_ = unwanted_bytes;
+}
+
 std::span<std::byte> Intake::room() {
+  if (unwanted_bytes_ > 0) return waste(unwanted_bytes_);
   const bool may_store = !dropping_since_ || ring_.status().fill <= low_water;
   if (may_store && (!dropping_since_ || partial_bytes_ == 0)) {
     const std::span<std::byte> reserved = ring_.reserve(next_);
@@ -33,8 +40,12 @@ std::span<std::byte> Intake::room() {
   if (!dropping_since_) dropping_since_ = next_;
   const Count to_boundary = layout_.granule_bytes() - partial_bytes_;
   const bool resuming = may_store && partial_bytes_ > 0;
-  return std::span(waste_).first(resuming ? std::min(to_boundary, std::ssize(waste_))
-                                          : std::ssize(waste_));
+  return waste(resuming ? to_boundary : longest_read);
+}
+
+std::span<std::byte> Intake::waste(Count most_bytes) {
+  waste_.resize(256 * KiB);
+  return std::span(waste_).first(std::min(most_bytes, std::ssize(waste_)));
 }
 
 void Intake::await_room(std::function<void()> wake) {
@@ -44,6 +55,10 @@ void Intake::await_room(std::function<void()> wake) {
 void Intake::filled(Count bytes) {
   if (bytes == 0) return;
   activity_.last_arrival = Clock::now();
+  if (unwanted_bytes_ > 0) {
+    unwanted_bytes_ -= bytes;
+    return;
+  }
   partial_bytes_ += bytes;
   const Count samples = partial_bytes_ / layout_.granule_bytes() * layout_.run;
   partial_bytes_ %= layout_.granule_bytes();
@@ -61,7 +76,20 @@ void Intake::filled(Count bytes) {
   next_ += samples;
 }
 
+Count Intake::interrupt() {
+  // The first bytes of this granule were not kept, so the whole of it is dropped.
+  if (dropping_since_ && partial_bytes_ > 0) {
+    const Count rest = layout_.granule_bytes() - partial_bytes_;
+    filled(rest);
+    unwanted_bytes_ = rest;
+  }
+  stop_dropping();
+  ring_.interrupt_segment(partial_bytes_);
+  return unwanted_bytes_;
+}
+
 Count Intake::end() {
+  unwanted_bytes_ = 0;
   stop_dropping();
   if (partial_bytes_ > 0) {
     losses_(

@@ -13,6 +13,9 @@ class Intake {
   Intake(std::string stream, const InputConfig& config, Ring& ring, InputActivity& activity);
   ~Intake();
 
+  // Goes on from where the ring stands, after passing over so many bytes.
+  void begin(Count unwanted_bytes = 0);
+
   // Where the next bytes go. If it is empty, `await_room` says when to ask again.
   std::span<std::byte> room();
   void await_room(std::function<void()> wake);
@@ -21,9 +24,14 @@ class Intake {
   // The source has ended. Returns the samples that it gave.
   Count end();
 
+  // The source goes on with a successor. Returns the bytes that that has to pass over.
+  Count interrupt();
+
+  bool has_begun() const { return in_segment_ || dropping_since_ || unwanted_bytes_ > 0; }
   const std::string& stream() const { return stream_; }
 
  private:
+  std::span<std::byte> waste(Count most_bytes);
   void stop_dropping();
 
   const std::string stream_;
@@ -35,6 +43,7 @@ class Intake {
   SampleIndex next_ = 0;
   SampleIndex source_began_ = 0;
   Count partial_bytes_ = 0;  // Of the granule at `next_`.
+  Count unwanted_bytes_ = 0;
   bool in_segment_ = false;
   std::optional<SampleIndex> dropping_since_;
   std::vector<std::byte> waste_;

@@ -27,7 +27,8 @@ class Playback final : public RawInput {
   std::string kind() const override { return generated_ ? "generator" : "file"; }
   std::string location() const override { return playlist_.recordings.front()->name(); }
 
-  void start() override {
+  void start(Senders /*inherited*/) override {
+    intake().begin();
     set_state(InputState::connected);
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }

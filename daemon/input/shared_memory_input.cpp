@@ -22,12 +22,12 @@ namespace {
 class SharedMemoryInput final : public Input {
  public:
   SharedMemoryInput(std::string stream, const InputConfig& config, Ring& ring,
-                    const std::filesystem::path& socket)
+                    const std::filesystem::path& socket, Ports& ports)
       : stream_(std::move(stream)),
         config_(config),
         layout_(config.signal.layout),
         ring_(ring),
-        listener_(socket, S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP),
+        listener_(ports.open(socket, S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP)),
         wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {
     if (ring.most_reservable() * layout_.sample_bytes() < ring.capacity() / 8 && layout_.run == 1) {
       log::warning("{}: a producer can reserve only {} at once; a larger buffer gives it more",
@@ -36,9 +36,9 @@ class SharedMemoryInput final : public Input {
   }
 
   std::string kind() const override { return "shared_memory"; }
-  std::string location() const override { return listener_.path(); }
+  std::string location() const override { return listener_->path(); }
 
-  void start() override {
+  void start(Senders /*inherited*/) override {
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
@@ -48,7 +48,7 @@ class SharedMemoryInput final : public Input {
   void run(const std::stop_token& stop) {
     const std::stop_callback wake(stop, [this] { ::eventfd_write(wakeup_.get(), 1); });
     while (!stop.stop_requested()) {
-      std::array watched{pollfd{wakeup_.get(), POLLIN}, pollfd{listener_.descriptor(), POLLIN},
+      std::array watched{pollfd{wakeup_.get(), POLLIN}, pollfd{listener_->descriptor(), POLLIN},
                          pollfd{producer_.get(), held_ ? short{0} : short{POLLIN}}};
       ::poll(watched.data(), watched.size(), -1);
       if (eventfd_t count = 0; watched[0].revents != 0) ::eventfd_read(wakeup_.get(), &count);
@@ -56,7 +56,8 @@ class SharedMemoryInput final : public Input {
       // heard.
       if ((watched[2].revents & POLLHUP) != 0) hear_out();
       if (producer_) hear();
-      if (watched[1].revents != 0 && (watched[2].revents & POLLHUP) == 0) admit(listener_.accept());
+      if (watched[1].revents != 0 && (watched[2].revents & POLLHUP) == 0)
+        admit(listener_->accept());
     }
     stopping_ = true;
     if (producer_) ::shutdown(producer_.get(), SHUT_RD);
@@ -205,7 +206,7 @@ class SharedMemoryInput final : public Input {
   const InputConfig config_;
   const SampleLayout layout_;
   Ring& ring_;
-  LocalListener listener_;
+  std::shared_ptr<const LocalListener> listener_;
   Descriptor wakeup_;
   Descriptor producer_;
   int pid_ = 0;
@@ -224,8 +225,8 @@ class SharedMemoryInput final : public Input {
 }  // namespace
 
 std::unique_ptr<Input> share_ring(const std::string& stream, const InputConfig& config, Ring& ring,
-                                  const std::filesystem::path& socket) {
-  return std::make_unique<SharedMemoryInput>(stream, config, ring, socket);
+                                  const std::filesystem::path& socket, Ports& ports) {
+  return std::make_unique<SharedMemoryInput>(stream, config, ring, socket, ports);
 }
 
 }  // namespace spectrad

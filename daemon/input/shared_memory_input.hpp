@@ -6,6 +6,6 @@
 namespace spectrad {
 
 std::unique_ptr<Input> share_ring(const std::string& stream, const InputConfig& config, Ring& ring,
-                                  const std::filesystem::path& socket);
+                                  const std::filesystem::path& socket, Ports& ports);
 
 }  // namespace spectrad

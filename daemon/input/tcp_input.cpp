@@ -6,6 +6,7 @@
 
 #include "daemon/input/intake.hpp"
 #include "daemon/net/dialer.hpp"
+#include "daemon/net/listener.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -13,35 +14,57 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// Bytes, or the sender's goodbye, wait to be read.
+bool has_unread(Socket& socket) {
+  pollfd readable{socket.native_handle(), POLLIN};
+  return ::poll(&readable, 1, 0) > 0;
+}
+
 // Receives from one sender after another. How they come is for the classes below.
 class TcpInput : public RawInput {
  public:
   TcpInput(const std::string& stream, const InputConfig& config, Ring& ring, EventLoop& loop)
       : RawInput(stream, config, ring), loop_(loop), socket_(loop) {}
 
-  void stop() final {
-    asio::post(loop_, [this] {
-      stop_at_bytes_ = bytes_ + most_in_transit;
-      stop_looking();
-      if (!receiving()) return set_state(InputState::ended);
-      ErrorCode ignored;
-      socket_.cancel(ignored);
+  void start(Senders inherited) final {
+    intake().begin(inherited.unwanted_bytes);
+    asio::post(loop_, [this, sockets = std::move(inherited.sockets)]() mutable {
+      look(std::move(sockets));
+      if (!receiving()) intake().end();
     });
   }
 
- protected:
-  virtual void sender_left() = 0;
-  virtual void stop_looking() = 0;
+  void stop() final {
+    asio::post(loop_, [this] { wind_down(most_in_transit); });
+  }
 
+  void interrupt() final {
+    asio::post(loop_, [this] {
+      interrupted_ = true;
+      wind_down(0);
+    });
+  }
+
+  Senders release_senders() final { return std::move(released_); }
+
+ protected:
+  virtual void look(std::vector<Descriptor> inherited) = 0;
+  virtual void sender_left() = 0;
+  virtual std::deque<Socket> stop_looking() = 0;  // Returns those that wait.
+
+  EventLoop& loop() { return loop_; }
+  Socket& socket() { return socket_; }
   bool receiving() const { return socket_.is_open(); }
   bool stopping() const { return stop_at_bytes_.has_value(); }
   Count bytes_received() const { return bytes_; }
+  bool has_sent() const { return bytes_ > bytes_at_connect_; }
   const std::string& peer() const { return peer_; }
 
-  // Bytes, or the sender's goodbye, wait to be read.
-  bool has_unread() {
-    pollfd readable{socket_.native_handle(), POLLIN};
-    return ::poll(&readable, 1, 0) > 0;
+  // Its last read then ends as if it had left.
+  void dismiss(std::string why) {
+    if (!receiving()) return;
+    dismissal_ = std::move(why);
+    wake_reading();
   }
 
   void receive_from(Socket socket) {
@@ -49,19 +72,46 @@ class TcpInput : public RawInput {
     keep_alive(socket_);
     peer_ = peer_of(socket_);
     connected_at_ = Clock::now();
+    bytes_at_connect_ = bytes_;
     connections_("{}: sender {} connected", intake().stream(), peer_);
     set_state(InputState::connected, peer_);
     read();
   }
 
  private:
+  void wind_down(Count more_bytes) {
+    stop_at_bytes_ = bytes_ + more_bytes;
+    for (Socket& waiting : stop_looking()) {
+      interrupted_ ? released_.sockets.push_back(release(waiting)) : turn_away(waiting);
+    }
+    receiving() ? wake_reading() : set_state(InputState::ended);
+  }
+
+  void wake_reading() {
+    ErrorCode ignored;
+    socket_.cancel(ignored);
+    if (std::exchange(awaits_room_, false)) asio::post(loop_, [this] { read(); });
+  }
+
   void read() {
-    if (stop_at_bytes_ && (bytes_ >= *stop_at_bytes_ || !has_unread())) {
+    intake().await_room(nullptr);
+    if (!dismissal_.empty()) return disconnect(std::exchange(dismissal_, ""));
+    if (interrupted_) {
+      released_.unwanted_bytes = intake().interrupt();
+      released_.sockets.insert(released_.sockets.begin(), release(socket_));
+      return set_state(InputState::ended);
+    }
+    if (stop_at_bytes_ && (bytes_ >= *stop_at_bytes_ || !has_unread(socket_))) {
       return disconnect("was disconnected");
     }
     const std::span<std::byte> room = intake().room();
     if (room.empty()) {
-      return intake().await_room([this] { asio::post(loop_, [this] { read(); }); });
+      awaits_room_ = true;
+      return intake().await_room([this] {
+        asio::post(loop_, [this] {
+          if (std::exchange(awaits_room_, false)) read();
+        });
+      });
     }
     socket_.async_read_some(
         asio::buffer(room.data(), room.size()), [this](const ErrorCode& error, std::size_t bytes) {
@@ -86,34 +136,62 @@ class TcpInput : public RawInput {
   std::string peer_;
   Instant connected_at_;
   Count bytes_ = 0;
+  Count bytes_at_connect_ = 0;
+  bool awaits_room_ = false;
+  bool interrupted_ = false;
+  std::string dismissal_;
+  Senders released_;
   std::optional<Count> stop_at_bytes_;
   log::Throttle connections_{log::Level::info};
 };
 
 // In `nc < first; nc < second` the second connects while the first's last bytes are still being
-// read. So a newcomer waits until it is plain that the present sender is staying.
+// read. So a newcomer waits until it is plain that the present sender is staying. A connection that
+// has never sent anything, such as a port scan's, makes way for one that has.
 class ListeningInput final : public TcpInput {
  public:
   ListeningInput(const std::string& stream, const InputConfig& config, Ring& ring,
-                 const Address& address, EventLoop& event_loop)
+                 std::shared_ptr<const Port> port, EventLoop& event_loop)
       : TcpInput(stream, config, ring, event_loop),
-        listener_(event_loop, address),
+        listener_(event_loop, std::move(port), config.access),
         review_(event_loop) {}
 
   std::string kind() const override { return "listen"; }
   std::string location() const override { return listener_.address().text(); }
 
-  void start() override {
-    listener_.start([this](Socket socket) { admit(std::move(socket)); });
+  void restrict_to(const Access& access) override {
+    asio::post(loop(), [this, access] {
+      const auto may_stay = listener_.restrict_to(access);
+      std::erase_if(waiting_, [&](const Socket& other) { return !may_stay(ip_of(other)); });
+      if (!may_stay(ip_of(socket()))) dismiss("is no longer allowed, and was disconnected");
+    });
   }
 
  private:
   static constexpr std::size_t most_waiting = 64;
   static constexpr auto grace = 500ms;
 
+  void look(std::vector<Descriptor> inherited) override {
+    for (Descriptor& descriptor : inherited) {
+      Socket socket = adopt(loop(), std::move(descriptor));
+      // The samples that were left over are the first's, and must not begin another's segment.
+      if (listener_.lets_in(socket)) {
+        admit(std::move(socket));
+      } else if (!receiving()) {
+        intake().end();
+      }
+    }
+    listener_.start([this](Socket socket) { admit(std::move(socket)); });
+  }
+
   void admit(Socket socket) {
     if (!receiving()) return receive_from(std::move(socket));
-    if (waiting_.size() == most_waiting) return refuse(socket);
+    if (waiting_.size() == most_waiting) {
+      const auto silent = std::ranges::find_if_not(waiting_, has_unread);
+      if (silent == waiting_.end()) return refuse(socket);
+      refuse(*silent);
+      waiting_.erase(silent);
+    }
     waiting_.push_back(std::move(socket));
     if (waiting_.size() == 1) review_later(bytes_received());
   }
@@ -122,8 +200,15 @@ class ListeningInput final : public TcpInput {
     review_.expires_after(grace);
     review_.async_wait([this, bytes_then](const ErrorCode& error) {
       if (error || waiting_.empty()) return;
-      if (has_unread() && bytes_received() - bytes_then < most_in_transit) {
+      if (has_unread(socket()) && bytes_received() - bytes_then < most_in_transit) {
         return review_later(bytes_then);
+      }
+      ErrorCode ignored;
+      const auto has_bytes = [&](Socket& other) { return other.available(ignored) > 0; };
+      if (const auto eager = std::ranges::find_if(waiting_, has_bytes);
+          eager != waiting_.end() && !intake().has_begun()) {
+        std::iter_swap(eager, waiting_.begin());
+        return dismiss("made way for another");
       }
       for (; !waiting_.empty(); waiting_.pop_front()) refuse(waiting_.front());
     });
@@ -144,9 +229,10 @@ class ListeningInput final : public TcpInput {
     receive_from(std::move(next));
   }
 
-  void stop_looking() override {
+  std::deque<Socket> stop_looking() override {
     listener_.close();
-    for (; !waiting_.empty(); waiting_.pop_front()) refuse(waiting_.front());
+    review_.cancel();
+    return std::exchange(waiting_, {});
   }
 
   Listener listener_;
@@ -159,34 +245,36 @@ class ConnectingInput final : public TcpInput {
  public:
   ConnectingInput(const std::string& stream, const InputConfig& config, Ring& ring,
                   const Address& address, EventLoop& event_loop)
-      : TcpInput(stream, config, ring, event_loop), dialer_(event_loop, stream, address) {}
+      : TcpInput(stream, config, ring, event_loop), dialer_(event_loop, stream, address) {
+    set_state(InputState::connecting);
+  }
 
   std::string kind() const override { return "connect"; }
   std::string location() const override { return dialer_.address().text(); }
 
-  void start() override {
-    set_state(InputState::connecting);
-    dialer_.start(
-        [this](Socket socket) {
-          bytes_at_connect_ = bytes_received();
-          receive_from(std::move(socket));
-        },
-        [this](const std::string& why) { set_state(InputState::connecting, why); });
+ private:
+  void look(std::vector<Descriptor> inherited) override {
+    dialer_.start([this](Socket socket) { receive_from(std::move(socket)); },
+                  [this](const std::string& why) { set_state(InputState::connecting, why); },
+                  std::move(inherited));
   }
 
- private:
-  void sender_left() override { dialer_.redial(bytes_received() > bytes_at_connect_); }
-  void stop_looking() override { dialer_.close(); }
+  void sender_left() override { dialer_.redial(has_sent()); }
+
+  std::deque<Socket> stop_looking() override {
+    dialer_.close();
+    return {};
+  }
 
   Dialer dialer_;
-  Count bytes_at_connect_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Input> listen_for_samples(const std::string& stream, const InputConfig& config,
-                                          Ring& ring, const Address& address, EventLoop& loop) {
-  return std::make_unique<ListeningInput>(stream, config, ring, address, loop);
+                                          Ring& ring, std::shared_ptr<const Port> port,
+                                          EventLoop& loop) {
+  return std::make_unique<ListeningInput>(stream, config, ring, std::move(port), loop);
 }
 
 std::unique_ptr<Input> connect_for_samples(const std::string& stream, const InputConfig& config,

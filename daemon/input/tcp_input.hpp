@@ -6,7 +6,8 @@
 namespace spectrad {
 
 std::unique_ptr<Input> listen_for_samples(const std::string& stream, const InputConfig& config,
-                                          Ring& ring, const Address& address, EventLoop& loop);
+                                          Ring& ring, std::shared_ptr<const Port> port,
+                                          EventLoop& loop);
 
 // Tries for ever, and again whenever the connection ends.
 std::unique_ptr<Input> connect_for_samples(const std::string& stream, const InputConfig& config,

@@ -5,8 +5,9 @@
 
 #include <chrono>
 #include <string_view>
+#include <vector>
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/plan/timestamp.hpp"
 
 namespace spectrad::log {
 
@@ -14,14 +15,27 @@ enum class Level { debug, info, warning, error, off };
 
 enum class Style {
   service,  // Dated lines, written by a thread of their own so that a full pipe stops no work.
+  json,     // The same, each as an object.
   command,  // Plain lines, written at once.
 };
 
+struct Event {
+  Timestamp time;
+  Level level;
+  std::string text;
+};
+
+std::string_view name_of(Level level);
+
+// In the journal, a line has its priority in front, and no date. It may be called again.
 void start(Style style, Level level);
 void stop();  // Writes what is still queued.
 
 // Control characters are escaped, so that one call is always one line.
 void write(Level level, std::string_view text);
+
+void routine(std::string_view text);  // Information that is no event.
+std::vector<Event> recent_events();   // Whatever the level.
 
 template <class... Arguments>
 void info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {

@@ -6,11 +6,12 @@
 #include <boost/asio/connect.hpp>
 #include <cstring>
 
+#include "daemon/net/hello.hpp"
 #include "daemon/net/tcp.hpp"
 
 namespace spectrad {
 
-Client::Client(const Address& address) : name_(address.text()) {
+Client::Client(const Address& address, const std::string& token) : name_(address.text()) {
   EventLoop loop;
   Socket socket(loop);
   try {
@@ -22,7 +23,10 @@ Client::Client(const Address& address) : name_(address.text()) {
   keep_alive(socket);
   ErrorCode ignored;
   socket.set_option(Tcp::no_delay(true), ignored);
-  socket_ = Descriptor(socket.release());
+  socket_ = release(socket);
+  if (token.empty()) return;
+  const std::string hello = hello_line(token);
+  send(std::as_bytes(std::span(hello)));
 }
 
 void Client::give_up_after(std::chrono::milliseconds silence) const {

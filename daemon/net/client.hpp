@@ -18,7 +18,8 @@ class ConnectionError : public std::runtime_error {
 
 class Client {
  public:
-  explicit Client(const Address& address);
+  // With a token, it says hello first.
+  explicit Client(const Address& address, const std::string& token = {});
 
   // Fails when bytes that were sent have gone unacknowledged by TCP for so long.
   void give_up_after(std::chrono::milliseconds silence) const;

@@ -21,10 +21,11 @@ Dialer::Dialer(EventLoop& loop, std::string name, Address address)
       pause_(shortest_pause) {}
 
 void Dialer::start(std::function<void(Socket)> on_connection,
-                   std::function<void(const std::string&)> on_pause) {
+                   std::function<void(const std::string&)> on_pause,
+                   std::vector<Descriptor> inherited) {
   on_connection_ = std::move(on_connection);
   on_pause_ = std::move(on_pause);
-  asio::post(loop_, [this] { resolve(); });
+  inherited.empty() ? resolve() : on_connection_(adopt(loop_, std::move(inherited.front())));
 }
 
 void Dialer::redial(bool was_of_use) {
@@ -33,16 +34,18 @@ void Dialer::redial(bool was_of_use) {
 }
 
 void Dialer::close() {
-  closed_ = true;
+  *closed_ = true;
+  timer_.cancel();
   attempt_ = Socket(loop_);
 }
 
 void Dialer::resolve() {
-  resolver_.async_resolve(address_.host, std::to_string(address_.port), Resolver::flags(),
-                          [this](const ErrorCode& error, const Resolver::results_type& found) {
-                            if (closed_) return;
-                            error ? failed(error.message()) : connect(found);
-                          });
+  resolver_.async_resolve(
+      address_.host, std::to_string(address_.port), Resolver::flags(),
+      [this, closed = closed_](const ErrorCode& error, const Resolver::results_type& found) {
+        if (*closed) return;
+        error ? failed(error.message()) : connect(found);
+      });
 }
 
 void Dialer::connect(const Resolver::results_type& endpoints) {
@@ -50,7 +53,7 @@ void Dialer::connect(const Resolver::results_type& endpoints) {
   asio::async_connect(
       attempt_, endpoints, [this](const ErrorCode& error, const Tcp::endpoint& reached) {
         timer_.cancel();
-        if (closed_) return;
+        if (*closed_) return;
         if (error)
           return failed(error == asio::error::operation_aborted ? "no answer" : error.message());
         // Retrying a local port for long enough ends in a socket that is connected to itself.
@@ -78,7 +81,7 @@ void Dialer::retry(const std::string& why) {
 void Dialer::after(std::chrono::milliseconds delay, std::function<void()> action) {
   timer_.expires_after(delay);
   timer_.async_wait([this, action = std::move(action)](const ErrorCode& error) {
-    if (!error && !closed_) action();
+    if (!error && !*closed_) action();
   });
 }
 

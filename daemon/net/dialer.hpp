@@ -10,9 +10,11 @@ class Dialer {
   // `name` begins its lines in the log.
   Dialer(EventLoop& loop, std::string name, Address address);
 
-  // `on_pause` is told why an attempt failed, or nothing after a connection has ended.
+  // `on_pause` is told why an attempt failed, or nothing after a connection has ended. The first
+  // connection is the inherited one, if there is any.
   void start(std::function<void(Socket)> on_connection,
-             std::function<void(const std::string&)> on_pause);
+             std::function<void(const std::string&)> on_pause,
+             std::vector<Descriptor> inherited = {});
 
   // The connection has ended. Only one that was of use makes the pauses short again.
   void redial(bool was_of_use);
@@ -36,7 +38,8 @@ class Dialer {
   Socket attempt_;
   Timer timer_;
   std::chrono::milliseconds pause_;
-  bool closed_ = false;
+  // Looking up a name cannot be cancelled, and may outlast the dialer.
+  const std::shared_ptr<bool> closed_ = std::make_shared<bool>();
   std::string last_failure_;
   log::Throttle failures_{log::Level::warning};
 };

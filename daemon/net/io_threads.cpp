@@ -4,6 +4,7 @@
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
 
 namespace spectrad {
 
@@ -23,6 +24,12 @@ EventLoop& IoThreads::next() {
     ::pthread_setname_np(threads_.back().native_handle(), name_.c_str());
   }
   return *loops_[handed_out_++ % most_];
+}
+
+std::weak_ptr<const void> IoThreads::probe() {
+  const auto answer = std::make_shared<bool>();
+  for (const auto& loop : loops_) boost::asio::post(*loop, [answer] {});
+  return answer;
 }
 
 void IoThreads::stop() {

@@ -1,8 +1,8 @@
 // Threads that each run one event loop. What lives on a loop is touched by its thread alone, so
 // it needs no lock.
 //
-// Handlers hold plain pointers to inputs and outputs. So `stop` comes first, then those are
-// destroyed, then the loops.
+// Handlers hold plain pointers to inputs and outputs. So those are destroyed after `stop`, or once
+// they have closed and a probe that was sent since has been answered.
 #pragma once
 
 #include <memory>
@@ -29,6 +29,9 @@ class IoThreads {
   EventLoop& next();
   Count most() const { return most_; }
   void stop();
+
+  // It expires when every loop has run all that was waiting there.
+  std::weak_ptr<const void> probe();
 
  private:
   std::string name_;

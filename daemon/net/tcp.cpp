@@ -10,6 +10,14 @@ std::string peer_of(const Socket& socket) {
   return error ? "(already gone)" : Address{peer.address().to_string(), peer.port()}.text();
 }
 
+IpAddress ip_of(const Socket& socket) {
+  ErrorCode error;
+  const asio::ip::address peer = socket.remote_endpoint(error).address();
+  if (error) return {};
+  return (peer.is_v4() ? make_address_v6(asio::ip::v4_mapped, peer.to_v4()) : peer.to_v6())
+      .to_bytes();
+}
+
 void keep_alive(Socket& socket) {
   const auto set = [&socket](int level, int option, int value) {
     ::setsockopt(socket.native_handle(), level, option, &value, sizeof(value));
@@ -26,50 +34,20 @@ void turn_away(Socket& socket) {
   socket.close(ignored);
 }
 
-Listener::Listener(EventLoop& loop, const Address& address)
-    : acceptor_(loop), pause_(loop), address_(address) {
-  try {
-    const auto found =
-        Resolver(loop).resolve(address.host, std::to_string(address.port), Resolver::passive);
-    // "localhost" also names ::1, and most senders try only IPv4.
-    Tcp::endpoint endpoint = *found.begin();
-    for (const auto& entry : found) {
-      if (!endpoint.address().is_v4() && entry.endpoint().address().is_v4()) endpoint = entry;
-    }
-    acceptor_.open(endpoint.protocol());
-    acceptor_.set_option(Socket::reuse_address(true));
-    acceptor_.bind(endpoint);
-    acceptor_.listen();
-    address_.port = acceptor_.local_endpoint().port();
-  } catch (const boost::system::system_error& error) {
-    throw Refusal(fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
-  }
+Tcp::endpoint local_endpoint(const Descriptor& socket) {
+  Tcp::endpoint endpoint;
+  auto size = static_cast<socklen_t>(endpoint.capacity());
+  check_call(::getsockname(socket.get(), endpoint.data(), &size), "ask a socket for its address");
+  return endpoint;
 }
 
-void Listener::start(std::function<void(Socket)> on_connection) {
-  on_connection_ = std::move(on_connection);
-  asio::post(acceptor_.get_executor(), [this] { accept(); });
+Socket adopt(EventLoop& loop, Descriptor socket) {
+  const Tcp protocol = local_endpoint(socket).protocol();
+  return {loop, protocol, socket.release()};
 }
 
-void Listener::close() {
-  ErrorCode ignored;
-  acceptor_.close(ignored);
-}
-
-void Listener::accept() {
-  if (!acceptor_.is_open()) return;
-  acceptor_.async_accept([this](const ErrorCode& error, Socket socket) {
-    if (!acceptor_.is_open()) return;
-    if (!error) {
-      on_connection_(std::move(socket));
-      return accept();
-    }
-    // Out of descriptors, most likely. The connection is still queued, so retrying at once would
-    // spin.
-    failures_("cannot accept a connection on {}: {}", address_.text(), error.message());
-    pause_.expires_after(std::chrono::milliseconds(200));
-    pause_.async_wait([this](const ErrorCode& /*error*/) { accept(); });
-  });
+Descriptor release(Socket& socket) {
+  return Descriptor(socket.release());
 }
 
 }  // namespace spectrad

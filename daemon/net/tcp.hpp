@@ -1,4 +1,4 @@
-// Asio's TCP as this program uses it, and a listener. Only source files include this.
+// Asio's TCP as this program uses it. Only source files include this.
 #pragma once
 
 #include <functional>
@@ -9,9 +9,11 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "config/access.hpp"
 #include "config/address.hpp"
 #include "daemon/log/log.hpp"
 #include "daemon/net/io_threads.hpp"
+#include "pipeline/link/descriptor.hpp"
 
 namespace spectrad {
 
@@ -28,6 +30,7 @@ using Timer = asio::basic_waitable_timer<std::chrono::steady_clock,
 constexpr Count most_in_transit = 64 * MiB;
 
 std::string peer_of(const Socket& socket);
+IpAddress ip_of(const Socket& socket);  // The peer's. All zeros if it has gone.
 
 // Has the kernel probe a silent peer, so that one that vanished is noticed in about ten seconds.
 void keep_alive(Socket& socket);
@@ -35,24 +38,9 @@ void keep_alive(Socket& socket);
 // Closes with a reset, which the peer cannot mistake for having been served.
 void turn_away(Socket& socket);
 
-class Listener {
- public:
-  // Binds at once. Throws Refusal if it cannot.
-  Listener(EventLoop& loop, const Address& address);
-
-  void start(std::function<void(Socket)> on_connection);
-  void close();
-
-  const Address& address() const { return address_; }  // With the port that it was given.
-
- private:
-  void accept();
-
-  asio::basic_socket_acceptor<Tcp, EventLoop::executor_type> acceptor_;
-  Timer pause_;
-  Address address_;
-  std::function<void(Socket)> on_connection_;
-  log::Throttle failures_{log::Level::warning};
-};
+// Between Asio and the plain descriptors that pass from one owner to the next.
+Tcp::endpoint local_endpoint(const Descriptor& socket);
+Socket adopt(EventLoop& loop, Descriptor socket);
+Descriptor release(Socket& socket);
 
 }  // namespace spectrad

@@ -8,6 +8,12 @@
 
 namespace spectrad {
 
+// A description, as readers are told it.
+struct Greeting {
+  std::string line;
+  std::string raw_form;
+};
+
 // One message as it goes on the wire. All the readers of an output share it.
 struct Packet {
   std::string line;
@@ -15,6 +21,7 @@ struct Packet {
   std::shared_ptr<const void> payload_owner;
   Count bytes = 0;             // That it keeps in memory.
   std::optional<Gap> instead;  // What a slow reader is told in its place. None if it must be sent.
+  std::shared_ptr<const Greeting> greeting;  // A reader is told this first, unless it has been.
 
   // Points into the delivery, so that the stream waits until the packet is gone.
   static std::shared_ptr<Packet> lending(const DeliveryPointer& delivery, bool raw);

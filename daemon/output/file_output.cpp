@@ -2,110 +2,95 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
-#include <utility>
 
-#include "daemon/log/log.hpp"
-#include "daemon/output/npy_file.hpp"
-#include "pipeline/plan/text.hpp"
+#include "daemon/output/file_writer.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 namespace {
 
+constexpr auto care_interval = std::chrono::seconds(1);
+
+// A disk can keep a thread waiting, so each file has its own.
 class FileOutput final : public Output {
  public:
   FileOutput(const FileTarget& target, const Description& description)
-      : target_(target),
-        description_(description),
-        name_(description.name()),
-        file_(std::make_unique<NpyFile>(target, description)) {}
+      : writer_(target, description), location_(writer_.path()) {}
 
   std::string kind() const override { return "file"; }
   std::string location() const override {
     const std::scoped_lock lock(mutex_);
-    return file_->path();
+    return location_;
   }
 
   OutputStatus status() const override {
     const std::scoped_lock lock(mutex_);
-    return status_;
+    OutputStatus status = status_;
+    status.flushed = queue_.empty();
+    return status;
   }
 
-  void start() override {
+  void start(std::vector<Descriptor> /*inherited*/) override {
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
-  // The queue needs no bound of its own: the stream waits for what is in it.
   void deliver(const DeliveryPointer& delivery) override {
-    const std::scoped_lock lock(mutex_);
-    queue_.push_back(delivery);
-    changed_.notify_one();
+    enqueue([this, delivery] { writer_.write(*delivery); });
+  }
+
+  void switch_to(const Description& description, SampleIndex /*first_sample*/) override {
+    enqueue([this, description] { writer_.switch_to(description); });
+  }
+
+  void revise(const OutputConfig& config) override {
+    enqueue([this, target = std::get<FileTarget>(config.target)] { writer_.revise(target); });
+  }
+
+  void close() override {
+    enqueue([this] { writer_.close(); });
   }
 
   void finish() override {
     thread_ = {};
-    file_->finish();
+    writer_.finish();
   }
 
  private:
+  // The queue needs no bound of its own: the stream waits for what is in it.
+  void enqueue(std::function<void()> step) {
+    const std::scoped_lock lock(mutex_);
+    queue_.push_back(std::move(step));
+    changed_.notify_one();
+  }
+
   void run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    while (changed_.wait(lock, stop, [this] { return !queue_.empty(); }) &&
-           !stop.stop_requested()) {
-      const DeliveryPointer delivery = std::move(queue_.front());
-      queue_.pop_front();
-      OutputStatus status = status_;
+    for (Instant next_care = Clock::now(); !stop.stop_requested();) {
+      const bool has_step =
+          changed_.wait_until(lock, stop, next_care, [this] { return !queue_.empty(); });
+      std::function<void()> step = has_step ? std::move(queue_.front()) : nullptr;
       lock.unlock();
-      write(*delivery, status);
-      lock.lock();
-      status_ = std::move(status);
-    }
-  }
-
-  // What cannot be written becomes a gap, which is noted as soon as anything can be.
-  void write(const Delivery& delivery, OutputStatus& status) {
-    const auto* results = std::get_if<Results>(&delivery);
-    try {
-      if (file_->orphaned()) start_afresh();
-      if (unwritten_) file_->append(*unwritten_);
-      unwritten_.reset();
-      std::visit([this](const auto& item) { file_->append(item); }, delivery);
-      if (results != nullptr && !std::exchange(status.problem, "").empty()) {
-        log::info("{}: {} can be written again", name_, location());
+      if (step) std::exchange(step, nullptr)();
+      if (Clock::now() >= next_care) {
+        writer_.look_after();
+        next_care = Clock::now() + care_interval;
       }
-    } catch (const std::runtime_error& error) {
-      const auto* failed_call = dynamic_cast<const std::system_error*>(&error);
-      status.problem = failed_call == nullptr ? error.what()
-                                              : fmt::format("cannot write {}: {}", location(),
-                                                            failed_call->code().message());
-      if (results == nullptr) return failures_("{}: {}", name_, status.problem);
-      if (!unwritten_) unwritten_ = results->as_gap(GapCause::disk_full);
-      unwritten_->samples = results->first_sample + results->samples - unwritten_->first_sample;
-      status.samples_lost += results->samples;
-      failures_("{}: {}; lost {} from sample {} on", name_, status.problem,
-                plural(results->count, "result"), results->first_sample);
+      lock.lock();
+      if (has_step) queue_.pop_front();
+      status_ = writer_.status();
+      location_ = writer_.path();
     }
   }
 
-  void start_afresh() {
-    if (target_.replace) throw std::system_error(ENOENT, std::generic_category());
-    auto fresh = std::make_unique<NpyFile>(target_, description_);
-    failures_("{}: {} was deleted; going on in {}", name_, location(), fresh->path().native());
-    const std::scoped_lock lock(mutex_);
-    file_ = std::move(fresh);
-  }
-
-  const FileTarget target_;
-  const Description description_;
-  const std::string name_;
-  std::unique_ptr<NpyFile> file_;  // Replaced only by the thread, and under the mutex.
-  std::optional<Gap> unwritten_;
-  log::Throttle failures_{log::Level::error};
+  FileWriter writer_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<DeliveryPointer> queue_;
+  std::deque<std::function<void()>> queue_;
   OutputStatus status_;
+  std::string location_;
   std::jthread thread_;
 };
 

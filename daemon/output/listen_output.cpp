@@ -4,7 +4,7 @@
 #include <atomic>
 #include <boost/asio/write.hpp>
 
-#include "daemon/net/tcp.hpp"
+#include "daemon/net/listener.hpp"
 #include "daemon/output/backlog.hpp"
 #include "daemon/output/wire.hpp"
 #include "pipeline/plan/clock.hpp"
@@ -18,25 +18,92 @@ constexpr std::size_t most_readers = 64;
 // Readers have nothing to say. A little is let pass, for keys pressed in a terminal.
 constexpr std::size_t most_bytes_from_reader = 4096;
 
+// When there is no room for another, a reader that has taken nothing for so long makes way.
+constexpr auto stuck_for = std::chrono::seconds(5);
+
 class ListenOutput final : public Output {
  public:
-  ListenOutput(const ListenTarget& target, const Description& description, EventLoop& loop)
+  ListenOutput(const ListenTarget& target, const Description& description,
+               std::shared_ptr<const Port> port, EventLoop& loop)
       : target_(target),
         name_(description.name()),
-        greeting_(std::make_shared<Packet>(Packet{target.raw ? "" : wire::line(description)})),
+        greeting_(greeting_for(description, {})),
         loop_(loop),
-        listener_(loop, target.address) {}
+        listener_(loop, std::move(port), target.access) {}
 
   std::string kind() const override { return "listen"; }
   std::string location() const override { return listener_.address().text(); }
-  OutputStatus status() const override { return {reader_count_, samples_lost_, "", busy_ == 0}; }
-
-  void start() override {
-    listener_.start([this](Socket socket) { admit(std::move(socket)); });
+  OutputStatus status() const override {
+    return {reader_count_, samples_lost_, "", busy_ == 0, closed_};
   }
 
+  void start(std::vector<Descriptor> inherited) override {
+    asio::post(loop_, [this, sockets = std::move(inherited)]() mutable {
+      for (Descriptor& descriptor : sockets) {
+        Socket socket = adopt(loop_, std::move(descriptor));
+        if (listener_.lets_in(socket)) admit(std::move(socket));
+      }
+      listener_.start([this](Socket socket) { admit(std::move(socket)); });
+    });
+  }
+
+  void switch_to(const Description& description, SampleIndex first_sample) override {
+    asio::post(loop_, [this, greeting = greeting_for(description, first_sample)] {
+      greeting_ = greeting;
+      for (const ReaderPointer& reader : std::vector(readers_))
+        offer(reader, nothing_but(greeting));
+    });
+  }
+
+  void revise(const OutputConfig& config) override {
+    asio::post(loop_, [this, target = std::get<ListenTarget>(config.target)] {
+      const bool waited = std::exchange(target_.wait_when_slow, target.wait_when_slow);
+      if (!target.wait_when_slow) {
+        unclaimed_ = {};
+        // What a stuck reader holds would keep the stream waiting still.
+        for (const ReaderPointer& reader : std::vector(readers_)) {
+          if (waited && is_stuck(reader)) dismiss(reader, "was too slow");
+        }
+      }
+      const auto may_stay = listener_.restrict_to(target.access);
+      for (const ReaderPointer& reader : std::vector(readers_)) {
+        if (!may_stay(ip_of(reader->socket)))
+          dismiss(reader, "is no longer allowed, and was disconnected");
+      }
+    });
+  }
+
+  void stop_admitting() override {
+    asio::post(loop_, [this] { listener_.close(); });
+  }
+
+  void close() override {
+    asio::post(loop_, [this] {
+      listener_.close();
+      awake_until_ = {};
+      target_.wait_when_slow = false;
+      unclaimed_ = {};
+      for (const ReaderPointer& reader : std::vector(readers_)) {
+        if (reader->sending) {
+          turn_away(reader->socket);
+          dismiss(reader, "had not taken its last results, and was disconnected");
+        } else {
+          released_.push_back(release(reader->socket));
+        }
+      }
+      readers_.clear();
+      closed_ = true;
+    });
+  }
+
+  std::vector<Descriptor> release_readers() override { return std::move(released_); }
+
   void deliver(const DeliveryPointer& delivery) override {
-    asio::post(loop_, [this, delivery] { publish(delivery); });
+    ++busy_;
+    asio::post(loop_, [this, delivery] {
+      publish(delivery);
+      --busy_;
+    });
   }
 
   void expect_results() override {
@@ -53,6 +120,8 @@ class ListenOutput final : public Output {
     std::string peer;
     Backlog backlog;
     PacketPointer sending;
+    Instant sending_since;
+    std::shared_ptr<const Greeting> told;
     std::vector<asio::const_buffer> pieces;  // Of that. A volume has too many to copy at each step.
     std::size_t bytes_heard = 0;
     bool silent = false;  // It has closed its own direction, or is gone: only a write can tell.
@@ -60,10 +129,25 @@ class ListenOutput final : public Output {
   };
   using ReaderPointer = std::shared_ptr<Reader>;
 
+  std::shared_ptr<const Greeting> greeting_for(const Description& description,
+                                               std::optional<SampleIndex> first_sample) const {
+    return std::make_shared<Greeting>(Greeting{
+        target_.raw ? "" : wire::line(description, first_sample), wire::raw_form(description)});
+  }
+
+  static PacketPointer nothing_but(std::shared_ptr<const Greeting> greeting) {
+    return std::make_shared<Packet>(Packet{.greeting = std::move(greeting)});
+  }
+
+  static bool is_stuck(const ReaderPointer& reader) {
+    return reader->sending && Clock::now() - reader->sending_since > stuck_for;
+  }
+
   void admit(Socket socket) {
-    if (const auto silent = std::ranges::find(readers_, true, &Reader::silent);
-        readers_.size() == most_readers && silent != readers_.end()) {
-      dismiss(ReaderPointer(*silent), "made way for another");
+    const auto idle = std::ranges::find_if(
+        readers_, [](const auto& reader) { return reader->silent || is_stuck(reader); });
+    if (readers_.size() == most_readers && idle != readers_.end()) {
+      dismiss(ReaderPointer(*idle), "made way for another");
     }
     if (readers_.size() == most_readers) {
       warnings_("{}: turned away reader {}, because the limit is {} readers", name_,
@@ -79,7 +163,8 @@ class ListenOutput final : public Output {
     reader_count_ = std::ssize(readers_);
     connections_("{}: reader {} connected", name_, peer);
     reader->backlog = std::exchange(unclaimed_, {});
-    write(reader, greeting_);
+    reader->backlog.push(nothing_but(greeting_));
+    write(reader, reader->backlog.pop());
     listen_to(reader);
   }
 
@@ -91,6 +176,7 @@ class ListenOutput final : public Output {
     awake_until_ = {};
     if (readers_.empty() && !target_.wait_when_slow) return;
     const std::shared_ptr<Packet> packet = Packet::lending(delivery, target_.raw);
+    packet->greeting = greeting_;
     if (readers_.empty()) return unclaimed_.push(packet);
     if (!target_.wait_when_slow) packet->detach();
     for (const ReaderPointer& reader : std::vector(readers_)) offer(reader, packet);
@@ -114,11 +200,23 @@ class ListenOutput final : public Output {
   }
 
   void write(const ReaderPointer& reader, PacketPointer packet) {
-    std::vector<asio::const_buffer>& pieces = reader->pieces = {asio::buffer(packet->line)};
+    std::vector<asio::const_buffer>& pieces = reader->pieces = {};
+    if (packet->greeting && packet->greeting != reader->told) {
+      if (target_.raw && reader->told && reader->told->raw_form != packet->greeting->raw_form) {
+        reader->sending = std::move(packet);
+        return dismiss(reader,
+                       "was disconnected, since bare payloads cannot tell it of their new shape");
+      }
+      reader->told = packet->greeting;
+      pieces.push_back(asio::buffer(reader->told->line));
+    }
+    pieces.push_back(asio::buffer(packet->line));
     for (const auto& piece : packet->payload) pieces.emplace_back(piece.data(), piece.size());
     reader->sending = std::move(packet);
     ++busy_;
-    const auto unlimited = [](const ErrorCode& error, std::size_t /*sent*/) {
+    const auto unlimited = [&since = reader->sending_since](const ErrorCode& error,
+                                                            std::size_t /*sent*/) {
+      since = Clock::now();
       return error ? 0 : std::size_t{MiB};
     };
     asio::async_write(reader->socket, std::span(std::as_const(pieces)), unlimited,
@@ -148,7 +246,8 @@ class ListenOutput final : public Output {
   void probe(const ReaderPointer& reader) {
     if (!reader->socket.is_open()) return;
     reader->silent = true;
-    offer(reader, greeting_);
+    if (!reader->sending) reader->told = std::make_shared<Greeting>(*reader->told);
+    offer(reader, nothing_but(greeting_));
     reader->socket.async_wait(Socket::wait_error, [this, reader](const ErrorCode& /*error*/) {
       dismiss(reader, "left");
     });
@@ -162,25 +261,26 @@ class ListenOutput final : public Output {
     reader->socket.close(ignored);
     // What the last reader of a waiting output was not sent is kept for the next.
     const bool keep = target_.wait_when_slow && readers_.empty();
-    if (keep && reader->sending && reader->sending != greeting_) unclaimed_.push(reader->sending);
-    while (!reader->backlog.empty()) {
-      if (PacketPointer packet = reader->backlog.pop(); keep && packet != greeting_) {
-        unclaimed_.push(std::move(packet));
-      }
-    }
+    const auto pass_on = [&](PacketPointer packet) {
+      if (keep && packet && packet->bytes > 0) unclaimed_.push(std::move(packet));
+    };
+    pass_on(reader->sending);
+    while (!reader->backlog.empty()) pass_on(reader->backlog.pop());
   }
 
-  const ListenTarget target_;
+  ListenTarget target_;
   const std::string name_;
-  const PacketPointer greeting_;
+  std::shared_ptr<const Greeting> greeting_;
   EventLoop& loop_;
   Listener listener_;
   std::vector<ReaderPointer> readers_;
+  std::vector<Descriptor> released_;
   Backlog unclaimed_;
   Instant awake_until_;
   std::atomic<Count> reader_count_ = 0;
   std::atomic<Count> samples_lost_ = 0;
   std::atomic<Count> busy_ = 0;
+  std::atomic<bool> closed_ = false;
   log::Throttle connections_{log::Level::info};
   log::Throttle warnings_{log::Level::warning};
 };
@@ -188,8 +288,9 @@ class ListenOutput final : public Output {
 }  // namespace
 
 std::unique_ptr<Output> listen_for_readers(const ListenTarget& target,
-                                           const Description& description, EventLoop& loop) {
-  return std::make_unique<ListenOutput>(target, description, loop);
+                                           const Description& description,
+                                           std::shared_ptr<const Port> port, EventLoop& loop) {
+  return std::make_unique<ListenOutput>(target, description, std::move(port), loop);
 }
 
 }  // namespace spectrad

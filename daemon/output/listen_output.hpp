@@ -6,6 +6,7 @@
 namespace spectrad {
 
 std::unique_ptr<Output> listen_for_readers(const ListenTarget& target,
-                                           const Description& description, EventLoop& loop);
+                                           const Description& description,
+                                           std::shared_ptr<const Port> port, EventLoop& loop);
 
 }  // namespace spectrad

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "daemon/output/wire.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -16,31 +15,8 @@ namespace fs = std::filesystem;
 // Room for any shape, so that the header never moves the data.
 constexpr Count header_bytes = 192;
 
-fs::path notes_path(const fs::path& path) {
-  return path.string() + ".jsonl";
-}
-
-fs::path with_time(const fs::path& pattern) {
-  constexpr std::string_view field = "{time}";
-  std::string name = pattern.filename();
-  if (const std::size_t at = name.find(field); at != std::string::npos) {
-    name.replace(at, field.size(), Timestamp::now().compact());
-  }
-  return pattern.parent_path() / name;
-}
-
-fs::path numbered(const fs::path& path, Count number) {
-  if (number == 0) return path;
-  return path.parent_path() /
-         fmt::format("{}-{}{}", path.stem().string(), number, path.extension().string());
-}
-
-// None if the name is taken.
-Descriptor create_new(const fs::path& path) {
-  Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file && errno != EEXIST) throw_errno("create it");
-  return file;
-}
+// Taken ahead where the file system can, so that a full disk still has room to say so.
+constexpr Count spare_note_bytes = 4 * KiB;
 
 void cut_back(const Descriptor& file, Count bytes) {
   check_call(::ftruncate(file.get(), bytes), "take back a failed write");
@@ -48,47 +24,53 @@ void cut_back(const Descriptor& file, Count bytes) {
 
 }  // namespace
 
-NpyFile::NpyFile(const FileTarget& target, Description description)
-    : description_(std::move(description)),
-      replace_(target.replace),
-      path_(with_time(target.path)) {
-  try {
-    if (replace_ && fs::is_directory(path_))
-      throw std::system_error(EISDIR, std::generic_category());
-    const fs::path first = replace_ ? fs::path(path_.string() + ".part") : path_;
-    for (Count number = 0; !create(numbered(first, number));) ++number;
-    if (!replace_) path_ = written_path_;
-    write_header(0);
-    note(wire::line(description_));
-  } catch (const std::system_error& error) {
-    remove();
-    throw Refusal(
-        fmt::format("cannot write {}: {}", printable(path_.string()), error.code().message()));
-  }
+fs::path notes_path(const fs::path& path) {
+  return path.string() + ".jsonl";
 }
+
+// The notes claim the name. The data get it only with their header, so that they always open.
+std::unique_ptr<NpyFile> NpyFile::create(const fs::path& path, Description description) {
+  if (fs::exists(fs::symlink_status(path))) return nullptr;
+  Descriptor notes(::open(notes_path(path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!notes && errno == EEXIST) return nullptr;
+  if (!notes) throw_errno("create it");
+  std::unique_ptr<NpyFile> file(new NpyFile(path, std::move(description), std::move(notes)));
+  file->note(wire::line(file->description_), 0);
+  file->keep_ = false;
+  const fs::path draft = path.string() + ".new";
+  file->data_ = Descriptor(check_call(
+      ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "create it"));
+  try {
+    file->write_header(0);
+    fs::rename(draft, path);
+  } catch (const std::system_error&) {
+    file->data_ = {};
+    ::unlink(draft.c_str());
+    throw;
+  }
+  return file;
+}
+
+NpyFile::NpyFile(fs::path path, Description description, Descriptor notes)
+    : path_(std::move(path)), description_(std::move(description)), notes_(std::move(notes)) {}
 
 NpyFile::~NpyFile() {
-  if (!keep_) remove();
+  if (!keep_) discard();
 }
 
-void NpyFile::remove() const {
-  if (orphaned()) return;  // The name may be another file's by now.
-  std::error_code ignored;
-  if (data_) fs::remove(written_path_, ignored);
-  if (notes_) fs::remove(notes_path(written_path_), ignored);
+void NpyFile::discard() {
+  if (orphaned()) return;  // An orphan's name may be another file's by now.
+  if (data_) ::unlink(path_.c_str());
+  ::unlink(notes_path(path_).c_str());
+}
+
+Count NpyFile::bytes() const {
+  return header_bytes + rows_ * description_.result_bytes();
 }
 
 bool NpyFile::orphaned() const {
   struct stat status {};
   return ::fstat(data_.get(), &status) == 0 && status.st_nlink == 0;
-}
-
-bool NpyFile::create(const fs::path& path) {
-  written_path_ = path;
-  data_ = create_new(path);
-  notes_ = data_ ? create_new(notes_path(path)) : Descriptor();
-  if (!notes_) remove();
-  return static_cast<bool>(notes_);
 }
 
 void NpyFile::write_header(Count rows) const {
@@ -101,29 +83,34 @@ void NpyFile::write_header(Count rows) const {
   write_at(data_, std::as_bytes(std::span(header)), 0);
 }
 
-void NpyFile::note(const std::string& line) {
+// The end goes first, since that is what can fail. A line is never shorter than one that it
+// replaces.
+void NpyFile::note(const std::string& line, Count offset) {
+  const std::span bytes = std::as_bytes(std::span(line));
   try {
-    write_at(notes_, std::as_bytes(std::span(line)), notes_bytes_);
+    write_at(notes_, bytes.subspan(notes_bytes_ - offset), notes_bytes_);
+    if (offset < notes_bytes_) write_at(notes_, bytes, offset);
   } catch (const std::system_error&) {
     cut_back(notes_, notes_bytes_);
     throw;
   }
-  if (notes_bytes_ > 0 && !replace_) keep_ = true;
-  notes_bytes_ += std::ssize(line);
+  notes_bytes_ = offset + std::ssize(line);
+  ::fallocate(notes_.get(), FALLOC_FL_KEEP_SIZE, notes_bytes_, spare_note_bytes);
+  last_gap_.reset();
+  keep_ = true;
 }
 
 void NpyFile::append(const Results& results) {
-  const Count start = header_bytes + rows_ * description_.result_bytes();
   try {
-    Count offset = start;
+    Count offset = bytes();
     for (const auto& piece : results.payload) {
       write_at(data_, piece, offset);
       offset += std::ssize(piece);
     }
-    if (last_frames_ == 0) note(wire::segment_line(results, rows_));
+    if (last_frames_ == 0) note(wire::segment_line(results, rows_), notes_bytes_);
     write_header(rows_ + results.count);
   } catch (const std::system_error&) {
-    cut_back(data_, start);
+    cut_back(data_, bytes());
     throw;
   }
   rows_ += results.count;
@@ -131,21 +118,32 @@ void NpyFile::append(const Results& results) {
 }
 
 void NpyFile::append(const SegmentEnd& end) {
-  note(wire::file_line(end, rows_, last_frames_));
+  note(wire::file_line(end, rows_, last_frames_), notes_bytes_);
   last_frames_ = 0;
 }
 
 void NpyFile::append(const Gap& gap) {
-  note(wire::file_line(gap, rows_));
+  std::pair noted{gap, notes_bytes_};
+  if (last_gap_ && last_gap_->first.cause == gap.cause &&
+      last_gap_->first.end() == gap.first_sample) {
+    noted = *last_gap_;
+    noted.first.samples += gap.samples;
+  }
+  note(wire::file_line(noted.first, rows_), noted.second);
+  last_gap_ = noted;
   last_frames_ = 0;
 }
 
-void NpyFile::finish() {
-  if (replace_) {
-    fs::rename(notes_path(written_path_), notes_path(path_));
-    fs::rename(written_path_, path_);
-  }
-  keep_ = true;
+void NpyFile::try_room(Count more_bytes) const {
+  const int error = ::posix_fallocate(data_.get(), bytes(), more_bytes);
+  cut_back(data_, bytes());
+  if (error != 0) throw std::system_error(error, std::generic_category());
+}
+
+void NpyFile::rename(const fs::path& path) {
+  fs::rename(notes_path(path_), notes_path(path));
+  fs::rename(path_, path);
+  path_ = path;
 }
 
 }  // namespace spectrad

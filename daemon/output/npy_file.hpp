@@ -4,21 +4,31 @@
 // crash, with whole results only.
 #pragma once
 
-#include "config/config.hpp"
+#include <filesystem>
+
 #include "daemon/engine/delivery.hpp"
 #include "pipeline/link/descriptor.hpp"
+#include "pipeline/plan/description.hpp"
 
 namespace spectrad {
 
+std::filesystem::path notes_path(const std::filesystem::path& path);
+
 class NpyFile {
  public:
-  // Throws Refusal if the files cannot be created.
-  NpyFile(const FileTarget& target, Description description);
+  // Null if the name is taken. Throws std::system_error.
+  static std::unique_ptr<NpyFile> create(const std::filesystem::path& path,
+                                         Description description);
+
   NpyFile(const NpyFile&) = delete;
   NpyFile& operator=(const NpyFile&) = delete;
   ~NpyFile();
 
   const std::filesystem::path& path() const { return path_; }
+
+  Count rows() const { return rows_; }
+  Count bytes() const;
+  bool is_used() const { return keep_; }
 
   // It has been deleted, so nobody could read what is appended.
   bool orphaned() const;
@@ -26,27 +36,28 @@ class NpyFile {
   // These throw std::system_error, and then leave both files as they were.
   void append(const Results& results);
   void append(const SegmentEnd& end);
-  void append(const Gap& gap);
+  void append(const Gap& gap);  // One that goes on from the last line's takes that line's place.
+  void try_room(Count more_bytes) const;
 
-  // A file that replaces another takes its place only now. Without this, it is removed; and so is
-  // any other that nothing was appended to.
-  void finish();
+  // A file that nothing was appended to is removed at its end, unless it is kept.
+  void keep(bool keep) { keep_ = keep; }
+  void discard();  // Removes it now.
+  void rename(const std::filesystem::path& path);
 
  private:
-  bool create(const std::filesystem::path& path);
-  void remove() const;
-  void write_header(Count rows) const;
-  void note(const std::string& line);
+  NpyFile(std::filesystem::path path, Description description, Descriptor notes);
 
-  const Description description_;
-  const bool replace_;
+  void write_header(Count rows) const;
+  void note(const std::string& line, Count offset);
+
   std::filesystem::path path_;
-  std::filesystem::path written_path_;
-  Descriptor data_;
+  const Description description_;
   Descriptor notes_;
+  Descriptor data_;
   Count notes_bytes_ = 0;
   Count rows_ = 0;
   Count last_frames_ = 0;  // Of the last row, if that is in the present segment.
+  std::optional<std::pair<Gap, Count>> last_gap_;  // If it is the last line, and where that begins.
   bool keep_ = false;
 };
 

@@ -1,15 +1,39 @@
 #include "daemon/output/output.hpp"
 
+#include <fmt/format.h>
+
 #include "daemon/output/file_output.hpp"
 #include "daemon/output/listen_output.hpp"
+#include "daemon/output/wire.hpp"
 
 namespace spectrad {
 
-std::unique_ptr<Output> make_output(const OutputConfig& config, const Description& description,
-                                    IoThreads& threads) {
+std::string identity_of(const OutputConfig& config) {
+  return std::visit(
+      Overloaded{
+          [](const ListenTarget& listen) {
+            return fmt::format("listen {}{}", listen.address.text(), listen.raw ? " raw" : "");
+          },
+          [](const FileTarget& file) { return "file " + file.path.lexically_normal().native(); }},
+      config.target);
+}
+
+std::string terms_of(const OutputConfig& config, const Description& description) {
+  const auto* listen = std::get_if<ListenTarget>(&config.target);
+  if (listen == nullptr) return {};
+  // FNV-1a, and short: it tells of a new token, and too little to find the old one by.
+  std::uint32_t digest = 2166136261U;
+  for (const unsigned char letter : listen->access.token) digest = (digest ^ letter) * 16777619U;
+  return fmt::format("{:08x} {}", digest, listen->raw ? wire::raw_form(description) : "framed");
+}
+
+std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
+                                    const Description& description, IoThreads& threads,
+                                    Ports& ports) {
   return std::visit(
       Overloaded{[&](const ListenTarget& listen) {
-                   return listen_for_readers(listen, description, threads.next());
+                   return listen_for_readers(listen, description, ports.open(listen.address, owner),
+                                             threads.next());
                  },
                  [&](const FileTarget& file) { return write_to_file(file, description); }},
       config.target);

@@ -6,6 +6,7 @@
 #include "config/config.hpp"
 #include "daemon/engine/delivery.hpp"
 #include "daemon/net/io_threads.hpp"
+#include "daemon/net/ports.hpp"
 
 namespace spectrad {
 
@@ -14,6 +15,7 @@ struct OutputStatus {
   Count samples_lost = 0;  // In gaps of this output alone.
   std::string problem;
   bool flushed = true;  // It has passed on all that it was given.
+  bool closed = false;
 };
 
 class Output {
@@ -24,19 +26,37 @@ class Output {
   virtual std::string location() const = 0;  // Its address or path.
   virtual OutputStatus status() const = 0;
 
-  virtual void start() = 0;
+  // `inherited` are readers that a predecessor with the same terms has released.
+  virtual void start(std::vector<Descriptor> inherited) = 0;
 
-  // Called on the engine's thread, so it only hands over.
+  // Called on the engine's thread, so they only hand over.
   virtual void deliver(const DeliveryPointer& delivery) = 0;
-
+  virtual void switch_to(const Description& description, SampleIndex first_sample) = 0;
   virtual void expect_results() {}
 
-  // The run has ended in good order, and nothing more will be delivered.
+  // For a configuration of the same identity.
+  virtual void revise(const OutputConfig& config) = 0;
+
+  virtual void stop_admitting() {}
+
+  // Nothing more will be delivered. It lets go of all that it holds; the status says when.
+  virtual void close() = 0;
+  virtual std::vector<Descriptor> release_readers() { return {}; }  // Once it has.
+
+  // The run has ended in good order. Once it has closed.
   virtual void finish() {}
 };
 
-// Takes its port or creates its file now, and throws Refusal if it cannot.
-std::unique_ptr<Output> make_output(const OutputConfig& config, const Description& description,
-                                    IoThreads& threads);
+// Among a product's outputs. One whose identity stays the same is kept through a reload.
+std::string identity_of(const OutputConfig& config);
+
+// Where two outputs agree in this, a reader can go on from the one to the other.
+std::string terms_of(const OutputConfig& config, const Description& description);
+
+// Takes its port or creates its file now, and throws Refusal if it cannot. `owner` is its name
+// among all the process's outputs.
+std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
+                                    const Description& description, IoThreads& threads,
+                                    Ports& ports);
 
 }  // namespace spectrad

@@ -52,12 +52,17 @@ Json to_message(const Gap& gap) {
 
 }  // namespace
 
-std::string line(const Description& description) {
+std::string raw_form(const Description& description) {
+  return description.dtype() + Json(description.shape()).dump();
+}
+
+std::string line(const Description& description, std::optional<SampleIndex> first_sample) {
   Json message{{"type", "description"},        {"version", version},
                {"stream", description.stream}, {"product", description.product},
                {"dtype", description.dtype()}, {"shape", description.shape()},
                {"unit", description.unit},     {"sample_rate", number(description.sample_rate)},
                {"hop", description.hop}};
+  if (first_sample) message["first_sample"] = *first_sample;
   if (description.samples_per_result)
     message["samples_per_result"] = *description.samples_per_result;
   if (description.noise_bandwidth) message["noise_bandwidth"] = *description.noise_bandwidth;

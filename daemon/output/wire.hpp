@@ -8,8 +8,12 @@
 
 namespace spectrad::wire {
 
-std::string line(const Description& description);
+// `first_sample` is where it has taken the place of another.
+std::string line(const Description& description, std::optional<SampleIndex> first_sample = {});
 std::string line(const Delivery& delivery);
+
+// All that a reader of bare payloads has to know to take them apart.
+std::string raw_form(const Description& description);
 
 // For a file, whose rows have no line each. `row` is the next to be written.
 std::string segment_line(const Results& first, Count row);

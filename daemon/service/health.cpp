@@ -1,7 +1,8 @@
 #include "daemon/service/health.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <array>
 
 #include "pipeline/plan/text.hpp"
 
@@ -49,7 +50,7 @@ void list_problems(const DeviceStatus& device, Health& health) {
   }
 }
 
-void list_problems(const StreamHealth& stream, Health& health, Instant now) {
+void list_problems(StreamHealth& stream, Health& health, Instant now) {
   const auto add = [&](const std::string& problem) {
     health.problems.push_back(stream.name + ": " + problem);
   };
@@ -62,10 +63,9 @@ void list_problems(const StreamHealth& stream, Health& health, Instant now) {
   }
   // A source that is being held back is not silent.
   const Duration silence = std::min(health.uptime, now - input.last_arrival);
-  if (stream.idle_timeout && silence > *stream.idle_timeout &&
-      !stream.state.starts_with("waiting")) {
-    add("no samples for " + format_duration(silence));
-  }
+  stream.silent =
+      stream.idle_timeout && silence > *stream.idle_timeout && !stream.state.starts_with("waiting");
+  if (stream.silent) add("no samples for " + format_duration(silence));
   for (const OutputHealth& output : stream.outputs) {
     if (!output.status.problem.empty()) add(output.status.problem);
   }
@@ -74,8 +74,22 @@ void list_problems(const StreamHealth& stream, Health& health, Instant now) {
 }  // namespace
 
 std::string_view name_of(DeviceState state) {
-  constexpr std::array names{"starting", "running", "restarting", "quarantined", "reserve"};
-  return names.at(static_cast<std::size_t>(state));
+  return device_states.at(static_cast<std::size_t>(state));
+}
+
+std::string summarise(const Health& health) {
+  std::vector<std::string> notes = health.problems;
+  if (notes.empty()) {
+    notes.push_back(
+        fmt::format("{} of {} running, {} of {} flowing",
+                    std::ranges::count(health.devices, DeviceState::running, &DeviceStatus::state),
+                    plural(std::ssize(health.devices), "device"),
+                    std::ranges::count(health.streams, "flowing", &StreamHealth::state),
+                    plural(std::ssize(health.streams), "stream")));
+  }
+  if (!health.reloads.refusal.empty())
+    notes.push_back("the last reload was refused: " + health.reloads.refusal);
+  return fmt::format("{}: {}", health.status, fmt::join(notes, "; "));
 }
 
 void judge(Health& health, Instant now) {

@@ -7,11 +7,19 @@
 
 namespace spectrad {
 
+constexpr std::array<std::string_view, 4> statuses{"ok", "degraded", "starting", "down"};
+constexpr std::array<std::string_view, 5> device_states{"starting", "running", "restarting",
+                                                        "quarantined", "reserve"};
+constexpr std::array<std::string_view, 8> stream_states{
+    "flowing",  "idle",  "connecting", "waiting_for_output", "waiting_for_device",
+    "dropping", "ended", "failed"};
+
 struct OutputHealth {
   std::string product;
   std::string kind;
   std::string location;
   OutputStatus status;
+  std::string name;  // As configured, whichever file or port it has at present.
 };
 
 struct StreamHealth {
@@ -22,7 +30,14 @@ struct StreamHealth {
   InputStatus input;
   StreamStatus engine;
   std::vector<OutputHealth> outputs;
-  std::string state;  // Set by `judge`.
+  std::string state;    // Set by `judge`,
+  bool silent = false;  // as this is: past its idle_timeout.
+};
+
+struct Reloads {
+  Count applied = 0;
+  Count refused = 0;
+  std::string refusal;  // If the last was refused.
 };
 
 struct Health {
@@ -31,6 +46,7 @@ struct Health {
   std::vector<StreamHealth> streams;
   std::string status;                 // Set by `judge`,
   std::vector<std::string> problems;  // with its reasons.
+  Reloads reloads;
 
   bool serving() const { return status == "ok" || status == "degraded"; }
 };
@@ -38,6 +54,7 @@ struct Health {
 void judge(Health& health, Instant now);
 
 std::string_view name_of(DeviceState state);
+std::string summarise(const Health& health);  // In a line.
 std::string to_json(const Health& health);
 
 }  // namespace spectrad

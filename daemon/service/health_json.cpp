@@ -49,9 +49,9 @@ Json describe(const StreamHealth& stream) {
           {"state", stream.state},
           {"samples_received", stream.engine.ring.samples_received},
           {"samples_dropped", stream.engine.ring.samples_dropped},
-          {"samples_failed", stream.engine.failed_samples},
-          {"non_finite_samples", stream.engine.non_finite_samples},
-          {"results", stream.engine.results},
+          {"samples_failed", stream.engine.tally.failed_samples},
+          {"non_finite_samples", stream.engine.tally.non_finite_samples},
+          {"results", stream.engine.tally.results},
           {"ring_fill", rounded(stream.engine.ring.fill)},
           {"input", input},
           {"outputs", outputs}};
@@ -65,6 +65,8 @@ std::string to_json(const Health& health) {
             {"uptime_seconds", rounded(Seconds(health.uptime).count())},
             {"devices", Json::array()},
             {"streams", Json::array()}};
+  json["reloads"] = {{"applied", health.reloads.applied}, {"refused", health.reloads.refused}};
+  if (!health.reloads.refusal.empty()) json["reloads"]["last_refusal"] = health.reloads.refusal;
   for (const DeviceStatus& device : health.devices) json["devices"].push_back(describe(device));
   for (const StreamHealth& stream : health.streams) json["streams"].push_back(describe(stream));
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -22,21 +22,33 @@ struct Activity {
   void add(const StreamHealth& now, const StreamHealth& before) {
     samples += now.engine.ring.samples_received - before.engine.ring.samples_received;
     dropped += now.engine.ring.samples_dropped - before.engine.ring.samples_dropped;
-    results += now.engine.results - before.engine.results;
+    results += now.engine.tally.results - before.engine.tally.results;
     for (const OutputHealth& output : now.outputs) readers += output.status.readers;
     fill = std::max(fill, now.engine.ring.fill);
   }
 };
 
+// A reload may have added, removed or moved streams since.
+void line_up(Health& earlier, const Health& now) {
+  if (std::ranges::equal(earlier.streams, now.streams, {}, &StreamHealth::name,
+                         &StreamHealth::name))
+    return;
+  const std::vector<StreamHealth> streams = std::exchange(earlier.streams, {});
+  for (const StreamHealth& stream : now.streams) {
+    const auto same = std::ranges::find(streams, stream.name, &StreamHealth::name);
+    earlier.streams.push_back(same != streams.end() ? *same : StreamHealth{stream.name});
+  }
+}
+
 }  // namespace
 
-void RateLog::update(const Health& health) {
-  previous_.streams.resize(health.streams.size());
-  at_last_line_.streams.resize(health.streams.size());
+void RateLog::update(const Health& health, Seconds interval) {
+  line_up(previous_, health);
+  line_up(at_last_line_, health);
   for (std::size_t index = 0; index < health.streams.size(); ++index) {
     const StreamHealth& stream = health.streams[index];
-    const Count fresh =
-        stream.engine.non_finite_samples - previous_.streams[index].engine.non_finite_samples;
+    const Count fresh = stream.engine.tally.non_finite_samples -
+                        previous_.streams[index].engine.tally.non_finite_samples;
     if (fresh > 0)
       non_finite_("{}: read {} as 0, for being NaN or infinite; is the format right?", stream.name,
                   plural(fresh, "sample"));
@@ -47,7 +59,7 @@ void RateLog::update(const Health& health) {
     log::info("health is ok again");
   }
   previous_ = health;
-  if (health.uptime - at_last_line_.uptime >= interval_) {
+  if (health.uptime - at_last_line_.uptime >= interval) {
     log_rates(health);
     at_last_line_ = health;
   }
@@ -69,10 +81,11 @@ void RateLog::log_rates(const Health& health) {
   }
   if (lines.size() > most_lines) lines = {{fmt::format("{} streams: active", lines.size()), total}};
   for (const auto& [label, activity] : lines) {
-    log::info("{}, {} in, {:.4g} results/s out, ring {:.0f}% full, {} dropped, {}", label,
-              format_si(static_cast<double>(activity.samples) / seconds, "S/s"),
-              static_cast<double>(activity.results) / seconds, 100 * activity.fill,
-              activity.dropped, plural(activity.readers, "reader"));
+    log::routine(fmt::format("{}, {} in, {:.4g} results/s out, ring {:.0f}% full, {} dropped, {}",
+                             label,
+                             format_si(static_cast<double>(activity.samples) / seconds, "S/s"),
+                             static_cast<double>(activity.results) / seconds, 100 * activity.fill,
+                             activity.dropped, plural(activity.readers, "reader")));
   }
   if (!std::exchange(was_idle_, lines.empty()) && lines.empty()) log::info("all streams are idle");
 }

@@ -7,14 +7,11 @@ namespace spectrad {
 
 class RateLog {
  public:
-  explicit RateLog(Seconds interval) : interval_(interval) {}
-
-  void update(const Health& health);
+  void update(const Health& health, Seconds interval);
 
  private:
   void log_rates(const Health& health);
 
-  Seconds interval_;
   Health at_last_line_;
   Health previous_;
   bool was_idle_ = true;

@@ -1,245 +1,253 @@
 #include "daemon/service/service.hpp"
 
-#include <fmt/format.h>
-#include <sched.h>
+#include <fcntl.h>
 
 #include <algorithm>
 
-#include "pipeline/link/numa.hpp"
+#include "daemon/service/routes.hpp"
+#include "daemon/service/transition.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
 
-// Says where in the configuration a refusal comes from.
-template <class Action>
-auto at(const std::string& place, Action action) {
-  try {
-    return action();
-  } catch (const Refusal& refusal) {
-    throw Refusal(place.empty() ? refusal.what() : place + ": " + refusal.what());
-  }
-}
+using namespace std::chrono_literals;
+using Stream = Deployment::Stream;
 
-std::vector<StreamPlan> plans_of(const Config& config) {
-  std::vector<StreamPlan> plans(config.streams.size());
-  std::ranges::transform(config.streams, plans.begin(), &StreamConfig::plan);
-  return plans;
-}
+constexpr auto poll_interval = 1ms;
 
-std::string why_not_in_slabs(const StreamConfig& stream) {
-  for (std::size_t index = 0; index < stream.products.size(); ++index) {
-    if (stream.plan.products[index].in_slabs()) {
-      return "; a device holds every table whole, and a few planes across axis 0 and across axis 1";
-    }
-    if (stream.products[index].description.axes.size() > 1 && !stream.plan.products[index].recipe) {
-      return "; frames are cut into slabs only in chains without detrend, reshape or a reduction";
-    }
-  }
-  return "";
-}
-
-// A CPU that stands in for missing GPUs has the machine to itself. One that is listed has a core.
-void give_threads(std::vector<DeviceSpec>& devices, const Config& config) {
-  cpu_set_t allowed{};
-  ::sched_getaffinity(0, sizeof(allowed), &allowed);
-  const Count spare_cores = config.device_memory ? 1 : std::clamp(CPU_COUNT(&allowed) - 1, 1, 8);
-  for (DeviceSpec& device : devices) {
-    if (device.kind != DeviceKind::cpu) continue;
-    device.threads =
-        config.cpu_threads.value_or(config.devices.empty() || device.fallback ? spare_cores : 1);
-    if (device.threads > 1) device.model += ", " + plural(device.threads, "thread");
-  }
-}
-
-// Before any thread starts or any ring is filled. A CPU device may run anywhere.
-const Hardware& near_its_gpus(const Hardware& hardware) {
-  std::set<int> nodes;
-  for (const DeviceSpec& device : hardware.devices) {
-    if (!device.fallback) nodes.insert(device.numa_node);
-  }
-  if (keep_near(nodes))
-    log::info("keeping threads and rings near the GPUs, on NUMA node {}",
-              fmt::join(nodes, " and "));
-  return hardware;
-}
-
-Count share_of_cores(Count divisor) {
-  return std::max<Count>(2, std::thread::hardware_concurrency() / divisor);
+bool all_outputs(const Deployment& deployment, bool OutputStatus::*are) {
+  return std::ranges::all_of(deployment.streams, [are](const Stream& stream) {
+    return std::ranges::all_of(stream.outputs,
+                               [are](const auto& named) { return named.output->status().*are; });
+  });
 }
 
 }  // namespace
 
-Hardware fit_to_machine(Config& config) {
-  Hardware hardware{at(config.devices_place, [&] { return find_devices(config.devices); }),
-                    config.device_memory, config.watchdog};
-  if (config.watchdog.cpu_fallback && !add_fallback(hardware.devices)) {
-    config.warnings.emplace_back("fallback: cpu adds nothing, since a CPU is among the devices");
+Service::Service(Config config, const Hardware& hardware, InputMaker input_maker,
+                 Handover inherited)
+    : inherited_(std::move(inherited)) {
+  keep_near_gpus(hardware);
+  means_.input_maker = std::move(input_maker);
+  means_.routes = routes_of(*this);
+  for (Descriptor& socket : inherited_.activated) means_.ports.take_from_systemd(std::move(socket));
+  for (auto& [key, socket] : inherited_.ports) means_.ports.inherit(std::move(socket), key);
+  if (config.trace) {
+    Trace& trace = trace_.emplace(*config.trace, hardware);
+    engine().observe([&trace](const TaskRecord& record) { trace.add(record); });
   }
-  give_threads(hardware.devices, config);
-  const Count cpus = std::ranges::count(hardware.devices, DeviceKind::cpu, &DeviceSpec::kind);
-  const Count available = available_host_memory();
-  Count shared = 0;
-  Count working = 0;
-  for (StreamConfig& stream : config.streams) {
-    at(fmt::format("{}: stream {}", stream.place, in_quotes(stream.plan.name)),
-       [&] { fit_tasks(stream.plan, hardware); });
-    const MemoryNeeds needs = memory_needs(stream.plan, hardware);
-    shared += needs.ring + needs.results;
-    working = std::max(working, needs.device);
-    if (shared + cpus * working > available) {
-      throw Refusal(fmt::format(
-          "{}: stream {} brings the memory needed to {}, with a ring of {} and {} for results, and "
-          "{} is available; use a smaller buffer or frame, or fewer channels",
-          stream.place, in_quotes(stream.plan.name), format_bytes(shared + cpus * working),
-          format_bytes(needs.ring), format_bytes(needs.results), format_bytes(available)));
-    }
-    if (config.device_memory && needs.device > *config.device_memory) {
-      throw Refusal(fmt::format("{}: stream {} needs {} on a device, but device_memory is {}{}",
-                                stream.place, in_quotes(stream.plan.name),
-                                format_bytes(needs.device + needs.device / 500),
-                                format_bytes(*config.device_memory), why_not_in_slabs(stream)));
-    }
-  }
-  return hardware;
-}
-
-Service::Service(Config config, const Hardware& hardware, const InputMaker& input_maker)
-    : config_(std::move(config)),
-      engine_(near_its_gpus(hardware), plans_of(config_)),
-      ingest_threads_("ingest", share_of_cores(2)),
-      output_threads_("output", share_of_cores(4)),
-      http_thread_("http", 1) {
-  if (config_.http) {
-    const auto healthz = [this] {
-      const Health now = health();
-      return HttpReply{now.serving() ? 200U : 503U, "application/json", to_json(now)};
-    };
-    http_ = at(config_.http_place, [&] {
-      return make_http_server(*config_.http, {{"/healthz", healthz}}, http_thread_.next());
-    });
-  }
-  for (Count index = 0; index < std::ssize(config_.streams); ++index) {
-    const StreamConfig& wanted = config_.streams[index];
-    Stream& stream = streams_.emplace_back();
-    stream.input = at(wanted.input.place, [&] {
-      return input_maker(wanted.plan.name, wanted.input, engine_.ring(index), ingest_threads_);
-    });
-    for (Count product = 0; product < std::ssize(wanted.products); ++product) {
-      const Description& description = wanted.products[product].description;
-      for (const OutputConfig& target : wanted.products[product].outputs) {
-        auto output =
-            at(target.place, [&] { return make_output(target, description, output_threads_); });
-        engine_.add_receiver(
-            index, product,
-            [&to = *output](const DeliveryPointer& delivery) { to.deliver(delivery); },
-            [&to = *output] { to.expect_results(); });
-        stream.outputs.emplace_back(description.product, std::move(output));
-      }
-    }
-  }
-  if (config_.trace) {
-    Trace& trace = trace_.emplace(*config_.trace, hardware, plans_of(config_));
-    engine_.observe([&trace](const TaskRecord& record) { trace.add(record); });
-  }
-  if (config_.drills) {
-    at(config_.control_place, [this] {
-      control_.emplace(config_.control.value_or(default_control_path()),
-                       [this](const std::string& request) { return obey(request); });
-    });
-  }
+  deployment_ = std::make_shared<Deployment>(std::move(config), hardware, means_, nullptr);
+  means_.ports.close_unused();
+  engine().set_up(hardware, deployment_->setups());
 }
 
 Service::~Service() {
   halt();
 }
 
-std::optional<Address> Service::http_address() const {
-  return http_ ? std::optional(http_->address()) : std::nullopt;
+std::shared_ptr<const Deployment> Service::deployment() const {
+  const std::scoped_lock lock(mutex_);
+  return deployment_;
 }
 
-void Service::start(const std::function<void(Count, Count)>& allocation_progress) {
-  if (http_) http_->start();
-  for (const Stream& stream : streams_) {
-    for (const auto& [product, output] : stream.outputs) output->start();
+void Service::tap(std::function<void(const DeliveryPointer&)> deliver) {
+  std::vector<StreamSetup> setups = deployment_->setups();
+  setups.front().receivers.front().push_back({std::move(deliver)});
+  engine().reroute(std::move(setups));
+}
+
+void Service::start(const Engine::AllocationProgress& on_allocation) {
+  if (deployment_->http) deployment_->http->start();
+  for (const Stream& stream : deployment_->streams) take_over(stream);
+  engine().start(on_allocation);
+  for (const Stream& stream : deployment_->streams) {
+    stream.input->start(std::move(inherited_.streams.extract(stream.name()).mapped().senders));
   }
-  engine_.start(allocation_progress);
-  for (const Stream& stream : streams_) stream.input->start();
+  for (const auto& [name, stream] : inherited_.streams) {
+    log::warning("{}: is no longer configured; its last {} were in no frame", name,
+                 plural(stream.next_sample - stream.remainder.first_sample, "sample"));
+  }
+  inherited_ = {};
+}
+
+void Service::take_over(const Stream& stream) {
+  for (const Deployment::NamedOutput& named : stream.outputs) {
+    Handover::Readers readers = std::move(inherited_.outputs[stream.owner(named)]);
+    if (!readers.sockets.empty() &&
+        readers.terms != terms_of(*named.config, stream.description(named))) {
+      log::warning("{}: disconnecting {}, since the token or the payloads' shape has changed",
+                   stream.description(named).name(), plural(std::ssize(readers.sockets), "reader"));
+      readers.sockets.clear();
+    }
+    named.output->start(std::move(readers.sockets));
+  }
+  Handover::Stream& before = inherited_.streams[stream.name()];
+  if (before.terms.empty()) return;
+  Ring& ring = stream.ring->ring;
+  if (before.terms == terms_of(stream.config->input)) {
+    log::info("{}: going on from sample {}", stream.name(), before.remainder.first_sample);
+    return ring.resume(before.remainder);
+  }
+  // Bytes that began in one format would be misread in another.
+  const Count unframed = before.next_sample - before.remainder.first_sample;
+  log::warning("{}: its input has changed, so its sender has to connect again; {} were in no frame",
+               stream.name(), plural(unframed, "sample"));
+  before.senders = {};
+  ring.begin_at(before.remainder.first_sample);
+  const Count run = stream.config->plan.layout.run;
+  const Count gap = round_up(before.next_sample, run) - before.remainder.first_sample;
+  if (gap > 0) ring.skip(gap, GapCause::failed);
 }
 
 Health Service::health() const {
+  const std::scoped_lock lock(mutex_);
   Health health{Clock::now() - born_};
-  const std::optional<EngineStatus> engine = engine_.status();
+  health.reloads = reloads_;
+  const std::optional<EngineStatus> engine = means_.engine.status();
   if (engine) {
     health.devices = engine->devices;
   } else {
     health.problems.emplace_back("the engine's thread does not answer");
   }
-  for (std::size_t index = 0; engine && index < streams_.size(); ++index) {
-    const StreamConfig& config = config_.streams[index];
-    const Input& input = *streams_[index].input;
-    StreamHealth stream{config.plan.name,          input.kind(),   input.location(),
-                        config.input.idle_timeout, input.status(), engine->streams[index]};
-    for (const auto& [product, output] : streams_[index].outputs) {
-      stream.outputs.push_back({product, output->kind(), output->location(), output->status()});
+  for (std::size_t index = 0; engine && index < deployment_->streams.size(); ++index) {
+    const Stream& stream = deployment_->streams[index];
+    const Input& input = *stream.input;
+    StreamHealth& live = health.streams.emplace_back(
+        StreamHealth{stream.name(), input.kind(), input.location(),
+                     stream.config->input.idle_timeout, input.status(), engine->streams[index]});
+    for (const Deployment::NamedOutput& named : stream.outputs) {
+      const Output& output = *named.output;
+      live.outputs.push_back({stream.description(named).product, output.kind(), output.location(),
+                              output.status(), named.name});
     }
-    health.streams.push_back(std::move(stream));
   }
   judge(health, Clock::now());
   return health;
 }
 
+void Service::reload(Config config, const ReloadHooks& hooks) {
+  const Hardware hardware = fit_to_machine(config, keep_rings(config, *deployment_));
+  const auto next =
+      std::make_shared<const Deployment>(std::move(config), hardware, means_, deployment_.get());
+  const bool keeps_workers = next->can_use_workers_of(*deployment_);
+  if (!keeps_workers) await_workers(*next, hooks);
+
+  Transition transition(*deployment_, *next, engine());
+  {
+    const std::scoped_lock lock(mutex_);
+    keeps_workers ? engine().reroute(next->setups()) : engine().accept();
+    outgoing_ = std::exchange(deployment_, next);
+  }
+  const auto wait = [&] {
+    engine().throw_if_failed();
+    hooks.while_waiting();
+    std::this_thread::sleep_for(poll_interval);
+  };
+  for (const Instant deadline = Clock::now() + to_duration(next->config.shutdown_timeout);
+       !transition.advance(); wait()) {
+    if (Clock::now() > deadline) transition.hurry();
+  }
+  // The first round lets cancelled work end, and the second what that has posted.
+  for (int round = 0; round < 2; ++round) {
+    for (IoThreads* threads : means_.threads()) {
+      for (const auto probe = threads->probe(); !probe.expired();) wait();
+    }
+  }
+  if (!keeps_workers) engine().conclude();
+  outgoing_.reset();
+}
+
+void Service::await_workers(const Deployment& next, const ReloadHooks& hooks) try {
+  engine().propose(next.hardware, next.setups(), hooks.on_allocation);
+  while (!engine().proposal_is_ready()) {
+    if (hooks.should_cancel()) throw Refusal("the daemon is stopping");
+    hooks.while_waiting();
+    std::this_thread::sleep_for(poll_interval);
+  }
+} catch (...) {
+  engine().withdraw();
+  throw;
+}
+
+void Service::note_reload(const std::string& refusal) {
+  const std::scoped_lock lock(mutex_);
+  ++(refusal.empty() ? reloads_.applied : reloads_.refused);
+  reloads_.refusal = refusal;
+}
+
+bool Service::has_made_progress() {
+  const Count turns = engine().probe();
+  if (turns == probed_turns_ || !std::ranges::all_of(probes_, &std::weak_ptr<const void>::expired))
+    return false;
+  probed_turns_ = turns;
+  probes_.clear();
+  for (IoThreads* threads : means_.threads()) probes_.push_back(threads->probe());
+  return true;
+}
+
 void Service::stop_inputs() {
-  for (const Stream& stream : streams_) stream.input->stop();
+  for (const Stream& stream : deployment_->streams) stream.input->stop();
+}
+
+void Service::interrupt_inputs() {
+  for (const Stream& stream : deployment_->streams) stream.input->interrupt();
 }
 
 bool Service::wait_until_done(Duration timeout) {
-  const auto ended = [](const Stream& stream) {
-    const InputState state = stream.input->status().state;
-    return state == InputState::ended || state == InputState::failed;
-  };
-  const auto flushed = [](const Stream& stream) {
-    return std::ranges::all_of(stream.outputs,
-                               [](const auto& entry) { return entry.second->status().flushed; });
-  };
+  const auto ended = [](const Stream& stream) { return stream.input->status().is_over(); };
   // Each condition can still change while the one before it is false, so the order matters.
   for (const Instant deadline = Clock::now() + timeout; Clock::now() < deadline;) {
-    engine_.throw_if_failed();
-    if (std::ranges::all_of(streams_, ended) && engine_.drained() &&
-        std::ranges::all_of(streams_, flushed)) {
+    engine().throw_if_failed();
+    if (std::ranges::all_of(deployment_->streams, ended) && engine().drained() &&
+        all_outputs(*deployment_, &OutputStatus::flushed)) {
       return true;
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::this_thread::sleep_for(2 * poll_interval);
   }
   return false;
 }
 
 void Service::finish() {
+  means_.http_thread.stop();
+  means_.ingest_threads.stop();
+  engine().stop();
+  for (const Stream& stream : deployment_->streams) {
+    for (const Deployment::NamedOutput& named : stream.outputs) named.output->close();
+  }
+  while (!all_outputs(*deployment_, &OutputStatus::closed))
+    std::this_thread::sleep_for(poll_interval);
   halt();
-  for (const Stream& stream : streams_) {
-    for (const auto& [product, output] : stream.outputs) output->finish();
+  for (const Stream& stream : deployment_->streams) {
+    for (const Deployment::NamedOutput& named : stream.outputs) named.output->finish();
   }
 }
 
-// "drill FAULT DEVICE"
-std::string Service::obey(const std::string& request) {
-  for (std::size_t index = 0; index < fault_names.size(); ++index) {
-    const std::string prefix = fmt::format("drill {} ", fault_names.at(index));
-    if (!request.starts_with(prefix)) continue;
-    const std::string device = request.substr(prefix.size());
-    engine_.drill(device, static_cast<Fault>(index));
-    return fmt::format("{}: rehearsing {}; the log and the health tell what follows", device,
-                       fault_names.at(index));
+Handover Service::leave() {
+  Handover handover;
+  for (const Stream& stream : deployment_->streams) {
+    const Ring& ring = stream.ring->ring;
+    // A sender whose last samples were not even cut cannot be picked up in their midst.
+    handover.streams[stream.name()] = {terms_of(stream.config->input), ring.remainder(),
+                                       ring.next_sample(),
+                                       ring.front() ? Senders{} : stream.input->release_senders()};
+    for (const Deployment::NamedOutput& named : stream.outputs) {
+      std::vector<Descriptor> readers = named.output->release_readers();
+      if (readers.empty()) continue;
+      handover.outputs[stream.owner(named)] = {terms_of(*named.config, stream.description(named)),
+                                               std::move(readers)};
+    }
   }
-  throw Refusal("unknown request " + in_quotes(request));
+  for (const auto& port : means_.ports.own()) {
+    handover.ports[port->key] =
+        Descriptor(check_call(::fcntl(port->socket.get(), F_DUPFD_CLOEXEC, 0), "pass on a socket"));
+  }
+  return handover;
 }
 
 void Service::halt() {
-  control_.reset();
-  http_thread_.stop();
-  ingest_threads_.stop();
-  engine_.stop();
-  output_threads_.stop();
+  engine().stop();
+  for (IoThreads* threads : means_.threads()) threads->stop();
 }
 
 }  // namespace spectrad

@@ -1,60 +1,70 @@
-// A configuration brought to life: the engine with its inputs, outputs and HTTP server.
+// A configuration brought to life, and changed while it runs. `health` and the HTTP routes are for
+// any thread; the rest is for the one that made it.
 #pragma once
 
-#include "daemon/control/control.hpp"
-#include "daemon/http/http.hpp"
+#include "daemon/service/deployment.hpp"
+#include "daemon/service/fit.hpp"
+#include "daemon/service/handover.hpp"
 #include "daemon/service/health.hpp"
 #include "daemon/service/trace.hpp"
 
 namespace spectrad {
 
-// Finds the devices, sizes the streams' tasks for them, and sees that it all fits in memory.
-// Throws Refusal.
-Hardware fit_to_machine(Config& config);
-
 class Service {
  public:
-  using InputMaker = std::function<std::unique_ptr<Input>(const std::string& stream,
-                                                          const InputConfig&, Ring&, IoThreads&)>;
+  struct ReloadHooks {
+    Engine::AllocationProgress on_allocation;
+    std::function<void()> while_waiting;
+    std::function<bool()> should_cancel;
+  };
 
   // Takes every port and file, or throws Refusal and leaves none behind. Nothing moves yet.
-  Service(Config config, const Hardware& hardware, const InputMaker& input_maker = make_input);
+  Service(Config config, const Hardware& hardware, InputMaker input_maker = {},
+          Handover inherited = {});
   ~Service();
 
-  Engine& engine() { return engine_; }
-  std::optional<Address> http_address() const;
-  const std::optional<ControlServer>& control() const { return control_; }
+  Engine& engine() { return means_.engine; }
+  std::shared_ptr<const Deployment> deployment() const;
 
-  void start(const std::function<void(Count done, Count total)>& allocation_progress = {});
+  // Before `start`: the first product's deliveries go there too.
+  void tap(std::function<void(const DeliveryPointer&)> deliver);
+
+  void start(const Engine::AllocationProgress& on_allocation = {});
   Health health() const;
 
+  // Whole, or not at all: if it throws Refusal, nothing has changed.
+  void reload(Config config, const ReloadHooks& hooks);
+  void note_reload(const std::string& refusal);  // Empty for one that was applied.
+
+  // Whether the engine and every event loop have had a turn since it last said so.
+  bool has_made_progress();
+
   void stop_inputs();
+  void interrupt_inputs();
 
   // True when all inputs have ended, and the outputs have passed on all that came of them.
   bool wait_until_done(Duration timeout);
 
   // Stops all work, and closes the outputs in good order.
   void finish();
+  Handover leave();  // After that.
 
  private:
-  struct Stream {
-    std::unique_ptr<Input> input;
-    std::vector<std::pair<std::string, std::unique_ptr<Output>>> outputs;  // With its product.
-  };
-
-  std::string obey(const std::string& request);
+  void take_over(const Deployment::Stream& stream);
+  void await_workers(const Deployment& next, const ReloadHooks& hooks);
   void halt();
 
-  const Config config_;
   const Instant born_ = Clock::now();
   std::optional<Trace> trace_;
-  Engine engine_;
-  IoThreads ingest_threads_;
-  IoThreads output_threads_;
-  IoThreads http_thread_;
-  std::vector<Stream> streams_;
-  std::unique_ptr<HttpServer> http_;
-  std::optional<ControlServer> control_;
+  Means means_;
+  Handover inherited_;
+  std::vector<std::weak_ptr<const void>> probes_;
+  std::optional<Count> probed_turns_;
+
+  mutable std::mutex mutex_;  // Keeps the deployment and the engine's streams in step.
+  std::shared_ptr<const Deployment> deployment_;
+  std::shared_ptr<const Deployment> outgoing_;  // During a reload, handlers still point into it.
+  Reloads reloads_;
 };
 
 }  // namespace spectrad

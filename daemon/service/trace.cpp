@@ -28,8 +28,7 @@ std::string naming(const char* what, std::size_t device, std::size_t id, const s
 
 }  // namespace
 
-Trace::Trace(const std::filesystem::path& path, const Hardware& hardware,
-             const std::vector<StreamPlan>& plans)
+Trace::Trace(const std::filesystem::path& path, const Hardware& hardware)
     : name_(printable(path.string())) {
   // Someone who takes the flag for a switch would otherwise lose the recording that follows it.
   if (lower_case(path.extension().string()) != ".json") {
@@ -37,7 +36,6 @@ Trace::Trace(const std::filesystem::path& path, const Hardware& hardware,
   }
   file_ =
       Descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NONBLOCK, 0666));
-  for (const StreamPlan& plan : plans) streams_.push_back(plan.name);
   std::string head = R"({"displayTimeUnit":"ms","traceEvents":[)";
   for (std::size_t device = 0; device < hardware.devices.size(); ++device) {
     head += (device == 0 ? "\n" : ",\n") +
@@ -88,8 +86,8 @@ void Trace::run(const std::stop_token& stop) {
 
 std::string Trace::events_of(const TaskRecord& record) const {
   std::string name = "check";
-  if (record.stream < std::ssize(streams_)) {
-    name = streams_[record.stream];
+  if (!record.stream_name.empty()) {
+    name = record.stream_name;
     if (record.kind == Task::Kind::finish) name += " finish";
     if (record.kind == Task::Kind::slab) name += fmt::format(" round {}", record.slab.round + 1);
   }

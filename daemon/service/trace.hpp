@@ -14,8 +14,7 @@ class Trace {
   static constexpr Count most_bytes = 256 * MiB;
 
   // Replaces the file. Throws Refusal if it cannot be written.
-  Trace(const std::filesystem::path& path, const Hardware& hardware,
-        const std::vector<StreamPlan>& plans);
+  Trace(const std::filesystem::path& path, const Hardware& hardware);
 
   // Only hands over, so that a slow disk does not change what is being traced.
   void add(const TaskRecord& record);
@@ -27,7 +26,6 @@ class Trace {
 
   const std::string name_;
   const Instant origin_ = Clock::now();
-  std::vector<std::string> streams_;
   Descriptor file_;
   Count bytes_ = 0;
 

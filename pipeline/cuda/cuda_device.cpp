@@ -23,9 +23,7 @@ class CudaDevice final : public Device {
   CudaDevice(const DeviceTraits& traits, const DeviceOptions& options)
       : backend_(options.memory_cap),
         executor_(backend_, traits.batch_bytes),
-        slots_(traits.slots) {
-    if (options.timed) anchoring_.emplace();
-  }
+        slots_(traits.slots) {}
 
   void load(Count stream, StreamPlan plan, StreamMemory memory) override {
     for (Slot& slot : slots_) {
@@ -88,8 +86,7 @@ class CudaDevice final : public Device {
   };
 
   const std::shared_ptr<const Anchor>& anchor() {
-    if (anchoring_ && (!anchor_ || anchor_->is_stale()))
-      anchor_ = std::make_shared<Anchor>(*anchoring_);
+    if (!anchor_ || anchor_->is_stale()) anchor_ = std::make_shared<Anchor>(anchoring_);
     return anchor_;
   }
 
@@ -162,7 +159,7 @@ class CudaDevice final : public Device {
   Executor executor_;
   CudaStream uploads_;
   CudaStream downloads_;
-  std::optional<CudaStream> anchoring_;
+  CudaStream anchoring_;
   std::shared_ptr<const Anchor> anchor_;
   std::vector<Slot> slots_;
   std::vector<PinnedRange> pinned_;

@@ -36,19 +36,17 @@ class Stopwatch {
  public:
   enum Part { upload, compute, download };
 
-  // With no anchor it times nothing.
   void reset(std::shared_ptr<const Anchor> anchor) { anchor_ = std::move(anchor); }
 
   template <class Enqueue>
   void time(Part part, const CudaStream& stream, Enqueue enqueue) const {
-    if (anchor_) laps_.at(part).begun.record(stream);
+    laps_.at(part).begun.record(stream);
     enqueue();
-    if (anchor_) laps_.at(part).ended.record(stream);
+    laps_.at(part).ended.record(stream);
   }
 
   // Once the task has finished.
   TaskTimes read() const {
-    if (!anchor_) return {};
     const auto span = [this](Part part) {
       const Count begun = anchor_->nanoseconds_of(laps_.at(part).begun);
       return Range{begun, anchor_->nanoseconds_of(laps_.at(part).ended) - begun};

@@ -23,7 +23,7 @@ struct StreamMemory {
 
 struct DeviceOptions {
   std::optional<Count> memory_cap;
-  bool timed = false;
+
   Count threads = 1;
 };
 
@@ -40,7 +40,6 @@ class Device {
   virtual void submit(const Task& task, Count slot) = 0;
 
   // Sleeps until the slot's output is in host memory. Called from another thread than `submit`.
-  // The times may be empty unless the device is timed.
   // With `eagerly`, it may spend a little processor time to return sooner.
   virtual TaskTimes wait(Count slot, bool eagerly) = 0;
 

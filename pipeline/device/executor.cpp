@@ -120,7 +120,8 @@ void Executor::run(const Task& task, const TaskInput& input, std::byte* output, 
     const LoadedProduct& product = stream.products.at(job.product);
     const ProductPlan& plan = *product.plan;
     for (Count first = 0; first < channels; first += product.batch.channels) {
-      const Lane lane{product, {first, std::min(product.batch.channels, channels - first)}, task};
+      const Lane lane{
+          product, {first, std::min(product.batch.channels, channels - first)}, task, job.origin};
       switch (task.kind) {
         case Task::Kind::block:
           run_frames(lane, job, frames_of(lane, job, stream, input), output + job.output_offset);
@@ -276,7 +277,7 @@ KernelCall Executor::kernel_call(const Lane& lane, const Sweep& sweep, const Fra
                   .frame_elements = sweep.elements(),
                   .first_channel = task.channels.first + lane.channels.first,
                   .first_frame = frames.first,
-                  .first_sample = task.segment_start + frames.first * frames.hop,
+                  .first_sample = lane.origin + frames.first * frames.hop,
                   .frame_samples = frames.hop};
   for (int axis = 0; axis < sweep.rank; ++axis)
     call.shape[axis] = call.sizes[axis] = sweep.axes[axis].size;

@@ -72,6 +72,7 @@ class Executor {
     const LoadedProduct& product;
     Range channels;  // Counted from the task's first.
     const Task& task;
+    SampleIndex origin;  // Of the job.
   };
 
   // Frames to be read, and the number of the first in its segment. After a reduction, results.

@@ -14,7 +14,7 @@ namespace message {
 
 // Raised whenever a message or a plan changes shape. An upgrade can put a new worker program
 // under a running daemon, and the two must then refuse each other.
-constexpr std::uint64_t link_version = 4;
+constexpr std::uint64_t link_version = 5;
 
 // The worker's end of its channel.
 constexpr int worker_descriptor = 3;
@@ -23,7 +23,6 @@ struct Open {
   std::uint64_t version = link_version;
   Count memory_cap = 0;  // 0 for none.
   Count threads = 1;     // Of a CPU.
-  bool timed = false;    // Each `Done` is to have its times.
 };
 
 // Comes with its memories: the encoded plan, the ring, this worker's result memory, and the slab

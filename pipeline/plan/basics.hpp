@@ -28,6 +28,8 @@ struct Range {
   Count count = 0;
 
   constexpr Count end() const { return first + count; }
+
+  bool operator==(const Range&) const = default;
 };
 
 SPECTRAD_HOST_DEVICE constexpr Count divide_up(Count value, Count divisor) {

@@ -19,6 +19,8 @@ struct Axis {
   Count roll = 0;
 
   double value(Count index) const;
+
+  bool operator==(const Axis&) const = default;
 };
 
 struct Description {
@@ -39,6 +41,8 @@ struct Description {
   std::string dtype() const;         // As NumPy spells it.
   std::vector<Count> shape() const;  // Of one result, channels first.
   Count result_bytes() const;
+
+  bool operator==(const Description&) const = default;
 };
 
 }  // namespace spectrad

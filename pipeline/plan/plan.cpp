@@ -1,6 +1,7 @@
 #include "pipeline/plan/plan.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace spectrad {
 
@@ -8,6 +9,14 @@ std::vector<const Program*> ProductPlan::programs() const {
   std::vector<const Program*> all{&per_frame, &per_result};
   for (const Round& round : rounds) all.push_back(&round.program);
   return all;
+}
+
+bool ProductPlan::operator==(const ProductPlan& other) const {
+  const auto work = [](const ProductPlan& plan) {
+    return std::tie(plan.name, plan.footprint, plan.precision, plan.per_frame, plan.reduction,
+                    plan.result_frames, plan.per_result, plan.rounds, plan.may_fuse);
+  };
+  return work(*this) == work(other);
 }
 
 Count ProductPlan::result_bytes() const {
@@ -25,6 +34,11 @@ Count StreamPlan::longest_span() const {
   Count longest = 1;
   for (const ProductPlan& product : products) longest = std::max(longest, product.footprint.span);
   return longest;
+}
+
+std::optional<Count> StreamPlan::find(const std::string& product) const {
+  const auto found = std::ranges::find(products, product, &ProductPlan::name);
+  return found != products.end() ? std::optional(found - products.begin()) : std::nullopt;
 }
 
 Range StreamPlan::task_channels(Count task) const {

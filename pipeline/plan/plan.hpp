@@ -1,6 +1,7 @@
 // A stream's checked work, as the dispatcher cuts it and the devices run it.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,13 +18,17 @@ struct Footprint {
   Count hop = 1;
   Count taps = 1;  // A filter bank folds so many stretches of its span into a frame.
 
+  Count origin = 0;  // Of frame 0. The daemon sets it for a product that begins within a segment.
+
   Count points() const { return span / taps; }
 
-  Count start_of(Count frame) const { return frame * hop; }
-  Count end_of(Count frame) const { return frame * hop + span; }
+  Count start_of(Count frame) const { return origin + frame * hop; }
+  Count end_of(Count frame) const { return start_of(frame) + span; }
   Count frames_within(Count samples) const {
-    return samples < span ? 0 : (samples - span) / hop + 1;
+    return samples < end_of(0) ? 0 : (samples - end_of(0)) / hop + 1;
   }
+
+  bool operator==(const Footprint&) const = default;
 };
 
 struct ProductPlan {
@@ -42,6 +47,7 @@ struct ProductPlan {
   bool reduces() const { return reduction != Reduction::none; }
   bool in_slabs() const { return !rounds.empty(); }
   std::vector<const Program*> programs() const;
+  bool operator==(const ProductPlan& other) const;
 
   // These are for one channel.
   Count sum_reals() const { return reduces() ? per_frame.back().sweep.reals() : 0; }
@@ -60,6 +66,8 @@ struct TaskSizes {
   Count reach_bytes = 0;    // The longest stretch of the ring that it touches.
   Count slab_bytes = 0;     // The most that it writes to the slab store.
   Count store_bytes = 0;    // Of the whole store.
+
+  bool operator==(const TaskSizes&) const = default;
 };
 
 struct StreamPlan {
@@ -76,9 +84,12 @@ struct StreamPlan {
   Count longest_span() const;
   Count tasks_per_block() const { return divide_up(layout.channels, sizes.channels); }
   Range task_channels(Count task) const;
+  std::optional<Count> find(const std::string& product) const;
   Count block_frames(const ProductPlan& product) const {
     return divide_up(sizes.block_samples, product.footprint.hop);
   }
+
+  bool operator==(const StreamPlan&) const = default;
 };
 
 }  // namespace spectrad

@@ -14,6 +14,14 @@ Count Transform::bins() const {
   return real ? points() / sizes.back() * (sizes.back() / 2 + 1) : points();
 }
 
+bool Pass::operator==(const Pass& other) const {
+  const auto same = [](const auto& one, const auto& another) {
+    return one && another ? *one == *another : one == another;
+  };
+  return sweep == other.sweep && transform == other.transform && same(kernel, other.kernel) &&
+         std::ranges::equal(tables, other.tables, same);
+}
+
 Count working_reals(const Program& program) {
   Count reals = 0;
   for (const Pass& pass : program)

@@ -28,6 +28,8 @@ struct ViewAxis {
     if (shifted < period) return shifted;
     return shifted < 2 * period ? shifted - period : 0;
   }
+
+  bool operator==(const ViewAxis&) const = default;
 };
 
 // Where an element finds its number in a table. Along a stride of 0, the table is broadcast.
@@ -37,6 +39,8 @@ struct TableView {
   Count strides[limits::frame_axes] = {};  // NOLINT(modernize-avoid-c-arrays)
   Count channel_stride = 0;
   Count plane_stride = 0;  // Of the axis along which the frame is cut into slabs.
+
+  bool operator==(const TableView&) const = default;
 };
 
 struct Operation {
@@ -54,6 +58,8 @@ struct Operation {
   double factor = 1;  // scale: x * factor. decibels: factor * log10(x) + offset
   double offset = 0;
   TableView table;  // multiply, subtract
+
+  bool operator==(const Operation&) const = default;
 };
 
 // A table's reals. Plans are copied freely, and a dark frame is large.
@@ -82,6 +88,8 @@ struct Sweep {
   }
 
   SPECTRAD_HOST_DEVICE Count reals() const { return elements() * (complex_output ? 2 : 1); }
+
+  bool operator==(const Sweep&) const = default;
 };
 
 // Unscaled transforms over the last axes of what a sweep wrote. None if `sizes` is empty.
@@ -103,6 +111,8 @@ struct UserKernel {
   std::vector<std::string> parameter_names;
   std::vector<double> parameter_values;
   bool complex_output = false;
+
+  bool operator==(const UserKernel&) const = default;
 };
 
 struct Pass {
@@ -121,6 +131,8 @@ struct Pass {
         transforms() ? transforms_per_frame() * transform.bins() : sweep.elements();
     return elements * (complex_output() ? 2 : 1);
   }
+
+  bool operator==(const Pass& other) const;  // By what its tables and its kernel hold.
 };
 
 // The last pass is a sweep alone, which writes the result or folds it into a sum.

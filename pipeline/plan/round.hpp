@@ -38,6 +38,8 @@ struct Round {
     return (axis == 0 ? within * across + place_across : place_across * thickness + within) *
            cell_bytes;
   }
+
+  bool operator==(const Round&) const = default;
 };
 
 }  // namespace spectrad

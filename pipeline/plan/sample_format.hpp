@@ -45,6 +45,8 @@ struct SampleLayout {
 
   // Shorter runs make a poor copy, so their channels are not uploaded apart.
   bool has_long_runs() const { return run * format.bytes() >= 4 * KiB; }
+
+  bool operator==(const SampleLayout&) const = default;
 };
 
 }  // namespace spectrad

@@ -127,7 +127,7 @@ Count least_ring_bytes(const StreamPlan& plan) {
   const Count run = plan.layout.run;
   Count samples = run;
   for (const ProductPlan& product : plan.products) {
-    const auto [span, hop, taps] = product.footprint;
+    const auto [span, hop, taps, origin] = product.footprint;
     samples = std::max(samples, round_up(span + (hop % run == 0 ? 0 : run - 1), run));
   }
   return round_up(samples * plan.layout.sample_bytes(), ring_step);

@@ -23,6 +23,8 @@ struct WatchdogSettings {
   std::optional<bool> standby;  // None for GPUs only.
   bool cpu_fallback = false;
   std::vector<std::string> on_quarantine;
+
+  bool operator==(const WatchdogSettings&) const = default;
 };
 
 enum class Fault : std::uint8_t { hang, crash, error, wrong_result };

@@ -19,7 +19,8 @@ struct Job {
   Count results = 0;        // Whole ones.
   Count tail_frames = 0;    // Begin a result that a later block continues.
   Count output_offset = 0;  // Within the task's output.
-  Count first_frame = 0;    // Counted from the start of the segment.
+  Count first_frame = 0;    // Counted from the product's first in the segment,
+  SampleIndex origin = 0;   // which begins here.
 };
 
 // Splits a product's frames, counted from the start of their segment, at the ends of its results.
@@ -71,7 +72,7 @@ struct Task {
   Count first_fresh = 0;    // and the first of those that no earlier block has covered.
   Count summed_frames = 0;  // finish: the frames in the sum.
   Slab slab;
-  SampleIndex segment_start = 0;
+
   Range output;  // Bytes of the result memory.
   Count job_count = 0;
   std::array<Job, limits::products> job_slots;

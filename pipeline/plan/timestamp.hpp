@@ -22,6 +22,8 @@ struct Timestamp {
 
   std::string iso() const;      // "2026-12-25T11:00:00.500000000Z"
   std::string compact() const;  // "20261225T110000Z"
+
+  bool operator==(const Timestamp&) const = default;
 };
 
 }  // namespace spectrad

@@ -1,8 +1,10 @@
 """Runs the built programs as a user would, and speaks their wire format."""
 
+import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,13 +15,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("SPECTRAD", ROOT / "build/bin/spectrad")).resolve()
 RECORDINGS = Path(
     os.environ.get("SPECTRAD_RECORDINGS", ROOT.parent / "shared/recordings")
 ).resolve()
-PATIENCE = 120  # Seconds. Only a failing test waits this long.
+PATIENCE = int(
+    os.environ.get("SPECTRAD_PATIENCE", "120")
+)  # Seconds. Only a failing test waits this long.
 ANY_PORT = "127.0.0.1:0"
 
 
@@ -44,9 +49,9 @@ def wait_for(condition):
     return value
 
 
-def connect(address):
+def connect(address, **options):
     host, port = address.rsplit(":", 1)
-    return socket.create_connection((host.strip("[]"), int(port)), timeout=PATIENCE)
+    return socket.create_connection((host.strip("[]"), int(port)), timeout=PATIENCE, **options)
 
 
 def send(address, data, cuts=()):
@@ -98,9 +103,15 @@ class Segment:
         return [message["frames"] for message in self.data for _ in range(message["count"])]
 
 
+def hello(token):
+    return json.dumps({"type": "hello", "token": token}).encode() + b"\n"
+
+
 class Reader:
-    def __init__(self, address):
+    def __init__(self, address, token=None):
         self.socket = connect(address)
+        if token:
+            self.socket.sendall(hello(token))
         self.file = self.socket.makefile("rb")
         self.description = self.next()
         assert self.description["type"] == "description"
@@ -110,6 +121,8 @@ class Reader:
         if not line:
             return None
         message = json.loads(line)
+        if message["type"] == "description":
+            self.description = message
         if message["type"] == "data":
             values = np.frombuffer(self.file.read(message["bytes"]), self.description["dtype"])
             message["values"] = values.reshape(message["count"], *self.description["shape"])
@@ -125,6 +138,31 @@ class Reader:
     def close(self):
         self.file.close()
         self.socket.close()
+
+
+def get(url, method="GET", headers=None, context=None):
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+    )
+    request = urllib.request.Request(url, method=method, headers=headers or {})
+    try:
+        with opener.open(request, timeout=PATIENCE) as reply:
+            return reply.status, reply.read(), reply.headers
+    except urllib.error.HTTPError as reply:
+        return reply.code, reply.read(), reply.headers
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {' and '.join(missing)}")
 
 
 def axis_values(axis):
@@ -143,14 +181,27 @@ class Daemon:
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.readers = []
-        path = folder / "spectrad.yaml"
-        path.write_text(
-            config if isinstance(config, str) else json.dumps({"http": ANY_PORT, **config})
-        )
+        self.headers = {}
+        self.path = path = folder / "spectrad.yaml"
+        self.write(config)
         with (folder / "log").open("w") as log:
             self.process = subprocess.Popen(
                 [*wrapper, PROGRAM, "serve", path, *flags], stderr=log, **options
             )
+
+    def write(self, config):
+        self.config = config
+        text = config if isinstance(config, str) else json.dumps({"http": ANY_PORT, **config})
+        self.path.write_text(text)
+
+    def reload(self, streams=None, **keys):
+        """Changes those keys, and sends SIGHUP. Returns the refusal, if there is one."""
+        if streams:
+            keys["streams"] = {"s": streams} if "input" in streams else streams
+        self.write({**self.config, **keys})
+        before = len(self.log)
+        self.process.send_signal(signal.SIGHUP)
+        return self.logged(r"info +reloaded\n|old configuration goes on: (.*)\n", before)[1]
 
     def wait_until_ready(self):
         self.logged(r"info +ready\n")
@@ -161,23 +212,17 @@ class Daemon:
     def log(self):
         return (self.folder / "log").read_text()
 
-    def logged(self, pattern):
+    def logged(self, pattern, start=0):
         def found():
             ended = self.process.poll() is not None
-            match = re.search(pattern, self.log)
+            match = re.search(pattern, self.log[start:])
             assert match or not ended, self.log
             return match
 
         return wait_for(found)
 
-    def get(self, path, method="GET"):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        request = urllib.request.Request(f"http://{self.http}{path}", method=method)
-        try:
-            with opener.open(request, timeout=PATIENCE) as reply:
-                return reply.status, reply.read()
-        except urllib.error.HTTPError as reply:
-            return reply.code, reply.read()
+    def get(self, path, method="GET", **headers):
+        return get(f"http://{self.http}{path}", method, self.headers | headers)[:2]
 
     def health(self):
         return json.loads(self.get("/healthz")[1])

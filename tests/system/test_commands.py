@@ -157,7 +157,8 @@ def test_send_streams_files_and_test_signals(serve, capture):
 def test_send_fails_when_it_is_turned_away_or_nobody_listens(serve, capture):
     daemon = serve(stream(product(SPECTRUM)))
     address = daemon.input()
-    with connect(address):
+    with connect(address) as first:
+        first.sendall(b"1")
         assert "is busy" in spectrad("send", capture, address, status=1).stderr
     daemon.stop()
     assert "cannot connect" in spectrad("send", capture, address, status=1).stderr

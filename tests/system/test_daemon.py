@@ -1,16 +1,14 @@
-"""The daemon's life: health, log, signals, systemd, a lost worker, and what it costs to keep."""
+"""The daemon's life: health, log, signals, a lost worker, and what it costs to keep."""
 
 import os
 import signal
-import socket
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ANY_PORT, PROGRAM, connect, example, load_file, product, send, stream, wait_for
+from harness import ANY_PORT, connect, example, load_file, product, send, stream, wait_for
 from reference import assert_close, encode, noise, tone, welch
 
 TONE = tone(4096).astype("<c8").tobytes()
@@ -123,13 +121,6 @@ def test_a_reader_that_never_comes_does_not_keep_the_daemon_past_its_deadline(se
     assert "its last results are not delivered" in daemon.log
 
 
-def test_sighup_does_not_end_the_daemon(serve):
-    daemon = serve(stream(product(DENSITY)))
-    daemon.process.send_signal(signal.SIGHUP)
-    daemon.logged("ignoring SIGHUP")
-    assert daemon.health()["status"] == "ok"
-
-
 def test_workers_end_with_the_daemon_even_when_stopped(serve):
     daemon = serve(stream(product(DENSITY)))
     (worker,) = daemon.pids()[1:]
@@ -157,38 +148,6 @@ def test_a_killed_worker_is_replaced_in_the_middle_of_an_average(serve, device):
     assert_close(segment.result().results, welch(values, 1024, 0, 700))
     assert daemon.health()["devices"][0]["restarts"] == 1
     daemon.logged(f"{device}: its worker")
-
-
-def test_systemd_is_told_of_readiness_and_stopping(serve):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        name = f"spectrad-test-{os.getpid()}"
-        systemd.bind("\0" + name)
-        daemon = serve(
-            stream(product(DENSITY)), options={"env": os.environ | {"NOTIFY_SOCKET": "@" + name}}
-        )
-        daemon.stop()
-        messages = [systemd.recv(1000)]
-        while not messages[-1].startswith(b"STOPPING=1"):
-            messages.append(systemd.recv(1000))
-    assert messages[-3:-1] == [b"STATUS=ok", b"READY=1"]
-
-
-def test_the_installed_unit_is_valid_and_its_program_finds_its_workers(tmp_path):
-    if (
-        not (PROGRAM.parents[1] / "cmake_install.cmake").exists()
-        or not Path("/usr/bin/systemd-analyze").exists()
-    ):
-        pytest.skip("needs a build folder and systemd-analyze")
-    subprocess.run(["cmake", "--install", PROGRAM.parents[1], "--prefix", tmp_path], check=True)
-    unit = tmp_path / "lib/systemd/system/spectrad.service"
-    subprocess.run(["systemd-analyze", "verify", "--recursive-errors=no", unit], check=True)
-    assert f"ExecStart={tmp_path}/bin/spectrad serve" in unit.read_text()
-    subprocess.run(
-        [tmp_path / "bin/spectrad", "process", "-", "--format", "cf32", "-o", tmp_path / "out.npy"],
-        input=TONE,
-        check=True,
-    )
-    assert np.load(tmp_path / "out.npy").argmax() == 100
 
 
 def test_an_idle_daemon_sleeps(serve, device):

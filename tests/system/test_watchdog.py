@@ -105,7 +105,7 @@ def test_a_wrong_answer_names_the_results_since_the_last_good_one(serve):
 
 def test_drills_need_the_owners_socket_and_a_real_device(serve):
     quiet = serve(averaged(), control="c")
-    assert "drills: true" in drill(quiet, "crash", "cpu", status=1).stderr
+    assert "drills: true" in drill(quiet, "crash", "cpu", status=2).stderr
     daemon = serve(averaged(), drills=True, control="c")
     assert stat.S_IMODE((daemon.folder / "c").stat().st_mode) == 0o600
     assert "there is cpu" in drill(daemon, "crash", "cuda:0", status=2).stderr

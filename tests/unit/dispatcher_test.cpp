@@ -55,7 +55,7 @@ struct Auditor {
 
   void operator()(const Results& results) {
     ASSERT_EQ(results.first_sample, next);
-    const auto [span, hop, taps] = product.footprint;
+    const auto [span, hop, taps, origin] = product.footprint;
     std::vector<double> expected;
     for (Count result = 0; result < results.count; ++result, next += results.frames * hop) {
       for (Count channel = 0; channel < plan.layout.channels; ++channel) {
@@ -82,7 +82,7 @@ struct Auditor {
 class Schedule {
  public:
   explicit Schedule(std::uint64_t seed)
-      : dice_(seed), shared_(random_plan(dice_)), ring_(shared_.plan, shared_.ring.data(), [] {}) {
+      : dice_(seed), shared_(random_plan(dice_)), ring_(shared_.plan, shared_.ring->data(), [] {}) {
     dispatcher_.add_stream(shared_.plan, ring_);
     for (const ProductPlan& product : shared_.plan.products)
       auditors_.push_back({shared_.plan, product});
@@ -129,7 +129,7 @@ class Schedule {
               std::make_shared<SharedMemory>(
                   SharedMemory::create("results", RegionPool::bytes_for(shared_.plan, slots))),
               open_cpu_device({dice_.one_in(2) ? std::optional<Count>() : 64 * KiB})};
-    worker.device->load(0, shared_.plan, {shared_.ring.bytes(), worker.results->bytes()});
+    worker.device->load(0, shared_.plan, {shared_.ring->bytes(), worker.results->bytes()});
     dispatcher_.add_worker(worker.id, 0, slots,
                            {{worker.results, worker.results->data()}, nullptr});
     dispatcher_.set_serving(worker.id, true);

@@ -26,7 +26,7 @@ class Schedule {
                             "p: {frame: 4, stages: []}")),
         layout_(config_.plan.layout),
         shared_(config_.plan),
-        ring_(shared_.plan, shared_.ring.data(), [] {}),
+        ring_(shared_.plan, shared_.ring->data(), [] {}),
         assembly_(config_.input, ring_, activity_, {[] {}, [](const std::string&) {}}) {
     for (int count = 0; count < 40; ++count) {
       const Range samples{total_, layout_.run * dice_.between(1, 12000 / layout_.granule_bytes())};
@@ -133,7 +133,7 @@ class Schedule {
       const SampleIndex end =
           std::min(piece_at(checked_).samples.end(), segment.first_sample + segment.samples);
       const Count position = segment.position + (checked_ - segment.first_sample) * bytes;
-      const std::byte* stored = shared_.ring.data() + position % shared_.ring.size();
+      const std::byte* stored = shared_.ring->data() + position % shared_.ring->size();
       for (Count at = 0; at < (end - checked_) * bytes; ++at) {
         if (static_cast<char>(stored[at]) != byte_at(checked_ * bytes + at)) FAIL() << checked_;
       }

@@ -14,7 +14,7 @@ struct Bench {
   explicit Bench(const std::string& input)
       : config(stream_from("buffer: 64KiB, " + input, "p: {frame: 4, stages: []}")),
         shared(config.plan),
-        ring(shared.plan, shared.ring.data(), [this] { ++wakes; }) {}
+        ring(shared.plan, shared.ring->data(), [this] { ++wakes; }) {}
 
   Segment front() const { return std::get<Segment>(ring.front().value()); }
 
@@ -90,7 +90,7 @@ class Checker {
  private:
   bool take(const Segment& segment) {
     const Count width = bench_.shared.plan.layout.sample_bytes();
-    const std::byte* memory = bench_.shared.ring.data();
+    const std::byte* memory = bench_.shared.ring->data();
     Count wrong = 0;
     for (Count offset = (next - segment.first_sample) * width; offset < segment.samples * width;
          ++offset) {

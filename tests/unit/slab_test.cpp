@@ -36,7 +36,7 @@ class Schedule {
   explicit Schedule(std::uint64_t seed)
       : dice_(seed),
         shared_(random_plan(dice_)),
-        ring_(shared_.plan, shared_.ring.data(), [] {}),
+        ring_(shared_.plan, shared_.ring->data(), [] {}),
         next_(shared_.plan.products.size()) {
     dispatcher_.add_stream(shared_.plan, ring_, shared_.slab_store->data());
     for (Count count = dice_.between(1, 3); count > 0; --count) hire();
@@ -83,7 +83,7 @@ class Schedule {
                                      open_cpu_device({})});
     worker.device->load(
         0, shared_.plan,
-        {shared_.ring.bytes(), worker.results->bytes(), shared_.slab_store->bytes()});
+        {shared_.ring->bytes(), worker.results->bytes(), shared_.slab_store->bytes()});
     dispatcher_.add_worker(worker.id, 0, slots,
                            {{worker.results, worker.results->data()}, nullptr});
     dispatcher_.set_serving(worker.id, true);

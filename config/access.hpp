@@ -1,0 +1,39 @@
+// Who may connect to a listener: from which networks, and with which token.
+#pragma once
+
+#include <array>
+#include <filesystem>
+
+#include "config/setting.hpp"
+
+namespace spectrad {
+
+using IpAddress = std::array<std::uint8_t, 16>;  // Of IPv4, as IPv6 maps it.
+
+std::optional<IpAddress> parse_ip(const std::string& text);
+
+struct Network {
+  IpAddress first{};
+  int bits = 128;
+
+  bool contains(const IpAddress& address) const;
+  bool operator==(const Network&) const = default;
+};
+
+struct Access {
+  std::vector<Network> allow;  // Empty for every network.
+  std::string token;           // Empty for none.
+  std::string unavailable;     // Why there is none though one is wanted. Then it cannot serve.
+
+  bool allows(const IpAddress& address) const;
+  bool is_token(std::string_view offered) const;
+  bool operator==(const Access&) const = default;
+};
+
+// From the keys `allow` and `token`.
+Access read_access(const Keys& keys, const std::filesystem::path& folder);
+
+// `setting` is where the file is named.
+std::string read_token(const Setting& setting, const std::filesystem::path& path);
+
+}  // namespace spectrad

@@ -1,0 +1,101 @@
+#include "config/output_settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/values.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+const Words listen_options{"protocol", "when_slow", "allow", "token"};
+const Words file_options{"rotate", "keep"};
+
+Words joined(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+void refuse_stray_option(const Setting& setting, std::string_view output, const Words& options) {
+  if (setting.children.size() != 1) return;
+  if (const std::string& key = setting.children[0].key; std::ranges::count(options, key) > 0) {
+    setting.refuse(fmt::format(
+        R"("{0}" is an option of {1}, not an output; write {{{1}: ..., {0}: ...}})", key, output));
+  }
+}
+
+// A time, a size or a number of files; or a list of those, of which the first to be passed counts.
+FileLimit as_limit(const Setting& setting, bool counts_files) {
+  FileLimit limit;
+  const auto set = [](const Setting& item, auto& field, auto value) {
+    if (field) item.refuse(item.key + " has two limits of one kind");
+    field = value;
+  };
+  const std::string what = counts_files
+                               ? "a time such as 30d, a size such as 100GiB, or a number of files"
+                               : "a time such as 10min or 1h, or a size such as 1GiB";
+  if (setting.items().empty()) setting.expected(what);
+  for (const Setting& item : setting.items()) {
+    const std::string text = lower_case(item.text);
+    if (text.ends_with('m'))
+      item.refuse(in_quotes(item.text) + " could be min or MiB; write which");
+    if (is_duration(item)) {
+      set(item, limit.time, as_duration(item));
+    } else if (text.find_last_of("bkgti") == text.size() - 1 && !text.empty()) {
+      set(item, limit.bytes, as_bytes(item));
+    } else if (counts_files && !text.empty() && std::isdigit(text.back()) != 0) {
+      set(item, limit.files, as_integer(item, 1, 1'000'000));
+    } else {
+      item.expected(what);
+    }
+  }
+  return limit;
+}
+
+void fill_in(std::string& name, const std::string& field, const std::string& value) {
+  for (std::size_t at = name.find(field); at != std::string::npos; at = name.find(field, at))
+    name.replace(at, field.size(), value);
+}
+
+FileTarget read_file(const Keys& keys, const std::string& stream, const std::string& product,
+                     const std::filesystem::path& folder) {
+  const Setting& file = keys.require("file");
+  const std::filesystem::path path = as_text(file);
+  if (lower_case(path.extension().string()) != ".npy") file.expected("a name that ends in .npy");
+  std::string name = path.filename();
+  fill_in(name, "{stream}", stream);
+  fill_in(name, "{product}", product);
+  if (std::ranges::count(name, '{') != (name.find("{time}") == std::string::npos ? 0 : 1) ||
+      path.parent_path().native().find('{') != std::string::npos) {
+    file.expected(
+        "a name whose only fields are {stream}, {product} and one {time}, none of them in its "
+        "folder");
+  }
+  return {(folder / path).replace_filename(name),
+          keys.read("rotate", as_limit, false).value_or(FileLimit{}),
+          keys.read("keep", as_limit, true).value_or(FileLimit{})};
+}
+
+}  // namespace
+
+OutputConfig read_output(const Setting& setting, const std::string& stream,
+                         const std::string& product, const std::filesystem::path& folder) {
+  refuse_stray_option(setting, "listen", listen_options);
+  refuse_stray_option(setting, "file", file_options);
+  const Words kinds{"listen", "file"};
+  const Setting& target =
+      Keys(setting, joined(joined(kinds, listen_options), file_options)).one_of(kinds);
+  if (target.key == "file") {
+    return {target.place,
+            read_file(Keys(setting, joined({"file"}, file_options)), stream, product, folder)};
+  }
+  const Keys keys(setting, joined({"listen"}, listen_options));
+  return {target.place, ListenTarget{as_address(target),
+                                     keys.read("protocol", as_choice, Words{"framed", "raw"}) == 1,
+                                     keys.read("when_slow", as_choice, Words{"drop", "wait"}) == 1,
+                                     read_access(keys, folder)}};
+}
+
+}  // namespace spectrad

@@ -1,0 +1,214 @@
+#include "daemon/engine/crew.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "daemon/engine/known_answer.hpp"
+
+namespace spectrad {
+
+using namespace std::chrono_literals;
+
+Crew::Crew(Hardware hardware, std::vector<StreamSetup> setups, const Observers& observers)
+    : hardware_(std::move(hardware)),
+      observers_(observers),
+      setups_(std::move(setups)),
+      supervisor_(hardware_, *this),
+      past_(hardware_.devices.size()) {
+  for (const StreamSetup& setup : setups_) {
+    const SharedStream& stream = streams_.emplace_back(setup.plan, setup.ring->memory);
+    dispatcher().add_stream(stream.plan, setup.ring->ring,
+                            stream.slab_store ? stream.slab_store->data() : nullptr);
+    dispatcher().stream(std::ssize(streams_) - 1).cutter.close_at(0);
+  }
+  const KnownAnswer& known = KnownAnswer::get();
+  std::memcpy(streams_.emplace_back(known.plan()).ring->data(), known.samples().data(),
+              known.samples().size_bytes());
+}
+
+void Crew::take_pages(const std::function<void(Count, Count)>& progress) const {
+  std::vector<const SharedMemory*> memories;
+  for (const SharedStream& stream : streams_) {
+    memories.push_back(stream.ring.get());
+    if (stream.slab_store) memories.push_back(stream.slab_store.get());
+  }
+  Count total = 0;
+  for (const SharedMemory* memory : memories) total += memory->size();
+  Count before = 0;
+  for (const SharedMemory* memory : memories) {
+    memory->take_pages([&](Count done) {
+      if (progress) progress(before + done, total);
+    });
+    before += memory->size();
+  }
+}
+
+Instant Crew::turn() {
+  if (dismissed_) {
+    dispatcher().assign(Clock::now());
+    return never;
+  }
+  for (auto next = workers_.begin(); next != workers_.end();) {
+    const WorkerId id = next->first;
+    listen_to(id);
+    next = workers_.upper_bound(id);
+  }
+  reap();
+  const Instant now = Clock::now();
+  const Instant next_turn = supervisor_.turn(now);
+  const bool reaping = !unreaped_.empty() || !quarantine_commands_.empty();
+  return std::min(next_turn, now + (reaping ? 20ms : 10s));
+}
+
+void Crew::add_descriptors(std::vector<pollfd>& watched) const {
+  for (const auto& [id, worker] : workers_) {
+    watched.push_back(
+        {worker.descriptor(), worker.has_unsent() ? short{POLLIN | POLLOUT} : short{POLLIN}});
+  }
+}
+
+Processes Crew::dismiss() {
+  dismissed_ = true;
+  dispatcher().give_up();
+  Processes processes;
+  for (const auto& [id, worker] : std::exchange(workers_, {}))
+    processes.push_back(worker.process());
+  for (const auto& [id, process] : std::exchange(unreaped_, {})) {
+    if (process) processes.push_back(process);
+  }
+  for (const auto& [device, command] : std::exchange(quarantine_commands_, {}))
+    processes.push_back(command);
+  return processes;
+}
+
+void Crew::count_on_from(const std::vector<DeviceStatus>& earlier) {
+  counted_at_ = Clock::now();
+  for (std::size_t index = 0; index < past_.size(); ++index) {
+    const auto same =
+        std::ranges::find(earlier, hardware_.devices[index].name, &DeviceStatus::name);
+    if (same != earlier.end()) past_[index] = *same;
+  }
+}
+
+std::vector<DeviceStatus> Crew::devices() const {
+  const Instant now = Clock::now();
+  std::vector<DeviceStatus> devices = supervisor_.devices(now);
+  const auto pid_of = [this](const std::optional<WorkerId>& id) {
+    const auto found = id ? workers_.find(*id) : workers_.end();
+    return found != workers_.end() ? found->second.process()->pid() : 0;
+  };
+  for (std::size_t index = 0; index < devices.size(); ++index) {
+    DeviceStatus& device = devices[index];
+    const DeviceStatus& past = past_[index];
+    device.pid = pid_of(device.worker);
+    device.standby_pid = pid_of(device.standby);
+    device.restarts += past.restarts;
+    device.blocks += past.blocks;
+    device.blocks_redone += past.blocks_redone;
+    device.time_in = past.time_in;
+    if (!device.last_failure && past.last_failure) {
+      device.last_failure = past.last_failure;
+      device.last_failure->ago += now - counted_at_;
+    }
+  }
+  return devices;
+}
+
+ResultMemories Crew::start(WorkerId worker, const DeviceSpec& device) {
+  const message::Open open{.memory_cap = hardware_.device_memory.value_or(0),
+                           .threads = device.threads};
+  return workers_.try_emplace(worker, device, open, streams_).first->second.result_memories();
+}
+
+void Crew::send(WorkerId worker, const Task& task) {
+  const Instant now = Clock::now();
+  const bool after_pause = now - std::exchange(last_task_, now) > light_load_pause;
+  const bool follows_up = task.kind == Task::Kind::finish && now < awake_until_;
+  // A CPU device has a better use for the core.
+  if (hardware_.devices.front().kind == DeviceKind::cuda && task.stream < std::ssize(setups_) &&
+      (after_pause || follows_up)) {
+    awake_until_ = now + eager_wait;
+  }
+  workers_.at(worker).send(task);
+  for (const Job& job : task.jobs()) {
+    if (awake_until_ != now + eager_wait || job.results == 0) continue;
+    for (const Receiver& receiver : setups_[task.stream].receivers[job.product]) {
+      if (receiver.forewarn) receiver.forewarn();
+    }
+  }
+}
+
+void Crew::rehearse(WorkerId worker, Fault fault) {
+  workers_.at(worker).send(message::Drill{fault, std::ssize(setups_)});
+}
+
+void Crew::kill(WorkerId worker) {
+  const auto removed = workers_.extract(worker);
+  const auto& process = unreaped_[worker] = removed ? removed.mapped().process() : nullptr;
+  if (process) process->kill();
+}
+
+void Crew::announce_quarantine(const DeviceSpec& device, const std::string& reason) try {
+  if (hardware_.watchdog.on_quarantine.empty()) return;
+  const Command command{hardware_.watchdog.on_quarantine,
+                        {{"SPECTRAD_DEVICE", device.name},
+                         {"SPECTRAD_DEVICE_UUID", device.uuid},
+                         {"SPECTRAD_REASON", reason}}};
+  if (!quarantine_commands_.contains(device.name)) {
+    quarantine_commands_[device.name] = std::make_shared<ChildProcess>(command);
+  } else {
+    log::warning("{}: on_quarantine is still running from last time", device.name);
+  }
+} catch (const std::system_error& error) {
+  log::error("{}: on_quarantine: {}", device.name, error.what());
+}
+
+void Crew::reap() {
+  std::erase_if(unreaped_, [this](const auto& entry) {
+    const bool gone = !entry.second || entry.second->ended();
+    if (gone) supervisor_.on_reaped(entry.first);
+    return gone;
+  });
+  for (auto entry = quarantine_commands_.begin(); entry != quarantine_commands_.end();) {
+    const bool ended = entry->second->ended();
+    if (ended) log::info("{}: on_quarantine {}", entry->first, entry->second->fate());
+    entry = ended ? quarantine_commands_.erase(entry) : std::next(entry);
+  }
+}
+
+// Any message can be the end of the worker, so it is looked up for each.
+void Crew::listen_to(WorkerId id) {
+  workers_.at(id).flush();
+  while (workers_.contains(id)) {
+    const std::optional<Message> message = workers_.at(id).receive();
+    if (!message) return;
+    if (const auto* done = std::get_if<message::Done>(&*message)) {
+      std::optional<TaskRecord> record = supervisor_.on_done(id, done->task, Clock::now());
+      if (record) note(std::move(*record), done->times);
+    } else if (std::holds_alternative<message::Ready>(*message)) {
+      supervisor_.on_loaded(id);
+    } else if (const auto* failed = std::get_if<message::Failed>(&*message)) {
+      for (const DeviceStatus& device : supervisor_.devices(Clock::now())) {
+        if (failed->refusal && device.worker == id && device.state == DeviceState::starting) {
+          throw Refusal(device.name + ": " + failed->reason());
+        }
+      }
+      supervisor_.on_failure(id, failed->reason(), Clock::now());
+    }
+  }
+}
+
+void Crew::note(TaskRecord record, const TaskTimes& times) {
+  const std::array spans{times.upload, times.compute, times.download};
+  for (std::size_t part = 0; part < spans.size(); ++part) {
+    past_[record.device].time_in.at(part) += Duration(std::max<Count>(0, spans.at(part).count));
+  }
+  record.times = times;
+  if (record.stream < std::ssize(setups_)) record.stream_name = setups_[record.stream].plan.name;
+  for (const auto& observer : observers_) observer(record);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,33 @@
+// What a stream has counted over its whole life.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "pipeline/plan/basics.hpp"
+#include "pipeline/plan/clock.hpp"
+
+namespace spectrad {
+
+// From the arrival of a block's last sample until its results are handed to the outputs.
+struct Latencies {
+  static constexpr std::array bounds{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
+                                     0.1,    0.25,  0.5,    1.0,   2.5,  5.0,   10.0};
+
+  std::array<Count, bounds.size() + 1> counts{};  // Up to each bound, and past them all.
+  Seconds sum{};
+
+  void add(Seconds latency) {
+    ++counts.at(std::ranges::lower_bound(bounds, latency.count()) - bounds.begin());
+    sum += std::max(latency, Seconds::zero());
+  }
+};
+
+struct Tally {
+  Count results = 0;
+  Count failed_samples = 0;
+  Count non_finite_samples = 0;
+  Latencies latencies;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,116 @@
+#include "daemon/net/ports.hpp"
+
+#include <algorithm>
+
+#include "daemon/net/tcp.hpp"
+
+namespace spectrad {
+namespace {
+
+Address address_of(const Tcp::endpoint& endpoint) {
+  return {endpoint.address().to_string(), endpoint.port()};
+}
+
+Tcp::endpoint resolve(const Address& address) {
+  EventLoop loop;
+  const auto found =
+      Resolver(loop).resolve(address.host, std::to_string(address.port), Resolver::passive);
+  // "localhost" also names ::1, and most senders try only IPv4.
+  Tcp::endpoint endpoint = *found.begin();
+  for (const auto& entry : found) {
+    if (!endpoint.address().is_v4() && entry.endpoint().address().is_v4()) endpoint = entry;
+  }
+  return endpoint;
+}
+
+void set_flag(const Descriptor& socket, int option, int value) {
+  ::setsockopt(socket.get(), SOL_SOCKET, option, &value, sizeof(value));
+}
+
+// To move from 127.0.0.1 to 0.0.0.0, the old socket and the new have to share their number for a
+// while. They allow that only for the moment, so that no other program can join in.
+Descriptor listen_at(const Tcp::endpoint& endpoint,
+                     const std::vector<const Descriptor*>& siblings) {
+  Descriptor socket(
+      check_call(::socket(endpoint.protocol().family(), SOCK_STREAM | SOCK_CLOEXEC, 0), "listen"));
+  set_flag(socket, SO_REUSEADDR, 1);
+  const auto share = [&](int value) {
+    for (const Descriptor* sibling : siblings) {
+      for (const Descriptor* each : {sibling, &std::as_const(socket)})
+        set_flag(*each, SO_REUSEPORT, value);
+    }
+  };
+  share(1);
+  const bool listening = ::bind(socket.get(), endpoint.data(), endpoint.size()) == 0 &&
+                         ::listen(socket.get(), SOMAXCONN) == 0;
+  const int error = errno;
+  share(0);
+  if (!listening) throw std::system_error(error, std::generic_category());
+  return socket;
+}
+
+std::shared_ptr<const Port> make_port(Descriptor socket, const std::string& key) {
+  const Address address = address_of(local_endpoint(socket));
+  return std::make_shared<Port>(Port{std::move(socket), address, key});
+}
+
+}  // namespace
+
+void Ports::take_from_systemd(Descriptor socket) {
+  activated_.push_back(make_port(std::move(socket), ""));
+}
+
+void Ports::inherit(Descriptor socket, const std::string& key) {
+  own_.emplace_back(inherited_.emplace_back(make_port(std::move(socket), key)));
+}
+
+void Ports::close_unused() {
+  inherited_.clear();
+  for (const auto& port : activated_) {
+    if (port.use_count() > 1) continue;
+    log::warning("systemd listens on {}, but nothing in the configuration has that port",
+                 port->address.text());
+  }
+}
+
+std::shared_ptr<const Port> Ports::open(const Address& address, const std::string& owner) try {
+  const Tcp::endpoint endpoint = resolve(address);
+  // A socket unit decides the interfaces, so its number alone is enough.
+  auto activated = std::ranges::find(activated_, address_of(endpoint), &Port::address);
+  if (activated == activated_.end()) {
+    activated = std::ranges::find(activated_, address.port,
+                                  [](const auto& port) { return port->address.port; });
+  }
+  if (activated != activated_.end()) return *activated;
+
+  const std::string key = address_of(endpoint).text() + (address.port == 0 ? " " + owner : "");
+  const std::vector<std::shared_ptr<const Port>> ports = own();
+  std::vector<const Descriptor*> siblings;
+  for (const auto& port : ports) {
+    if (port->key == key || port->address == address_of(endpoint)) return port;
+    if (port->address.port == address.port) siblings.push_back(&port->socket);
+  }
+  std::shared_ptr<const Port> port = make_port(listen_at(endpoint, siblings), key);
+  own_.emplace_back(port);
+  return port;
+} catch (const boost::system::system_error& error) {
+  throw Refusal(fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
+} catch (const std::system_error& error) {
+  throw Refusal(fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
+}
+
+std::shared_ptr<const LocalListener> Ports::open(const std::filesystem::path& path,
+                                                 mode_t permissions) {
+  std::shared_ptr<const LocalListener> listener = local_[path].lock();
+  if (!listener) local_[path] = listener = std::make_shared<LocalListener>(path, permissions);
+  return listener;
+}
+
+std::vector<std::shared_ptr<const Port>> Ports::own() {
+  std::erase_if(own_, [](const auto& port) { return port.expired(); });
+  std::vector<std::shared_ptr<const Port>> ports;
+  for (const auto& port : own_) ports.push_back(port.lock());
+  return ports;
+}
+
+}  // namespace spectrad

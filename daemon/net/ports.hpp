@@ -1,0 +1,43 @@
+// The process's listening sockets. One that is open already, by an earlier configuration, an
+// earlier process or systemd, is used again, so that nobody finds it closed meanwhile.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "config/address.hpp"
+#include "daemon/net/local_socket.hpp"
+
+namespace spectrad {
+
+struct Port {
+  Descriptor socket;
+  Address address;  // With the number that it was given.
+  std::string key;  // What was asked for.
+};
+
+// For one thread.
+class Ports {
+ public:
+  void take_from_systemd(Descriptor socket);
+  void inherit(Descriptor socket, const std::string& key);
+
+  // Closes the inherited ones that nothing has asked for.
+  void close_unused();
+
+  // These throw Refusal. `owner` tells apart those that ask for any free port.
+  std::shared_ptr<const Port> open(const Address& address, const std::string& owner);
+  std::shared_ptr<const LocalListener> open(const std::filesystem::path& path, mode_t permissions);
+
+  // Those that the next process would otherwise have to open anew.
+  std::vector<std::shared_ptr<const Port>> own();
+
+ private:
+  std::vector<std::shared_ptr<const Port>> activated_;
+  std::vector<std::shared_ptr<const Port>> inherited_;
+  std::vector<std::weak_ptr<const Port>> own_;
+  std::map<std::filesystem::path, std::weak_ptr<const LocalListener>> local_;
+};
+
+}  // namespace spectrad

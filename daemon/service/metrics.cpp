@@ -1,0 +1,149 @@
+#include "daemon/service/metrics.hpp"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <limits>
+
+namespace spectrad {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+Labels with(Labels labels, const char* name, std::string_view value) {
+  labels.push_back({name, std::string(value)});
+  return labels;
+}
+
+class Families {
+ public:
+  template <class Number>
+  void count(const std::string& name, const char* help, const Labels& labels, Number value) {
+    add(name + "_total", help, MetricType::Counter, labels).counter.value =
+        static_cast<double>(value);
+  }
+
+  template <class Number>
+  void gauge(const std::string& name, const char* help, const Labels& labels, Number value) {
+    add(name, help, MetricType::Gauge, labels).gauge.value = static_cast<double>(value);
+  }
+
+  void one_of(const std::string& name, const char* help, const Labels& labels, const char* label,
+              std::span<const std::string_view> choices, std::string_view present) {
+    for (const std::string_view choice : choices)
+      gauge(name, help, with(labels, label, choice), choice == present);
+  }
+
+  ClientMetric& add(const std::string& name, const char* help, MetricType type,
+                    const Labels& labels) {
+    const auto [place, is_new] = places_.try_emplace(name, families_.size());
+    if (is_new) families_.push_back({"spectrad_" + name, help, type});
+    ClientMetric& metric = families_[place->second].metric.emplace_back();
+    metric.label = labels;
+    return metric;
+  }
+
+  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+  std::map<std::string, std::size_t> places_;
+};
+
+void add(Families& all, const DeviceStatus& device) {
+  const Labels labels{{"device", device.name}};
+  all.one_of("device_state", "1 for the state that the device is in.", labels, "state",
+             device_states, name_of(device.state));
+  all.count("device_restarts", "Workers that were lost.", labels, device.restarts);
+  all.count("device_blocks", "Tasks that were finished.", labels, device.blocks);
+  all.count("device_blocks_redone", "Tasks that a lost worker left to another.", labels,
+            device.blocks_redone);
+  all.gauge("device_unkillable_workers", "Workers that were killed, and are still there.", labels,
+            device.unkillable);
+  constexpr std::array phases{"upload", "compute", "download"};
+  for (std::size_t phase = 0; phase < phases.size(); ++phase) {
+    all.count("device_busy_seconds", "Time in each phase. The phases of different tasks overlap.",
+              with(labels, "phase", phases.at(phase)), Seconds(device.time_in.at(phase)).count());
+  }
+}
+
+void add(Families& all, const Labels& labels, const Latencies& latencies) {
+  ClientMetric::Histogram& histogram =
+      all.add("latency_seconds",
+              "From the arrival of a block's last sample until its results go to the outputs.",
+              MetricType::Histogram, labels)
+          .histogram;
+  histogram.sample_sum = latencies.sum.count();
+  for (std::size_t index = 0; index < latencies.counts.size(); ++index) {
+    histogram.sample_count += latencies.counts.at(index);
+    histogram.bucket.push_back(
+        {histogram.sample_count, index < Latencies::bounds.size()
+                                     ? Latencies::bounds.at(index)
+                                     : std::numeric_limits<double>::infinity()});
+  }
+}
+
+void add(Families& all, const Labels& stream, const OutputHealth& output) {
+  const Labels labels = with(with(stream, "product", output.product), "output", output.name);
+  const bool is_file = output.kind == "file";
+  all.count("output_samples_lost", "Samples whose results this output alone has missed.",
+            with(labels, "cause", name_of(is_file ? GapCause::disk_full : GapCause::slow_reader)),
+            output.status.samples_lost);
+  if (is_file) {
+    all.gauge("output_failing", "1 while the file cannot be written.", labels,
+              !output.status.problem.empty());
+  } else {
+    all.gauge("readers", "Readers that are connected.", labels, output.status.readers);
+  }
+}
+
+void add(Families& all, const StreamHealth& stream) {
+  const Labels labels{{"stream", stream.name}};
+  const RingStatus& ring = stream.engine.ring;
+  const Tally& tally = stream.engine.tally;
+  all.one_of("stream_state", "1 for the state that the stream is in.", labels, "state",
+             stream_states, stream.state);
+  all.gauge("stream_silent", "1 while no sample has come for longer than idle_timeout.", labels,
+            stream.silent);
+  all.count("samples_received", "Samples of each channel that went into the ring.", labels,
+            ring.samples_received);
+  for (const auto& [cause, samples] :
+       {std::pair{GapCause::ring_full, ring.samples_dropped - ring.samples_unsent},
+        {GapCause::sender, ring.samples_unsent},
+        {GapCause::failed, tally.failed_samples}}) {
+    all.count("samples_dropped", "Samples in gaps. Failed ones count once for each product.",
+              with(labels, "cause", name_of(cause)), samples);
+  }
+  all.count("samples_non_finite", "Samples that were NaN or infinite, and were read as 0.", labels,
+            tally.non_finite_samples);
+  all.count("results", "Results of all the stream's products.", labels, tally.results);
+  all.gauge("ring_fill_ratio", "The share of the ring that is in use.", labels, ring.fill);
+  all.gauge("products_switched_off", "Products whose work keeps killing workers.", labels,
+            stream.engine.switched_off.size());
+  add(all, labels, tally.latencies);
+  for (const OutputHealth& output : stream.outputs) add(all, labels, output);
+}
+
+}  // namespace
+
+std::string to_metrics(const Health& health) {
+  Families all;
+  all.gauge("build_info", "Always 1; the label has the version.", {{"version", SPECTRAD_VERSION}},
+            1);
+  all.gauge("uptime_seconds", "Since this process started.", {}, Seconds(health.uptime).count());
+  all.one_of("health", "1 for the status that /healthz gives.", {}, "status", statuses,
+             health.status);
+  for (const auto& [outcome, reloads] :
+       {std::pair{"applied", health.reloads.applied}, {"refused", health.reloads.refused}}) {
+    all.count("reloads", "Reloads of the configuration.", {{"outcome", outcome}}, reloads);
+  }
+  all.gauge("last_reload_refused", "1 from a refused reload until one is applied.", {},
+            !health.reloads.refusal.empty());
+  for (const DeviceStatus& device : health.devices) add(all, device);
+  for (const StreamHealth& stream : health.streams) add(all, stream);
+  return all.text();
+}
+
+}  // namespace spectrad

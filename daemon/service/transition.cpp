@@ -1,0 +1,82 @@
+#include "daemon/service/transition.hpp"
+
+namespace spectrad {
+namespace {
+
+using Stream = Deployment::Stream;
+
+void begin(const Stream& stream, const Stream* before) {
+  for (const Deployment::NamedOutput& named : stream.outputs) {
+    before != nullptr && before->has(named) ? named.output->revise(*named.config)
+                                            : named.output->start({});
+  }
+  if (before == nullptr) {
+    log::info("{}: added", stream.name());
+    stream.input->start({});
+  } else if (before->input == stream.input) {
+    stream.input->restrict_to(stream.config->input.access);
+  }
+}
+
+}  // namespace
+
+Transition::Transition(const Deployment& from, const Deployment& to, Engine& engine)
+    : engine_(engine) {
+  if (from.http && from.http != to.http) from.http->close();
+  if (to.http && to.config.http)
+    to.http == from.http ? to.http->revise(*to.config.http) : to.http->start();
+  for (const Stream& stream : from.streams) {
+    const Stream* next = to.find(stream.name());
+    Passage& passage = passages_.emplace_back(Passage{&stream, next});
+    for (const Deployment::NamedOutput& named : stream.outputs) {
+      if (next == nullptr || !next->has(named))
+        passage.flushing.emplace_back(named.output.get())->stop_admitting();
+    }
+    passage.input_is_ending = next == nullptr || next->input != stream.input;
+    passage.successor_waits = next != nullptr && passage.input_is_ending;
+    if (!passage.input_is_ending) continue;
+    log::info("{}: {}", stream.name(),
+              next == nullptr ? "removed; finishing what was received"
+                              : "its input or its ring changes, which ends the segment");
+    const bool goes_on =
+        next != nullptr && terms_of(next->config->input) == terms_of(stream.config->input);
+    goes_on ? stream.input->interrupt() : stream.input->stop();
+  }
+  for (const Stream& stream : to.streams) begin(stream, from.find(stream.name()));
+}
+
+bool Transition::advance() {
+  std::erase_if(passages_, [this](Passage& passage) { return advance(passage); });
+  return passages_.empty();
+}
+
+bool Transition::advance(Passage& passage) {
+  const Stream& stream = *passage.from;
+  if (passage.input_is_ending && stream.input->status().is_over()) {
+    passage.input_is_ending = false;
+    engine_.input_has_ended(stream.name());
+  }
+  if (!engine_.has_moved(stream.name())) return false;
+  if (std::exchange(passage.successor_waits, false))
+    passage.to->input->start(stream.input->release_senders());
+  std::erase_if(passage.flushing, [&](Output* output) {
+    const bool done = hurried_ || output->status().flushed;
+    if (done) passage.closing.emplace_back(output)->close();
+    return done;
+  });
+  std::erase_if(passage.closing, [](const Output* output) { return output->status().closed; });
+  return passage.flushing.empty() && passage.closing.empty();
+}
+
+void Transition::hurry() {
+  if (std::exchange(hurried_, true)) return;
+  for (const Passage& passage : passages_) {
+    if (engine_.has_moved(passage.from->name())) continue;
+    log::warning("{}: its work was not done within the shutdown_timeout, and becomes a gap",
+                 passage.from->name());
+    if (passage.input_is_ending) passage.from->input->stop();
+    engine_.give_up_work();
+  }
+}
+
+}  // namespace spectrad

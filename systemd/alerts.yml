@@ -1,0 +1,62 @@
+# Prometheus rules for spectrad. docs/operating.md says what to do about each.
+groups:
+  - name: spectrad
+    rules:
+      - alert: SpectradUnreachable
+        expr: up{job="spectrad"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "spectrad on {{ $labels.instance }} does not answer"}
+      - alert: SpectradDown
+        expr: sum without (status) (spectrad_health{status=~"down|starting"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "spectrad on {{ $labels.instance }} has no device that runs"}
+      - alert: SpectradSamplesDropped
+        expr: increase(spectrad_samples_dropped_total[5m]) > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.stream }} has lost samples: {{ $labels.cause }}"}
+      - alert: SpectradFileFailing
+        expr: spectrad_output_failing == 1 or increase(spectrad_output_samples_lost_total{cause="disk_full"}[5m]) > 0
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.stream }}/{{ $labels.product }} cannot write its {{ $labels.output }}"}
+      - alert: SpectradProductSwitchedOff
+        expr: spectrad_products_switched_off > 0
+        labels: {severity: critical}
+        annotations: {summary: "a product of {{ $labels.stream }} kills workers, and is switched off"}
+      - alert: SpectradInputFailed
+        expr: spectrad_stream_state{state="failed"} == 1
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.stream }} cannot read its input"}
+      - alert: SpectradDeviceQuarantined
+        expr: spectrad_device_state{state="quarantined"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.device }} on {{ $labels.instance }} keeps failing"}
+      - alert: SpectradDeviceRestarting
+        expr: increase(spectrad_device_restarts_total[15m]) >= 3
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.device }} on {{ $labels.instance }} has lost several workers"}
+      - alert: SpectradWorkerUnkillable
+        expr: spectrad_device_unkillable_workers > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "a worker of {{ $labels.device }} on {{ $labels.instance }} is stuck in its driver"}
+      - alert: SpectradRingFilling
+        expr: spectrad_ring_fill_ratio > 0.8
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.stream }} comes in faster than it goes out"}
+      - alert: SpectradStreamSilent
+        expr: spectrad_stream_silent == 1
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.stream }} has had no samples for longer than its idle_timeout"}
+      - alert: SpectradReaderSlow
+        expr: increase(spectrad_output_samples_lost_total{cause="slow_reader"}[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "a reader of {{ $labels.stream }}/{{ $labels.product }} misses results"}
+      - alert: SpectradReloadRefused
+        expr: spectrad_last_reload_refused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "spectrad on {{ $labels.instance }} runs another configuration than its file has"}
