@@ -30,6 +30,8 @@ Network as_network(const Setting& setting) {
   const std::optional<IpAddress> address = parse_ip(host);
   if (!address)
     setting.expected(R"(addresses or networks, such as 10.0.0.7, 10.1.0.0/16 or "::1")");
+  if (setting.text == "0.0.0.0" || setting.text == "::")
+    setting.refuse(fmt::format("no peer has the address {0}; {0}/0 is all of them", host));
   if (slash == std::string::npos) return {*address};
   const int width = host.find(':') == std::string::npos ? 32 : 128;
   const Setting length{setting.place, "the length after " + host + "/", Setting::Kind::text,

@@ -97,11 +97,20 @@ bool is_loopback(const std::string& host) {
 
 void review_listeners(Config& config) {
   std::map<std::string, std::string> taken;
+  std::map<std::uint16_t, std::pair<bool, std::string>> numbers;
   const auto take = [&](const Address& address, const Access& access, const std::string& place) {
     if (const auto [other, free] = taken.try_emplace(address.text(), place);
         !free && address.port != 0) {
       throw Refusal(
           fmt::format("{}: {} is already used at {}", place, address.text(), other->second));
+    }
+    if (address.port != 0) {
+      const bool is_wildcard = address.host == "0.0.0.0" || address.host == "::";
+      const auto [other, free] = numbers.try_emplace(address.port, is_wildcard, place);
+      if (!free && (is_wildcard || other->second.first)) {
+        throw Refusal(fmt::format("{}: port {} is already used at {}", place, address.port,
+                                  other->second.second));
+      }
     }
     if (!access.unavailable.empty()) config.obstacles.push_back(access.unavailable);
     if (!is_loopback(address.host) && access == Access{}) {

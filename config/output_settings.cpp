@@ -41,6 +41,8 @@ FileLimit as_limit(const Setting& setting, bool counts_files) {
     const std::string text = lower_case(item.text);
     if (text.ends_with('m'))
       item.refuse(in_quotes(item.text) + " could be min or MiB; write which");
+    if (counts_files && text.ends_with('k'))
+      item.refuse(in_quotes(item.text) + " could be files or KiB; write which");
     if (is_duration(item)) {
       set(item, limit.time, as_duration(item));
     } else if (text.find_last_of("bkgti") == text.size() - 1 && !text.empty()) {
@@ -73,9 +75,13 @@ FileTarget read_file(const Keys& keys, const std::string& stream, const std::str
         "a name whose only fields are {stream}, {product} and one {time}, none of them in its "
         "folder");
   }
-  return {(folder / path).replace_filename(name),
-          keys.read("rotate", as_limit, false).value_or(FileLimit{}),
-          keys.read("keep", as_limit, true).value_or(FileLimit{})};
+  const FileLimit rotate = keys.read("rotate", as_limit, false).value_or(FileLimit{});
+  const FileLimit keep = keys.read("keep", as_limit, true).value_or(FileLimit{});
+  if (keep.bytes && rotate.bytes && *keep.bytes < *rotate.bytes) {
+    keys.require("keep").refuse(
+        "keep is less than one file, so each would be deleted when it is finished");
+  }
+  return {(folder / path).replace_filename(name), rotate, keep};
 }
 
 }  // namespace

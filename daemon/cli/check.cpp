@@ -1,4 +1,5 @@
 // `spectrad check`: what a configuration would do, without doing it.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -13,16 +14,25 @@
 namespace spectrad {
 namespace {
 
+std::string describe(const FileLimit& limit, const std::string& lead) {
+  std::vector<std::string> bounds;
+  if (limit.time) bounds.push_back(format_duration(*limit.time));
+  if (limit.bytes) bounds.push_back(format_bytes(*limit.bytes));
+  if (limit.files) bounds.push_back(plural(*limit.files, "file"));
+  return bounds.empty() ? "" : fmt::format("; {} {}", lead, fmt::join(bounds, " or "));
+}
+
 std::string describe(const OutputConfig& output) {
   if (const auto* listen = std::get_if<ListenTarget>(&output.target))
     return "listen " + listen->address.text();
-  const std::filesystem::path& path = std::get<FileTarget>(output.target).path;
+  const auto& [path, rotate, keep, replace] = std::get<FileTarget>(output.target);
   // Only a warning: the daemon may run as another user, or have its folder made for it.
   if (::access((path.parent_path() / ".").c_str(), W_OK) != 0) {
     log::warning("{}: cannot write {} at present: {}", output.place, path.string(),
                  std::strerror(errno));
   }
-  return "file " + path.string();
+  return "file " + path.string() + describe(rotate, "a new one after") +
+         describe(keep, "old ones are deleted past");
 }
 
 }  // namespace

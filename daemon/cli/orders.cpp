@@ -27,6 +27,7 @@ void Orders::use(std::shared_ptr<ControlServer> server) {
   server_ = std::move(server);
   lock.lock();
   closed_ = false;
+  if (server_) server_->start();
 }
 
 std::shared_ptr<ControlServer> Orders::server_for(const Config& config) {

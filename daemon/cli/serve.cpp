@@ -199,6 +199,7 @@ class Daemon {
   }
 
   void give_up() {
+    service_.interrupt_inputs();  // What they have not read stays with their senders.
     for (const StreamHealth& stream : service_.health().streams) {
       if (stream.engine.ring.fill == 0 && stream.engine.output_delay == 0s) continue;
       log::warning(

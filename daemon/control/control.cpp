@@ -39,6 +39,11 @@ fs::path default_control_path() {
 
 ControlServer::ControlServer(fs::path path, Handler handler) try
     : handler_(std::move(handler)), listener_(std::move(path), S_IRUSR | S_IWUSR) {
+} catch (const Refusal& refusal) {
+  throw Refusal(fmt::format("{}; \"control\" names another path", refusal.what()));
+}
+
+void ControlServer::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) {
     const std::stop_callback unblock(stop,
                                      [this] { ::shutdown(listener_.descriptor(), SHUT_RDWR); });
@@ -50,16 +55,14 @@ ControlServer::ControlServer(fs::path path, Handler handler) try
       }
     }
   });
-} catch (const Refusal& refusal) {
-  throw Refusal(fmt::format("{}; \"control\" names another path", refusal.what()));
 }
 
 void ControlServer::answer(const Descriptor& connection) const {
   std::string reply;
   try {
     reply = accepted + handler_(receive(connection, 1));
-  } catch (const Refusal& refusal) {
-    reply = refused + std::string(refusal.what());
+  } catch (const std::exception& error) {
+    reply = refused + std::string(error.what());
   }
   ::send(connection.get(), reply.data(), reply.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }

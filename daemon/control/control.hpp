@@ -21,6 +21,8 @@ class ControlServer {
   // Throws Refusal if the path cannot be had.
   ControlServer(std::filesystem::path path, Handler handler);
 
+  void start();  // Until then, those who ask wait.
+
   const std::filesystem::path& path() const { return listener_.path(); }
 
  private:

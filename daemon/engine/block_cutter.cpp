@@ -87,6 +87,19 @@ Ending BlockCutter::end(const Segment& segment) {
   return ending;
 }
 
+Range BlockCutter::left_to_cut() {
+  const std::optional<Ring::Record> record = front();
+  if (!record || !closing_ || first_sample_of(*record) >= *closing_) return {};
+  const auto* segment = std::get_if<Segment>(&*record);
+  if (segment != nullptr && *closing_ - segment->first_sample < next_frame_end() &&
+      *closing_ <= segment->first_sample + segment->samples) {
+    return {};
+  }
+  const SampleIndex first =
+      first_sample_of(*record) + (segment != nullptr ? next_frame_start() : 0);
+  return {first, *closing_ - first};
+}
+
 std::optional<Ending> BlockCutter::part(const StreamPlan& next, const Kept& kept) {
   closing_ = 0;
   const std::optional<Ring::Record> record = front();

@@ -52,6 +52,9 @@ class BlockCutter {
   // Cuts the frames that end by that sample without waiting for more, and none after them.
   void close_at(std::optional<SampleIndex> end) { closing_ = end; }
 
+  // What it has yet to cut before it closes, from the earliest frame on.
+  Range left_to_cut();
+
   // Ends the products that `next` does not keep. Nothing is cut after this.
   std::optional<Ending> part(const StreamPlan& next, const Kept& kept);
 

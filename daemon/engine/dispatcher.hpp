@@ -63,6 +63,7 @@ class Dispatcher {
 
   // A worker that was removed can no longer write anywhere.
   void reaped(WorkerId id) { haunted_.erase(id); }
+  void forget_lost_workers() { haunted_.clear(); }  // Once nothing more will be assigned.
 
   // None, and without effect, unless `task` is that worker's oldest.
   std::optional<Finished> finish(WorkerId id, TaskId task, Instant now);

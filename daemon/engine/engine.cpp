@@ -145,7 +145,15 @@ bool Engine::try_move(const std::string& stream, const Move& move) {
 
   const Home next{crew_.get(), *move.to};
   const StreamSetup& setup = next.setup();
-  if (!earlier.parted && (earlier.at_rest() || Clock::now() - accepted_at_ > catching_up)) {
+  if (!earlier.parted) {
+    const Range left = earlier.cutter.left_to_cut();
+    if (left.count > 0 && Clock::now() - accepted_at_ < catching_up) return false;
+    if (left.count > 0) {
+      log::warning(
+          "{}: samples {} to {} came before the reload, but are still waiting, and get the new "
+          "products",
+          stream, left.first, left.end());
+    }
     earlier.part(setup.plan, setup.kept);
     wake();
   }
@@ -170,6 +178,7 @@ void Engine::conclude() {
   const std::scoped_lock lock(mutex_);
   gone = std::move(leaving_);
   kill(gone->dismiss());
+  gone->dispatcher().forget_lost_workers();  // Their berths share a pool with loans that are out.
   std::erase_if(homes_, [&gone](const auto& entry) {
     if (entry.second->crew == gone.get()) entry.second->crew = nullptr;
     return entry.second->crew == nullptr;

@@ -284,6 +284,7 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
       tally_.results += results->count;
       if (queued.arrived) tally_.latencies.add(now - *queued.arrived);
     } else {
+      tally_.last_failure = now;
       tally_.failed_samples += results->samples;
       delivery = results->as_gap(GapCause::failed);
     }

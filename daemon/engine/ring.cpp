@@ -11,6 +11,13 @@ constexpr std::size_t most_records = 1024;
 
 constexpr std::size_t most_arrivals = 1024;
 
+// No more than half, so that the promise also holds under most plans that a reload may bring.
+Count reservable_under(const StreamPlan& plan) {
+  const Count run = plan.layout.run;
+  const Count spare = plan.ring_samples() - plan.sizes.block_samples - plan.longest_span() - run;
+  return std::max(run, round_down(std::min(spare, plan.ring_samples() / 2), run));
+}
+
 }  // namespace
 
 Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
@@ -18,14 +25,14 @@ Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake
     : layout_(plan.layout),
       sample_rate_(plan.sample_rate),
       capacity_(plan.ring_bytes),
-      most_reservable_(
-          std::max(layout_.run,
-                   round_down(plan.ring_samples() - plan.sizes.block_samples - plan.longest_span(),
-                              layout_.run) -
-                       layout_.run)),
+      most_reservable_(reservable_under(plan)),
       descriptor_(descriptor),
       memory_(memory),
       wake_dispatcher_(std::move(wake_dispatcher)) {}
+
+bool Ring::can_serve(const StreamPlan& plan) const {
+  return reservable_under(plan) >= most_reservable_;
+}
 
 SampleIndex Ring::next_sample() const {
   const std::scoped_lock lock(mutex_);
@@ -140,6 +147,11 @@ Remainder Ring::remainder() const {
 void Ring::skip(Count samples, GapCause cause) {
   const std::scoped_lock lock(mutex_);
   add_gap(samples, cause);
+}
+
+void Ring::skip_to_granule() {
+  const std::scoped_lock lock(mutex_);
+  if (head_ % layout_.run != 0) add_gap(round_up(head_, layout_.run) - head_, GapCause::sender);
 }
 
 void Ring::bridge(Count samples, GapCause cause) {

@@ -60,6 +60,7 @@ class Ring {
 
   // So many samples will find room, once all that can be computed has been.
   Count most_reservable() const { return most_reservable_; }
+  bool can_serve(const StreamPlan& plan) const;  // Under another plan too.
 
   // The input's side. Indices and counts are whole runs of the layout.
 
@@ -90,7 +91,10 @@ class Ring {
   // Ends the segment, and passes over samples that will never be written.
   void skip(Count samples, GapCause cause);
 
-  // The same, but samples that have been written beyond the gap keep their places.
+  // After a change of layout: passes over the indices up to its next granule.
+  void skip_to_granule();
+
+  // As `skip`, but samples that have been written beyond the gap keep their places.
   void bridge(Count samples, GapCause cause);
 
   // Calls `wake` once, when `reserve(first)` has room. An empty function cancels.

@@ -15,6 +15,7 @@ void StreamState::succeed(StreamState& earlier, const Kept& kept) {
   } else {
     ring.count_on_from(earlier.ring.status());
     ring.resume(earlier.ring.remainder());
+    ring.skip_to_granule();
   }
   cutter.close_at(std::nullopt);
 }

@@ -26,6 +26,7 @@ struct Latencies {
 struct Tally {
   Count results = 0;
   Count failed_samples = 0;
+  Instant last_failure;
   Count non_finite_samples = 0;
   Latencies latencies;
 };

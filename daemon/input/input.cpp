@@ -26,7 +26,7 @@ std::string terms_of(const InputConfig& config) {
       Overloaded{
           [](const ListenSource& listen) { return fmt::format("listen {}", listen.address.port); },
           [](const ConnectSource& connect) { return "connect " + connect.address.text(); },
-          [](const auto& /*other*/) { return std::string("local"); }},
+          [&](const auto& /*other*/) { return fmt::format("local {}", config.source.index()); }},
       config.source);
   const SampleLayout& layout = config.signal.layout;
   return fmt::format("{} {} {} {} {}", source, config.framed ? "framed" : "raw",

@@ -42,10 +42,13 @@ struct InputStatus {
   bool is_over() const { return state == InputState::ended || state == InputState::failed; }
 };
 
-// Connections that pass from an interrupted input to its successor.
+struct Playlist;
+
+// What passes from an interrupted input to its successor.
 struct Senders {
-  std::vector<Descriptor> sockets;  // The one that is sending, and then those that wait.
-  Count unwanted_bytes = 0;         // The rest of a sample that was being dropped.
+  std::vector<Descriptor> sockets;     // The one that is sending, and then those that wait.
+  Count unwanted_bytes = 0;            // The rest of a sample that was being dropped.
+  std::shared_ptr<Playlist> playlist;  // What is left of it. It cannot pass to another process.
 };
 
 class Input {

@@ -15,6 +15,7 @@ class Playback final : public RawInput {
       : RawInput(stream, config, ring),
         playlist_(std::move(playlist)),
         generated_(std::holds_alternative<TestSignal>(config.source)),
+        location_(playlist_.recordings.front()->name()),
         pacer_(config.signal, config.realtime) {
     for (const auto& recording : playlist_.recordings) {
       if (playlist_.repeat && recording->size().value_or(0) == 0) {
@@ -25,27 +26,45 @@ class Playback final : public RawInput {
   }
 
   std::string kind() const override { return generated_ ? "generator" : "file"; }
-  std::string location() const override { return playlist_.recordings.front()->name(); }
+  std::string location() const override { return location_; }
 
-  void start(Senders /*inherited*/) override {
-    intake().begin();
+  void start(Senders inherited) override {
+    intake().begin(inherited.unwanted_bytes);
+    if (inherited.playlist) {
+      playlist_ = std::move(*inherited.playlist);
+    } else {
+      intake().end();
+    }
     set_state(InputState::connected);
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
 
   void stop() override { thread_.request_stop(); }
 
+  void interrupt() override {
+    interrupted_ = true;
+    stop();
+  }
+
+  Senders release_senders() override {
+    return {{}, unwanted_bytes_, std::make_shared<Playlist>(playlist_)};
+  }
+
  private:
   void run(const std::stop_token& stop) try {
     Count samples = 0;
-    for (bool again = true; again;) {
-      const Count before = samples;
-      for (const auto& recording : playlist_.recordings) {
-        play_once(*recording, stop);
-        samples += intake().end();
-        if (playlist_.repeat) recording->rewind();
+    for (Count before = -1; playlist_.next < playlist_.recordings.size();) {
+      Recording& recording = *playlist_.recordings[playlist_.next];
+      if (!play_once(recording, stop) && interrupted_) {
+        unwanted_bytes_ = intake().interrupt();
+        return set_state(InputState::ended);
       }
-      again = playlist_.repeat && samples > before && !stop.stop_requested();
+      samples += intake().end();
+      if (stop.stop_requested()) break;
+      if (playlist_.repeat) recording.rewind();
+      if (++playlist_.next == playlist_.recordings.size() && playlist_.repeat &&
+          std::exchange(before, samples) < samples)
+        playlist_.next = 0;
     }
     log::info("{}: {} ended after {}", intake().stream(), location(), plural(samples, "sample"));
     set_state(InputState::ended);
@@ -55,7 +74,8 @@ class Playback final : public RawInput {
     set_state(InputState::failed, error.what());
   }
 
-  void play_once(Recording& recording, const std::stop_token& stop) {
+  // False if it was stopped before the end.
+  bool play_once(Recording& recording, const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       const std::span<std::byte> room = intake().room();
       if (room.empty()) {
@@ -63,13 +83,14 @@ class Playback final : public RawInput {
         continue;
       }
       const std::optional<Count> bytes = recording.read(pacer_.step(room));
-      if (!bytes) return;
+      if (!bytes) return true;
       intake().filled(*bytes);
       if (const Instant due = pacer_.due(*bytes); due != Instant{}) {
         std::unique_lock lock(mutex_);
         changed_.wait_until(lock, stop, due, [] { return false; });
       }
     }
+    return false;
   }
 
   void wait_for_room(const std::stop_token& stop) {
@@ -87,6 +108,9 @@ class Playback final : public RawInput {
 
   Playlist playlist_;
   bool generated_;
+  const std::string location_;
+  std::atomic<bool> interrupted_ = false;
+  Count unwanted_bytes_ = 0;
   Pacer pacer_;
   std::mutex mutex_;
   std::condition_variable_any changed_;

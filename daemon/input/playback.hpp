@@ -9,6 +9,7 @@ namespace spectrad {
 struct Playlist {
   std::vector<std::shared_ptr<Recording>> recordings;
   bool repeat = false;
+  std::size_t next = 0;  // The one that is being played.
 };
 
 std::unique_ptr<Input> play(const std::string& stream, const InputConfig& config, Ring& ring,

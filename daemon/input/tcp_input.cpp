@@ -123,6 +123,7 @@ class TcpInput : public RawInput {
   }
 
   void disconnect(const std::string& how) {
+    dismissal_.clear();
     ErrorCode ignored;
     socket_.close(ignored);
     connections_("{}: sender {} {} after {} in {}", intake().stream(), peer_, how,

@@ -29,23 +29,22 @@ void set_flag(const Descriptor& socket, int option, int value) {
 
 // To move from 127.0.0.1 to 0.0.0.0, the old socket and the new have to share their number for a
 // while. They allow that only for the moment, so that no other program can join in.
-Descriptor listen_at(const Tcp::endpoint& endpoint,
-                     const std::vector<const Descriptor*>& siblings) {
+template <class Call>
+void while_sharing(const std::vector<const Descriptor*>& sockets, Call call) {
+  for (const Descriptor* socket : sockets)
+    set_flag(*socket, SO_REUSEPORT, sockets.size() > 1 ? 1 : 0);
+  const int error = call() == 0 ? 0 : errno;
+  for (const Descriptor* socket : sockets) set_flag(*socket, SO_REUSEPORT, 0);
+  if (error != 0) throw std::system_error(error, std::generic_category());
+}
+
+Descriptor bind_to(const Tcp::endpoint& endpoint, std::vector<const Descriptor*> siblings) {
   Descriptor socket(
       check_call(::socket(endpoint.protocol().family(), SOCK_STREAM | SOCK_CLOEXEC, 0), "listen"));
   set_flag(socket, SO_REUSEADDR, 1);
-  const auto share = [&](int value) {
-    for (const Descriptor* sibling : siblings) {
-      for (const Descriptor* each : {sibling, &std::as_const(socket)})
-        set_flag(*each, SO_REUSEPORT, value);
-    }
-  };
-  share(1);
-  const bool listening = ::bind(socket.get(), endpoint.data(), endpoint.size()) == 0 &&
-                         ::listen(socket.get(), SOMAXCONN) == 0;
-  const int error = errno;
-  share(0);
-  if (!listening) throw std::system_error(error, std::generic_category());
+  siblings.push_back(&socket);
+  while_sharing(siblings, [&] { return ::bind(socket.get(), endpoint.data(), endpoint.size()); });
+  if (siblings.size() == 1) check_call(::listen(socket.get(), SOMAXCONN), "listen");
   return socket;
 }
 
@@ -90,7 +89,7 @@ std::shared_ptr<const Port> Ports::open(const Address& address, const std::strin
     if (port->key == key || port->address == address_of(endpoint)) return port;
     if (port->address.port == address.port) siblings.push_back(&port->socket);
   }
-  std::shared_ptr<const Port> port = make_port(listen_at(endpoint, siblings), key);
+  std::shared_ptr<const Port> port = make_port(bind_to(endpoint, siblings), key);
   own_.emplace_back(port);
   return port;
 } catch (const boost::system::system_error& error) {
@@ -104,6 +103,17 @@ std::shared_ptr<const LocalListener> Ports::open(const std::filesystem::path& pa
   std::shared_ptr<const LocalListener> listener = local_[path].lock();
   if (!listener) local_[path] = listener = std::make_shared<LocalListener>(path, permissions);
   return listener;
+}
+
+void Ports::listen_on_shared_numbers() {
+  const std::vector<std::shared_ptr<const Port>> ports = own();
+  std::map<std::uint16_t, std::vector<const Descriptor*>> by_number;
+  for (const auto& port : ports) by_number[port->address.port].push_back(&port->socket);
+  for (const auto& [number, sockets] : by_number) {
+    if (sockets.size() == 1) continue;
+    for (const Descriptor* socket : sockets)
+      while_sharing(sockets, [socket] { return ::listen(socket->get(), SOMAXCONN); });
+  }
 }
 
 std::vector<std::shared_ptr<const Port>> Ports::own() {

@@ -30,6 +30,10 @@ class Ports {
   std::shared_ptr<const Port> open(const Address& address, const std::string& owner);
   std::shared_ptr<const LocalListener> open(const std::filesystem::path& path, mode_t permissions);
 
+  // One that shares its number with another would take connections from that, which a refused
+  // configuration must not. So it listens only now.
+  void listen_on_shared_numbers();
+
   // Those that the next process would otherwise have to open anew.
   std::vector<std::shared_ptr<const Port>> own();
 

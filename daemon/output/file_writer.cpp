@@ -159,7 +159,8 @@ void FileWriter::write_notes() {
 }
 
 void FileWriter::look_after() {
-  series_.expire(target_.keep, file_->bytes());
+  // A file that may never get a row does not push out one that has some.
+  series_.expire(file_->is_used() ? target_.keep : FileLimit{target_.keep.time}, file_->bytes());
   if (status_.problem.empty()) return;
   try {
     if (outdated_ || file_->orphaned()) open_next(Timestamp::now());

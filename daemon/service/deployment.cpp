@@ -15,7 +15,9 @@ Count share_of_cores(Count divisor) {
 
 bool keeps_ring(const StreamConfig& wanted, const Stream* before) {
   return before != nullptr && wanted.input.takes_samples_as(before->config->input) &&
-         wanted.plan.ring_bytes == before->config->plan.ring_bytes;
+         wanted.plan.ring_bytes == before->config->plan.ring_bytes &&
+         (!std::holds_alternative<SharedMemorySource>(wanted.input.source) ||
+          before->ring->ring.can_serve(wanted.plan));
 }
 
 bool is_unchanged(const StreamConfig& wanted, Count product, const StreamConfig& before,

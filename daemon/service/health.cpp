@@ -61,6 +61,9 @@ void list_problems(StreamHealth& stream, Health& health, Instant now) {
   for (const std::string& product : stream.engine.switched_off) {
     add(product + " is switched off, because its work keeps killing workers");
   }
+  if (stream.engine.switched_off.empty() &&
+      within(stream.engine.tally.last_failure, dropping_for, now))
+    add("samples became a gap, because their work could not be done");
   // A source that is being held back is not silent.
   const Duration silence = std::min(health.uptime, now - input.last_arrival);
   stream.silent =

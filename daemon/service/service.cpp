@@ -38,6 +38,7 @@ Service::Service(Config config, const Hardware& hardware, InputMaker input_maker
     engine().observe([&trace](const TaskRecord& record) { trace.add(record); });
   }
   deployment_ = std::make_shared<Deployment>(std::move(config), hardware, means_, nullptr);
+  means_.ports.listen_on_shared_numbers();
   means_.ports.close_unused();
   engine().set_up(hardware, deployment_->setups());
 }
@@ -95,9 +96,8 @@ void Service::take_over(const Stream& stream) {
                stream.name(), plural(unframed, "sample"));
   before.senders = {};
   ring.begin_at(before.remainder.first_sample);
-  const Count run = stream.config->plan.layout.run;
-  const Count gap = round_up(before.next_sample, run) - before.remainder.first_sample;
-  if (gap > 0) ring.skip(gap, GapCause::failed);
+  if (unframed > 0) ring.skip(unframed, GapCause::failed);
+  ring.skip_to_granule();
 }
 
 Health Service::health() const {
@@ -133,6 +133,7 @@ void Service::reload(Config config, const ReloadHooks& hooks) {
   const bool keeps_workers = next->can_use_workers_of(*deployment_);
   if (!keeps_workers) await_workers(*next, hooks);
 
+  means_.ports.listen_on_shared_numbers();
   Transition transition(*deployment_, *next, engine());
   {
     const std::scoped_lock lock(mutex_);
@@ -165,6 +166,7 @@ void Service::await_workers(const Deployment& next, const ReloadHooks& hooks) tr
     hooks.while_waiting();
     std::this_thread::sleep_for(poll_interval);
   }
+  check_transition(*deployment_, next, health());
 } catch (...) {
   engine().withdraw();
   throw;

@@ -5,6 +5,20 @@ namespace {
 
 using Stream = Deployment::Stream;
 
+// The samples go on from the one input to the other.
+bool goes_on(const InputConfig& before, const InputConfig& now) {
+  return terms_of(before) == terms_of(now) &&
+         (before.source == now.source || std::holds_alternative<ListenSource>(now.source));
+}
+
+bool shares_a_pipe(const Stream& before, const Stream& now) {
+  const auto* one = std::get_if<FileSource>(&before.config->input.source);
+  const auto* other = std::get_if<FileSource>(&now.config->input.source);
+  std::error_code ignored;
+  return one != nullptr && other != nullptr && one->path == other->path &&
+         std::filesystem::is_fifo(one->path, ignored) && !before.input->status().is_over();
+}
+
 void begin(const Stream& stream, const Stream* before) {
   for (const Deployment::NamedOutput& named : stream.outputs) {
     before != nullptr && before->has(named) ? named.output->revise(*named.config)
@@ -19,6 +33,25 @@ void begin(const Stream& stream, const Stream* before) {
 }
 
 }  // namespace
+
+void check_transition(const Deployment& from, const Deployment& to, const Health& health) {
+  for (const StreamHealth& live : health.streams) {
+    const Stream* before = from.find(live.name);
+    const Stream* now = to.find(live.name);
+    if (now == nullptr || now->ring == before->ring) continue;
+    const InputConfig& input = now->config->input;
+    if (live.state.starts_with("waiting")) {
+      throw Refusal(
+          fmt::format("{}: a new input or ring takes emptying the old, and {} is {}; mend that "
+                      "first, or in a reload of its own",
+                      input.place, live.name, live.state));
+    }
+    if (!goes_on(before->config->input, input) && shares_a_pipe(*before, *now)) {
+      throw Refusal(input.place +
+                    ": the bytes in this pipe would be misread; end its writer first");
+    }
+  }
+}
 
 Transition::Transition(const Deployment& from, const Deployment& to, Engine& engine)
     : engine_(engine) {
@@ -38,9 +71,8 @@ Transition::Transition(const Deployment& from, const Deployment& to, Engine& eng
     log::info("{}: {}", stream.name(),
               next == nullptr ? "removed; finishing what was received"
                               : "its input or its ring changes, which ends the segment");
-    const bool goes_on =
-        next != nullptr && terms_of(next->config->input) == terms_of(stream.config->input);
-    goes_on ? stream.input->interrupt() : stream.input->stop();
+    next != nullptr&& goes_on(stream.config->input, next->config->input) ? stream.input->interrupt()
+                                                                         : stream.input->stop();
   }
   for (const Stream& stream : to.streams) begin(stream, from.find(stream.name()));
 }
@@ -71,6 +103,11 @@ bool Transition::advance(Passage& passage) {
 void Transition::hurry() {
   if (std::exchange(hurried_, true)) return;
   for (const Passage& passage : passages_) {
+    for (const auto* outputs : {&passage.flushing, &passage.closing}) {
+      for (const Output* output : *outputs)
+        log::warning("{}: the reload is waiting for {} {}", passage.from->name(), output->kind(),
+                     output->location());
+    }
     if (engine_.has_moved(passage.from->name())) continue;
     log::warning("{}: its work was not done within the shutdown_timeout, and becomes a gap",
                  passage.from->name());

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "daemon/service/deployment.hpp"
+#include "daemon/service/health.hpp"
 
 namespace spectrad {
+
+// Throws Refusal if a stream has to empty its ring for the change, and cannot at present.
+void check_transition(const Deployment& from, const Deployment& to, const Health& health);
 
 class Transition {
  public:

@@ -1,4 +1,4 @@
-"""Compares what the installed configuration made of a recording, in its two runs, with SciPy."""
+"""Compares what the installed configuration made of a recording, through its restarts, with SciPy."""
 
 import json
 import sys
@@ -10,9 +10,12 @@ import scipy.signal
 recording, folder = map(Path, sys.argv[1:])
 samples = ((np.fromfile(recording, np.uint8) - 127.5) / 127.5).view(complex)
 first = 0
-for name in ("out.npy", "out-1.npy"):
+for name in ["out.npy", *sorted(path.name for path in folder.glob("out-*.npy"))]:
     rows = np.load(folder / name)
-    description, segment, end = map(json.loads, (folder / f"{name}.jsonl").read_text().splitlines())
+    notes = [json.loads(line) for line in (folder / f"{name}.jsonl").read_text().splitlines()]
+    if len(rows) == 0:
+        continue
+    description, segment, end = notes
     assert segment["first_sample"] == first
     for index, row in enumerate(rows, 1):
         span = description["samples_per_result"] if index < len(rows) else 512 * end["last_frames"]

@@ -329,3 +329,59 @@ def test_the_reload_command_waits_for_the_outcome(serve):
     daemon.write({**daemon.config, "devcies": "cpu"})
     assert 'did you mean "devices"' in spectrad(*asking, status=2).stderr
     assert "reload was refused" in spectrad("status", daemon.http).stdout
+
+
+def test_a_pipe_goes_on_in_the_middle_of_a_sample_and_keeps_its_format(serve, tmp_path):
+    def piped(**keys):
+        return stream(product([], 100), file=str(tmp_path / "pipe"), **keys)
+
+    os.mkfifo(tmp_path / "pipe")
+    daemon = serve(piped())
+    reader = daemon.reader()
+    with (tmp_path / "pipe").open("wb", buffering=0) as pipe:
+        pipe.write(TONE[: 8 * 150 + 3])
+        received(daemon, 150)
+        assert daemon.reload(piped(buffer="1MiB")) is None
+        assert "would be misread" in daemon.reload(piped(format="ci16_le"))
+        pipe.write(TONE[8 * 150 + 3 : 8 * 400])
+    assert b"".join(reader.segment().results.tobytes() for _ in range(2)) == TONE[: 8 * 400]
+
+
+def test_a_file_that_has_been_played_is_not_played_again(serve, tmp_path):
+    (tmp_path / "tone").write_bytes(TONE)
+    played = {"file": str(tmp_path / "tone")}
+    daemon = serve(stream(product(SPECTRUM), **played))
+    daemon.reader().segment()
+    assert daemon.reload(stream(product(SPECTRUM), buffer="1MiB", **played)) is None
+    wait_for(lambda: daemon.stream()["state"] == "ended")
+    assert daemon.stream()["samples_received"] == 16384
+
+
+def test_a_ring_that_cannot_be_emptied_is_not_given_up(serve):
+    def blocked(**keys):
+        return stream(powers(1024, 0, 1), format="ci16_le", **{"buffer": "1MiB", **keys})
+
+    daemon = serve(blocked())
+    flood = Flood(daemon.input())
+    wait_for(lambda: daemon.stream()["state"] == "waiting_for_output")
+    assert "s is waiting_for_output" in daemon.reload(blocked(buffer="8MiB"))
+    assert daemon.reload(blocked(center_frequency=1)) is None
+    first = daemon.logged(r"samples (\d+) to \d+ came before the reload")[1]
+    auditor = Auditor(daemon.output())
+    auditor.wait_for(flood.end())
+    assert auditor.switches[0]["first_sample"] == int(first)
+
+
+def test_a_new_planar_round_begins_on_a_multiple_of_itself(serve, tmp_path):
+    def framed(**keys):
+        return stream(product([], 256), protocol="framed", channels=2, **keys)
+
+    daemon = serve(framed())
+    reader = daemon.reader()
+    for samples, planar in [(1001, 256), (512, 256)]:
+        (tmp_path / "raw").write_bytes(TONE[: 16 * samples])
+        spectrad("send", tmp_path / "raw", daemon.input(), "--protocol", "framed")
+        assert daemon.reload(framed(planar=planar)) is None
+    reader.segment()
+    second = reader.segment()
+    assert (second.gaps[0]["samples"], second.data[0]["first_sample"]) == (23, 1024)
