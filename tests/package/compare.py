@@ -1,4 +1,4 @@
-"""Compares what the installed configuration made of a recording, through its restarts, with SciPy."""
+"""Compares what the service made of a recording, through its restarts, with SciPy."""
 
 import json
 import sys
