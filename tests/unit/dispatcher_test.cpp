@@ -1,5 +1,6 @@
 // The dispatcher with real CPU devices, under seeded schedules: samples, replies and outputs come
-// in any order, and workers are lost. Each result is compared with a sum worked out directly.
+// in any order, workers are lost, and plans change. Each result is compared with a sum worked out
+// directly.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -16,31 +17,35 @@ std::int32_t value_at(SampleIndex sample, Count channel) {
   return static_cast<std::int32_t>((sample * 7919 + channel * 104729) % 10007);
 }
 
-StreamPlan random_plan(Dice& dice) {
-  std::string products;
-  for (Count index = dice.between(1, 3); index > 0; --index) {
-    const Count span = dice.between(1, dice.among<Count>({10, 500}));
-    products += fmt::format(
-        "p{}: {{frame: {}, overlap: {}, precision: double, stages: [slice: [[-2, ~]], {}]}},",
-        index, span, dice.between(0, span / 2),
-        dice.among({"magnitude", "average: 1", "average: 3", "average: 50", "average: all"}));
-  }
-  StreamPlan plan =
-      stream_from(
-          fmt::format("format: ri32_le, counts: true, buffer: 64KiB, channels: {}, planar: {}",
-                      dice.between(1, 5), dice.among({1, 1, 13, 1024})),
-          products)
-          .plan;
+std::string random_input(Dice& dice) {
+  return fmt::format("format: ri32_le, counts: true, buffer: 64KiB, channels: {}, planar: {}",
+                     dice.between(1, 5), dice.among({1, 1, 13, 1024}));
+}
+
+std::string random_product(Dice& dice) {
+  const Count span = dice.between(1, dice.among<Count>({10, 500}));
+  return fmt::format(
+      "{{frame: {}, overlap: {}, precision: double, stages: [slice: [[-2, ~]], {}]}}", span,
+      dice.between(0, span / 2),
+      dice.among({"magnitude", "average: 1", "average: 3", "average: 50", "average: all"}));
+}
+
+StreamPlan plan_of(const std::string& input, const std::map<std::string, std::string>& products,
+                   Dice& dice) {
+  std::string text;
+  for (const auto& [name, product] : products) text += fmt::format("{}: {},", name, product);
+  StreamPlan plan = stream_from(input, text).plan;
   plan.sizes = choose_task_sizes(plan, dice.among<Count>({1000, 3000, 8000}), 1);
   return plan;
 }
 
 // Follows one product's deliveries.
 struct Auditor {
-  const StreamPlan& plan;
-  const ProductPlan& product;
+  Count channels;
+  ProductPlan product;
   SampleIndex next = 0;
-  SampleIndex covered = 0;
+  SampleIndex covered = next;
+  bool was_short = false;  // Only an end or a change may follow.
 
   void operator()(const Gap& gap) {
     EXPECT_EQ(gap.first_sample, next);
@@ -48,17 +53,22 @@ struct Auditor {
   }
 
   void operator()(const SegmentEnd& end) {
-    EXPECT_EQ(end.unused_samples, end.next_sample - covered);
+    // A product that is removed ends where its next frame would have begun.
+    if (end.next_sample != next || end.unused_samples != 0) {
+      EXPECT_EQ(end.unused_samples, end.next_sample - covered);
+    }
+    was_short = false;
     EXPECT_LT(end.next_sample, next + product.footprint.span);
     covered = next = end.next_sample;
   }
 
   void operator()(const Results& results) {
     ASSERT_EQ(results.first_sample, next);
+    ASSERT_FALSE(std::exchange(was_short, results.frames < product.result_frames));
     const auto [span, hop, taps, origin] = product.footprint;
     std::vector<double> expected;
     for (Count result = 0; result < results.count; ++result, next += results.frames * hop) {
-      for (Count channel = 0; channel < plan.layout.channels; ++channel) {
+      for (Count channel = 0; channel < channels; ++channel) {
         for (Count element = std::max<Count>(0, span - 2); element < span; ++element) {
           double sum = 0;
           for (Count frame = 0; frame < results.frames; ++frame)
@@ -79,15 +89,28 @@ struct Auditor {
   }
 };
 
+// A plan, with the dispatcher that runs it.
+struct Edition {
+  SharedStream shared;
+  Dispatcher dispatcher;
+  std::vector<std::shared_ptr<Auditor>> auditors;
+
+  StreamState& state() { return dispatcher.stream(0); }
+};
+
 class Schedule {
  public:
   explicit Schedule(std::uint64_t seed)
-      : dice_(seed), shared_(random_plan(dice_)), ring_(shared_.plan, shared_.ring->data(), [] {}) {
-    dispatcher_.add_stream(shared_.plan, ring_);
-    for (const ProductPlan& product : shared_.plan.products)
-      auditors_.push_back({shared_.plan, product});
+      : dice_(seed),
+        input_(random_input(dice_)),
+        edition_(std::make_unique<Edition>(Edition{SharedStream(change_products())})),
+        ring_(plan(), edition_->shared.ring->data(), [] {}) {
+    dispatcher().add_stream(plan(), ring_);
+    for (const ProductPlan& product : plan().products)
+      edition_->auditors.push_back(
+          std::make_shared<Auditor>(Auditor{plan().layout.channels, product}));
     // Indices are past 32 bits from the start.
-    ring_.skip(round_up(Count{1} << 32, shared_.plan.layout.run), GapCause::sender);
+    ring_.skip(round_up(Count{1} << 32, plan().layout.run), GapCause::sender);
     workers_.resize(dice_.between(1, 3));
     for (Worker& worker : workers_) replace(worker);
   }
@@ -99,16 +122,17 @@ class Schedule {
       if (dice_.one_in(2)) compute(worker);
       if (dice_.one_in(40)) replace(worker);
       if (dice_.one_in(6)) read_outputs();
+      if (dice_.one_in(80)) reload();
       turn();
     }
     ring_.end_segment();
-    for (int step = 0; step < 100000 && !dispatcher_.drained(); ++step) {
+    for (int step = 0; step < 100000 && !dispatcher().drained(); ++step) {
       for (Worker& worker : workers_) compute(worker);
       read_outputs();
       turn();
     }
-    EXPECT_TRUE(dispatcher_.drained());
-    for (const Auditor& auditor : auditors_) EXPECT_EQ(auditor.next, ring_.next_sample());
+    EXPECT_TRUE(dispatcher().drained());
+    for (const auto& auditor : edition_->auditors) EXPECT_EQ(auditor->next, ring_.next_sample());
   }
 
  private:
@@ -119,24 +143,69 @@ class Schedule {
     std::deque<Task> tasks;
   };
 
+  const StreamPlan& plan() const { return edition_->shared.plan; }
+  Dispatcher& dispatcher() { return edition_->dispatcher; }
+
+  StreamPlan change_products() {
+    kept_.clear();
+    for (const std::string name : {"a", "b", "c"}) {
+      if (products_.contains(name) && dice_.one_in(2)) {
+        kept_.insert(name);
+      } else if (dice_.one_in(2) || (name == "c" && products_.size() == products_.count(name))) {
+        products_[name] = random_product(dice_);
+      } else {
+        products_.erase(name);
+      }
+    }
+    return plan_of(input_, products_, dice_);
+  }
+
+  // Results stay lent meanwhile.
+  void reload() {
+    auto next = std::make_unique<Edition>(Edition{{change_products(), edition_->shared.ring}});
+    next->dispatcher.add_stream(next->shared.plan, ring_);
+    edition_->state().part(next->shared.plan, kept_);
+    for (int step = 0; turn(), !edition_->state().at_rest(); ++step) {
+      ASSERT_LT(step, 100000);
+      for (Worker& worker : workers_) compute(worker);
+      if (step > 100) read_outputs();
+    }
+    const std::vector<SampleIndex> ends = edition_->state().cutter.next_frames();
+    next->state().succeed(edition_->state(), kept_);
+    const std::vector<SampleIndex> starts = next->state().cutter.next_frames();
+    for (std::size_t index = 0; index < starts.size(); ++index) {
+      const ProductPlan& product = next->shared.plan.products[index];
+      const std::optional<Count> before = plan().find(product.name);
+      const SampleIndex end = before ? ends[*before] : std::ranges::min(ends);
+      EXPECT_TRUE(starts[index] <= end && starts[index] > end - plan().layout.run);
+      const bool stays = before && kept_.contains(product.name);
+      if (before && !stays) lent_.push_back({edition_->auditors[*before], {0, -1, Gap{end}}});
+      next->auditors.push_back(stays ? edition_->auditors[*before]
+                                     : std::make_shared<Auditor>(Auditor{plan().layout.channels,
+                                                                         product, starts[index]}));
+    }
+    edition_ = std::move(next);
+    for (Worker& worker : workers_) replace(worker);
+  }
+
   void replace(Worker& worker) {
-    EXPECT_EQ(dispatcher_.remove_worker(worker.id, false, {}, now_).unfinished,
+    EXPECT_EQ(dispatcher().remove_worker(worker.id, false, {}, now_).unfinished,
               std::ssize(worker.tasks));
     if (!worker.tasks.empty()) {
-      EXPECT_FALSE(dispatcher_.finish(worker.id, worker.tasks.front().id, now_));
+      EXPECT_FALSE(dispatcher().finish(worker.id, worker.tasks.front().id, now_));
     }
     worker = {WorkerId{++started_},
               std::make_shared<SharedMemory>(
-                  SharedMemory::create("results", RegionPool::bytes_for(shared_.plan, slots))),
+                  SharedMemory::create("results", RegionPool::bytes_for(plan(), slots))),
               open_cpu_device({dice_.one_in(2) ? std::optional<Count>() : 64 * KiB})};
-    worker.device->load(0, shared_.plan, {shared_.ring->bytes(), worker.results->bytes()});
-    dispatcher_.add_worker(worker.id, 0, slots,
-                           {{worker.results, worker.results->data()}, nullptr});
-    dispatcher_.set_serving(worker.id, true);
+    worker.device->load(0, plan(), {edition_->shared.ring->bytes(), worker.results->bytes()});
+    dispatcher().add_worker(worker.id, 0, slots,
+                            {{worker.results, worker.results->data()}, nullptr});
+    dispatcher().set_serving(worker.id, true);
   }
 
   void feed() {
-    const SampleLayout& layout = shared_.plan.layout;
+    const SampleLayout& layout = plan().layout;
     const SampleIndex first = ring_.next_sample();
     const std::span<std::byte> room = ring_.reserve(first);
     const Count samples = std::min(std::ssize(room) / layout.sample_bytes(),
@@ -156,40 +225,43 @@ class Schedule {
   void compute(Worker& worker) {
     if (worker.tasks.empty()) return;
     const Task& task = worker.tasks.front();
-    const StreamPlan& plan = shared_.plan;
+    const StreamPlan& plan = edition_->shared.plan;
     EXPECT_LE(task.output.count, plan.sizes.output_bytes);
     EXPECT_LE(round_up(task.samples.end(), plan.layout.run) * plan.layout.sample_bytes(),
               plan.sizes.reach_bytes);
     worker.device->submit(task, 0);
-    EXPECT_TRUE(dispatcher_.finish(worker.id, task.id, now_));
+    EXPECT_TRUE(dispatcher().finish(worker.id, task.id, now_));
     worker.tasks.pop_front();
   }
 
   // Payloads are looked at only now, so one whose region was used again too soon is found out.
   void read_outputs() {
-    for (const auto& [stream, item] : std::exchange(lent_, {})) {
-      std::visit(auditors_[item.product], item.delivery);
-      dispatcher_.hand_back(stream, item.ticket);
+    for (const auto& [auditor, item] : std::exchange(lent_, {})) {
+      std::visit(*auditor, item.delivery);
+      if (item.ticket >= 0) dispatcher().hand_back(0, item.ticket);
     }
   }
 
   void turn() {
     now_ += std::chrono::milliseconds(dice_.between(0, 5));
-    for (const auto& assignment : dispatcher_.assign(now_)) {
+    for (const auto& assignment : dispatcher().assign(now_)) {
       Worker& worker = *std::ranges::find(workers_, assignment.worker, &Worker::id);
       worker.tasks.push_back(assignment.task);
       EXPECT_LE(std::ssize(worker.tasks), slots);
     }
-    for (auto& outgoing : dispatcher_.deliveries(now_)) lent_.push_back(std::move(outgoing));
+    for (auto& outgoing : dispatcher().deliveries(now_))
+      lent_.emplace_back(edition_->auditors[outgoing.item.product], std::move(outgoing.item));
   }
 
   Dice dice_;
-  SharedStream shared_;
+  std::string input_;
+  std::map<std::string, std::string> products_;
+  Kept kept_;
+  std::unique_ptr<Edition> edition_;
   Ring ring_;
-  Dispatcher dispatcher_;
   std::vector<Worker> workers_;
-  std::vector<Auditor> auditors_;
-  std::vector<Dispatcher::Outgoing> lent_;
+  // One without a ticket is a gap of no samples, which asks whether a product has got that far.
+  std::vector<std::pair<std::shared_ptr<Auditor>, ResultOrder::Outgoing>> lent_;
   std::uint64_t started_ = 0;
   Instant now_;
 };

@@ -40,12 +40,16 @@ export function within(context, box, draw) {
 
 // Under the box, with the unit to its left. Returns the marks.
 export function labelAcross(context, box, window) {
-  const widest = Math.max(0, ...window.ticks(10).marks.map(({ text }) => context.measureText(text).width));
+  const widest = Math.max(
+    0,
+    ...window.ticks(10).marks.map(({ text }) => context.measureText(text).width),
+  );
   const { marks, unit } = window.ticks(box.width / (widest + 28));
   const y = box.y + box.height + 12;
   for (const { share, text } of marks) {
     const [x, half] = [box.x + share * box.width, context.measureText(text).width / 2];
-    if (x - half > box.x - 6 && x + half < box.x + box.width + 6) label(context, text, x, y, "center");
+    if (x - half > box.x - 6 && x + half < box.x + box.width + 6)
+      label(context, text, x, y, "center");
   }
   context.textAlign = "right";
   context.fillStyle = ink.label;

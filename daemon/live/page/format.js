@@ -30,7 +30,9 @@ export function writer(unit, largest, resolution) {
   const plain = decimals <= 12 && (power !== 0 || decimals <= 5) && largest / factor < 1e7;
   const digits = clamp(Math.ceil(Math.log10(largest / Math.abs(resolution))) || 0, 0, 12);
   const number = (value) => {
-    const text = plain ? (value / factor).toFixed(decimals) : (value / factor).toExponential(digits);
+    const text = plain
+      ? (value / factor).toFixed(decimals)
+      : (value / factor).toExponential(digits);
     return Number(text) === 0 ? text.replace("-", "") : text.replace("-", "−");
   };
   return { number, unit: prefixes[power + 4] + unit };

@@ -28,13 +28,19 @@ export function listen(canvas, { zoom, move, showAll, point }) {
     canvas.addEventListener(name, (event) => pressed.delete(event.pointerId));
   }
   // A finger leaves the cursor where it was lifted.
-  canvas.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && point(undefined));
+  canvas.addEventListener(
+    "pointerleave",
+    (event) => event.pointerType === "mouse" && point(undefined),
+  );
   canvas.addEventListener("dblclick", showAll);
   canvas.addEventListener(
     "wheel",
     (event) => {
       event.preventDefault();
-      zoom(2 ** (-event.deltaY / (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 240 : 6)), placeOf(event));
+      zoom(
+        2 ** (-event.deltaY / (event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 240 : 6)),
+        placeOf(event),
+      );
     },
     { passive: false },
   );

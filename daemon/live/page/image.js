@@ -1,7 +1,7 @@
 // A product of two axes, or a plane of one of three, as an image. Its first row is on top.
 import { fill, ink, label, labelAcross, level, sharesIn, upright, within } from "./drawing.js";
 import { colourBar } from "./levels.js";
-import { edgeOf, indexAt,  rowEdgeOf, Window } from "./window.js";
+import { edgeOf, indexAt, rowEdgeOf, Window } from "./window.js";
 
 export class ImagePlot {
   parts = {};
@@ -39,7 +39,8 @@ export class ImagePlot {
     fill(context, box, ink.ground);
     labelAcross(context, box, this.across);
     const { marks, unit } = this.down.ticks(box.height / 44);
-    for (const { share, text } of marks) label(context, text, box.x - 6, box.y + share * box.height, "right");
+    for (const { share, text } of marks)
+      label(context, text, box.x - 6, box.y + share * box.height, "right");
     label(context, unit, 0, 8, "left");
     if (!this.parts.latest) return;
     within(context, box, () => this.#drawImage(context, levels));
@@ -62,7 +63,8 @@ export class ImagePlot {
       levels.follow(part.values, part.values);
       const image = new ImageData(part.width, part.height);
       const colours = new Uint32Array(image.data.buffer);
-      for (let index = 0; index < colours.length; index++) colours[index] = levels.colourOf(part.values[index]);
+      for (let index = 0; index < colours.length; index++)
+        colours[index] = levels.colourOf(part.values[index]);
       [this.#canvas.width, this.#canvas.height] = [part.width, part.height];
       this.#canvas.getContext("2d").putImageData(image, 0, 0);
     }
@@ -98,6 +100,8 @@ export class ImagePlot {
     const { x, y } = sharesIn(this.box, point);
     const column = indexAt(this.across.placeAt(x), part.from, part.to, part.width);
     const row = indexAt(this.down.placeAt(y), part.top, part.bottom, part.height);
-    return row === undefined || column === undefined ? undefined : this.#describe(row, column, levels);
+    return row === undefined || column === undefined
+      ? undefined
+      : this.#describe(row, column, levels);
   }
 }

@@ -51,7 +51,10 @@ export class Levels {
     const some = lows.filter((value, index) => index % stride === 0 && Number.isFinite(value));
     const sorted = some.map((value) => this.of(value)).sort();
     const low = sorted[this.inDecibels ? Math.floor(sorted.length / 10) : 0] ?? 0;
-    const greatest = highs.reduce((best, value) => (value < Infinity ? Math.max(best, value) : best), -Infinity);
+    const greatest = highs.reduce(
+      (best, value) => (value < Infinity ? Math.max(best, value) : best),
+      -Infinity,
+    );
     const high = Math.max(low, this.of(greatest));
     const span = this.inDecibels ? Math.max(high - low, 20) : high - low || Math.abs(high) || 1;
     const fits = low >= this.low && high <= this.high && this.high - this.low < 1.7 * span;

@@ -35,13 +35,20 @@ async function update() {
 function explain(error) {
   const locked = error instanceof Refused && error.status === 401;
   askForToken(locked);
-  showStatus(locked ? "locked" : "offline", locked ? [] : ["the daemon does not answer; trying again"]);
+  showStatus(
+    locked ? "locked" : "offline",
+    locked ? [] : ["the daemon does not answer; trying again"],
+  );
 }
 
 find("login").addEventListener("submit", (event) => {
   event.preventDefault();
   // No token has other characters, and a header could not carry them.
-  token.set(find("token").value.trim().replace(/[^!-~]/g, "?"));
+  token.set(
+    find("token")
+      .value.trim()
+      .replace(/[^!-~]/g, "?"),
+  );
 });
 
 repeat(400, update, explain);

@@ -26,7 +26,9 @@ function title(name, state) {
 }
 
 function figures(entries) {
-  const cells = Object.entries(entries).map(([name, value]) => make("div", "", make("small", "", name), String(value)));
+  const cells = Object.entries(entries).map(([name, value]) =>
+    make("div", "", make("small", "", name), String(value)),
+  );
   return make("div", "figures", ...cells);
 }
 
@@ -39,7 +41,11 @@ function rate(health, kind, item, key) {
 function failureNote({ reason, seconds_ago, recovery_seconds }) {
   const sequel = recovery_seconds === null ? "" : `; recovered in ${duration(recovery_seconds)}`;
   const when = seconds_ago < 1 ? "Just now" : `${duration(Math.round(seconds_ago))} ago`;
-  return make("div", `note ${seconds_ago < 60 ? "warning" : "quiet"}`, `${when}: ${reason}${sequel}`);
+  return make(
+    "div",
+    `note ${seconds_ago < 60 ? "warning" : "quiet"}`,
+    `${when}: ${reason}${sequel}`,
+  );
 }
 
 function deviceCard(health, device) {
@@ -58,7 +64,10 @@ function deviceCard(health, device) {
 }
 
 function streamCard(health, stream) {
-  const fill = make("div", stream.ring_fill > 0.8 ? "error" : stream.ring_fill > 0.4 ? "warning" : "good");
+  const fill = make(
+    "div",
+    stream.ring_fill > 0.8 ? "error" : stream.ring_fill > 0.4 ? "warning" : "good",
+  );
   fill.style.width = `${100 * stream.ring_fill}%`;
   const [[kind, place]] = Object.entries(stream.input);
   const peer = stream.input.sender ?? stream.input.error;
@@ -92,9 +101,18 @@ export function showStatus(status, problems) {
 export function showState({ health, events }) {
   past = [...past.filter((then) => then.uptime_seconds < health.uptime_seconds).slice(-3), health];
   const refusal = health.reloads.last_refusal;
-  showStatus(health.status, [...health.problems, ...(refusal ? [`the last reload was refused: ${refusal}`] : [])]);
+  showStatus(health.status, [
+    ...health.problems,
+    ...(refusal ? [`the last reload was refused: ${refusal}`] : []),
+  ]);
   find("uptime").textContent = `up ${duration(Math.ceil(health.uptime_seconds))}`;
-  show(find("devices"), health.devices.map((device) => deviceCard(health, device)));
-  show(find("streams"), health.streams.map((stream) => streamCard(health, stream)));
+  show(
+    find("devices"),
+    health.devices.map((device) => deviceCard(health, device)),
+  );
+  show(
+    find("streams"),
+    health.streams.map((stream) => streamCard(health, stream)),
+  );
   show(find("events"), events.map(eventLine).reverse());
 }

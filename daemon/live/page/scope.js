@@ -14,10 +14,13 @@ const scale = () => Math.min(devicePixelRatio, 2);
 
 function factsOf({ axes, samples_per_result: samples, sample_rate: rate }, share) {
   const facts = [`${axes.map(({ size }) => size).join(" × ")} values`];
-  if (axes.length === 1 && axes[0].unit === "Hz") facts[0] += `, ${si(Math.abs(axes[0].step), "Hz")} apart`;
+  if (axes.length === 1 && axes[0].unit === "Hz")
+    facts[0] += `, ${si(Math.abs(axes[0].step), "Hz")} apart`;
   if (samples && rate !== 1) facts.push(`a result every ${duration(samples / rate)}`);
   if (axes.length === 1 && share < 0.98) {
-    facts.push(`max-hold and waterfall see ${Number((100 * share).toPrecision(2))}% of the results`);
+    facts.push(
+      `max-hold and waterfall see ${Number((100 * share).toPrecision(2))}% of the results`,
+    );
   }
   return facts.join(" · ");
 }
@@ -34,7 +37,11 @@ export class Scope {
   constructor() {
     find("product").addEventListener("change", () => this.#choose());
     for (const id of ["channel", "plane"]) find(id).addEventListener("change", () => this.#begin());
-    const toggles = { decibels: () => this.#chooseLevels(), hold: () => this.#holds++, pause: () => {} };
+    const toggles = {
+      decibels: () => this.#chooseLevels(),
+      hold: () => this.#holds++,
+      pause: () => {},
+    };
     for (const [id, action] of Object.entries(toggles)) {
       find(id).addEventListener("click", () => {
         find(id).setAttribute("aria-pressed", !isOn(id));
@@ -43,8 +50,14 @@ export class Scope {
       });
     }
     const actions = {
-      zoom: (factor, at) => this.#steer((window, key) => window.zoom(factor, at && clamp(sharesIn(this.plot.box, at)[key], 0, 1))),
-      move: (x, y) => this.#steer((window, key) => window.move(key === "x" ? x / this.plot.box.width : y / this.plot.box.height)),
+      zoom: (factor, at) =>
+        this.#steer((window, key) =>
+          window.zoom(factor, at && clamp(sharesIn(this.plot.box, at)[key], 0, 1)),
+        ),
+      move: (x, y) =>
+        this.#steer((window, key) =>
+          window.move(key === "x" ? x / this.plot.box.width : y / this.plot.box.height),
+        ),
       showAll: () => this.#steer((window) => window.showAll()),
       point: (place) => {
         this.cursor = place;
@@ -62,7 +75,10 @@ export class Scope {
     const select = find("product");
     const before = select.value;
     const wanted = before || location.hash.slice(1);
-    show(select, products.map((name) => new Option(name)));
+    show(
+      select,
+      products.map((name) => new Option(name)),
+    );
     select.value = products.includes(wanted) ? wanted : products[0];
     if (select.value !== before) this.#choose();
   }
@@ -82,10 +98,15 @@ export class Scope {
     const asking = JSON.stringify(query);
     const changed = asking !== this.#asked;
     try {
-      const reply = await fetchRows({ ...query, again: Number(changed), paused: Number(isOn("pause")) });
+      const reply = await fetchRows({
+        ...query,
+        again: Number(changed),
+        paused: Number(isOn("pause")),
+      });
       if (choice === this.#choices) this.#take(reply, asking);
     } catch (error) {
-      if (error instanceof Refused && error.status === 400) find("notice").textContent = error.message;
+      if (error instanceof Refused && error.status === 400)
+        find("notice").textContent = error.message;
       throw error;
     }
   }
@@ -116,7 +137,13 @@ export class Scope {
     if (JSON.stringify(description) === JSON.stringify(this.description)) return;
     this.description = description;
     const { axes, shape, unit, channel_names: names } = description;
-    show(find("channel"), Array.from({ length: shape[0] }, (_, index) => new Option(names?.[index] ?? `channel ${index}`, index)));
+    show(
+      find("channel"),
+      Array.from(
+        { length: shape[0] },
+        (_, index) => new Option(names?.[index] ?? `channel ${index}`, index),
+      ),
+    );
     find("channel").hidden = shape[0] === 1;
     find("planes").hidden = axes.length < 3;
     find("plane").max = axes[0].size - 1;
@@ -135,7 +162,9 @@ export class Scope {
     find("notice").textContent = "Waiting for results";
     if (this.description) {
       const { across, down } = this.plot ?? {};
-      this.plot = new (this.description.axes.length > 1 ? ImagePlot : SpectrumPlot)(this.description);
+      this.plot = new (this.description.axes.length > 1 ? ImagePlot : SpectrumPlot)(
+        this.description,
+      );
       if (across) Object.assign(this.plot, { across, down });
       this.plot.layOut(canvas.clientWidth, canvas.clientHeight);
       this.#chooseLevels();

@@ -3,7 +3,7 @@ import { fill, ink, label, labelAcross, level, sharesIn, upright, within } from 
 import { clamp, si } from "./format.js";
 import { colourBar } from "./levels.js";
 import { Waterfall } from "./waterfall.js";
-import { edgeOf, indexAt,  Window } from "./window.js";
+import { edgeOf, indexAt, Window } from "./window.js";
 
 export class SpectrumPlot {
   parts = {};
@@ -32,14 +32,25 @@ export class SpectrumPlot {
     if (!parts.peak) return;
     const label = this.dated && time ? time.slice(11, 19) : si(first_sample);
     const when = this.dated && time ? `${time.slice(11, 23)} UTC` : `sample ${first_sample}`;
-    this.#waterfall.add({ overview: parts.overview, peak: parts.peak, label, when, followsBreak: follows_break });
+    this.#waterfall.add({
+      overview: parts.overview,
+      peak: parts.peak,
+      label,
+      when,
+      followsBreak: follows_break,
+    });
   }
 
   draw(context, { levels, showsHold, cursor, scale }) {
     const { box, parts } = this;
-    if (parts.latest) levels.follow(levels.inDecibels ? parts.latest.values : parts.least.values, parts.hold.values);
+    if (parts.latest)
+      levels.follow(
+        levels.inDecibels ? parts.latest.values : parts.least.values,
+        parts.hold.values,
+      );
     fill(context, box, ink.ground);
-    for (const { share } of labelAcross(context, box, this.across)) upright(context, box, share, ink.grid);
+    for (const { share } of labelAcross(context, box, this.across))
+      upright(context, box, share, ink.grid);
     for (const { share, text } of levels.ticks(box.height / 36)) {
       level(context, box, 1 - share, ink.grid);
       label(context, text, box.x - 6, box.y + (1 - share) * box.height, "right");
@@ -51,15 +62,18 @@ export class SpectrumPlot {
     label(context, levels.unit, box.x + 6, box.y + 12, "left");
     this.#waterfall.draw(context, this.fall, this.across, levels, scale);
     if (!this.#isInside(cursor)) return;
-    for (const each of [box, this.fall]) upright(context, each, sharesIn(box, cursor).x, ink.cursor);
-    if (cursor.y >= this.fall.y) level(context, this.fall, sharesIn(this.fall, cursor).y, ink.cursor);
+    for (const each of [box, this.fall])
+      upright(context, each, sharesIn(box, cursor).x, ink.cursor);
+    if (cursor.y >= this.fall.y)
+      level(context, this.fall, sharesIn(this.fall, cursor).y, ink.cursor);
   }
 
   #drawTraces(context, levels, showsHold) {
     const { box } = this;
     const points = (part) =>
       Array.from(part.values, (value, column) => [
-        box.x + box.width * this.across.shareOf((edgeOf(part, column) + edgeOf(part, column + 1)) / 2),
+        box.x +
+          box.width * this.across.shareOf((edgeOf(part, column) + edgeOf(part, column + 1)) / 2),
         box.y + box.height * clamp(1 - levels.shareOf(value), -0.1, 1.1),
       ]);
     const trace = (line) => {
@@ -106,7 +120,8 @@ export class SpectrumPlot {
     const row = point.y >= this.fall.y && this.#waterfall.rowAt(this.fall, point.y);
     for (const part of row ? [row.peak, row.overview] : [this.parts.latest]) {
       const column = part && indexAt(place, part.from, part.to, part.width);
-      if (column !== undefined) return this.#describe(part, column, levels) + (row ? `,  ${row.when}` : "");
+      if (column !== undefined)
+        return this.#describe(part, column, levels) + (row ? `,  ${row.when}` : "");
     }
     return undefined;
   }

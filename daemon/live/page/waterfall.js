@@ -14,7 +14,8 @@ function spread(part, window, pixels) {
     const first = Math.floor((edgeOf(part, column) - window.from) * scale);
     const end = Math.max(first + 1, Math.floor((edgeOf(part, column + 1) - window.from) * scale));
     for (let pixel = Math.max(first, 0); pixel < Math.min(end, pixels.length); pixel++) {
-      if (pixel > written || part.values[column] > pixels[pixel]) pixels[pixel] = part.values[column];
+      if (pixel > written || part.values[column] > pixels[pixel])
+        pixels[pixel] = part.values[column];
       written = pixel;
     }
   }
@@ -43,7 +44,8 @@ export class Waterfall {
     context.drawImage(this.#canvas, box.x, box.y, box.width, this.#canvas.height * rowHeight);
     this.rows.slice(0, this.#canvas.height).forEach((row, index) => {
       const y = box.y + index * rowHeight;
-      if (row.followsBreak) fill(context, { x: box.x - 5, y: y + 1, width: 12, height: 2 }, ink.break);
+      if (row.followsBreak)
+        fill(context, { x: box.x - 5, y: y + 1, width: 12, height: 2 }, ink.break);
       if (index % 60 === 8) label(context, row.label, box.x - 6, y, "right");
     });
   }
@@ -64,7 +66,8 @@ export class Waterfall {
     const pixels = new Float32Array(width);
     for (const [index, { overview, peak }] of this.rows.slice(0, count).entries()) {
       const isFiner = (peak.to - peak.from) / peak.width <= overview.to / overview.width;
-      if (!isFiner || peak.from > window.from || peak.to < window.to) spread(overview, window, pixels);
+      if (!isFiner || peak.from > window.from || peak.to < window.to)
+        spread(overview, window, pixels);
       if (isFiner) spread(peak, window, pixels);
       for (let x = 0; x < width; x++) colours[index * width + x] = levels.colourOf(pixels[x]);
     }

@@ -50,7 +50,9 @@ export class Window {
 
   // The middle of some bins, with no more digits than their width allows.
   describe(first, end) {
-    const { number, unit } = this.writer((this.axis.step * (end - first)) / (this.axis.unit ? 2 : 1));
+    const { number, unit } = this.writer(
+      (this.axis.step * (end - first)) / (this.axis.unit ? 2 : 1),
+    );
     const text = number(this.valueAt((first + end) / 2));
     return unit ? `${text} ${unit}` : `${this.axis.name} ${text}`;
   }
