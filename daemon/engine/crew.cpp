@@ -119,7 +119,8 @@ std::vector<DeviceStatus> Crew::devices() const {
 
 ResultMemories Crew::start(WorkerId worker, const DeviceSpec& device) {
   const message::Open open{.memory_cap = hardware_.device_memory.value_or(0),
-                           .threads = device.threads};
+                           .threads = device.threads,
+                           .times_all = !observers_.empty()};
   return workers_.try_emplace(worker, device, open, streams_).first->second.result_memories();
 }
 
@@ -204,7 +205,8 @@ void Crew::listen_to(WorkerId id) {
 void Crew::note(TaskRecord record, const TaskTimes& times) {
   const std::array spans{times.upload, times.compute, times.download};
   for (std::size_t part = 0; part < spans.size(); ++part) {
-    past_[record.device].time_in.at(part) += Duration(std::max<Count>(0, spans.at(part).count));
+    past_[record.device].time_in.at(part) +=
+        times.stands_for * Duration(std::max<Count>(0, spans.at(part).count));
   }
   record.times = times;
   if (record.stream < std::ssize(setups_)) record.stream_name = setups_[record.stream].plan.name;

@@ -3,6 +3,8 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
+#include <random>
+#include <utility>
 
 #include "pipeline/cuda/cuda_backend.hpp"
 #include "pipeline/cuda/probe.hpp"
@@ -23,7 +25,8 @@ class CudaDevice final : public Device {
   CudaDevice(const DeviceTraits& traits, const DeviceOptions& options)
       : backend_(options.memory_cap),
         executor_(backend_, traits.batch_bytes),
-        slots_(traits.slots) {}
+        slots_(traits.slots),
+        times_all_(options.times_all) {}
 
   void load(Count stream, StreamPlan plan, StreamMemory memory) override {
     for (Slot& slot : slots_) {
@@ -42,7 +45,8 @@ class CudaDevice final : public Device {
 
   void submit(const Task& task, Count slot_index) override {
     Slot& slot = slots_[slot_index];
-    slot.stopwatch.reset(anchor());
+    const Count stands_for = draw_for_timing();
+    slot.stopwatch.reset(stands_for > 0 ? anchor() : nullptr, stands_for);
     TaskInput input;
     slot.enqueue(Stopwatch::upload, uploads_, [&] { input = upload(task, slot); });
     slot.uploaded.order(uploads_, backend_.stream());
@@ -84,6 +88,15 @@ class CudaDevice final : public Device {
       nvtxRangePop();
     }
   };
+
+  // Timing every task costs a GPU that is limited by compute a twentieth of its speed. They are
+  // drawn at random, since the kinds of task can come in a rhythm.
+  Count draw_for_timing() {
+    constexpr Count one_in = 16;
+    const Instant now = Clock::now();
+    if (now - std::exchange(last_task_, now) > light_load_pause || times_all_) return 1;
+    return dice_() % one_in == 0 ? one_in : 0;
+  }
 
   const std::shared_ptr<const Anchor>& anchor() {
     if (!anchor_ || anchor_->is_stale()) anchor_ = std::make_shared<Anchor>(anchoring_);
@@ -162,6 +175,9 @@ class CudaDevice final : public Device {
   CudaStream anchoring_;
   std::shared_ptr<const Anchor> anchor_;
   std::vector<Slot> slots_;
+  const bool times_all_;
+  std::minstd_rand dice_;
+  Instant last_task_;
   std::vector<PinnedRange> pinned_;
   std::map<Count, StreamMemory> memories_;
 };

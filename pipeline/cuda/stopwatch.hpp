@@ -36,22 +36,27 @@ class Stopwatch {
  public:
   enum Part { upload, compute, download };
 
-  void reset(std::shared_ptr<const Anchor> anchor) { anchor_ = std::move(anchor); }
+  // With no anchor it times nothing.
+  void reset(std::shared_ptr<const Anchor> anchor, Count stands_for) {
+    anchor_ = std::move(anchor);
+    stands_for_ = stands_for;
+  }
 
   template <class Enqueue>
   void time(Part part, const CudaStream& stream, Enqueue enqueue) const {
-    laps_.at(part).begun.record(stream);
+    if (anchor_) laps_.at(part).begun.record(stream);
     enqueue();
-    laps_.at(part).ended.record(stream);
+    if (anchor_) laps_.at(part).ended.record(stream);
   }
 
   // Once the task has finished.
   TaskTimes read() const {
+    if (!anchor_) return {.stands_for = 0};
     const auto span = [this](Part part) {
       const Count begun = anchor_->nanoseconds_of(laps_.at(part).begun);
       return Range{begun, anchor_->nanoseconds_of(laps_.at(part).ended) - begun};
     };
-    return {span(upload), span(compute), span(download)};
+    return {span(upload), span(compute), span(download), 0, stands_for_};
   }
 
  private:
@@ -61,6 +66,7 @@ class Stopwatch {
   };
 
   std::shared_ptr<const Anchor> anchor_;
+  Count stands_for_ = 0;
   std::array<Lap, 3> laps_;
 };
 

@@ -25,6 +25,7 @@ struct DeviceOptions {
   std::optional<Count> memory_cap;
 
   Count threads = 1;
+  bool times_all = false;
 };
 
 class Device {

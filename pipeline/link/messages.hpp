@@ -21,8 +21,9 @@ constexpr int worker_descriptor = 3;
 
 struct Open {
   std::uint64_t version = link_version;
-  Count memory_cap = 0;  // 0 for none.
-  Count threads = 1;     // Of a CPU.
+  Count memory_cap = 0;    // 0 for none.
+  Count threads = 1;       // Of a CPU.
+  bool times_all = false;  // Otherwise a busy GPU times only some of its tasks.
 };
 
 // Comes with its memories: the encoded plan, the ring, this worker's result memory, and the slab

@@ -52,7 +52,8 @@ struct TaskTimes {
   Range upload;
   Range compute;
   Range download;
-  Count thread = 0;  // Of a CPU.
+  Count thread = 0;      // Of a CPU.
+  Count stands_for = 1;  // So many tasks, where only some are timed. 0 if this one was not.
 };
 
 struct Task {

@@ -61,7 +61,7 @@ class Worker {
     }
     const auto cap = open.memory_cap > 0 ? std::optional(open.memory_cap) : std::nullopt;
     slots_ = device_traits(program_.kind, cap).slots * open.threads;
-    device_ = program_.open({cap, open.threads});
+    device_ = program_.open({cap, open.threads, open.times_all});
   }
 
   void handle(const message::Load& load) {

@@ -1,6 +1,7 @@
 """Runs the built programs as a user would, and speaks their wire format."""
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -140,10 +141,15 @@ class Reader:
         self.socket.close()
 
 
-def get(url, method="GET", headers=None, context=None):
-    opener = urllib.request.build_opener(
+@functools.cache
+def opener_for(context):
+    return urllib.request.build_opener(
         urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
     )
+
+
+def get(url, method="GET", headers=None, context=None):
+    opener = opener_for(context)
     request = urllib.request.Request(url, method=method, headers=headers or {})
     try:
         with opener.open(request, timeout=PATIENCE) as reply:
