@@ -61,10 +61,13 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
   const std::string name = name_of(entry);
   const Keys keys(entry, {"input", "products"});
   const Keys input = input_keys(keys.require("input"));
-  StreamConfig stream{entry.place, read_input(input, folder)};
+  const FileFacts files = consult_files(keys.require("input"), folder);
+  warnings.insert(warnings.end(), files.warnings.begin(), files.warnings.end());
+  StreamConfig stream{entry.place, read_input(files, folder)};
   stream.plan = plan_stream(name, stream.input.signal);
   for (const Setting& product : named_entries(keys.require("products"), limits::products)) {
-    ProductSettings settings = read_product(product, name, stream.input.signal, folder, fuses);
+    ProductSettings settings =
+        read_product(product, name, stream.input.signal, files, folder, fuses);
     stream.plan.products.push_back(std::move(settings.planned.plan));
     stream.products.push_back({settings.planned.description, settings.outputs});
     for (const std::string& warning : settings.planned.warnings) {

@@ -7,6 +7,7 @@
 
 #include "config/access.hpp"
 #include "config/address.hpp"
+#include "config/files/sample_file.hpp"
 #include "pipeline/plan/description.hpp"
 #include "pipeline/plan/signal.hpp"
 #include "pipeline/plan/sizing.hpp"
@@ -60,8 +61,10 @@ struct SharedMemorySource {
 };
 
 struct FileSource {
-  std::filesystem::path path;
+  std::vector<std::filesystem::path> paths;
+  FileOptions options;
   bool repeat = false;
+  bool keeps_own_time = true;  // It comes before `start_time`.
 
   bool operator==(const FileSource&) const = default;
 };

@@ -122,14 +122,38 @@ void only_for(const Keys& keys, std::string_view key, bool applies, std::string_
 
 Keys input_keys(const Setting& input) {
   return {input,
-          {"listen",        "connect",          "file",          "generator",    "format",
-           "sample_rate",   "center_frequency", "sideband",      "channels",     "planar",
-           "channel_names", "counts",           "scale",         "unit",         "start_time",
-           "protocol",      "buffer",           "when_full",     "idle_timeout", "realtime",
-           "repeat",        "hole_timeout",     "shared_memory", "allow",        "token"}};
+          {"listen",
+           "connect",
+           "file",
+           "generator",
+           "format",
+           "sample_rate",
+           "center_frequency",
+           "sideband",
+           "channels",
+           "planar",
+           "channel_names",
+           "counts",
+           "scale",
+           "unit",
+           "start_time",
+           "protocol",
+           "buffer",
+           "when_full",
+           "idle_timeout",
+           "realtime",
+           "repeat",
+           "hole_timeout",
+           "shared_memory",
+           "allow",
+           "token",
+           "iq",
+           "skip_bytes",
+           "capture"}};
 }
 
-InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
+InputConfig read_input(const FileFacts& files, const std::filesystem::path& folder) {
+  const Keys keys = input_keys(files.input);
   const Setting& source = keys.one_of({"listen", "connect", "shared_memory", "file", "generator"});
   const bool generated = source.key == "generator";
   InputConfig input{source.place};
@@ -152,7 +176,8 @@ InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
   only_for(keys, "token", source.key == "listen" && input.framed,
            "listen inputs with protocol: framed, since bare samples have no place for one");
   input.access = read_access(keys, folder);
-  only_for(keys, "repeat", source.key == "file", "file inputs");
+  for (const char* key : {"repeat", "iq", "skip_bytes", "capture"})
+    only_for(keys, key, source.key == "file", "file inputs");
 
   if (source.key == "listen") {
     input.source = ListenSource{as_address(source)};
@@ -166,9 +191,8 @@ InputConfig read_input(const Keys& keys, const std::filesystem::path& folder) {
               "a shared_memory producer sees a full ring itself, and can drop with spectrad_gap");
     }
     input.source = SharedMemorySource{as_path(source, folder)};
-  } else if (source.key == "file") {
-    input.source =
-        FileSource{as_path(source, folder), keys.read("repeat", as_flag).value_or(false)};
+  } else if (files.source) {
+    input.source = *files.source;
   } else {
     input.source = as_test_signal(source, input.signal);
   }

@@ -1,11 +1,11 @@
 // Reads a stream's `input`.
 #pragma once
 
-#include "config/config.hpp"
+#include "config/file_settings.hpp"
 
 namespace spectrad {
 
 Keys input_keys(const Setting& input);
-InputConfig read_input(const Keys& keys, const std::filesystem::path& folder);
+InputConfig read_input(const FileFacts& files, const std::filesystem::path& folder);
 
 }  // namespace spectrad

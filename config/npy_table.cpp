@@ -4,18 +4,16 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <fstream>
 #include <map>
 
+#include "config/files/npy.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
-
-constexpr Count longest_header = 10000;  // NumPy's own limit.
 
 struct NumberType {
   Count bytes;
@@ -37,47 +35,6 @@ const std::map<std::string, NumberType> number_types{
     {"i8", number_type<std::int64_t>}, {"f4", number_type<float>},
     {"f8", number_type<double>},       {"c8", number_type<float>},
     {"c16", number_type<double>}};
-
-std::string read_header(std::istream& file) {
-  std::array<char, 8> start{};
-  file.read(start.data(), start.size());
-  if (file.bad()) throw Refusal(std::strerror(errno));
-  if (std::string_view(start.data(), 6) != "\x93NUMPY")
-    throw Refusal("it is not a .npy file, as numpy.save writes");
-  std::uint32_t length = 0;
-  file.read(reinterpret_cast<char*>(&length), start[6] == 1 ? 2 : 4);
-  if (start[6] < 1 || start[6] > 3 || length > longest_header)
-    throw Refusal("its header is of an unknown kind");
-  std::string header(length, ' ');
-  file.read(header.data(), length);
-  std::ranges::replace(header, '"', '\'');
-  std::erase(header, ' ');
-  return header;
-}
-
-// What follows a key of the header's dictionary.
-std::string_view value_of(const std::string& header, const std::string& key) {
-  const std::size_t place = header.find("'" + key + "':");
-  if (place == std::string::npos) throw Refusal("its header has no " + key);
-  return std::string_view(header).substr(place + key.size() + 3);
-}
-
-std::vector<Count> read_shape(std::string_view text) {
-  std::vector<Count> shape;
-  Count values = 1;
-  for (text.remove_prefix(text.starts_with('(') ? 1 : 0); !text.starts_with(')');) {
-    Count size = 0;
-    const auto [rest, error] = std::from_chars(text.begin(), text.end(), size);
-    if (error != std::errc() || size < 1)
-      throw Refusal("it has no values, or a shape that cannot be read");
-    if (size > limits::table_values / values)
-      throw Refusal(fmt::format("it is past the limit of {} values", limits::table_values));
-    values *= shape.emplace_back(size);
-    text = {rest, text.end()};
-    text.remove_prefix(text.starts_with(',') ? 1 : 0);
-  }
-  return shape;
-}
 
 // Steps through an array's places in the order in which a file has them.
 class Walk {
@@ -111,36 +68,35 @@ class Walk {
 }  // namespace
 
 stage::Table read_npy_table(const std::filesystem::path& path) {
-  std::error_code error;
-  const auto file_bytes = static_cast<Count>(std::filesystem::file_size(path, error));
-  if (error) throw Refusal(error.message());
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw Refusal(std::strerror(errno));
-  const std::string header = read_header(file);
-
-  const std::string_view described = value_of(header, "descr");
-  const std::string dtype(described.substr(0, described.find('\'', 1)));  // Such as '<f4
-  const auto type = number_types.find(dtype.size() > 2 && dtype[0] == '\'' ? dtype.substr(2) : "");
+  const StoredFile stored_file(path);
+  const NpyHeader header(stored_file);
+  const auto type = number_types.find(header.type);
   if (type == number_types.end()) {
     throw Refusal("its values are not integers, float32, float64, complex64 or complex128");
   }
-  stage::Table table{.shape = read_shape(value_of(header, "shape")), .complex = dtype[2] == 'c'};
+  stage::Table table{.shape = header.shape, .complex = header.type.front() == 'c'};
   Count count = 1;
-  for (const Count size : table.shape) count *= size;
+  for (const Count size : table.shape) {
+    if (size > limits::table_values / count)
+      throw Refusal(fmt::format("it is past the limit of {} values", limits::table_values));
+    count *= size;
+  }
   const Count parts = table.complex ? 2 : 1;
   const auto [bytes, read] = type->second;
-  if (const Count stored = file_bytes - file.tellg(); !file || stored != count * parts * bytes) {
+  if (stored_file.size() - header.bytes != count * parts * bytes) {
     throw Refusal(fmt::format("it is cut short, or has more than its array of {}",
                               format_shape(table.shape)));
   }
+  std::ifstream file(path, std::ios::binary);
+  file.seekg(header.bytes);
 
   std::vector<double> values(count * parts);
-  Walk walk(table.shape, value_of(header, "fortran_order").starts_with("True"));
+  Walk walk(table.shape, header.fortran_order);
   for (Count index = 0; index < count; ++index, walk.step()) {
     for (Count part = 0; part < parts; ++part) {
       std::array<char, 8> stored{};
       if (!file.read(stored.data(), bytes)) throw Refusal("it cannot be read to its end");
-      if (dtype[1] == '>') std::reverse(stored.begin(), stored.begin() + bytes);
+      if (header.big_endian) std::reverse(stored.begin(), stored.begin() + bytes);
       if (!std::isfinite(values[walk.row_major_index() * parts + part] = read(stored.data()))) {
         throw Refusal(
             fmt::format("its value at {} is NaN or infinite", format_shape(walk.place())));

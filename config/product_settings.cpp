@@ -56,11 +56,12 @@ bool may_fuse(const Keys& keys, bool by_default) {
 }
 
 ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,
-                             const std::filesystem::path& folder, bool fuses) {
+                             const FileFacts& files, const std::filesystem::path& folder,
+                             bool fuses) {
   Chain chain{name_of(entry)};
   const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs", "engine"});
   chain.may_fuse = may_fuse(keys, fuses);
-  const Count span = read_frame(keys.require("frame"), chain.frame);
+  const Count span = read_frame(files.frame_of(keys), chain.frame);
   chain.overlap = keys.read("overlap", as_overlap, span).value_or(0);
   if (keys.read("precision", as_choice, Words{"single", "double"}) == 1)
     chain.precision = Precision::dual;

@@ -1,7 +1,7 @@
 // Reads one of a stream's `products`, and plans it.
 #pragma once
 
-#include "config/config.hpp"
+#include "config/file_settings.hpp"
 #include "pipeline/plan/chain.hpp"
 
 namespace spectrad {
@@ -12,7 +12,8 @@ struct ProductSettings {
 };
 
 ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,
-                             const std::filesystem::path& folder, bool fuses);
+                             const FileFacts& files, const std::filesystem::path& folder,
+                             bool fuses);
 
 // By the key `engine`, which may stand at the top or in a product.
 bool may_fuse(const Keys& keys, bool by_default);

@@ -7,7 +7,8 @@
 #include <thread>
 
 #include "config/address.hpp"
-#include "daemon/input/recording.hpp"
+#include "config/files/recording.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 

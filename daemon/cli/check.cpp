@@ -6,7 +6,6 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/summary.hpp"
-#include "daemon/input/file_reader.hpp"
 #include "daemon/log/log.hpp"
 #include "daemon/service/fit.hpp"
 #include "pipeline/plan/text.hpp"
@@ -44,14 +43,6 @@ void check(Config config) {
   for (const StreamConfig& stream : config.streams) try_kernels(stream.plan, hardware);
   fmt::print("devices: {}\n", summarise(hardware.devices));
   for (const StreamConfig& stream : config.streams) {
-    const auto* file = std::get_if<FileSource>(&stream.input.source);
-    if (const auto why = file != nullptr ? why_not_raw(file->path) : std::nullopt) {
-      throw Refusal(stream.input.place + ": " + *why);
-    }
-    if (file != nullptr && ::access(file->path.c_str(), R_OK) != 0) {
-      log::warning("{}: cannot read {} at present: {}", stream.input.place, file->path.string(),
-                   std::strerror(errno));
-    }
     const MemoryNeeds needs = memory_needs(stream.plan, hardware);
     fmt::print("\nstream {}: {}\n  memory: {} of ring, {} for results, {} on each device\n",
                stream.plan.name, summarise(stream.input.signal), format_bytes(needs.ring),

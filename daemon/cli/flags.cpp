@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "config/access.hpp"
 #include "config/yaml.hpp"
-#include "pipeline/plan/sample_format.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -15,7 +13,8 @@ namespace spectrad {
 const Words& input_flag_keys() {
   static const Words keys{"format",   "sample_rate", "center_frequency", "sideband",
                           "channels", "planar",      "channel_names",    "counts",
-                          "scale",    "unit",        "start_time",       "buffer"};
+                          "scale",    "unit",        "start_time",       "buffer",
+                          "iq",       "skip_bytes",  "capture"};
   return keys;
 }
 
@@ -62,29 +61,6 @@ Setting Flags::configuration(const std::string& stream, Setting source, const st
   const Setting input = map("input", input_flag_keys(), {std::move(source)});
   return map("the configuration", {"devices", "device_memory", "cpu_threads", "engine", "http"},
              {map("streams", {}, {map(stream, {}, {input, products})})});
-}
-
-std::string extension_of(const std::string& file) {
-  const std::string extension = std::filesystem::path(file).extension();
-  return extension.substr(extension.empty() ? 0 : 1);
-}
-
-void infer_format(Flags& flags, const std::vector<std::string>& files) {
-  if (flags.has("format")) return;
-  std::optional<SampleFormat> found;
-  for (const std::string& file : files) {
-    const std::optional<SampleFormat> format = find_sample_format(extension_of(file));
-    if (!format) {
-      throw Refusal(
-          fmt::format("the name {} does not tell its format; give --format, such as cu8, "
-                      "ci16_le or cf32_le",
-                      in_quotes(file)));
-    }
-    if (found && found != format)
-      throw Refusal("the inputs differ in format; take one format at a time");
-    found = format;
-  }
-  if (found) flags.set("format", found->name());
 }
 
 }  // namespace spectrad

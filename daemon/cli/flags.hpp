@@ -41,9 +41,4 @@ const Words& input_flag_keys();
 std::string flag_name(std::string_view key);
 Setting text_setting(const std::string& place, const std::string& key, const std::string& text);
 
-std::string extension_of(const std::string& file);  // Without its dot.
-
-// Takes the format from the files' extension, as in capture.cu8, unless a flag has given it.
-void infer_format(Flags& flags, const std::vector<std::string>& files);
-
 }  // namespace spectrad

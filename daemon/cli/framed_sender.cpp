@@ -27,6 +27,10 @@ std::string in_words(const SampleLayout& layout) {
 FramedSender::FramedSender(Options options)
     : options_(std::move(options)), name_(fmt::format("send-{:08x}", std::random_device()())) {
   connect();
+  if (options_.missing_first == 0) return;
+  const Range missing{end_, options_.missing_first};
+  origin_ = delivered_ = sent_ = end_ = missing.end();
+  write({framing::Missing{missing}});
 }
 
 // Runs `action` again on a new connection for as long as connections break.

@@ -21,6 +21,7 @@ class FramedSender {
     Seconds patience{60};          // With a daemon that has gone.
     Count connections = 1;
     std::string token;
+    Count missing_first = 0;  // Samples that it declares a gap before its own.
   };
 
   explicit FramedSender(Options options);

@@ -20,11 +20,13 @@ struct FlagHelp {
 };
 
 const std::vector<FlagHelp> layout_flags{
-    {"format", "FORMAT", "cu8, ci8, ci16_le, cf32_le, rf32_le, ...; default: the file's extension"},
+    {"format", "FORMAT", "cu8, ci8, ci16_le, cf32_le, rf32_le, ...; default: the file's own"},
     {"sample_rate", "RATE", "Such as 2.4e6 or 2.4M"},
     {"center_frequency", "HZ", "The frequency of bin 0; default 0"},
     {"channels", "N", "Interleaved sample by sample, unless planar; default 1"},
-    {"planar", "N", "N samples of one channel, then N of the next"}};
+    {"planar", "N", "N samples of one channel, then N of the next"},
+    {"skip_bytes", "N", "Of a header; the rest is bare samples, whatever the file's name"},
+    {"capture", "N", "Of a SigMF recording, the one to take, counted from 0"}};
 
 const std::vector<FlagHelp> product_flags{
     {"sideband", "upper|lower", "lower makes the frequency axis run downwards"},
@@ -33,7 +35,7 @@ const std::vector<FlagHelp> product_flags{
     {"unit", "UNIT", "What the scale leads to; default FS"},
     {"start_time", "TIME", "Of the first sample, such as 2026-12-25T11:00:00Z"},
     {"buffer", "SIZE", "The ring's size, such as 256MiB"},
-    {"frame", "N|NxM", "Samples in a frame, or its shape; default 1024"},
+    {"frame", "N|NxM", "Samples in a frame, or its shape; default: the file's, or 1024"},
     {"overlap", "50%|0.5|N", "Of one frame with the next; default none"},
     {"precision", "single|double", "Default single"},
     {"stages", "LIST", "Default '[window: hann, fft, power: density, average: all]'"},
@@ -106,6 +108,12 @@ class CommandLine {
 
   Address address() const { return as_address(text_setting("ADDRESS", "the address", address_)); }
 
+  void add_layout_flags(CLI::App* command) {
+    add_flags(command, layout_flags);
+    command->add_flag_callback(
+        "--iq", [this] { flags_.set("iq", "true"); }, "Take a file's pairs of channels as I and Q");
+  }
+
   void add_serve_and_check() {
     CLI::App* serving = app_.add_subcommand("serve", "Run the daemon");
     serving->add_option("CONFIG", path_, "A YAML file")->required();
@@ -134,10 +142,12 @@ class CommandLine {
   void add_process() {
     CLI::App* command =
         app_.add_subcommand("process", "Turn files of samples into a .npy file of results");
-    command->add_option("INPUT", inputs_, "Raw files, each a segment; - is the standard input")
+    command
+        ->add_option("INPUT", inputs_,
+                     "SigMF, WAV, .npy, TIFF, DADA, MRC or raw files; - is the standard input")
         ->required();
     command->add_option("-o,--output", path_, "The .npy file to write or replace")->required();
-    add_flags(command, layout_flags);
+    add_layout_flags(command);
     command->add_flag_callback(
         "--counts", [this] { flags_.set("counts", "true"); },
         "Take integers as they are, unscaled");
@@ -155,10 +165,10 @@ class CommandLine {
         app_.add_subcommand("send", "Stream a recording or a test signal to an input");
     command
         ->add_option("INPUT", send_.input,
-                     "A raw file; -; tone, chirp or noise; or a generator as {...}")
+                     "A file, as for process; -; tone, chirp or noise; or a generator as {...}")
         ->required();
     command->add_option("ADDRESS", send_.address, "Such as 127.0.0.1:7100")->required();
-    add_flags(command, layout_flags);
+    add_layout_flags(command);
     add_flags(command,
               {{"samples", "N", "Stop after so many"},
                {"protocol", "raw|framed",

@@ -2,7 +2,6 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/cli/signals.hpp"
-#include "daemon/input/file_reader.hpp"
 #include "daemon/input/playback.hpp"
 #include "daemon/service/service.hpp"
 
@@ -12,44 +11,38 @@ namespace {
 using namespace std::chrono_literals;
 
 Config configure(const std::vector<std::string>& inputs, const std::string& output, Flags flags) {
-  infer_format(flags, inputs);
-  flags.set_default("frame", "1024");
+  Setting files{"INPUT", "file", Setting::Kind::list};
+  for (const std::string& input : inputs)
+    files.children.push_back(text_setting("INPUT", "file", input));
   flags.set_default("stages", "[window: hann, fft, power: density, average: all]");
-  Config config =
-      read_config(flags.configuration("input", text_setting("INPUT", "file", inputs.front()),
-                                      "result", {text_setting("--output", "file", output)}),
-                  {});
+  Config config = read_config(
+      flags.configuration("input", files, "result", {text_setting("--output", "file", output)}),
+      {});
   std::get<FileTarget>(config.streams.front().products.front().outputs.front().target).replace =
       true;
+  std::get<FileSource>(config.streams.front().input.source).keeps_own_time =
+      !flags.has("start_time");
   config.trace = flags.path("trace");
   config.watchdog.standby = false;  // A file can wait for a new worker.
   return config;
 }
 
-std::optional<Count> total_samples(const Playlist& playlist, const SampleLayout& layout) {
-  Count bytes = 0;
-  for (const auto& recording : playlist.recordings) {
-    if (!recording->size()) return std::nullopt;
-    bytes += *recording->size();
-  }
-  return bytes / layout.sample_bytes();
-}
-
 // Among several files, these are easy to miss, and shift the rows of all that follow.
 void warn_of_odd_sizes(const Playlist& playlist, const StreamPlan& plan) {
+  log::Throttle warnings(log::Level::warning);
   for (const auto& recording : playlist.recordings) {
     const std::optional<Count> bytes = recording->size();
     if (bytes && *bytes / plan.layout.granule_bytes() * plan.layout.run < plan.longest_span()) {
-      log::warning("{} is shorter than a frame, and gives no result", recording->name());
+      warnings("a segment of {} is shorter than a frame, and gives no result", recording->name());
     } else if (bytes && *bytes % plan.layout.granule_bytes() != 0) {
-      log::warning("{} ends in the middle of a sample", recording->name());
+      warnings("{} ends in the middle of a sample", recording->name());
     }
   }
 }
 
 void throw_on_failure(const Health& health) {
   const StreamHealth& stream = health.streams.at(0);
-  if (stream.input.state == InputState::failed) throw std::runtime_error(stream.input.detail);
+  if (stream.input.state == InputState::failed) throw Refusal(stream.input.detail);
   if (const OutputStatus& output = stream.outputs.front().status;
       !output.problem.empty() || output.samples_lost > 0) {
     throw std::runtime_error(output.problem.empty() ? "some results could not be written"
@@ -67,21 +60,22 @@ void throw_on_failure(const Health& health) {
 
 void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
              bool quiet) {
-  Playlist playlist;
-  for (const std::string& input : inputs) playlist.recordings.push_back(open_raw_file(input));
   Config config = configure(inputs, output, flags);
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();
   const StreamPlan& plan = wanted.plan;
-  if (inputs.size() > 1) warn_of_odd_sizes(playlist, plan);
+  const Playlist playlist = open_files(std::get<FileSource>(wanted.input.source));
+  if (playlist.recordings.size() > 1) warn_of_odd_sizes(playlist, plan);
 
   Service service(config, hardware,
                   [&](const std::string& name, const InputConfig& input, Ring& ring) {
                     return play(name, input, ring, playlist);
                   });
   service.start();
-  ProgressBar progress(total_samples(playlist, plan.layout), quiet);
+  const std::optional<Count> bytes = playlist.bytes();
+  ProgressBar progress(bytes ? std::optional(*bytes / plan.layout.sample_bytes()) : std::nullopt,
+                       quiet);
   while (!service.wait_until_done(100ms)) {
     if (wait_for_signal(0s)) throw std::runtime_error("interrupted; nothing was written");
     const Health health = service.health();

@@ -8,8 +8,10 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/framed_sender.hpp"
 #include "daemon/cli/progress_bar.hpp"
-#include "daemon/input/file_reader.hpp"
 #include "daemon/input/generator.hpp"
+#include "daemon/input/pacer.hpp"
+#include "daemon/input/playback.hpp"
+#include "daemon/log/log.hpp"
 #include "daemon/net/client.hpp"
 
 namespace spectrad {
@@ -22,31 +24,37 @@ std::optional<TestSignal> named_signal(const std::string& name) {
   return std::nullopt;
 }
 
-std::pair<std::shared_ptr<Recording>, InputConfig> open_input(const SendOptions& options,
-                                                              Flags flags) {
+std::pair<Playlist, InputConfig> open_input(const SendOptions& options, const Flags& flags) {
   const std::string& input = options.input;
   const std::optional<TestSignal> named =
       std::filesystem::exists(input) ? std::nullopt : named_signal(input);
   const bool generated = named || input.starts_with('{');
-  // Bytes need no format to be sent, only to be paced or counted.
-  const bool named_by_format = find_sample_format(extension_of(input)).has_value();
-  if (!generated && (flags.has("sample_rate") || flags.has("samples") || named_by_format))
-    infer_format(flags, {input});
-  if (!generated && !flags.has("format"))
-    return {open_raw_file(input), {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
   if (generated && !flags.has("format")) throw Refusal("a test signal needs the daemon's --format");
-
+  // Bytes need no format to be sent, only to be paced or counted.
+  if (!generated && !flags.has("format") && !flags.has("sample_rate") && !flags.has("samples")) {
+    Flags as_bytes = flags;
+    as_bytes.set("format", "ru8");
+    const Setting settings =
+        as_bytes.map("input", input_flag_keys(), {text_setting("INPUT", "file", input)});
+    const FileSource source = consult_files(settings, {}).source.value_or(FileSource{});
+    if (const SampleFile file = open_sample_file(input, source.options);
+        !file.keys.contains("format")) {
+      return {{file.segments}, {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
+    }
+  }
   const Setting source = generated ? read_yaml_text(named ? "{}" : input, "INPUT", "generator")
                                    : text_setting("INPUT", "file", input);
-  const Setting settings = flags.map("input", input_flag_keys(), {source});
-  const InputConfig config = read_input(input_keys(settings), {});
-  if (!generated) return {open_raw_file(input), config};
-  return {make_generator(named.value_or(std::get<TestSignal>(config.source)), config.signal.layout),
-          config};
+  const FileFacts files = consult_files(flags.map("input", input_flag_keys(), {source}), {});
+  for (const std::string& warning : files.warnings) log::warning("{}", warning);
+  const InputConfig config = read_input(files, {});
+  if (files.source) return {open_files(*files.source), config};
+  return {
+      {{make_generator(named.value_or(std::get<TestSignal>(config.source)), config.signal.layout)}},
+      config};
 }
 
-std::optional<FramedSender> connect_framed(const Address& address, const InputConfig& input,
-                                           const Flags& flags) {
+std::optional<FramedSender::Options> framed_options(const Address& address,
+                                                    const InputConfig& input, const Flags& flags) {
   const bool framed = flags.has("protocol")
                           ? as_choice(flags.get("protocol"), {"raw", "framed"}) == 1
                           : flags.has("connections") || flags.has("token_file");
@@ -56,7 +64,7 @@ std::optional<FramedSender> connect_framed(const Address& address, const InputCo
     }
     return std::nullopt;
   }
-  if (flags.has("start_time") && !flags.has("sample_rate")) {
+  if (flags.has("start_time") && !input.signal.rate_is_known()) {
     throw Refusal("--start-time needs --sample-rate, to date the samples that are sent again");
   }
   FramedSender::Options options{address, {}, input.start_time, input.signal.sample_rate};
@@ -67,52 +75,103 @@ std::optional<FramedSender> connect_framed(const Address& address, const InputCo
   if (flags.has("connections")) options.connections = as_integer(flags.get("connections"), 1, 32);
   if (flags.has("patience")) options.patience = as_duration(flags.get("patience"));
   options.token = flags.token();
-  return std::optional<FramedSender>(std::in_place, options);
+  return options;
 }
+
+class Sending {
+ public:
+  Sending(const SendOptions& options, const Flags& flags, const InputConfig& input,
+          std::optional<Count> total_bytes)
+      : address_(as_address(text_setting("ADDRESS", "the address", options.address))),
+        framed_(framed_options(address_, input, flags)),
+        sample_bytes_(input.signal.layout.sample_bytes()),
+        limit_(flags.has("samples")
+                   ? as_integer(flags.get("samples"), 1, no_limit / sample_bytes_) * sample_bytes_
+                   : no_limit),
+        pacer_(input.signal, input.signal.rate_is_known() && !options.flat_out),
+        progress_(
+            total_bytes || limit_ != no_limit
+                ? std::optional(std::min(limit_, total_bytes.value_or(limit_)) / sample_bytes_)
+                : std::nullopt,
+            false) {}
+
+  bool wants_more() const { return sent_ < limit_; }
+
+  // On a connection of its own, which is what ends a raw segment.
+  void send_segment(Recording& recording, bool repeats) {
+    std::optional<FramedSender> framed;
+    if (framed_) framed.emplace(options_for(recording));
+    const std::optional<Client> raw = framed ? std::nullopt : std::optional(Client(address_));
+    if (raw && recording.samples_missing_before() > 0) {
+      log::warning("{} has a gap, which only --protocol framed can pass on", recording.name());
+    }
+    while (wants_more()) {
+      const std::span room =
+          std::span(buffer_).first(std::min(std::ssize(buffer_), limit_ - sent_));
+      if (const std::optional<Count> bytes = recording.read(pacer_.step(room))) {
+        framed ? framed->send(room.first(*bytes)) : raw->send(room.first(*bytes));
+        sent_ += *bytes;
+        progress_.show(sent_ / sample_bytes_);
+        std::this_thread::sleep_until(pacer_.due(*bytes));
+        continue;
+      }
+      recording.rewind();
+      if (!repeats) break;
+    }
+    framed ? framed->finish() : raw->finish();
+  }
+
+  void report(const char* unit) {
+    progress_.clear();
+    fmt::print(stderr, "sent {} in {}, {}\n", plural(sent_ / sample_bytes_, unit),
+               format_duration(progress_.elapsed()),
+               format_si(static_cast<double>(sent_) / progress_.elapsed().count(), "B/s"));
+  }
+
+ private:
+  static constexpr Count no_limit = std::numeric_limits<Count>::max();
+
+  FramedSender::Options options_for(const Recording& recording) {
+    FramedSender::Options options = framed_.value_or(FramedSender::Options{});
+    options.missing_first = recording.samples_missing_before();
+    missing_ += options.missing_first;
+    if (options.start_time) {
+      options.start_time =
+          options.start_time->after(sent_ / sample_bytes_ + missing_, options.sample_rate);
+    } else {
+      options.start_time = recording.time();
+    }
+    return options;
+  }
+
+  const Address address_;
+  const std::optional<FramedSender::Options> framed_;
+  const Count sample_bytes_;
+  const Count limit_;
+  Pacer pacer_;
+  ProgressBar progress_;
+  std::vector<std::byte> buffer_ = std::vector<std::byte>(MiB);
+  Count sent_ = 0;
+  Count missing_ = 0;
+};
 
 }  // namespace
 
 void send(const SendOptions& options, const Flags& flags) {
-  const Address address = as_address(text_setting("ADDRESS", "the address", options.address));
-  const auto [recording, input] = open_input(options, flags);
-  const Signal& signal = input.signal;
-  if (options.repeat && recording->size().value_or(0) == 0) {
+  const auto [playlist, input] = open_input(options, flags);
+  const std::optional<Count> bytes = playlist.bytes();
+  if (options.repeat && bytes.value_or(0) == 0) {
     throw Refusal(fmt::format("cannot repeat {}: it is empty, or has no end to start again from",
-                              recording->name()));
+                              playlist.recordings.front()->name()));
   }
-  const Count sample_bytes = signal.layout.sample_bytes();
-  Count limit = std::numeric_limits<Count>::max();
-  std::optional<Count> total = options.repeat ? std::nullopt : recording->size();
-  if (flags.has("samples")) {
-    limit = as_integer(flags.get("samples"), 1, limit / sample_bytes) * sample_bytes;
-    total = std::min(limit, total.value_or(limit));
-  }
-
-  std::optional<FramedSender> framed = connect_framed(address, input, flags);
-  const std::optional<Client> raw = framed ? std::nullopt : std::optional(Client(address));
-  Pacer pacer(signal, signal.rate_is_known() && !options.flat_out);
-  ProgressBar progress(total ? std::optional(*total / sample_bytes) : std::nullopt, false);
-  std::vector<std::byte> buffer(MiB);
-  Count sent = 0;
-  while (sent < limit) {
-    const std::span room = std::span(buffer).first(std::min(std::ssize(buffer), limit - sent));
-    if (const std::optional<Count> bytes = recording->read(pacer.step(room))) {
-      framed ? framed->send(room.first(*bytes)) : raw->send(room.first(*bytes));
-      sent += *bytes;
-      progress.show(sent / sample_bytes);
-      std::this_thread::sleep_until(pacer.due(*bytes));
-    } else if (options.repeat) {
-      recording->rewind();
-    } else {
-      break;
+  Sending sending(options, flags, input, options.repeat ? std::nullopt : bytes);
+  do {
+    for (const auto& recording : playlist.recordings) {
+      if (sending.wants_more())
+        sending.send_segment(*recording, options.repeat && playlist.recordings.size() == 1);
     }
-  }
-  framed ? framed->finish() : raw->finish();
-  progress.clear();
-  fmt::print(stderr, "sent {} in {}, {}\n",
-             plural(sent / sample_bytes, signal.unit == "byte" ? "byte" : "sample"),
-             format_duration(progress.elapsed()),
-             format_si(static_cast<double>(sent) / progress.elapsed().count(), "B/s"));
+  } while (options.repeat && sending.wants_more());
+  sending.report(input.signal.unit == "byte" ? "byte" : "sample");
 }
 
 }  // namespace spectrad

@@ -1,5 +1,5 @@
 spectrad_library(input
-  SOURCES assembly.cpp file_reader.cpp framed_connection.cpp framed_input.cpp framed_session.cpp
+  SOURCES assembly.cpp framed_connection.cpp framed_input.cpp framed_session.cpp
           framing.cpp generator.cpp input.cpp intake.cpp playback.cpp shared_memory_input.cpp
           tcp_input.cpp
   USES spectrad_engine spectrad_net spectrad_producer

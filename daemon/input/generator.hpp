@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "config/config.hpp"
-#include "daemon/input/recording.hpp"
+#include "config/files/recording.hpp"
 
 namespace spectrad {
 

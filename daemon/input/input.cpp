@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "daemon/input/file_reader.hpp"
 #include "daemon/input/framed_input.hpp"
 #include "daemon/input/generator.hpp"
 #include "daemon/input/playback.hpp"
@@ -50,9 +49,7 @@ std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& 
           [&](const SharedMemorySource& shared) {
             return share_ring(stream, config, ring, shared.socket, ports);
           },
-          [&](const FileSource& file) {
-            return play(stream, config, ring, {{open_raw_file(file.path)}, file.repeat});
-          },
+          [&](const FileSource& file) { return play(stream, config, ring, open_files(file)); },
           [&](const TestSignal& test) {
             return play(stream, config, ring, {{make_generator(test, config.signal.layout)}});
           }},

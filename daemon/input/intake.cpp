@@ -63,7 +63,7 @@ void Intake::filled(Count bytes) {
   const Count samples = partial_bytes_ / layout_.granule_bytes() * layout_.run;
   partial_bytes_ %= layout_.granule_bytes();
   if (!dropping_since_) {
-    if (!std::exchange(in_segment_, true)) ring_.open_segment(own_dating(config_, next_));
+    if (!std::exchange(in_segment_, true)) ring_.open_segment(dating());
     if (samples > 0) ring_.commit(next_, samples);
   } else if (samples > 0) {
     if (next_ == *dropping_since_) {
@@ -74,6 +74,28 @@ void Intake::filled(Count bytes) {
     activity_.last_drop = activity_.last_arrival.load();
   }
   next_ += samples;
+}
+
+void Intake::date(std::optional<Timestamp> time) {
+  own_time_ = time ? std::optional(std::pair(next_, *time)) : std::nullopt;
+}
+
+Dating Intake::dating() const {
+  if (!own_time_) return own_dating(config_, next_);
+  return Dating{own_time_->second, TimeSource::sender}.after(next_ - own_time_->first,
+                                                             config_.signal.sample_rate);
+}
+
+void Intake::skip(Count samples) {
+  if (samples == 0) return;
+  const SampleIndex began = source_began_;
+  end();
+  const Count missing = round_up(samples, layout_.run);
+  losses_("{}: a gap of {} from sample {} on, which did not come from the source", stream_,
+          plural(missing, "sample"), next_);
+  ring_.skip(missing, GapCause::sender);
+  next_ += missing;
+  source_began_ = began + missing;
 }
 
 Count Intake::interrupt() {

@@ -21,6 +21,12 @@ class Intake {
   void await_room(std::function<void()> wake);
   void filled(Count bytes);
 
+  // The source's own time of the next sample. Segments that begin from there on count from it.
+  void date(std::optional<Timestamp> time);
+
+  // The source says that so many samples are missing here. With any, the segment ends.
+  void skip(Count samples);
+
   // The source has ended. Returns the samples that it gave.
   Count end();
 
@@ -32,6 +38,7 @@ class Intake {
 
  private:
   std::span<std::byte> waste(Count most_bytes);
+  Dating dating() const;
   void stop_dropping();
 
   const std::string stream_;
@@ -46,6 +53,7 @@ class Intake {
   Count unwanted_bytes_ = 0;
   bool in_segment_ = false;
   std::optional<SampleIndex> dropping_since_;
+  std::optional<std::pair<SampleIndex, Timestamp>> own_time_;
   std::vector<std::byte> waste_;
   log::Throttle losses_{log::Level::warning};
 };

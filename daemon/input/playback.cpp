@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/input/intake.hpp"
+#include "daemon/input/pacer.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -17,11 +18,8 @@ class Playback final : public RawInput {
         generated_(std::holds_alternative<TestSignal>(config.source)),
         location_(playlist_.recordings.front()->name()),
         pacer_(config.signal, config.realtime) {
-    for (const auto& recording : playlist_.recordings) {
-      if (playlist_.repeat && recording->size().value_or(0) == 0) {
-        throw Refusal(
-            fmt::format("cannot repeat {}: it is empty, or not a file", recording->name()));
-      }
+    if (playlist_.repeat && playlist_.bytes().value_or(0) == 0) {
+      throw Refusal(fmt::format("cannot repeat {}: it is empty, or not a file", location_));
     }
   }
 
@@ -55,11 +53,13 @@ class Playback final : public RawInput {
     Count samples = 0;
     for (Count before = -1; playlist_.next < playlist_.recordings.size();) {
       Recording& recording = *playlist_.recordings[playlist_.next];
+      if (!std::exchange(playlist_.has_begun, true)) begin(recording);
       if (!play_once(recording, stop) && interrupted_) {
         unwanted_bytes_ = intake().interrupt();
         return set_state(InputState::ended);
       }
       samples += intake().end();
+      playlist_.has_begun = false;
       if (stop.stop_requested()) break;
       if (playlist_.repeat) recording.rewind();
       if (++playlist_.next == playlist_.recordings.size() && playlist_.repeat &&
@@ -72,6 +72,11 @@ class Playback final : public RawInput {
     intake().end();
     log::error("{}: {}", intake().stream(), error.what());
     set_state(InputState::failed, error.what());
+  }
+
+  void begin(const Recording& recording) {
+    intake().skip(recording.samples_missing_before());
+    if (playlist_.keeps_own_time) intake().date(recording.time());
   }
 
   // False if it was stopped before the end.
@@ -119,6 +124,26 @@ class Playback final : public RawInput {
 };
 
 }  // namespace
+
+std::optional<Count> Playlist::bytes() const {
+  Count total = 0;
+  for (const auto& recording : recordings) {
+    const std::optional<Count> size = recording->size();
+    if (!size) return std::nullopt;
+    total += *size;
+  }
+  return total;
+}
+
+Playlist open_files(const FileSource& source) {
+  Playlist playlist{.repeat = source.repeat, .keeps_own_time = source.keeps_own_time};
+  for (const std::filesystem::path& path : source.paths) {
+    const std::vector<std::shared_ptr<Recording>> segments =
+        open_sample_file(path, source.options).segments;
+    playlist.recordings.insert(playlist.recordings.end(), segments.begin(), segments.end());
+  }
+  return playlist;
+}
 
 std::unique_ptr<Input> play(const std::string& stream, const InputConfig& config, Ring& ring,
                             Playlist playlist) {

@@ -1,16 +1,22 @@
 // An input that plays recordings on a thread of its own, each as one segment.
 #pragma once
 
+#include "config/files/recording.hpp"
 #include "daemon/input/input.hpp"
-#include "daemon/input/recording.hpp"
 
 namespace spectrad {
 
 struct Playlist {
   std::vector<std::shared_ptr<Recording>> recordings;
   bool repeat = false;
-  std::size_t next = 0;  // The one that is being played.
+  std::size_t next = 0;    // The one that is being played,
+  bool has_begun = false;  // and whether it is under way.
+  bool keeps_own_time = true;
+
+  std::optional<Count> bytes() const;  // Of all, where that is known.
 };
+
+Playlist open_files(const FileSource& source);  // Throws Refusal.
 
 std::unique_ptr<Input> play(const std::string& stream, const InputConfig& config, Ring& ring,
                             Playlist playlist);

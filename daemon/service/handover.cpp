@@ -57,7 +57,7 @@ Handover::Stream read_stream(const Json& entry, std::span<const std::byte>& byte
 
 }  // namespace
 
-NamedDescriptors pack(Handover handover) {
+NamedDescriptors pack(Handover&& handover) {
   NamedDescriptors named;
   Json state{{"version", version},
              {"streams", Json::array()},

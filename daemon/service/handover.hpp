@@ -30,7 +30,7 @@ struct Handover {
 constexpr std::string_view handover_prefix = "spectrad-handover-";
 
 // Sockets, and a file in memory that says what they are. Every name has the prefix.
-NamedDescriptors pack(Handover handover);
+NamedDescriptors pack(Handover&& handover);
 
 // What cannot be understood is closed, with a warning.
 Handover unpack(NamedDescriptors descriptors);

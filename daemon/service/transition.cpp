@@ -15,8 +15,13 @@ bool shares_a_pipe(const Stream& before, const Stream& now) {
   const auto* one = std::get_if<FileSource>(&before.config->input.source);
   const auto* other = std::get_if<FileSource>(&now.config->input.source);
   std::error_code ignored;
-  return one != nullptr && other != nullptr && one->path == other->path &&
-         std::filesystem::is_fifo(one->path, ignored) && !before.input->status().is_over();
+  return one != nullptr && other != nullptr &&
+         std::ranges::any_of(one->paths,
+                             [&](const auto& path) {
+                               return std::ranges::count(other->paths, path) > 0 &&
+                                      std::filesystem::is_fifo(path, ignored);
+                             }) &&
+         !before.input->status().is_over();
 }
 
 void begin(const Stream& stream, const Stream* before) {

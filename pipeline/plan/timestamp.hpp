@@ -20,6 +20,11 @@ struct Timestamp {
   // None past the year 9999, which a long stream reaches at the default rate of 1.
   std::optional<Timestamp> after(Count samples, double sample_rate) const;
 
+  double seconds_since(const Timestamp& earlier) const {
+    return static_cast<double>(seconds - earlier.seconds) +
+           1e-9 * static_cast<double>(nanoseconds - earlier.nanoseconds);
+  }
+
   std::string iso() const;      // "2026-12-25T11:00:00.500000000Z"
   std::string compact() const;  // "20261225T110000Z"
 

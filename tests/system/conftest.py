@@ -1,8 +1,11 @@
 import functools
 import subprocess
+import sys
 
 import pytest
-from harness import PROGRAM, RECORDINGS, Daemon
+from harness import PROGRAM, RECORDINGS, ROOT, Daemon
+
+sys.path.insert(0, str(ROOT / "client"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -116,7 +116,7 @@ def test_process_shows_its_progress_on_a_terminal_only(tmp_path):
         ("tone.cf32 absent.cf32", "cannot read absent.cf32"),
         ("tone.cf32 --frmae 8", "--frmae"),
         ("-", "give --format"),
-        ("out.npy --format cf32", "not bare samples"),
+        ("out.npy --format cf32", "cannot read out.npy: it is not a .npy file"),
         (". --format cf32", "folder"),
     ],
 )

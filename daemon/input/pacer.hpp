@@ -1,30 +1,13 @@
-// Samples that can be read at any pace, such as a file's or a test signal's, and a way to pace
-// them.
+// Keeps a recording to the pace of its sample rate.
 #pragma once
 
 #include <algorithm>
-#include <optional>
 #include <span>
-#include <string>
 
 #include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/signal.hpp"
 
 namespace spectrad {
-
-class Recording {
- public:
-  virtual ~Recording() = default;
-
-  virtual std::string name() const = 0;
-  virtual std::optional<Count> size() const = 0;  // In bytes, where that is known.
-
-  // None at the end. It returns soon even if nothing came, so that the caller can be stopped.
-  virtual std::optional<Count> read(std::span<std::byte> room) = 0;
-
-  // Only where the size is known.
-  virtual void rewind() = 0;
-};
 
 class Pacer {
  public:

@@ -1,0 +1,21 @@
+"""Read spectra from spectrad, send it samples, and open its files."""
+
+from .connection import Refused
+from .files import ResultFile, load
+from .messages import Axis, Description, End, Gap, Result
+from .reader import Reader, read
+from .sender import Sender
+
+__all__ = [
+    "Axis",
+    "Description",
+    "End",
+    "Gap",
+    "Reader",
+    "Refused",
+    "Result",
+    "ResultFile",
+    "Sender",
+    "load",
+    "read",
+]

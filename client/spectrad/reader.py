@@ -1,0 +1,120 @@
+"""Results from a `listen` output."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .connection import Connection, Message, Refused
+from .messages import Description, End, Gap, Result
+
+GREETING_SECONDS = 5
+
+
+class Reader:
+    """It is connected from when it is made. Iterating gives results, until the daemon stops."""
+
+    def __init__(
+        self, address: str | int, token: str | None = None, timeout: float | None = None
+    ) -> None:
+        self._connection = Connection(address, token, timeout)
+        self._timeout = timeout
+        self._messages = self._listen()
+        self.gaps: list[Gap] = []
+        """Those since the last result."""
+        try:
+            self.description = self._greeting()
+        except BaseException:
+            self.close()
+            raise
+
+    def __iter__(self) -> "Reader":
+        return self
+
+    def __next__(self) -> Result:
+        return next(message for message in self._messages if isinstance(message, Result))
+
+    def messages(self) -> Iterator[Result | Gap | End]:
+        """Results, and also each gap and each end of a segment as it comes."""
+        return self._messages
+
+    def segment(self) -> list[Result]:
+        """The results up to the next end of a segment."""
+        results = []
+        for message in self._messages:
+            if isinstance(message, End):
+                break
+            if isinstance(message, Result):
+                results.append(message)
+        return results
+
+    def close(self) -> None:
+        self._connection.socket.close()
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _greeting(self) -> Description:
+        try:
+            message = self._connection.hear(GREETING_SECONDS)
+        except (TimeoutError, EOFError):
+            message = {"type": None}
+        if message["type"] != "description":
+            raise Refused(
+                f"{self._connection.address} sends no description: "
+                "it is an input, the http address or a raw output"
+            )
+        return Description.parse(message)
+
+    def _listen(self) -> Iterator[Result | Gap | End]:
+        in_segment = False
+        with self:
+            while True:
+                try:
+                    message = self._connection.hear(self._timeout)
+                except EOFError:
+                    break
+                payload = self._connection.payload(message.get("bytes", 0))
+                if message["type"] == "description":
+                    self.description = Description.parse(message)
+                elif message["type"] == "data":
+                    in_segment = True
+                    yield from self._results(message, payload)
+                elif message["type"] == "gap":
+                    self.gaps.append(Gap.parse(message))
+                    yield self.gaps[-1]
+                elif message["type"] == "end":
+                    in_segment = False
+                    yield End(message["next_sample"], message["unused_samples"])
+        if in_segment:
+            raise ConnectionError(
+                f"{self._connection.address} closed before the end of the segment"
+            )
+
+    def _results(self, message: Message, payload: bytearray) -> Iterator[Result]:
+        description, count, frames = self.description, message["count"], message["frames"]
+        values = np.frombuffer(payload, description.dtype).reshape(count, *description.shape)
+        later = np.arange(count, dtype=np.int64) * frames * description.hop
+        for one, samples, time in zip(
+            values, later, description.times(message, later), strict=True
+        ):
+            gaps, self.gaps = tuple(self.gaps), []
+            yield Result(
+                one,
+                description,
+                message["first_sample"] + int(samples),
+                frames,
+                time,
+                message["clock"],
+                gaps,
+            )
+
+
+def read(address: str | int, *, token: str | None = None, timeout: float | None = None) -> Reader:
+    """Connects to a product's `listen` output, such as "127.0.0.1:7101".
+
+    `timeout` is the longest silence, in seconds, before TimeoutError.
+    """
+    return Reader(address, token, timeout)
