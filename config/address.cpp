@@ -29,4 +29,16 @@ Address as_address(const Setting& setting) {
   return {host.empty() ? "127.0.0.1" : host, static_cast<std::uint16_t>(number)};
 }
 
+Address as_remote_address(const Setting& setting) {
+  Address address = as_address(setting);
+  if (address.port == 0) setting.expected("an address with a port from 1 to 65535");
+  return address;
+}
+
+Address as_zeromq_address(Setting setting) {
+  if (setting.text.starts_with("tcp://")) setting.text.erase(0, 6);
+  if (setting.text.starts_with("*:")) setting.text.replace(0, 1, "0.0.0.0");
+  return as_address(setting);
+}
+
 }  // namespace spectrad

@@ -17,5 +17,9 @@ struct Address {
 
 // "host:7100", "[::1]:7100", or a port alone, which is on the loopback.
 Address as_address(const Setting& setting);
+Address as_remote_address(const Setting& setting);  // Its port is not 0.
+
+// The same, perhaps as ZeroMQ writes it: "tcp://host:5555", with * for every interface.
+Address as_zeromq_address(Setting setting);
 
 }  // namespace spectrad

@@ -129,8 +129,11 @@ void review_listeners(Config& config) {
     }
     for (const ProductConfig& product : stream.products) {
       for (const OutputConfig& output : product.outputs) {
-        if (const auto* listen = std::get_if<ListenTarget>(&output.target))
+        const auto* listen = std::get_if<TcpTarget>(&output.target);
+        if (listen != nullptr && !listen->connects)
           take(listen->address, listen->access, output.place);
+        if (const auto* zeromq = std::get_if<ZeroMqTarget>(&output.target))
+          take(zeromq->address, {std::vector<Network>(zeromq->allow.size())}, output.place);
       }
     }
   }

@@ -54,6 +54,25 @@ struct ConnectSource {
   bool operator==(const ConnectSource&) const = default;
 };
 
+// What is not given stays as the server has it.
+struct RtlTcpSource {
+  Address address;
+  std::optional<double> frequency;
+  std::optional<double> sample_rate;
+  std::optional<double> gain;  // In dB.
+  bool automatic_gain = false;
+  std::optional<double> ppm;
+
+  bool operator==(const RtlTcpSource&) const = default;
+};
+
+struct ZeroMqSource {
+  std::string endpoint;
+  std::string topic;
+
+  bool operator==(const ZeroMqSource&) const = default;
+};
+
 struct SharedMemorySource {
   std::filesystem::path socket;
 
@@ -71,7 +90,9 @@ struct FileSource {
 
 struct InputConfig {
   std::string place;
-  std::variant<ListenSource, ConnectSource, SharedMemorySource, FileSource, TestSignal> source;
+  std::variant<ListenSource, ConnectSource, SharedMemorySource, FileSource, TestSignal,
+               RtlTcpSource, ZeroMqSource>
+      source;
   Signal signal;
   bool realtime = false;  // A file or a test signal is played at the sample rate.
   std::optional<Timestamp> start_time;
@@ -85,11 +106,20 @@ struct InputConfig {
   bool takes_samples_as(const InputConfig& other) const;
 };
 
-struct ListenTarget {
+struct TcpTarget {
   Address address;
   bool raw = false;
   bool wait_when_slow = false;
   Access access;
+  bool connects = false;  // To its one reader, in place of listening.
+};
+
+struct ZeroMqTarget {
+  Address address;
+  bool pushes = false;
+  bool raw = false;
+  bool tags = false;
+  std::vector<std::string> allow;
 };
 
 struct FileLimit {
@@ -107,7 +137,7 @@ struct FileTarget {
 
 struct OutputConfig {
   std::string place;
-  std::variant<ListenTarget, FileTarget> target;
+  std::variant<TcpTarget, FileTarget, ZeroMqTarget> target;
 };
 
 struct ProductConfig {

@@ -112,6 +112,40 @@ TestSignal as_test_signal(const Setting& setting, const Signal& signal) {
   return test;
 }
 
+constexpr SampleFormat rtl_format{Scalar::u8, true};
+
+RtlTcpSource read_rtl_tcp(const Keys& keys, const Signal& signal) {
+  if (signal.layout != SampleLayout{rtl_format})
+    keys.require("rtl_tcp").refuse("rtl_tcp sends one channel of cu8");
+  const auto whole_hertz = [&keys](const char* key, double value) -> std::optional<double> {
+    if (keys.find(key) == nullptr) return std::nullopt;
+    if (value < 1 || value >= 0x1p32 || value != std::floor(value))
+      keys.require(key).expected("a whole number of hertz below 4.29 GHz, for rtl_tcp");
+    return value;
+  };
+  RtlTcpSource source{as_remote_address(keys.require("rtl_tcp")),
+                      whole_hertz("center_frequency", signal.center_frequency),
+                      whole_hertz("sample_rate", signal.sample_rate)};
+  source.ppm = keys.read("ppm", as_integer, -1000, 1000);
+  if (const Setting* given = keys.find("gain")) {
+    Setting gain = *given;
+    if (lower_case(gain.text).ends_with("db"))
+      gain.text.erase(gain.text.find_last_not_of(" dDbB") + 1);
+    source.automatic_gain = lower_case(gain.text) == "auto";
+    if (!source.automatic_gain) source.gain = as_number(gain);
+    if (std::abs(source.gain.value_or(0)) > 100) given->expected("auto, or up to 100 dB");
+  }
+  return source;
+}
+
+std::string as_endpoint(const Setting& setting) {
+  if (setting.text.starts_with("ipc://")) return as_text(setting);
+  const Address address = as_zeromq_address(setting);
+  if (address.port == 0 || address.host == "0.0.0.0")
+    setting.expected("the sender's address, such as tcp://127.0.0.1:5555");
+  return "tcp://" + address.text();
+}
+
 void only_for(const Keys& keys, std::string_view key, bool applies, std::string_view inputs) {
   if (const Setting* setting = keys.find(key); setting != nullptr && !applies) {
     setting->refuse(fmt::format("{} is only for {}", key, inputs));
@@ -149,16 +183,24 @@ Keys input_keys(const Setting& input) {
            "token",
            "iq",
            "skip_bytes",
-           "capture"}};
+           "capture",
+           "rtl_tcp",
+           "gain",
+           "ppm",
+           "zeromq",
+           "topic"}};
 }
 
 InputConfig read_input(const FileFacts& files, const std::filesystem::path& folder) {
   const Keys keys = input_keys(files.input);
-  const Setting& source = keys.one_of({"listen", "connect", "shared_memory", "file", "generator"});
+  const Setting& source =
+      keys.one_of({"listen", "connect", "rtl_tcp", "zeromq", "shared_memory", "file", "generator"});
   const bool generated = source.key == "generator";
   InputConfig input{source.place};
-  input.signal = read_signal(keys, generated && keys.find("format") == nullptr
-                                       ? SampleFormat{}
+  const bool is_rtl = source.key == "rtl_tcp";
+  const SampleFormat implied = is_rtl ? rtl_format : SampleFormat{};
+  input.signal = read_signal(keys, (generated || is_rtl) && keys.find("format") == nullptr
+                                       ? implied
                                        : as_format(keys.require("format")));
   input.start_time = keys.read("start_time", as_timestamp);
   input.drop_when_full = keys.read("when_full", as_choice, Words{"wait", "drop"}) == 1;
@@ -172,6 +214,8 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
   }
   only_for(keys, "hole_timeout", input.framed, "inputs with protocol: framed");
   only_for(keys, "realtime", generated || source.key == "file", "file and generator inputs");
+  for (const char* key : {"gain", "ppm"}) only_for(keys, key, is_rtl, "rtl_tcp inputs");
+  only_for(keys, "topic", source.key == "zeromq", "zeromq inputs");
   only_for(keys, "allow", source.key == "listen", "listen inputs");
   only_for(keys, "token", source.key == "listen" && input.framed,
            "listen inputs with protocol: framed, since bare samples have no place for one");
@@ -182,8 +226,11 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
   if (source.key == "listen") {
     input.source = ListenSource{as_address(source)};
   } else if (source.key == "connect") {
-    if (as_address(source).port == 0) source.expected("an address with a port from 1 to 65535");
-    input.source = ConnectSource{as_address(source)};
+    input.source = ConnectSource{as_remote_address(source)};
+  } else if (is_rtl) {
+    input.source = read_rtl_tcp(keys, input.signal);
+  } else if (source.key == "zeromq") {
+    input.source = ZeroMqSource{as_endpoint(source), keys.read("topic", as_text).value_or("")};
   } else if (source.key == "shared_memory") {
     if (input.drop_when_full) {
       keys.require("when_full")

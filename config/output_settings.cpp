@@ -11,6 +11,7 @@ namespace spectrad {
 namespace {
 
 const Words listen_options{"protocol", "when_slow", "allow", "token"};
+const Words zeromq_options{"protocol", "when_slow", "allow", "tags"};
 const Words file_options{"rotate", "keep"};
 
 Words joined(Words words, const Words& more) {
@@ -84,24 +85,49 @@ FileTarget read_file(const Keys& keys, const std::string& stream, const std::str
   return {(folder / path).replace_filename(name), rotate, keep};
 }
 
+bool is_raw(const Keys& keys) {
+  return keys.read("protocol", as_choice, Words{"framed", "raw"}) == 1;
+}
+
+bool waits(const Keys& keys) {
+  return keys.read("when_slow", as_choice, Words{"drop", "wait"}) == 1;
+}
+
+ZeroMqTarget read_zeromq(const Keys& keys) {
+  ZeroMqTarget target{as_zeromq_address(keys.require("zeromq")), waits(keys), is_raw(keys),
+                      keys.read("tags", as_flag).value_or(false)};
+  if (target.tags && !target.raw) keys.require("tags").refuse("tags are only for protocol: raw");
+  if (!read_access(keys, {}).allow.empty()) {
+    for (const Setting& network : keys.require("allow").items())
+      target.allow.push_back(network.text);
+  }
+  return target;
+}
+
 }  // namespace
 
 OutputConfig read_output(const Setting& setting, const std::string& stream,
                          const std::string& product, const std::filesystem::path& folder) {
   refuse_stray_option(setting, "listen", listen_options);
   refuse_stray_option(setting, "file", file_options);
-  const Words kinds{"listen", "file"};
+  const Words kinds{"listen", "connect", "zeromq", "file"};
   const Setting& target =
-      Keys(setting, joined(joined(kinds, listen_options), file_options)).one_of(kinds);
+      Keys(setting, joined(joined(joined(kinds, listen_options), file_options), {"tags"}))
+          .one_of(kinds);
   if (target.key == "file") {
     return {target.place,
             read_file(Keys(setting, joined({"file"}, file_options)), stream, product, folder)};
   }
+  if (target.key == "zeromq")
+    return {target.place, read_zeromq(Keys(setting, joined({"zeromq"}, zeromq_options)))};
+  if (target.key == "connect") {
+    const Keys keys(setting, {"connect", "protocol", "when_slow"});
+    return {target.place,
+            TcpTarget{as_remote_address(target), is_raw(keys), waits(keys), {}, true}};
+  }
   const Keys keys(setting, joined({"listen"}, listen_options));
-  return {target.place, ListenTarget{as_address(target),
-                                     keys.read("protocol", as_choice, Words{"framed", "raw"}) == 1,
-                                     keys.read("when_slow", as_choice, Words{"drop", "wait"}) == 1,
-                                     read_access(keys, folder)}};
+  return {target.place,
+          TcpTarget{as_address(target), is_raw(keys), waits(keys), read_access(keys, folder)}};
 }
 
 }  // namespace spectrad

@@ -22,8 +22,11 @@ std::string describe(const FileLimit& limit, const std::string& lead) {
 }
 
 std::string describe(const OutputConfig& output) {
-  if (const auto* listen = std::get_if<ListenTarget>(&output.target))
-    return "listen " + listen->address.text();
+  if (const auto* listen = std::get_if<TcpTarget>(&output.target))
+    return (listen->connects ? "connect " : "listen ") + listen->address.text();
+  if (const auto* zeromq = std::get_if<ZeroMqTarget>(&output.target))
+    return fmt::format("zeromq tcp://{}, which {}", zeromq->address.text(),
+                       zeromq->pushes ? "pushes" : "publishes");
   const auto& [path, rotate, keep, replace] = std::get<FileTarget>(output.target);
   // Only a warning: the daemon may run as another user, or have its folder made for it.
   if (::access((path.parent_path() / ".").c_str(), W_OK) != 0) {

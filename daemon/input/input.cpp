@@ -7,6 +7,7 @@
 #include "daemon/input/playback.hpp"
 #include "daemon/input/shared_memory_input.hpp"
 #include "daemon/input/tcp_input.hpp"
+#include "daemon/input/zeromq_input.hpp"
 
 namespace spectrad {
 
@@ -25,6 +26,12 @@ std::string terms_of(const InputConfig& config) {
       Overloaded{
           [](const ListenSource& listen) { return fmt::format("listen {}", listen.address.port); },
           [](const ConnectSource& connect) { return "connect " + connect.address.text(); },
+          [](const RtlTcpSource& rtl) {
+            // Samples of the old tuning are on their way, so another takes a new connection.
+            return fmt::format("rtl_tcp {} {} {} {} {} {}", rtl.address.text(),
+                               rtl.frequency.value_or(0), rtl.sample_rate.value_or(0),
+                               rtl.gain.value_or(-1000), rtl.automatic_gain, rtl.ppm.value_or(0));
+          },
           [&](const auto& /*other*/) { return fmt::format("local {}", config.source.index()); }},
       config.source);
   const SampleLayout& layout = config.signal.layout;
@@ -45,6 +52,12 @@ std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& 
           },
           [&](const ConnectSource& connect) {
             return connect_for_samples(stream, config, ring, connect.address, threads.next());
+          },
+          [&](const RtlTcpSource& rtl) {
+            return connect_to_rtl_tcp(stream, config, ring, rtl, threads.next());
+          },
+          [&](const ZeroMqSource& zeromq) {
+            return take_from_zeromq(stream, config, ring, zeromq);
           },
           [&](const SharedMemorySource& shared) {
             return share_ring(stream, config, ring, shared.socket, ports);

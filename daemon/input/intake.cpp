@@ -1,6 +1,8 @@
 #include "daemon/input/intake.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <condition_variable>
 #include <utility>
 
 #include "pipeline/plan/text.hpp"
@@ -52,6 +54,25 @@ void Intake::await_room(std::function<void()> wake) {
   ring_.await_room(next_, std::move(wake));
 }
 
+std::span<std::byte> Intake::wait_for_room(const std::stop_token& stop) {
+  std::span<std::byte> found = room();
+  for (; found.empty() && !stop.stop_requested(); found = room()) {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    bool has_room = false;
+    await_room([&] {
+      const std::scoped_lock lock(mutex);
+      has_room = true;
+      changed.notify_one();
+    });
+    std::unique_lock lock(mutex);
+    changed.wait(lock, stop, [&] { return has_room; });
+    lock.unlock();
+    await_room(nullptr);
+  }
+  return found;
+}
+
 void Intake::filled(Count bytes) {
   if (bytes == 0) return;
   activity_.last_arrival = Clock::now();
@@ -78,6 +99,15 @@ void Intake::filled(Count bytes) {
 
 void Intake::date(std::optional<Timestamp> time) {
   own_time_ = time ? std::optional(std::pair(next_, *time)) : std::nullopt;
+}
+
+void Intake::keep_time(Timestamp time) {
+  const std::optional<Timestamp> due =
+      own_time_ && config_.signal.rate_is_known() ? dating().time : std::nullopt;
+  const double late = due ? std::round(time.seconds_since(*due) * config_.signal.sample_rate) : -1;
+  if (late == 0) return;
+  late > 0 && late < 0x1p53 ? skip(static_cast<Count>(late)) : void(end());
+  date(time);
 }
 
 Dating Intake::dating() const {

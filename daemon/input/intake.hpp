@@ -2,6 +2,8 @@
 // for the next read, and whole samples dropped when the ring is full, if that is wanted.
 #pragma once
 
+#include <stop_token>
+
 #include "daemon/input/input.hpp"
 #include "daemon/log/log.hpp"
 
@@ -21,8 +23,14 @@ class Intake {
   void await_room(std::function<void()> wake);
   void filled(Count bytes);
 
+  // The same, for a thread that may wait. Empty only if it is stopped.
+  std::span<std::byte> wait_for_room(const std::stop_token& stop);
+
   // The source's own time of the next sample. Segments that begin from there on count from it.
   void date(std::optional<Timestamp> time);
+
+  // The same, but if that is not when the next sample was due, there is a gap or a new segment.
+  void keep_time(Timestamp time);
 
   // The source says that so many samples are missing here. With any, the segment ends.
   void skip(Count samples);

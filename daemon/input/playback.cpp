@@ -82,11 +82,8 @@ class Playback final : public RawInput {
   // False if it was stopped before the end.
   bool play_once(Recording& recording, const std::stop_token& stop) {
     while (!stop.stop_requested()) {
-      const std::span<std::byte> room = intake().room();
-      if (room.empty()) {
-        wait_for_room(stop);
-        continue;
-      }
+      const std::span<std::byte> room = intake().wait_for_room(stop);
+      if (room.empty()) break;
       const std::optional<Count> bytes = recording.read(pacer_.step(room));
       if (!bytes) return true;
       intake().filled(*bytes);
@@ -98,19 +95,6 @@ class Playback final : public RawInput {
     return false;
   }
 
-  void wait_for_room(const std::stop_token& stop) {
-    intake().await_room([this] {
-      const std::scoped_lock lock(mutex_);
-      has_room_ = true;
-      changed_.notify_one();
-    });
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, stop, [this] { return has_room_; });
-    has_room_ = false;
-    lock.unlock();
-    intake().await_room(nullptr);
-  }
-
   Playlist playlist_;
   bool generated_;
   const std::string location_;
@@ -119,7 +103,6 @@ class Playback final : public RawInput {
   Pacer pacer_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  bool has_room_ = false;
   std::jthread thread_;
 };
 

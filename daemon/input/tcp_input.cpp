@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "daemon/input/intake.hpp"
+#include "daemon/input/rtl_tcp.hpp"
 #include "daemon/net/dialer.hpp"
 #include "daemon/net/listener.hpp"
 #include "pipeline/plan/text.hpp"
@@ -242,7 +243,7 @@ class ListeningInput final : public TcpInput {
   log::Throttle refusals_{log::Level::warning};
 };
 
-class ConnectingInput final : public TcpInput {
+class ConnectingInput : public TcpInput {
  public:
   ConnectingInput(const std::string& stream, const InputConfig& config, Ring& ring,
                   const Address& address, EventLoop& event_loop)
@@ -253,11 +254,19 @@ class ConnectingInput final : public TcpInput {
   std::string kind() const override { return "connect"; }
   std::string location() const override { return dialer_.address().text(); }
 
- private:
+ protected:
+  virtual void greet(Socket socket) { receive_from(std::move(socket)); }
+
+  Dialer& dialer() { return dialer_; }
+
   void look(std::vector<Descriptor> inherited) override {
-    dialer_.start([this](Socket socket) { receive_from(std::move(socket)); },
-                  [this](const std::string& why) { set_state(InputState::connecting, why); },
-                  std::move(inherited));
+    dialer_.start(
+        [this, greeted = !inherited.empty()](Socket socket) mutable {
+          std::exchange(greeted, false) ? receive_from(std::move(socket))
+                                        : greet(std::move(socket));
+        },
+        [this](const std::string& why) { set_state(InputState::connecting, why); },
+        std::move(inherited));
   }
 
   void sender_left() override { dialer_.redial(has_sent()); }
@@ -267,7 +276,32 @@ class ConnectingInput final : public TcpInput {
     return {};
   }
 
+ private:
   Dialer dialer_;
+};
+
+class RtlTcpInput final : public ConnectingInput {
+ public:
+  RtlTcpInput(const std::string& stream, const InputConfig& config, Ring& ring,
+              const RtlTcpSource& source, EventLoop& event_loop)
+      : ConnectingInput(stream, config, ring, source.address, event_loop),
+        handshake_(event_loop, source) {}
+
+  std::string kind() const override { return "rtl_tcp"; }
+
+ private:
+  void greet(Socket socket) override {
+    handshake_.begin(std::move(socket), [this](Socket greeted, const std::string& failure) {
+      failure.empty() ? receive_from(std::move(greeted)) : dialer().give_up_on(failure);
+    });
+  }
+
+  std::deque<Socket> stop_looking() override {
+    handshake_.close();
+    return ConnectingInput::stop_looking();
+  }
+
+  RtlTcpHandshake handshake_;
 };
 
 }  // namespace
@@ -281,6 +315,11 @@ std::unique_ptr<Input> listen_for_samples(const std::string& stream, const Input
 std::unique_ptr<Input> connect_for_samples(const std::string& stream, const InputConfig& config,
                                            Ring& ring, const Address& address, EventLoop& loop) {
   return std::make_unique<ConnectingInput>(stream, config, ring, address, loop);
+}
+
+std::unique_ptr<Input> connect_to_rtl_tcp(const std::string& stream, const InputConfig& config,
+                                          Ring& ring, const RtlTcpSource& source, EventLoop& loop) {
+  return std::make_unique<RtlTcpInput>(stream, config, ring, source, loop);
 }
 
 }  // namespace spectrad

@@ -13,4 +13,7 @@ std::unique_ptr<Input> listen_for_samples(const std::string& stream, const Input
 std::unique_ptr<Input> connect_for_samples(const std::string& stream, const InputConfig& config,
                                            Ring& ring, const Address& address, EventLoop& loop);
 
+std::unique_ptr<Input> connect_to_rtl_tcp(const std::string& stream, const InputConfig& config,
+                                          Ring& ring, const RtlTcpSource& source, EventLoop& loop);
+
 }  // namespace spectrad

@@ -29,6 +29,7 @@ void Dialer::start(std::function<void(Socket)> on_connection,
 }
 
 void Dialer::redial(bool was_of_use) {
+  last_failure_.clear();
   if (was_of_use) pause_ = shortest_pause;
   retry("");
 }
@@ -61,7 +62,6 @@ void Dialer::connect(const Resolver::results_type& endpoints) {
           turn_away(attempt_);
           return failed("Connection refused");
         }
-        last_failure_.clear();
         on_connection_(std::exchange(attempt_, Socket(loop_)));
       });
 }

@@ -18,6 +18,7 @@ class Dialer {
 
   // The connection has ended. Only one that was of use makes the pauses short again.
   void redial(bool was_of_use);
+  void give_up_on(const std::string& why) { failed(why); }  // It was not to what was wanted.
   void close();
 
   const Address& address() const { return address_; }

@@ -3,23 +3,31 @@
 #include <fmt/format.h>
 
 #include "daemon/output/file_output.hpp"
-#include "daemon/output/listen_output.hpp"
+#include "daemon/output/tcp_output.hpp"
 #include "daemon/output/wire.hpp"
+#include "daemon/output/zeromq_output.hpp"
 
 namespace spectrad {
 
 std::string identity_of(const OutputConfig& config) {
   return std::visit(
       Overloaded{
-          [](const ListenTarget& listen) {
-            return fmt::format("listen {}{}", listen.address.text(), listen.raw ? " raw" : "");
+          [](const TcpTarget& listen) {
+            return fmt::format("{} {}{}", listen.connects ? "connect" : "listen",
+                               listen.address.text(), listen.raw ? " raw" : "");
+          },
+          [](const ZeroMqTarget& zeromq) {
+            return fmt::format("zeromq {} {}{}{}{}{}", zeromq.address.text(),
+                               zeromq.pushes ? "push" : "pub", zeromq.raw ? " raw" : "",
+                               zeromq.tags ? " tags" : "", zeromq.allow.empty() ? "" : " ",
+                               fmt::join(zeromq.allow, " "));
           },
           [](const FileTarget& file) { return "file " + file.path.lexically_normal().native(); }},
       config.target);
 }
 
 std::string terms_of(const OutputConfig& config, const Description& description) {
-  const auto* listen = std::get_if<ListenTarget>(&config.target);
+  const auto* listen = std::get_if<TcpTarget>(&config.target);
   if (listen == nullptr) return {};
   // FNV-1a, and short: it tells of a new token, and too little to find the old one by.
   std::uint32_t digest = 2166136261U;
@@ -31,9 +39,14 @@ std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig
                                     const Description& description, IoThreads& threads,
                                     Ports& ports) {
   return std::visit(
-      Overloaded{[&](const ListenTarget& listen) {
-                   return listen_for_readers(listen, description, ports.open(listen.address, owner),
-                                             threads.next());
+      Overloaded{[&](const TcpTarget& listen) {
+                   return serve_readers(
+                       listen, description,
+                       listen.connects ? nullptr : ports.open(listen.address, owner),
+                       threads.next());
+                 },
+                 [&](const ZeroMqTarget& zeromq) {
+                   return serve_zeromq(zeromq, description, ports.open(zeromq.address, owner));
                  },
                  [&](const FileTarget& file) { return write_to_file(file, description); }},
       config.target);

@@ -1,9 +1,10 @@
-#include "daemon/output/listen_output.hpp"
+#include "daemon/output/tcp_output.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <boost/asio/write.hpp>
 
+#include "daemon/net/dialer.hpp"
 #include "daemon/net/listener.hpp"
 #include "daemon/output/backlog.hpp"
 #include "daemon/output/wire.hpp"
@@ -21,29 +22,40 @@ constexpr std::size_t most_bytes_from_reader = 4096;
 // When there is no room for another, a reader that has taken nothing for so long makes way.
 constexpr auto stuck_for = std::chrono::seconds(5);
 
-class ListenOutput final : public Output {
+class TcpOutput final : public Output {
  public:
-  ListenOutput(const ListenTarget& target, const Description& description,
-               std::shared_ptr<const Port> port, EventLoop& loop)
+  TcpOutput(const TcpTarget& target, const Description& description,
+            std::shared_ptr<const Port> port, EventLoop& loop)
       : target_(target),
         name_(description.name()),
         greeting_(greeting_for(description, {})),
-        loop_(loop),
-        listener_(loop, std::move(port), target.access) {}
+        loop_(loop) {
+    if (port) {
+      listener_.emplace(loop, std::move(port), target.access);
+    } else {
+      dialer_.emplace(loop, name_, target.address);
+    }
+  }
 
-  std::string kind() const override { return "listen"; }
-  std::string location() const override { return listener_.address().text(); }
+  std::string kind() const override { return listener_ ? "listen" : "connect"; }
+  std::string location() const override {
+    return (listener_ ? listener_->address() : dialer_->address()).text();
+  }
   OutputStatus status() const override {
     return {reader_count_, samples_lost_, "", busy_ == 0, closed_};
   }
 
   void start(std::vector<Descriptor> inherited) override {
     asio::post(loop_, [this, sockets = std::move(inherited)]() mutable {
+      const auto admitting = [this](Socket socket) { admit(std::move(socket)); };
+      if (dialer_)
+        return dialer_->start(
+            admitting, [](const std::string& /*why*/) {}, std::move(sockets));
       for (Descriptor& descriptor : sockets) {
         Socket socket = adopt(loop_, std::move(descriptor));
-        if (listener_.lets_in(socket)) admit(std::move(socket));
+        if (listener_->lets_in(socket)) admit(std::move(socket));
       }
-      listener_.start([this](Socket socket) { admit(std::move(socket)); });
+      listener_->start(admitting);
     });
   }
 
@@ -56,7 +68,7 @@ class ListenOutput final : public Output {
   }
 
   void revise(const OutputConfig& config) override {
-    asio::post(loop_, [this, target = std::get<ListenTarget>(config.target)] {
+    asio::post(loop_, [this, target = std::get<TcpTarget>(config.target)] {
       const bool waited = std::exchange(target_.wait_when_slow, target.wait_when_slow);
       if (!target.wait_when_slow) {
         unclaimed_ = {};
@@ -65,7 +77,8 @@ class ListenOutput final : public Output {
           if (waited && is_stuck(reader)) dismiss(reader, "was too slow");
         }
       }
-      const auto may_stay = listener_.restrict_to(target.access);
+      if (!listener_) return;
+      const auto may_stay = listener_->restrict_to(target.access);
       for (const ReaderPointer& reader : std::vector(readers_)) {
         if (!may_stay(ip_of(reader->socket)))
           dismiss(reader, "is no longer allowed, and was disconnected");
@@ -74,12 +87,12 @@ class ListenOutput final : public Output {
   }
 
   void stop_admitting() override {
-    asio::post(loop_, [this] { listener_.close(); });
+    asio::post(loop_, [this] { close_door(); });
   }
 
   void close() override {
     asio::post(loop_, [this] {
-      listener_.close();
+      close_door();
       awake_until_ = {};
       target_.wait_when_slow = false;
       unclaimed_ = {};
@@ -120,6 +133,7 @@ class ListenOutput final : public Output {
     std::string peer;
     Backlog backlog;
     PacketPointer sending;
+    Instant connected_at = Clock::now();
     Instant sending_since;
     std::shared_ptr<const Greeting> told;
     std::vector<asio::const_buffer> pieces;  // Of that. A volume has too many to copy at each step.
@@ -137,6 +151,11 @@ class ListenOutput final : public Output {
 
   static PacketPointer nothing_but(std::shared_ptr<const Greeting> greeting) {
     return std::make_shared<Packet>(Packet{.greeting = std::move(greeting)});
+  }
+
+  void close_door() {
+    listener_ ? listener_->close() : dialer_->close();
+    door_is_closed_ = true;
   }
 
   static bool is_stuck(const ReaderPointer& reader) {
@@ -259,6 +278,8 @@ class ListenOutput final : public Output {
     connections_("{}: reader {} {}", name_, reader->peer, how);
     ErrorCode ignored;
     reader->socket.close(ignored);
+    if (dialer_ && !door_is_closed_)
+      dialer_->redial(Clock::now() - reader->connected_at > stuck_for);
     // What the last reader of a waiting output was not sent is kept for the next.
     const bool keep = target_.wait_when_slow && readers_.empty();
     const auto pass_on = [&](PacketPointer packet) {
@@ -268,11 +289,13 @@ class ListenOutput final : public Output {
     while (!reader->backlog.empty()) pass_on(reader->backlog.pop());
   }
 
-  ListenTarget target_;
+  TcpTarget target_;
   const std::string name_;
   std::shared_ptr<const Greeting> greeting_;
   EventLoop& loop_;
-  Listener listener_;
+  std::optional<Listener> listener_;
+  std::optional<Dialer> dialer_;
+  bool door_is_closed_ = false;
   std::vector<ReaderPointer> readers_;
   std::vector<Descriptor> released_;
   Backlog unclaimed_;
@@ -287,10 +310,9 @@ class ListenOutput final : public Output {
 
 }  // namespace
 
-std::unique_ptr<Output> listen_for_readers(const ListenTarget& target,
-                                           const Description& description,
-                                           std::shared_ptr<const Port> port, EventLoop& loop) {
-  return std::make_unique<ListenOutput>(target, description, std::move(port), loop);
+std::unique_ptr<Output> serve_readers(const TcpTarget& target, const Description& description,
+                                      std::shared_ptr<const Port> port, EventLoop& loop) {
+  return std::make_unique<TcpOutput>(target, description, std::move(port), loop);
 }
 
 }  // namespace spectrad
