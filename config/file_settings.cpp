@@ -73,7 +73,7 @@ FileSource read_file_source(const Keys& input, const std::filesystem::path& fold
 FileFacts consult_files(const Setting& input, const std::filesystem::path& folder) {
   FileFacts facts{input};
   const Keys keys = input_keys(input);
-  if (keys.find("file") == nullptr) return facts;
+  if (source_of(keys).key != "file") return facts;
   const FileSource& source = facts.source.emplace(read_file_source(keys, folder));
   const std::span<const Setting> names = keys.require("file").items();
   std::optional<SampleFile> first;

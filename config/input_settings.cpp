@@ -191,10 +191,14 @@ Keys input_keys(const Setting& input) {
            "topic"}};
 }
 
+const Setting& source_of(const Keys& input) {
+  return input.one_of(
+      {"listen", "connect", "rtl_tcp", "zeromq", "shared_memory", "file", "generator"});
+}
+
 InputConfig read_input(const FileFacts& files, const std::filesystem::path& folder) {
   const Keys keys = input_keys(files.input);
-  const Setting& source =
-      keys.one_of({"listen", "connect", "rtl_tcp", "zeromq", "shared_memory", "file", "generator"});
+  const Setting& source = source_of(keys);
   const bool generated = source.key == "generator";
   InputConfig input{source.place};
   const bool is_rtl = source.key == "rtl_tcp";

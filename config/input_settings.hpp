@@ -6,6 +6,7 @@
 namespace spectrad {
 
 Keys input_keys(const Setting& input);
+const Setting& source_of(const Keys& input);
 InputConfig read_input(const FileFacts& files, const std::filesystem::path& folder);
 
 }  // namespace spectrad

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/file_kind.hpp"
 #include "config/values.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -62,14 +63,16 @@ void fill_in(std::string& name, const std::string& field, const std::string& val
     name.replace(at, field.size(), value);
 }
 
-FileTarget read_file(const Keys& keys, const std::string& stream, const std::string& product,
+FileTarget read_file(const Keys& keys, const Description& description,
                      const std::filesystem::path& folder) {
   const Setting& file = keys.require("file");
   const std::filesystem::path path = as_text(file);
-  if (lower_case(path.extension().string()) != ".npy") file.expected("a name that ends in .npy");
+  const std::optional<FileKind> kind = kind_of_output(path);
+  if (!kind) file.expected("a name that ends in .npy, .fil, .csv or .png");
+  if (const auto why = why_it_cannot_hold(*kind, description)) file.refuse(*why);
   std::string name = path.filename();
-  fill_in(name, "{stream}", stream);
-  fill_in(name, "{product}", product);
+  fill_in(name, "{stream}", description.stream);
+  fill_in(name, "{product}", description.product);
   if (std::ranges::count(name, '{') != (name.find("{time}") == std::string::npos ? 0 : 1) ||
       path.parent_path().native().find('{') != std::string::npos) {
     file.expected(
@@ -78,6 +81,8 @@ FileTarget read_file(const Keys& keys, const std::string& stream, const std::str
   }
   const FileLimit rotate = keys.read("rotate", as_limit, false).value_or(FileLimit{});
   const FileLimit keep = keys.read("keep", as_limit, true).value_or(FileLimit{});
+  if (kind == FileKind::picture && rotate.bytes)
+    keys.require("rotate").refuse("a picture does not grow, so it can only rotate by time");
   if (keep.bytes && rotate.bytes && *keep.bytes < *rotate.bytes) {
     keys.require("keep").refuse(
         "keep is less than one file, so each would be deleted when it is finished");
@@ -106,8 +111,8 @@ ZeroMqTarget read_zeromq(const Keys& keys) {
 
 }  // namespace
 
-OutputConfig read_output(const Setting& setting, const std::string& stream,
-                         const std::string& product, const std::filesystem::path& folder) {
+OutputConfig read_output(const Setting& setting, const Description& description,
+                         const std::filesystem::path& folder) {
   refuse_stray_option(setting, "listen", listen_options);
   refuse_stray_option(setting, "file", file_options);
   const Words kinds{"listen", "connect", "zeromq", "file"};
@@ -116,7 +121,7 @@ OutputConfig read_output(const Setting& setting, const std::string& stream,
           .one_of(kinds);
   if (target.key == "file") {
     return {target.place,
-            read_file(Keys(setting, joined({"file"}, file_options)), stream, product, folder)};
+            read_file(Keys(setting, joined({"file"}, file_options)), description, folder)};
   }
   if (target.key == "zeromq")
     return {target.place, read_zeromq(Keys(setting, joined({"zeromq"}, zeromq_options)))};

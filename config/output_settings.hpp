@@ -5,7 +5,7 @@
 
 namespace spectrad {
 
-OutputConfig read_output(const Setting& setting, const std::string& stream,
-                         const std::string& product, const std::filesystem::path& folder);
+OutputConfig read_output(const Setting& setting, const Description& description,
+                         const std::filesystem::path& folder);
 
 }  // namespace spectrad

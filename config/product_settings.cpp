@@ -69,19 +69,19 @@ ProductSettings read_product(const Setting& entry, const std::string& stream, co
   chain.stages = read_stages(stages, folder);
 
   ProductSettings product;
-  if (const Setting* outputs = keys.find("outputs")) {
-    if (outputs->items().size() > most_outputs) {
-      outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
-    }
-    for (const Setting& output : outputs->items())
-      product.outputs.push_back(read_output(output, stream, chain.name, folder));
-  }
   try {
     product.planned = plan_product(stream, signal, chain);
   } catch (const StageRefusal& refusal) {
     const Setting& stage = stages.items()[refusal.stage];
     stage.refuse(
         fmt::format("stage {}, {}, {}", refusal.stage + 1, stage_name(stage), refusal.what()));
+  }
+  if (const Setting* outputs = keys.find("outputs")) {
+    if (outputs->items().size() > most_outputs) {
+      outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
+    }
+    for (const Setting& output : outputs->items())
+      product.outputs.push_back(read_output(output, product.planned.description, folder));
   }
   if ((chain.overlap == 25 || chain.overlap == 50 || chain.overlap == 75) && span >= 256 &&
       keys.require("overlap").text == std::to_string(chain.overlap)) {

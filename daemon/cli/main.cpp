@@ -140,13 +140,15 @@ class CommandLine {
   }
 
   void add_process() {
-    CLI::App* command =
-        app_.add_subcommand("process", "Turn files of samples into a .npy file of results");
+    CLI::App* command = app_.add_subcommand(
+        "process", "Turn files of samples into a file of results, or a picture");
     command
         ->add_option("INPUT", inputs_,
                      "SigMF, WAV, .npy, TIFF, DADA, MRC or raw files; - is the standard input")
         ->required();
-    command->add_option("-o,--output", path_, "The .npy file to write or replace")->required();
+    command
+        ->add_option("-o,--output", path_, "The .npy, .fil, .csv or .png file to write or replace")
+        ->required();
     add_layout_flags(command);
     command->add_flag_callback(
         "--counts", [this] { flags_.set("counts", "true"); },

@@ -1,4 +1,5 @@
 // `spectrad process`: the daemon's engine, over files.
+#include "config/file_kind.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/cli/signals.hpp"
@@ -10,11 +11,25 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Config configure(const std::vector<std::string>& inputs, const std::string& output, Flags flags) {
+constexpr Count results_for_a_picture = 1024;
+
+std::string default_stages(const std::string& output, Count frames) {
+  std::string last = ", average: all";
+  const std::optional<FileKind> kind = kind_of_output(output);
+  if (kind == FileKind::filterbank) last = "";
+  if (kind == FileKind::rtl_power) last = ", average: 1s, db";
+  if (kind == FileKind::picture)
+    last = fmt::format(", average: {}, db", std::max<Count>(1, frames / results_for_a_picture));
+  return "[window: hann, fft, power: density" + last + "]";
+}
+
+// `frames` is how many the inputs hold, or 0 while that is not known.
+Config configure(const std::vector<std::string>& inputs, const std::string& output, Flags flags,
+                 Count frames) {
   Setting files{"INPUT", "file", Setting::Kind::list};
   for (const std::string& input : inputs)
     files.children.push_back(text_setting("INPUT", "file", input));
-  flags.set_default("stages", "[window: hann, fft, power: density, average: all]");
+  flags.set_default("stages", default_stages(output, frames));
   Config config = read_config(
       flags.configuration("input", files, "result", {text_setting("--output", "file", output)}),
       {});
@@ -60,12 +75,25 @@ void throw_on_failure(const Health& health) {
 
 void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
              bool quiet) {
-  Config config = configure(inputs, output, flags);
+  Config config = configure(inputs, output, flags, 0);
+  const Playlist playlist = open_files(std::get<FileSource>(config.streams.front().input.source));
+  const std::optional<FileKind> kind = kind_of_output(output);
+  if (kind == FileKind::picture) {
+    const StreamConfig& first = config.streams.front();
+    const Count hop_bytes =
+        first.products.front().description.hop * first.plan.layout.sample_bytes();
+    config = configure(inputs, output, flags, playlist.bytes().value_or(0) / hop_bytes);
+  }
+  if (kind == FileKind::filterbank && playlist.recordings.size() > 1) {
+    throw Refusal(fmt::format(
+        "a .fil file holds one segment, and there are {}; give one input, and --capture if it has "
+        "several",
+        playlist.recordings.size()));
+  }
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();
   const StreamPlan& plan = wanted.plan;
-  const Playlist playlist = open_files(std::get<FileSource>(wanted.input.source));
   if (playlist.recordings.size() > 1) warn_of_odd_sizes(playlist, plan);
 
   Service service(config, hardware,

@@ -72,18 +72,19 @@ fs::path FileSeries::name_at(Timestamp time) const {
   return pattern_.parent_path() / name;
 }
 
-std::unique_ptr<NpyFile> FileSeries::create(const fs::path& name, const Description& description) {
+std::unique_ptr<ResultFile> FileSeries::create(const fs::path& name,
+                                               const Description& description) {
   if (std::exchange(last_name_, name) != name) next_number_ = 0;
   for (;; ++next_number_) {
     const std::string numbered =
         fmt::format("{}-{}{}", name.stem().native(), next_number_, name.extension().native());
-    if (auto file =
-            NpyFile::create(next_number_ == 0 ? name : name.parent_path() / numbered, description))
+    if (auto file = ResultFile::create(next_number_ == 0 ? name : name.parent_path() / numbered,
+                                       kind_of_output(pattern_).value(), description))
       return file;
   }
 }
 
-void FileSeries::add_finished(const NpyFile& file) {
+void FileSeries::add_finished(const ResultFile& file) {
   if (!file.orphaned()) add(file.path());
 }
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "config/config.hpp"
-#include "daemon/output/npy_file.hpp"
+#include "daemon/output/result_file.hpp"
 
 namespace spectrad {
 
@@ -16,10 +16,10 @@ class FileSeries {
   std::filesystem::path name_at(Timestamp time) const;
 
   // Under that name, or the first free one that is numbered after it. Throws std::system_error.
-  std::unique_ptr<NpyFile> create(const std::filesystem::path& name,
-                                  const Description& description);
+  std::unique_ptr<ResultFile> create(const std::filesystem::path& name,
+                                     const Description& description);
 
-  void add_finished(const NpyFile& file);
+  void add_finished(const ResultFile& file);
 
   // The present file counts towards the limits, but always stays.
   void expire(const FileLimit& keep, Count present_bytes);

@@ -10,6 +10,7 @@ namespace spectrad {
 namespace {
 
 constexpr std::size_t most_unnoted = 1024;
+constexpr auto drawing_interval = std::chrono::seconds(5);
 
 // A little room is soon gone again, and health should not waver with it.
 constexpr Count least_room = MiB;
@@ -49,7 +50,9 @@ void FileWriter::write_rows(Results rest) {
     while (rest.count > 0) {
       const Timestamp time = time_of(rest);
       const bool misnamed = !file_->is_used() && !target_.replace && series_.name_at(time) != name_;
-      if (outdated_ || misnamed || file_->orphaned() || rows_that_fit(rest) == 0) open_next(time);
+      const bool ended = !file_->encoding().spans_segments() && file_->rows() > 0 && !next_sample_;
+      if (outdated_ || misnamed || ended || file_->orphaned() || rows_that_fit(rest) == 0)
+        open_next(time);
       write_notes();
       if (file_->rows() == 0) period_ = period_of(time);
       const Count count = std::max<Count>(1, rows_that_fit(rest));
@@ -57,7 +60,8 @@ void FileWriter::write_rows(Results rest) {
       rest = rest.part({count, rest.count - count}, description_.sample_rate);
       next_sample_ = rest.first_sample;
     }
-    recover();
+    // Rows that are yet to be drawn show nothing about the disk.
+    if (!file_->encoding().is_redrawn()) recover();
   } catch (const std::system_error& error) {
     fail(error);
     lacked_bytes_ = rest.bytes();
@@ -86,8 +90,8 @@ Count FileWriter::period_of(Timestamp time) const {
 Count FileWriter::rows_that_fit(const Results& results) const {
   Count rows = results.count;
   if (target_.rotate.bytes) {
-    rows = std::clamp<Count>((*target_.rotate.bytes - file_->bytes()) / description_.result_bytes(),
-                             0, rows);
+    rows = std::clamp<Count>(
+        (*target_.rotate.bytes - file_->bytes()) / file_->encoding().most_row_bytes(), 0, rows);
   }
   const auto in_period = [&](Count row) {
     const Results dated{.dating = results.dating.after(row * results.frames * description_.hop,
@@ -106,10 +110,11 @@ void FileWriter::open_next(Timestamp time) {
   if (deleted && target_.replace) throw std::system_error(ENOENT, std::generic_category());
   outdated_ = true;
   series_.expire(target_.keep, file_->bytes());
+  file_->redraw();
   // An unused file gives up its name first, since the next may want the same.
   if (!file_->is_used()) file_->discard();
   const std::filesystem::path name = series_.name_at(time);
-  const std::unique_ptr<NpyFile> last = std::exchange(file_, series_.create(name, description_));
+  const std::unique_ptr<ResultFile> last = std::exchange(file_, series_.create(name, description_));
   if (deleted) {
     failures_("{}: {} was deleted; going on in {}", description_.name(), last->path().native(),
               path().native());
@@ -161,8 +166,13 @@ void FileWriter::write_notes() {
 void FileWriter::look_after() {
   // A file that may never get a row does not push out one that has some.
   series_.expire(file_->is_used() ? target_.keep : FileLimit{target_.keep.time}, file_->bytes());
-  if (status_.problem.empty()) return;
   try {
+    if (status_.closed || !status_.problem.empty() ||
+        (!target_.replace && Clock::now() >= next_drawing_)) {
+      file_->redraw();
+      next_drawing_ = Clock::now() + drawing_interval;
+    }
+    if (status_.problem.empty()) return;
     if (outdated_ || file_->orphaned()) open_next(Timestamp::now());
     write_notes();
     file_->try_room(std::max(least_room, lacked_bytes_));
@@ -183,9 +193,9 @@ void FileWriter::recover() {
 
 void FileWriter::close() {
   if (next_sample_) note(SegmentEnd{*next_sample_});
+  status_.closed = true;
   look_after();
   if (target_.replace) file_->keep(false);
-  status_.closed = true;
 }
 
 void FileWriter::finish() {

@@ -4,6 +4,7 @@
 #include "daemon/log/log.hpp"
 #include "daemon/output/file_series.hpp"
 #include "daemon/output/output.hpp"
+#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 
@@ -17,7 +18,8 @@ class FileWriter {
   void switch_to(Description description);
   void revise(FileTarget target) { target_ = std::move(target); }
 
-  // To be called now and then: deletes old files, and finds out whether there is room again.
+  // To be called now and then: deletes old files, redraws a picture, and finds out whether there
+  // is room again.
   void look_after();
 
   void close();
@@ -43,12 +45,13 @@ class FileWriter {
   Description description_;
   FileSeries series_;
   std::filesystem::path name_;  // Of the present file, before any number.
-  std::unique_ptr<NpyFile> file_;
+  std::unique_ptr<ResultFile> file_;
   bool outdated_ = false;                   // The present file is to have no more rows.
   Count period_ = 0;                        // Of its first row.
   std::optional<SampleIndex> next_sample_;  // If its last row is in a segment that goes on.
   std::deque<Delivery> unnoted_;            // Ends and gaps.
   Count lacked_bytes_ = 0;
+  Instant next_drawing_;
   OutputStatus status_;
   log::Throttle failures_{log::Level::error};
   log::Throttle recoveries_{log::Level::info};

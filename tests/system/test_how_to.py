@@ -1,11 +1,15 @@
 """The manual's how-tos, command for command. Only their ports are changed, to free ones."""
 
+import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
+import numpy as np
 import pytest
 from harness import PATIENCE, PROGRAM, ROOT, free_ports, needs, wait_for
 from reference import encode, tone
@@ -16,7 +20,7 @@ def follow(name, folder, **environment):
     text = (ROOT / "docs/how-to" / name).read_text()
     numbers = set(re.findall(r"127\.0\.0\.1:(\d+)", text))
     ports = dict(zip(numbers, free_ports(len(numbers)), strict=True))
-    text = re.sub(rf"\b({'|'.join(ports)})\b", lambda found: str(ports[found[1]]), text)
+    text = re.sub(r"\b\d+\b", lambda found: str(ports.get(found[0], found[0])), text)
     for file, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", text, re.S):
         (folder / file).write_text(content)
     environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}", **environment}
@@ -77,3 +81,29 @@ def test_watch_a_band_from_an_rtl_sdr(tmp_path):
 def test_feed_from_gnuradio_and_back(tmp_path):
     pytest.importorskip("gnuradio.zeromq")
     assert "-20.0 dB at 100 kHz" in follow("gnuradio.md", tmp_path)[-1]
+
+
+BLIMPY = """
+import json, blimpy
+file = blimpy.Waterfall("beam.fil")
+peaks = file.container.populate_freqs()[file.data.mean(0).argmax(1)]
+print(json.dumps([file.data.shape, peaks.tolist(), file.data.max((0, 2)).tolist()]))
+"""
+
+
+@needs("watutil")
+def test_turn_telescope_voltages_into_a_filterbank_file(tmp_path):
+    keys = {"HDR_SIZE": 4096, "NBIT": 16, "NDIM": 2, "NPOL": 2, "TSAMP": 0.0625, "FREQ": 320}
+    keys |= {"BW": 16, "UTC_START": "2030-01-01-06:00:00", "OBS_OFFSET": 0}
+    header = "".join(f"{key} {value}\n" for key, value in keys.items()).encode().ljust(4096, b"\0")
+    turns = np.outer(np.arange(256 * 163), [2 / 16, -5 / 16])
+    voltages = ([1000, 3000] * np.exp(2j * np.pi * turns)).view(float).round().astype("<i2")
+    (tmp_path / "voltages.dada").write_bytes(header + voltages.tobytes())
+    printed = follow("filterbank.md", tmp_path)[-1]
+    assert "2030-01-01T06:00:00.000" in printed
+    assert re.search(r"tsamp : +0.000256", printed)
+    python = Path(shutil.which("watutil")).parent / "python"
+    read = subprocess.check_output([python, "-c", BLIMPY], cwd=tmp_path).splitlines()[-1]
+    shape, megahertz, powers = json.loads(read)
+    assert (shape, megahertz) == ([10, 2, 256], [322, 315])
+    assert powers == pytest.approx([1000**2, 3000**2], rel=1e-3)

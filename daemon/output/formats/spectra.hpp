@@ -1,0 +1,31 @@
+// Reads a product's real spectra in the order of their frequencies, whatever order its bins have.
+#pragma once
+
+#include "daemon/engine/delivery.hpp"
+#include "pipeline/plan/description.hpp"
+
+namespace spectrad {
+
+class Spectra {
+ public:
+  enum class Order { rising, falling };
+
+  Spectra(Description description, Order order);
+
+  const Description& description() const { return description_; }
+  const Axis& axis() const { return axis_; }  // As they are read, so without a roll.
+
+  // One result, channel after channel. It lasts until the next is read.
+  std::span<const float> read(const Results& results, Count index);
+
+  // Of a result's first sample. Where that has none, sample 0 is put at the start of 1970.
+  Timestamp time_of(const Results& results, Count index) const;
+
+ private:
+  Description description_;
+  Axis axis_;
+  std::vector<double> doubles_;
+  std::vector<float> values_;
+};
+
+}  // namespace spectrad
