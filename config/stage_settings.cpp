@@ -182,6 +182,7 @@ const std::vector<StageKind>& stage_kinds() {
       {"average", {"frames"}, fileless<read_reduction<Reduction::average>>},
       {"max", {"frames"}, fileless<read_reduction<Reduction::max>>},
       {"min", {"frames"}, fileless<read_reduction<Reduction::min>>},
+      {"kurtosis", {"frames"}, fileless<read_reduction<Reduction::kurtosis>>},
       {"shift", {"axes", "inverse"}, fileless<read_shift>},
       {"slice", {"ranges"}, fileless<read_slice>},
       {"db", {"reference"}, fileless<read_decibels>},

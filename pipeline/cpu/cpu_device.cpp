@@ -39,6 +39,13 @@ class CpuBackend final : public Backend {
 
   void fill(double* sums, Count count, double value) override { std::fill_n(sums, count, value); }
 
+  void estimate_kurtosis(const double* sums, Count count, Count frames, double* pairs) override {
+    for (Count at = 0; at < 2 * count; at += 2) {
+      pairs[at] = spectral_kurtosis(sums[at], sums[at + 1], frames);
+      pairs[at + 1] = 0;
+    }
+  }
+
   void count_non_finite(const Source& source, Count samples, Count channels,
                         std::uint64_t* count) override {
     *count = count_non_finite_on_cpu(source, samples, channels);

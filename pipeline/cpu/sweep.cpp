@@ -268,6 +268,14 @@ void apply(int index, const SweepCall& call, const Stretch& stretch, Tile<Real>&
 template <class Real>
 void store(const SweepCall& call, Count first_real, const Tile<Real>& tile) {
   const std::span<const Real> values(tile.values.data(), tile.reals());
+  if (call.target.reduction == Reduction::kurtosis) {
+    double* __restrict sums = reinterpret_cast<double*>(call.target.data) + 2 * first_real;
+    for (const double power : values) {
+      *sums++ += power;
+      *sums++ += power * power;
+    }
+    return;
+  }
   if (call.target.reduction != Reduction::none) {
     return merge(call.target.reduction, values,
                  reinterpret_cast<double*>(call.target.data) + first_real);

@@ -37,6 +37,10 @@ class CudaBackend final : public Backend {
     launch_fill(sums, count, value, stream_.get());
   }
 
+  void estimate_kurtosis(const double* sums, Count count, Count frames, double* pairs) override {
+    launch_kurtosis(sums, count, frames, pairs, stream_.get());
+  }
+
   void count_non_finite(const Source& source, Count samples, Count channels,
                         std::uint64_t* count) override {
     launch_count_non_finite(source, samples, channels, count, stream_.get());

@@ -123,7 +123,7 @@ __device__ __forceinline__ void apply(const Operation& operation, const std::byt
 }
 
 __device__ void fold_atomically(Reduction reduction, double* sum, double value) {
-  if (reduction == Reduction::average) {
+  if (reduction == Reduction::average || reduction == Reduction::kurtosis) {
     atomicAdd(sum, value);
     return;
   }
@@ -138,7 +138,8 @@ __device__ void fold_atomically(Reduction reduction, double* sum, double value) 
   }
 }
 
-template <class Real>
+// Squares of powers would leave the range of single precision, so `moments` are kept in double.
+template <class Real, bool moments>
 __global__ void __launch_bounds__(block_threads)
     sweep_kernel(const __grid_constant__ SweepCall call, const Strips strips) {
   const unsigned thread = blockIdx.x * block_threads + threadIdx.x;
@@ -157,7 +158,7 @@ __global__ void __launch_bounds__(block_threads)
     return (row * target.channels + channel) * strips.elements + element;
   };
   const auto nothing = static_cast<Real>(empty_sum(target.reduction));
-  Value<Real> sum{nothing, nothing};
+  Value<std::conditional_t<moments, double, Real>> sum{nothing, nothing};
 
   for (unsigned frame = first; frame < end; frame += lanes) {
     unsigned frames[lanes];
@@ -178,7 +179,10 @@ __global__ void __launch_bounds__(block_threads)
 #pragma unroll
     for (int lane = 0; lane < lanes; ++lane) {
       if (frame + lane >= end) break;
-      if (target.reduction != Reduction::none) {
+      if constexpr (moments) {
+        const double power = values[lane].real;
+        sum = {sum.real + power, sum.imaginary + power * power};
+      } else if (target.reduction != Reduction::none) {
         sum = {fold(target.reduction, sum.real, values[lane].real),
                sum.imaginary + values[lane].imaginary};
       } else if (sweep.complex_output) {
@@ -190,10 +194,10 @@ __global__ void __launch_bounds__(block_threads)
   }
 
   if (target.reduction == Reduction::none) return;
-  double* sums =
-      reinterpret_cast<double*>(target.data) + target_index(group) * (sweep.complex_output ? 2 : 1);
+  const bool pairs = moments || sweep.complex_output;
+  double* sums = reinterpret_cast<double*>(target.data) + target_index(group) * (pairs ? 2 : 1);
   fold_atomically(target.reduction, sums, sum.real);
-  if (sweep.complex_output) fold_atomically(target.reduction, sums + 1, sum.imaginary);
+  if (pairs) fold_atomically(target.reduction, sums + 1, sum.imaginary);
 }
 
 __global__ void __launch_bounds__(block_threads)
@@ -229,6 +233,13 @@ __global__ void divide_kernel(double* values, Count count, double divisor) {
 __global__ void fill_kernel(double* values, Count count, double value) {
   const Count index = Count{blockIdx.x} * block_threads + threadIdx.x;
   if (index < count) values[index] = value;
+}
+
+__global__ void kurtosis_kernel(const double* sums, Count count, Count frames, double* pairs) {
+  const Count at = 2 * (Count{blockIdx.x} * block_threads + threadIdx.x);
+  if (at >= 2 * count) return;
+  pairs[at] = spectral_kurtosis(sums[at], sums[at + 1], frames);
+  pairs[at + 1] = 0;
 }
 
 // The channel is the grid's second dimension.
@@ -274,8 +285,10 @@ void launch_sweep(const SweepCall& call, cudaStream_t stream) {
   strips.threads =
       strips.frames / strips.group_frames * strips.per_group * strips.channels * strips.elements;
 
-  const auto kernel =
-      call.precision == Precision::single ? sweep_kernel<float> : sweep_kernel<double>;
+  const bool single = call.precision == Precision::single;
+  const auto kernel = call.target.reduction == Reduction::kurtosis
+                          ? (single ? sweep_kernel<float, true> : sweep_kernel<double, true>)
+                          : (single ? sweep_kernel<float, false> : sweep_kernel<double, false>);
   kernel<<<blocks_for(strips.threads), block_threads, 0, stream>>>(call, strips);
   check(cudaGetLastError(), "start a sweep");
 }
@@ -283,6 +296,12 @@ void launch_sweep(const SweepCall& call, cudaStream_t stream) {
 void launch_fill(double* sums, Count count, double value, cudaStream_t stream) {
   fill_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, value);
   check(cudaGetLastError(), "start clearing sums");
+}
+
+void launch_kurtosis(const double* sums, Count count, Count frames, double* pairs,
+                     cudaStream_t stream) {
+  kurtosis_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, frames, pairs);
+  check(cudaGetLastError(), "start estimating kurtosis");
 }
 
 void launch_count_non_finite(const Source& source, Count samples, Count channels,

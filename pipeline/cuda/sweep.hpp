@@ -10,6 +10,8 @@ namespace spectrad {
 void launch_sweep(const SweepCall& call, cudaStream_t stream);
 void launch_polyphase(const SweepCall& call, cudaStream_t stream);
 void launch_fill(double* sums, Count count, double value, cudaStream_t stream);
+void launch_kurtosis(const double* sums, Count count, Count frames, double* pairs,
+                     cudaStream_t stream);
 void launch_count_non_finite(const Source& source, Count samples, Count channels,
                              std::uint64_t* count, cudaStream_t stream);
 

@@ -69,6 +69,9 @@ class Backend {
   virtual void sweep(const SweepCall& call) = 0;
   virtual void fill(double* sums, Count count, double value) = 0;
 
+  // Turns each of `count` pairs of sums into its estimate and a 0. The two may be the same memory.
+  virtual void estimate_kurtosis(const double* sums, Count count, Count frames, double* pairs) = 0;
+
   // Looks at the first `samples` elements of frame 0 in each channel.
   virtual void count_non_finite(const Source& source, Count samples, Count channels,
                                 std::uint64_t* count) = 0;

@@ -213,8 +213,14 @@ void Executor::sum_frames(const Lane& lane, Frames& frames, Count sums, Count su
 void Executor::finish_sums(const Lane& lane, const std::byte* sums, Range results, Count sum_frames,
                            std::byte* output) {
   const ProductPlan& plan = *lane.product.plan;
-  Source source = dense_source(sums, Precision::dual, plan.per_frame.back().complex_output(),
-                               plan.sum_reals(), lane.channels.count);
+  if (plan.reduction == Reduction::kurtosis) {
+    backend_.estimate_kurtosis(reinterpret_cast<const double*>(sums),
+                               results.count * lane.channels.count * plan.sum_reals() / 2,
+                               sum_frames, reinterpret_cast<double*>(sums_.get()));
+    sums = sums_.get();
+  }
+  Source source =
+      dense_source(sums, Precision::dual, plan.sums_pairs(), plan.sum_reals(), lane.channels.count);
   source.gain = finishing_gain(plan.reduction, sum_frames);
   const Count hop = plan.result_frames == all_frames ? 0 : plan.result_frames * plan.footprint.hop;
   run_passes(lane, lane.product.per_result, {source, results.first, hop}, results.count,

@@ -16,7 +16,9 @@ bool is_window(const Operation& operation) {
 }
 
 std::optional<Fusion::Output> output_of(const Sweep& sweep, Reduction reduction) {
-  if (!reads_straight_through(sweep) || sweep.operation_count > 1) return std::nullopt;
+  if (!reads_straight_through(sweep) || sweep.operation_count > 1 ||
+      reduction == Reduction::kurtosis)
+    return std::nullopt;
   if (sweep.operation_count == 0) {
     return reduction == Reduction::none ? std::optional(Fusion::Output::spectra) : std::nullopt;
   }

@@ -185,6 +185,9 @@ class Planner {
     ProductPlan& plan = product_.plan;
     if (plan.reduces()) throw Refusal("is a second reduction, and a chain can have only one");
     need_whole_frames();
+    const bool kurtosis = reduce.reduction == Reduction::kurtosis;
+    if (kurtosis && (quantity_ != Quantity::power || signed_))
+      refuse("powers: put power before it");
     if (reduce.reduction != Reduction::average && form_.complex) {
       refuse("real values: put magnitude or power before it");
     }
@@ -197,6 +200,7 @@ class Planner {
         Overloaded{[](Count frames) { return frames; },
                    [this](std::chrono::duration<double> time) { return frames_in(time); }},
         reduce.length);
+    if (kurtosis) return estimate_kurtosis();
     // What gives the same after the reduction is done there, once for many frames.
     std::vector<Step>& steps = recipe_.steps;
     const auto later =
@@ -279,6 +283,16 @@ class Planner {
     form_.take(step);
     largest_ = std::max(largest_, form_.elements());
     if (needs_whole_frames_) need_whole_frames();
+  }
+
+  // The device leaves each estimate where its pair of sums was, as if it were a real part.
+  void estimate_kurtosis() {
+    if (product_.plan.result_frames < 2) refuse("at least 2 frames");
+    form_.complex = true;
+    product_.plan.per_frame = build_program(std::exchange(recipe_, {form_}));
+    add(step::Apply{{.kind = Operation::Kind::real_part}});
+    quantity_ = Quantity::magnitude;
+    unit_ = "SK";
   }
 
   void need_whole_frames() {

@@ -45,12 +45,17 @@ struct ProductPlan {
   bool may_fuse = true;
 
   bool reduces() const { return reduction != Reduction::none; }
+  bool sums_pairs() const {
+    return reduction == Reduction::kurtosis || per_frame.back().complex_output();
+  }
   bool in_slabs() const { return !rounds.empty(); }
   std::vector<const Program*> programs() const;
   bool operator==(const ProductPlan& other) const;
 
   // These are for one channel.
-  Count sum_reals() const { return reduces() ? per_frame.back().sweep.reals() : 0; }
+  Count sum_reals() const {
+    return reduces() ? per_frame.back().sweep.elements() * (sums_pairs() ? 2 : 1) : 0;
+  }
   Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
   Count result_bytes() const;
   Count working_bytes() const;  // The most that a frame, or a slab, takes between two passes.

@@ -8,7 +8,8 @@
 
 namespace spectrad {
 
-enum class Reduction : std::uint8_t { none, average, max, min };
+// For kurtosis, a sum is a pair: of the values, and of their squares.
+enum class Reduction : std::uint8_t { none, average, max, min, kurtosis };
 
 // The length of a reduction that ends only with its segment.
 constexpr Count all_frames = std::numeric_limits<Count>::max();
@@ -31,6 +32,15 @@ SPECTRAD_HOST_DEVICE constexpr T fold(Reduction reduction, T sum, T value) {
 
 void merge(Reduction reduction, std::span<const float> values, double* sums);
 void merge(Reduction reduction, std::span<const double> values, double* sums);
+
+// Nita and Gary's estimator (2010, MNRAS 406, L60). One frame shows nothing unusual, and silence
+// is as steady as a carrier.
+SPECTRAD_HOST_DEVICE constexpr double spectral_kurtosis(double sum, double squares, Count frames) {
+  if (frames < 2) return 1;
+  const auto count = static_cast<double>(frames);
+  const double spread = sum > 0 ? count * (squares / sum / sum) - 1 : 0;
+  return spread < 0 ? 0 : (count + 1) / (count - 1) * spread;
+}
 
 // What turns the sum of `frames` frames into their result.
 constexpr double finishing_gain(Reduction reduction, Count frames) {

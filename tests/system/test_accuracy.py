@@ -63,6 +63,13 @@ def power(x):
     return np.abs(np.fft.fft(x)) ** 2
 
 
+def kurtosis(powers, axis):
+    count = powers.shape[axis]
+    if count == 1:
+        return np.ones_like(powers[0])
+    return (count + 1) / (count - 1) * powers.var(axis) / powers.mean(axis) ** 2
+
+
 def centred(x):
     return x - x.mean(tuple(range(2, x.ndim)), keepdims=True)
 
@@ -200,6 +207,25 @@ CASES |= {
         [6, 5, 7],
         input=REAL,
     ),
+}
+CASES |= {
+    f"kurtosis-{frames}": chain(
+        [{"window": "hann"}, "fft", {"power": "density"}, {"kurtosis": frames}, "shift"],
+        lambda x, frames=frames: shift(reduce(power(x * hann(64)), kurtosis, frames), -1),
+        64,
+        samples=64 * 2001,
+        input={"channels": 3},
+    )
+    for frames in (2, 33, 1000, "all")
+}
+CASES |= {
+    f"kurtosis-at-a-scale-of-{scale}": chain(
+        ["fft", "power", {"kurtosis": 20}, {"slice": [[3, 90]]}],
+        lambda x: reduce(np.abs(np.fft.rfft(x)) ** 2, kurtosis, 20)[..., 3:90],
+        255,
+        input=REAL | {"scale": scale},
+    )
+    for scale in (1e-15, 1e15)
 }
 WAYS = {"single": {}, "cufft": {"engine": "cufft"}, "double": {"precision": "double"}}
 

@@ -88,6 +88,8 @@ FAULTS = [  # What is replaced, by what; the line, and what the message says.
     (STAGES, "[power: density]", 12, "put fft before it"),
     (STAGES, "[fft, max: 3]", 12, "needs real values"),
     (STAGES, "[average: 2, average: 2]", 12, "second reduction"),
+    (STAGES, "[fft, magnitude, kurtosis: 64]", 12, "put power before it"),
+    (STAGES, "[fft, power, kurtosis: 1]", 12, "at least 2 frames"),
     (STAGES, "[average: 0]", 12, "from 1 to"),
     (STAGES, "[fft: {axes: [1]}]", 12, "needs an axis 1"),
     (STAGES, "[slice: [[9, 3]]]", 12, "keeps something"),
