@@ -98,6 +98,25 @@ bool is_loopback(const std::string& host) {
          (parse_ip(host) && host.starts_with("127."));
 }
 
+template <class Visit>
+void for_each_listener(const Config& config, const Visit& visit) {
+  if (config.http) visit(config.http->address, config.http->access, config.http->place);
+  for (const StreamConfig& stream : config.streams) {
+    if (const auto* listen = std::get_if<ListenSource>(&stream.input.source)) {
+      visit(listen->address, stream.input.access, stream.input.place);
+    }
+    for (const ProductConfig& product : stream.products) {
+      for (const OutputConfig& output : product.outputs) {
+        const auto* listen = std::get_if<TcpTarget>(&output.target);
+        if (listen != nullptr && !listen->connects)
+          visit(listen->address, listen->access, output.place);
+        if (const auto* zeromq = std::get_if<ZeroMqTarget>(&output.target))
+          visit(zeromq->address, Access{std::vector<Network>(zeromq->allow.size())}, output.place);
+      }
+    }
+  }
+}
+
 void review_listeners(Config& config) {
   std::map<std::string, std::string> taken;
   std::map<std::uint16_t, std::pair<bool, std::string>> numbers;
@@ -122,21 +141,7 @@ void review_listeners(Config& config) {
           address.text()));
     }
   };
-  if (config.http) take(config.http->address, config.http->access, config.http->place);
-  for (const StreamConfig& stream : config.streams) {
-    if (const auto* listen = std::get_if<ListenSource>(&stream.input.source)) {
-      take(listen->address, stream.input.access, stream.input.place);
-    }
-    for (const ProductConfig& product : stream.products) {
-      for (const OutputConfig& output : product.outputs) {
-        const auto* listen = std::get_if<TcpTarget>(&output.target);
-        if (listen != nullptr && !listen->connects)
-          take(listen->address, listen->access, output.place);
-        if (const auto* zeromq = std::get_if<ZeroMqTarget>(&output.target))
-          take(zeromq->address, {std::vector<Network>(zeromq->allow.size())}, output.place);
-      }
-    }
-  }
+  for_each_listener(config, take);
 }
 
 }  // namespace

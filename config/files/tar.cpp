@@ -32,6 +32,22 @@ std::map<std::string, std::string> read_pax(std::string_view text) {
   return fields;
 }
 
+std::string up_to_nul(const std::string& text) {
+  return text.substr(0, text.find('\0'));
+}
+
+// Only POSIX's headers have a field for the folder.
+std::string name_in(const std::string& header) {
+  const std::string folder = header[262] == '\0' ? up_to_nul(header.substr(345, 155)) : "";
+  return folder + (folder.empty() ? "" : "/") + up_to_nul(header.substr(0, 100));
+}
+
+// GNU tar writes a large one in binary.
+Count size_in(const std::string& header, const StoredFile& archive, Count offset) {
+  return header[124] == '\x80' ? archive.number<Count>(offset + 128, true)
+                               : number_in(header.substr(124, 12), 8);
+}
+
 }  // namespace
 
 std::map<std::string, Range> list_tar(const StoredFile& archive) {
@@ -42,12 +58,8 @@ std::map<std::string, Range> list_tar(const StoredFile& archive) {
     if (header.front() == '\0') break;
     if (header.substr(257, 5) != "ustar")
       throw Refusal("it is not a plain tar archive; if it is compressed, unpack it");
-    const auto field = [&header](std::size_t first, std::size_t size) {
-      return std::string(header.substr(first, size).c_str());
-    };
     const Count size = extended.contains("size") ? number_in(extended["size"], 10)
-                       : header[124] == '\x80'   ? archive.number<Count>(offset + 128, true)
-                                                 : number_in(field(124, 12), 8);
+                                                 : size_in(header, archive, offset);
     const Range body{offset + block, size};
     const char type = header[156];
     const bool extends = type == 'x' || type == 'L';
@@ -58,13 +70,9 @@ std::map<std::string, Range> list_tar(const StoredFile& archive) {
         extended.contains("GNU.sparse.size"))
       throw Refusal("it has a sparse file; unpack it");
     if (type == 'x') extended = read_pax(archive.text(body));
-    if (type == 'L') extended["path"] = archive.text(body).c_str();
-    if (type == '0' || type == '\0') {
-      const std::string folder = header[262] == '\0' ? field(345, 155) : "";
-      entries[extended.contains("path") ? extended["path"]
-                                        : folder + (folder.empty() ? "" : "/") + field(0, 100)] =
-          body;
-    }
+    if (type == 'L') extended["path"] = up_to_nul(archive.text(body));
+    if (type == '0' || type == '\0')
+      entries[extended.try_emplace("path", name_in(header)).first->second] = body;
     if (!extends) extended.clear();
     offset = round_up(body.end(), block);
   }

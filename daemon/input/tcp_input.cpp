@@ -260,8 +260,9 @@ class ConnectingInput : public TcpInput {
   Dialer& dialer() { return dialer_; }
 
   void look(std::vector<Descriptor> inherited) override {
+    const bool was_greeted = !inherited.empty();
     dialer_.start(
-        [this, greeted = !inherited.empty()](Socket socket) mutable {
+        [this, greeted = was_greeted](Socket socket) mutable {
           std::exchange(greeted, false) ? receive_from(std::move(socket))
                                         : greet(std::move(socket));
         },

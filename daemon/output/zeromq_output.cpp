@@ -122,8 +122,10 @@ class ZeroMqOutput final : public Output {
     queue_.pop_front();
   }
 
-  void attend(long milliseconds, short events) {
-    if (stop_.stop_requested()) return;
+  // Whether the socket had those events. A reader that it could write to then has been noticed by
+  // now, since libzmq reports accepting one before it has a pipe to it.
+  bool attend(long milliseconds, short events) {
+    if (stop_.stop_requested()) return false;
     std::array items{socket_->awaiting(events), socket_->awaiting_events(),
                      zmq_pollitem_t{nullptr, wakeup_.get(), ZMQ_POLLIN, 0}};
     ::zmq_poll(items.data(), items.size(), milliseconds);
@@ -131,11 +133,12 @@ class ZeroMqOutput final : public Output {
     ::eventfd_read(wakeup_.get(), &count);
     while (const std::optional<int> event = socket_->next_event()) {
       readers_ += event == ZMQ_EVENT_ACCEPTED ? 1 : event == ZMQ_EVENT_DISCONNECTED ? -1 : 0;
-      owes_description_ |= target_.pushes && event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
+      owes_description_ |= target_.pushes && event == ZMQ_EVENT_ACCEPTED;
     }
     for (ZmqMessage news; !target_.pushes && socket_->receive(news);) {
       owes_description_ |= !news.bytes().empty() && news.bytes().front() == std::byte{1};
     }
+    return (items[0].revents & events) != 0;
   }
 
   void publish(const Delivery& delivery) {
@@ -156,11 +159,10 @@ class ZeroMqOutput final : public Output {
   // Only a socket that pushes is ever full. It takes the parts of a message all or not at all.
   void send(const std::string& first, const std::string& second) {
     while (!stop_.stop_requested()) {
-      attend(0, ZMQ_POLLOUT);
+      if (!attend(-1, ZMQ_POLLOUT)) continue;
       const bool describes = owes_description_ && !target_.raw && &first != &description_line_;
       if (!socket_->send(bytes_of(describes ? description_line_ : first),
                          !describes && !second.empty())) {
-        attend(-1, ZMQ_POLLOUT);
         continue;
       }
       owes_description_ = false;
