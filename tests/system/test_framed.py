@@ -340,6 +340,11 @@ def test_send_goes_on_with_the_next_run_of_the_daemon(serve, ending):
         sender.stdin.flush()
         watcher = Sender(old.input())
         watcher.until(received=cut, delivered=4 * 65536)
+        # The sender must have heard as much, and it reads acks only between two pieces.
+        for _ in range(8):
+            sender.stdin.write(DATA[2 * cut : 2 * (cut := cut + 100)])
+            sender.stdin.flush()
+            watcher.until(received=cut)
         breaker.target = new.input()
         old.stop() if ending == "stop" else old.close()
         sender.communicate(DATA[2 * cut :], harness.PATIENCE)
