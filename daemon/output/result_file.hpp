@@ -1,7 +1,7 @@
 // A growing file of results, and the .jsonl beside it.
 //
-// Rows are written before the header counts them, so the file opens at any moment, and after a
-// crash, with whole results only.
+// Rows are written before a head counts them, so the file opens at any moment, and after a crash,
+// with every whole result.
 #pragma once
 
 #include <filesystem>
