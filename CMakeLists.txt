@@ -37,6 +37,7 @@ include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
 
 # Makes the current folder a library. Its headers are reachable only through a directory of its
 # own, so including a folder that is not named after USES fails to compile.

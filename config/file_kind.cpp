@@ -10,6 +10,10 @@ namespace {
 constexpr Count most_drawn_channels = 8;
 
 std::optional<std::string> lacks(FileKind kind, const Description& description) {
+  if (kind == FileKind::events) {
+    return description.has_events ? std::nullopt
+                                  : std::optional("events: end the stages with detect");
+  }
   if (description.axes.size() != 1 || description.axes[0].name != "frequency" ||
       description.complex) {
     return "real spectra with one frequency axis, as fft and power give";
@@ -33,6 +37,7 @@ std::optional<FileKind> kind_of_output(const std::filesystem::path& path) {
   if (extension == ".npy") return FileKind::npy;
   if (extension == ".fil") return FileKind::filterbank;
   if (extension == ".csv") return FileKind::rtl_power;
+  if (extension == ".jsonl") return FileKind::events;
   if (extension == ".png") return FileKind::picture;
   return std::nullopt;
 }

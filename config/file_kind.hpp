@@ -7,7 +7,7 @@
 
 namespace spectrad {
 
-enum class FileKind { npy, filterbank, rtl_power, picture };
+enum class FileKind { npy, filterbank, rtl_power, picture, events };
 
 std::optional<FileKind> kind_of_output(const std::filesystem::path& path);
 

@@ -127,13 +127,10 @@ RtlTcpSource read_rtl_tcp(const Keys& keys, const Signal& signal) {
                       whole_hertz("center_frequency", signal.center_frequency),
                       whole_hertz("sample_rate", signal.sample_rate)};
   source.ppm = keys.read("ppm", as_integer, -1000, 1000);
-  if (const Setting* given = keys.find("gain")) {
-    Setting gain = *given;
-    if (lower_case(gain.text).ends_with("db"))
-      gain.text.erase(gain.text.find_last_not_of(" dDbB") + 1);
-    source.automatic_gain = lower_case(gain.text) == "auto";
-    if (!source.automatic_gain) source.gain = as_number(gain);
-    if (std::abs(source.gain.value_or(0)) > 100) given->expected("auto, or up to 100 dB");
+  if (const Setting* gain = keys.find("gain")) {
+    source.automatic_gain = lower_case(gain->text) == "auto";
+    if (!source.automatic_gain) source.gain = as_decibels(*gain);
+    if (std::abs(source.gain.value_or(0)) > 100) gain->expected("auto, or up to 100 dB");
   }
   return source;
 }

@@ -68,7 +68,7 @@ FileTarget read_file(const Keys& keys, const Description& description,
   const Setting& file = keys.require("file");
   const std::filesystem::path path = as_text(file);
   const std::optional<FileKind> kind = kind_of_output(path);
-  if (!kind) file.expected("a name that ends in .npy, .fil, .csv or .png");
+  if (!kind) file.expected("a name that ends in .npy, .fil, .csv, .png or .jsonl");
   if (const auto why = why_it_cannot_hold(*kind, description)) file.refuse(*why);
   std::string name = path.filename();
   fill_in(name, "{stream}", description.stream);

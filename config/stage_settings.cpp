@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "config/band_settings.hpp"
 #include "config/kernel_settings.hpp"
 #include "config/npy_table.hpp"
 #include "config/values.hpp"
@@ -110,8 +111,7 @@ Stage read_shift(const Keys& options) {
 }
 
 Stage read_power(const Keys& options) {
-  return stage::Power{static_cast<stage::Power::Scaling>(
-      options.read("scaling", as_choice, Words{"none", "spectrum", "density"}).value_or(0))};
+  return stage::Power{read_scaling(options)};
 }
 
 template <Reduction reduction>
@@ -186,6 +186,11 @@ const std::vector<StageKind>& stage_kinds() {
       {"shift", {"axes", "inverse"}, fileless<read_shift>},
       {"slice", {"ranges"}, fileless<read_slice>},
       {"db", {"reference"}, fileless<read_decibels>},
+      {"zoom", {"frequency", "decimate"}, fileless<read_zoom>},
+      {"cross", {"pairs", "scaling"}, fileless<read_cross>},
+      {"detect",
+       {"false_alarm", "above", "bands", "min_duration", "reference", "noise"},
+       fileless<read_detect>},
   };
   return kinds;
 }

@@ -98,6 +98,10 @@ double as_positive(const Setting& setting) {
   return number;
 }
 
+double as_decibels(const Setting& setting) {
+  return static_cast<double>(in_units(setting, {{"", 1}, {"db", 1}}, "a level such as 10 dB"));
+}
+
 double as_frequency(const Setting& setting) {
   return with_prefix(setting, {"", "hz"}, "a frequency such as 145e6 or 145MHz");
 }

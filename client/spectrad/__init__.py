@@ -1,8 +1,8 @@
 """Read spectra from spectrad, send it samples, and open its files."""
 
 from .connection import Refused
-from .files import ResultFile, load
-from .messages import Axis, Description, End, Gap, Result
+from .files import ResultFile, load, load_events
+from .messages import Axis, Description, End, Event, Gap, Result
 from .reader import Reader, read
 from .sender import Sender
 
@@ -10,6 +10,7 @@ __all__ = [
     "Axis",
     "Description",
     "End",
+    "Event",
     "Gap",
     "Reader",
     "Refused",
@@ -17,5 +18,6 @@ __all__ = [
     "ResultFile",
     "Sender",
     "load",
+    "load_events",
     "read",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .connection import Connection, Message, Refused
-from .messages import Description, End, Gap, Result
+from .messages import Description, End, Event, Gap, Result
 
 GREETING_SECONDS = 5
 
@@ -33,9 +33,13 @@ class Reader:
     def __next__(self) -> Result:
         return next(message for message in self._messages if isinstance(message, Result))
 
-    def messages(self) -> Iterator[Result | Gap | End]:
-        """Results, and also each gap and each end of a segment as it comes."""
+    def messages(self) -> Iterator[Result | Gap | End | Event]:
+        """Results, and also each gap, event and end of a segment as it comes."""
         return self._messages
+
+    def events(self) -> Iterator[Event]:
+        """The onset and the end of each signal. Results are passed over."""
+        return (message for message in self._messages if isinstance(message, Event))
 
     def segment(self) -> list[Result]:
         """The results up to the next end of a segment."""
@@ -68,7 +72,7 @@ class Reader:
             )
         return Description.parse(message)
 
-    def _listen(self) -> Iterator[Result | Gap | End]:
+    def _listen(self) -> Iterator[Result | Gap | End | Event]:
         in_segment = False
         with self:
             while True:
@@ -85,6 +89,8 @@ class Reader:
                 elif message["type"] == "gap":
                     self.gaps.append(Gap.parse(message))
                     yield self.gaps[-1]
+                elif message["type"] == "event":
+                    yield Event.parse(message, self.description)
                 elif message["type"] == "end":
                     in_segment = False
                     yield End(message["next_sample"], message["unused_samples"])

@@ -18,6 +18,7 @@ std::string default_stages(const std::string& output, Count frames) {
   const std::optional<FileKind> kind = kind_of_output(output);
   if (kind == FileKind::filterbank) last = "";
   if (kind == FileKind::rtl_power) last = ", average: 1s, db";
+  if (kind == FileKind::events) last = ", average: 4, db, detect";
   if (kind == FileKind::picture)
     last = fmt::format(", average: {}, db", std::max<Count>(1, frames / results_for_a_picture));
   return "[window: hann, fft, power: density" + last + "]";
@@ -118,11 +119,13 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   throw_on_failure(health);
   const StreamStatus& done = health.streams.front().engine;
   if (done.tally.results == 0) {
-    throw Refusal(
-        fmt::format("no input holds a frame of {}: there {} {} in all; give a smaller --frame{}",
-                    plural(plan.longest_span(), "sample"),
-                    done.ring.samples_received == 1 ? "is" : "are", done.ring.samples_received,
-                    plan.products.front().footprint.taps > 1 ? ", or fewer taps" : ""));
+    throw Refusal(fmt::format(
+        "no input holds a frame of {}: there {} {} in all; give a smaller --frame{}",
+        plural(plan.longest_span(), "sample"), done.ring.samples_received == 1 ? "is" : "are",
+        done.ring.samples_received,
+        plan.products.front().zoom                                     ? ", or decimate less"
+        : plan.longest_span() > plan.products.front().footprint.points ? ", or fewer taps"
+                                                                       : ""));
   }
   service.finish();
   if (done.tally.non_finite_samples > 0) {
@@ -131,7 +134,10 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   }
   if (quiet) return;
   const Description& description = wanted.products.front().description;
-  fmt::print(stderr, "{}: {} of shape {} in {}, from {} in {}\n", printable(output),
+  const std::string events =
+      description.has_events ? plural(done.tally.events.at(description.product), "event") + " in "
+                             : "";
+  fmt::print(stderr, "{}: {}{} of shape {} in {}, from {} in {}\n", printable(output), events,
              plural(done.tally.results, "result"), format_shape(description.shape()),
              description.unit, plural(done.ring.samples_received, "sample"),
              format_duration(progress.elapsed()));

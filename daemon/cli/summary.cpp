@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <cmath>
+
 #include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -17,6 +20,24 @@ std::string averaging(const ProductPlan& plan, double sample_rate) {
   return fmt::format("{} every {}, covering {}", plural(plan.result_frames, "frame"),
                      time_of(plan.footprint.start_of(plan.result_frames)),
                      time_of(plan.footprint.end_of(plan.result_frames - 1)));
+}
+
+std::string threshold(const Description& description, const ProductPlan& plan) {
+  const Detector& detector = *plan.detector;
+  if (!description.samples_per_result) return "set by the length of each segment";
+  const Levels levels = detector.levels_for(plan.result_frames);
+  const double ratio = detector.power_of(levels.threshold(1)) / detector.power_of(levels.noise(1));
+  std::string text = fmt::format("{:.2f} dB over the noise", 10 * std::log10(ratio));
+  if (!detector.false_alarm || description.sample_rate == 1) return text;
+  Count bins = 0;
+  for (const std::uint32_t word : detector.watched)
+    bins += std::popcount(word) * description.channels;
+  const double interval = static_cast<double>(*description.samples_per_result) /
+                          description.sample_rate / static_cast<double>(bins) /
+                          *detector.false_alarm;
+  return fmt::format("{}; a false event {} every {}", text,
+                     detector.above > 1 || detector.least_samples > 0 ? "at most" : "about",
+                     format_duration(Seconds(interval)));
 }
 
 }  // namespace
@@ -70,6 +91,7 @@ Table summarise(const Description& description, const ProductPlan& plan) {
     facts.push_back({"noise bandwidth", format_si(*description.noise_bandwidth, "Hz", 6)});
   }
   facts.push_back({"averaging", averaging(plan, description.sample_rate)});
+  if (plan.detector) facts.push_back({"threshold", threshold(description, plan)});
   for (const Round& round : plan.rounds) {
     facts.push_back(
         {"round", fmt::format("{} of {} along axis {}, {} each", plural(round.slabs(), "slab"),

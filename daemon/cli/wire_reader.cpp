@@ -42,6 +42,16 @@ Description read_description(const Json& message) {
   return description;
 }
 
+std::string describe_event(const Json& event) {
+  const bool has_ended = event.at("state") == "end";
+  return fmt::format(
+      "event {} {} in channel {}: {}, {} wide, {:.1f} dB over the noise, from sample {}{}",
+      event.at("id").get<Count>(), has_ended ? "ends" : "begins", event.at("channel").get<Count>(),
+      format_si(event.at("center_frequency"), "Hz", 9), format_si(event.at("bandwidth"), "Hz"),
+      event.at("level").get<double>(), event.at("first_sample").get<Count>(),
+      has_ended ? " for " + format_si(event.at("duration"), "s") : "");
+}
+
 template <class Real>
 std::vector<double> magnitudes(const std::byte* bytes, Count count, bool complex) {
   const auto* reals = reinterpret_cast<const Real*>(bytes);
@@ -88,6 +98,7 @@ std::optional<WireReader::Message> WireReader::next() try {
       return Notice{
           fmt::format("end of segment before sample {}", message.at("next_sample").get<Count>())};
     }
+    if (type == "event") return Notice{describe_event(message)};
     if (type == "gap") {
       return Notice{fmt::format("gap of {} from sample {}: {}",
                                 plural(message.at("samples"), "sample"),

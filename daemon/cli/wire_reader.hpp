@@ -18,7 +18,7 @@ class WireReader {
     Count frames = 0;
   };
 
-  // An end or a gap, in words.
+  // An end, a gap or an event, in words.
   struct Notice {
     std::string text;
   };

@@ -1,4 +1,4 @@
-// What a product's outputs are given, in order: results, ends of segments, and gaps.
+// What a product's outputs are given, in order: results, ends of segments, gaps and events.
 #pragma once
 
 #include <memory>
@@ -56,7 +56,31 @@ struct SegmentEnd {
   Count non_finite_samples = 0;
 };
 
-using Delivery = std::variant<Results, SegmentEnd, Gap>;
+// A signal, as far as it is known at its onset or at its end.
+struct Event {
+  Count id = 0;
+  Count channel = 0;
+  SampleIndex first_sample = 0;
+  Count samples = 0;
+  Dating dating;
+  double duration = 0;
+  Range places;  // Its bins, in the order of the axis's steps.
+  double low_frequency = 0;
+  double high_frequency = 0;
+  double center_frequency = 0;
+  double level = 0;  // In dB over the noise.
+  double peak = 0;   // In the unit of the results.
+  bool has_ended = false;
+  bool cut_short = false;       // By a break in the results.
+  std::optional<Count> joined;  // It goes on as a part of that event.
+};
+
+struct Events {
+  SampleIndex next_sample = 0;  // Where the results that show them end.
+  std::vector<Event> events;
+};
+
+using Delivery = std::variant<Results, SegmentEnd, Gap, Events>;
 
 // A payload lies in result memory until the last copy of this pointer is gone. An output that
 // keeps it makes its stream wait.

@@ -14,7 +14,7 @@ namespace {
 constexpr Count most_spare_berths = 16;
 
 Count table_bytes(const ProductPlan& product) {
-  Count reals = 0;
+  Count reals = product.zoom ? product.zoom->samples_for(1) : 0;
   for (const Program* program : product.programs()) {
     for (const Pass& pass : *program) {
       for (const Values& table : pass.tables) reals += table ? std::ssize(*table) : 0;
@@ -27,11 +27,17 @@ Count device_bytes(const StreamPlan& plan, DeviceKind kind, std::optional<Count>
   const DeviceTraits traits = device_traits(kind, cap);
   Count between_passes = 0;
   Count tables = 0;
+  Count zoomed = 0;
   for (const ProductPlan& product : plan.products) {
     const Batch batch = choose_batch(plan, product, traits.batch_bytes);
     between_passes = std::max(between_passes, 2 * batch.rows() * product.working_bytes() +
                                                   batch.sums(product) * product.sum_bytes());
     tables += table_bytes(product);
+    if (!product.zoom) continue;
+    // A fused kernel takes a whole block as one batch, and a CPU mixes a few filters' lengths.
+    const Count mixed = kind == DeviceKind::cpu ? 3 * product.zoom->samples_for(1) + 8192 : 0;
+    zoomed = std::max(zoomed, batch.channels * product.zoomed_bytes(plan.block_frames(product)) +
+                                  mixed * real_bytes(product.precision));
   }
   const TaskSizes& sizes = plan.sizes;
   // A CPU works in place, but for the slab that it gathers.
@@ -40,7 +46,7 @@ Count device_bytes(const StreamPlan& plan, DeviceKind kind, std::optional<Count>
           ? traits.slots * (sizes.input_bytes + std::max(sizes.output_bytes, sizes.slab_bytes))
           : sizes.slab_bytes;
   constexpr Count for_known_answer = 32 * KiB;
-  return between_passes + tables + slots + for_known_answer;
+  return between_passes + zoomed + tables + slots + for_known_answer;
 }
 
 void size_tasks(StreamPlan& plan, const Hardware& hardware) {
@@ -107,7 +113,7 @@ MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {
   }
   for (const ProductPlan& product : plan.products) {
     // The sum that is growing, and up to two that are being finished.
-    needs.results += 3 * plan.layout.channels * product.sum_bytes();
+    needs.results += 3 * product.sum_channels(plan.layout.channels) * product.sum_bytes();
   }
   return needs;
 }

@@ -10,7 +10,7 @@ constexpr std::size_t most_deliveries = 1024;
 
 std::span<const double> partial_sum(const Part& part, Count offset, const ProductPlan& product) {
   return {reinterpret_cast<const double*>(part.output.get() + offset),
-          static_cast<std::size_t>(part.channels * product.sum_reals())};
+          static_cast<std::size_t>(product.sum_channels(part.channels) * product.sum_reals())};
 }
 
 Range samples_of(const Segment& segment, const Footprint& footprint, Range frames) {
@@ -30,10 +30,25 @@ Range samples_of_whole_frames(const StreamPlan& plan, const Block& block) {
   return end > 0 ? Range{first, end - first} : Range{};
 }
 
+std::vector<EventJoiner::Row> rows_of(const ProductPlan& product, const Parts& parts,
+                                      Count result) {
+  std::vector<EventJoiner::Row> rows;
+  for (const auto& part : parts) {
+    const JobLayout layout(product, part->job, part->channels);
+    const Count channels = product.result_channels(part->channels);
+    for (Count row = result * channels; row < (result + 1) * channels; ++row) {
+      rows.push_back({part->output.get() + layout.results + row * product.result_bytes(),
+                      part->output.get() + layout.marks + row * product.mark_bytes()});
+    }
+  }
+  return rows;
+}
+
 SampleIndex end_of(const Delivery& delivery) {
   return std::visit(
       Overloaded{[](const Results& results) { return results.first_sample + results.samples; },
                  [](const SegmentEnd& end) { return end.next_sample; },
+                 [](const Events& events) { return events.next_sample; },
                  [](const Gap& gap) { return gap.end(); }},
       delivery);
 }
@@ -45,8 +60,10 @@ ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_sto
   for (const ProductPlan& product : plan.products) {
     if (product.in_slabs())
       slabbed_.try_emplace(std::ssize(sums_), plan, std::ssize(sums_), slab_store);
+    if (product.detector)
+      joiners_.try_emplace(std::ssize(sums_), plan, product, tally_.events[product.name]);
     sums_.emplace_back(plan.tasks_per_block());
-    heap_limit_ += plan.layout.channels * product.sum_bytes();
+    heap_limit_ += product.sum_channels(plan.layout.channels) * product.sum_bytes();
   }
 }
 
@@ -55,7 +72,8 @@ void ResultOrder::succeed(ResultOrder& earlier, const Kept& kept) {
   first_own_ticket_ = next_ticket_ = earlier.next_ticket_;
   heap_bytes_ = earlier.heap_bytes_;
   scanned_ = earlier.scanned_;
-  tally_ = earlier.tally_;
+  const auto detecting = std::exchange(tally_, earlier.tally_).events;
+  tally_.events.insert(detecting.begin(), detecting.end());
   non_finite_before_segment_ = earlier.non_finite_before_segment_;
   std::ranges::fill(lent_until_, std::ranges::min(earlier.lent_until_));
   for (Count product = 0; product < std::ssize(sums_); ++product) {
@@ -64,11 +82,16 @@ void ResultOrder::succeed(ResultOrder& earlier, const Kept& kept) {
     for (Count task = 0; before && kept.contains(name) && task < plan_.tasks_per_block(); ++task) {
       sums_[product][task] = earlier.sum_of(*before, plan_.task_channels(task));
     }
+    if (!joiners_.contains(product)) continue;
+    joiners_.at(product) = before && kept.contains(name)
+                               ? std::move(earlier.joiners_.at(*before))
+                               : EventJoiner(plan_, plan_.products[product], tally_.events[name]);
   }
 }
 
 // Empty if that of any of the channels is.
 std::vector<double> ResultOrder::sum_of(Count product, Range channels) const {
+  if (plan_.products[product].crosses()) return sums_[product].front();
   const Count reals = plan_.products[product].sum_reals();
   std::vector<double> gathered;
   for (Count channel = channels.first; channel < channels.end(); ++channel) {
@@ -184,6 +207,7 @@ void ResultOrder::add_ending(const Ending& ending) {
                           samples_of(ending.segment, footprint, summed)});
       }
     }
+    if (joiners_.contains(product)) queued_.push_back({product, Events{}});
     if (end) queued_.push_back({product, *end, {done}});
   }
   steps_.push_back({.block = next_block_, .keep_position = ending.keep_position, .ending = done});
@@ -206,7 +230,8 @@ Parts ResultOrder::queue_finished_sum(const Segment& segment, Count product,
   for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
     parts.push_back(std::make_shared<Part>(Part{job, plan_.task_channels(task).count}));
   }
-  const Count bytes = plan_.layout.channels * plan_.products[product].sum_bytes();
+  const ProductPlan& plan = plan_.products[product];
+  const Count bytes = plan.sum_channels(plan_.layout.channels) * plan.sum_bytes();
   heap_bytes_ += bytes;
   queued_.push_back(
       {product, describe(segment, footprint, frames.first, 1, frames.count), parts, bytes});
@@ -269,6 +294,14 @@ Work ResultOrder::finishing_work(const Step& step, std::vector<double> sum) cons
 
 std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
   const auto awaited = [](const auto& part) { return part->state == Part::State::awaited; };
+  // Events that are queued with none in them stand for those that a break will end.
+  for (; !queued_.empty() && std::holds_alternative<Events>(queued_.front().delivery);
+       queued_.pop_front()) {
+    auto& [next_sample, events] = std::get<Events>(queued_.front().delivery);
+    next_sample = lent_until_[queued_.front().product];
+    if (events.empty()) events = find_events(queued_.front());
+    if (!events.empty()) break;
+  }
   if (queued_.empty() || std::ranges::any_of(queued_.front().parts, awaited)) return std::nullopt;
 
   const Ticket ticket = next_ticket_++;
@@ -288,6 +321,11 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
       tally_.failed_samples += results->samples;
       delivery = results->as_gap(GapCause::failed);
     }
+    if (std::vector<Event> events = find_events(queued); !events.empty()) {
+      const auto bytes = static_cast<Count>(events.size() * sizeof(Event));
+      heap_bytes_ += bytes;
+      queued_.push_front({queued.product, Events{0, std::move(events)}, {}, bytes});
+    }
   }
   if (auto* end = std::get_if<SegmentEnd>(&delivery)) {
     end->non_finite_samples = queued.parts.front()->non_finite_samples;
@@ -306,12 +344,31 @@ void ResultOrder::attach_payload(Results& results, const Queued& queued) const {
   const Count together = queued.parts.size() == 1 ? results.count : 1;
   for (Count result = 0; result < results.count; result += together) {
     for (const auto& part : queued.parts) {
-      const Count bytes = part->channels * product.result_bytes();
+      const Count bytes = product.result_channels(part->channels) * product.result_bytes();
       const std::byte* first =
           part->output.get() + JobLayout(product, part->job, part->channels).results;
       results.payload.emplace_back(first + result * bytes, together * bytes);
     }
   }
+}
+
+std::vector<Event> ResultOrder::find_events(const Queued& queued) {
+  if (!joiners_.contains(queued.product)) return {};
+  EventJoiner& joiner = joiners_.at(queued.product);
+  const ProductPlan& product = plan_.products[queued.product];
+  const auto* results = std::get_if<Results>(&queued.delivery);
+  std::vector<Event> events;
+  if (results != nullptr &&
+      std::ranges::count(queued.parts, Part::State::failed, &Part::state) == 0) {
+    for (Count result = 0; result < results->count; ++result) {
+      joiner.take(results->part({result, 1}, plan_.sample_rate),
+                  rows_of(product, queued.parts, result), events);
+    }
+  } else {
+    joiner.end_all(events);
+  }
+  tally_.events[product.name] = joiner.next_id();
+  return events;
 }
 
 void ResultOrder::hand_back(Ticket ticket) {

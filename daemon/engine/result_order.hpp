@@ -1,11 +1,12 @@
 // Turns a stream's blocks into work, and finished work, in whatever order it comes back, into
-// deliveries in the order of the samples. It owns the running sums.
+// deliveries in the order of the samples. It owns the running sums, and the events that go on.
 #pragma once
 
 #include <deque>
 #include <map>
 
 #include "daemon/engine/block_cutter.hpp"
+#include "daemon/engine/event_joiner.hpp"
 #include "daemon/engine/slab_rounds.hpp"
 #include "daemon/engine/tally.hpp"
 
@@ -82,11 +83,13 @@ class ResultOrder {
   void take_step(const Step& step, std::vector<Work>& finishing);
   Work finishing_work(const Step& step, std::vector<double> sum) const;
   void attach_payload(Results& results, const Queued& queued) const;
+  std::vector<Event> find_events(const Queued& queued);
 
   const StreamPlan& plan_;
   Ring& ring_;
   std::vector<std::vector<std::vector<double>>> sums_;  // By product, then task.
   std::map<Count, SlabRounds> slabbed_;                 // By product.
+  std::map<Count, EventJoiner> joiners_;                // So are these.
   std::deque<Step> steps_;
   std::deque<Queued> queued_;
   std::map<Ticket, Queued> lent_;

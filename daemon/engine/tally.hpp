@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <string>
 
 #include "pipeline/plan/basics.hpp"
 #include "pipeline/plan/clock.hpp"
@@ -29,6 +31,7 @@ struct Tally {
   Instant last_failure;
   Count non_finite_samples = 0;
   Latencies latencies;
+  std::map<std::string, Count> events;  // By product.
 };
 
 }  // namespace spectrad

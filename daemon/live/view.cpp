@@ -25,6 +25,7 @@ constexpr Count most_values_at_once = Count{1} << 20;
 constexpr Count most_values = Count{1}
                               << 24;  // Of all the pictures that are watched, and so of one.
 constexpr Count most_viewers = 16;
+constexpr std::size_t most_marks = 256;
 constexpr Count most_columns = 4096;
 constexpr Count most_image_side = 1024;
 constexpr Count overview_columns = 1024;
@@ -33,6 +34,13 @@ Range window(const HttpQuery& query, const std::string& first_key, const std::st
              Count size) {
   const Count first = std::min(query.number(first_key, 0), size - 1);
   return {first, std::clamp(query.number(end_key, size), first + 1, size) - first};
+}
+
+Json mark_of(const Event& event) {
+  return {{"id", event.id},
+          {"from", event.places.first},
+          {"to", event.places.end()},
+          {"level", event.level}};
 }
 
 }  // namespace
@@ -54,6 +62,9 @@ void View::switch_to(const Description& description, SampleIndex /*first_sample*
 }
 
 void View::deliver(const DeliveryPointer& delivery) {
+  // Events are followed while nobody looks too, since a carrier's onset may be long past.
+  if (std::holds_alternative<Events>(*delivery))
+    return asio::post(loop_, [this, delivery] { follow(std::get<Events>(*delivery)); });
   const Instant now = Clock::now();
   if (now > wanted_until_.load()) return;
   if (const auto* results = std::get_if<Results>(delivery.get())) {
@@ -93,6 +104,21 @@ void View::take(const Delivery& delivery) {
     }
     row.first_sample = last.first_sample;
     row.time = last.dating.time;
+  }
+}
+
+void View::follow(const Events& some) {
+  const std::scoped_lock lock(mutex_);
+  for (const Event& event : some.events) {
+    if (!event.has_ended) {
+      if (open_events_.size() < most_marks) open_events_[event.id] = event;
+      continue;
+    }
+    open_events_.erase(event.id);
+    for (auto& [number, viewer] : viewers_) {
+      if (event.channel == viewer.channel && viewer.growing.ended.size() < most_marks)
+        viewer.growing.ended.push_back(event);
+    }
   }
 }
 
@@ -137,6 +163,10 @@ std::string View::look(const HttpQuery& query) {
   if (is_new) shown->row = std::exchange(viewer.growing, {});
   Json head{{"edition", edition_}, {"offered", results_offered_.load()}, {"taken", results_taken_}};
   if (query.text("edition") != edition_) head["description"] = Json::parse(description_line_);
+  for (const Event& event : shown->row.ended) head["events"].push_back(mark_of(event));
+  for (const auto& [id, event] : open_events_) {
+    if (event.channel == viewer.channel) head["events"].push_back(mark_of(event));
+  }
   lock.unlock();
 
   const Row& row = shown->row;

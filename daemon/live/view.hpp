@@ -33,6 +33,7 @@ class View {
     bool follows_break = false;
     Picture peak;
     Picture latest;
+    std::vector<Event> ended;
   };
 
   // Only the thread that looks touches this, and needs no lock for it.
@@ -52,6 +53,7 @@ class View {
 
   void describe(const Description& description);
   void take(const Delivery& delivery);
+  void follow(const Events& some);
   Viewer& find_viewer(const HttpQuery& query);
 
   EventLoop& loop_;
@@ -66,6 +68,7 @@ class View {
   std::string edition_;
   std::map<Count, Viewer> viewers_;  // By a number that each has chosen.
   Count results_taken_ = 0;
+  std::map<Count, Event> open_events_;
 };
 
 }  // namespace spectrad

@@ -1,4 +1,3 @@
-find_package(Boost 1.74 REQUIRED CONFIG)
 pkg_check_modules(zmq REQUIRED IMPORTED_TARGET GLOBAL libzmq)
 spectrad_library(net
   SOURCES asio_library.cpp client.cpp dialer.cpp hello.cpp io_threads.cpp listener.cpp

@@ -19,12 +19,13 @@ std::shared_ptr<Packet> Packet::lending(const DeliveryPointer& delivery, bool ra
     packet->bytes += results->bytes();
     packet->instead = results->as_gap(GapCause::slow_reader);
   }
+  if (std::holds_alternative<Events>(*delivery)) packet->bytes += std::ssize(packet->line);
   return packet;
 }
 
 void Packet::detach() {
   const auto copy = std::make_shared<std::vector<std::byte>>();
-  copy->reserve(bytes - bookkeeping_bytes);
+  if (instead) copy->reserve(bytes - bookkeeping_bytes);
   for (const auto& piece : payload) copy->insert(copy->end(), piece.begin(), piece.end());
   payload = {*copy};
   payload_owner = copy;

@@ -41,7 +41,8 @@ bool is_of(const fs::path& path, const Description& description) {
   const std::string own = wire::line(description);
   const std::string_view names = std::string_view(own).substr(0, own.find(",\"dtype\""));
   std::string head(names.size(), '\0');
-  std::ifstream(notes_path(path)).read(head.data(), std::ssize(head));
+  std::ifstream(kind_of_output(path) == FileKind::events ? path : notes_path(path))
+      .read(head.data(), std::ssize(head));
   return head == names;
 }
 

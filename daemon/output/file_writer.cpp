@@ -16,9 +16,9 @@ constexpr auto drawing_interval = std::chrono::seconds(5);
 constexpr Count least_room = MiB;
 
 Range range_of(const Delivery& line) {
-  const auto* gap = std::get_if<Gap>(&line);
-  return gap != nullptr ? Range{gap->first_sample, gap->samples}
-                        : Range{std::get<SegmentEnd>(line).next_sample, 0};
+  if (const auto* gap = std::get_if<Gap>(&line)) return {gap->first_sample, gap->samples};
+  const auto* events = std::get_if<Events>(&line);
+  return {events != nullptr ? events->next_sample : std::get<SegmentEnd>(line).next_sample, 0};
 }
 
 }  // namespace
@@ -134,7 +134,7 @@ void FileWriter::switch_to(Description description) {
 }
 
 void FileWriter::note(const Delivery& line) {
-  next_sample_.reset();
+  if (!std::holds_alternative<Events>(line)) next_sample_.reset();
   Gap* last = unnoted_.empty() ? nullptr : std::get_if<Gap>(&unnoted_.back());
   const Gap* gap = std::get_if<Gap>(&line);
   if (last != nullptr && gap != nullptr && gap->cause == last->cause &&

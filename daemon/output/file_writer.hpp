@@ -49,7 +49,7 @@ class FileWriter {
   bool outdated_ = false;                   // The present file is to have no more rows.
   Count period_ = 0;                        // Of its first row.
   std::optional<SampleIndex> next_sample_;  // If its last row is in a segment that goes on.
-  std::deque<Delivery> unnoted_;            // Ends and gaps.
+  std::deque<Delivery> unnoted_;            // Ends, gaps and events.
   Count lacked_bytes_ = 0;
   Instant next_drawing_;
   OutputStatus status_;

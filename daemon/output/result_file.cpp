@@ -28,14 +28,15 @@ fs::path notes_path(const fs::path& path) {
 std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, FileKind kind,
                                                const Description& description) {
   if (fs::exists(fs::symlink_status(path))) return nullptr;
-  Descriptor notes(::open(notes_path(path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const fs::path beside = kind == FileKind::events ? path : notes_path(path);
+  Descriptor notes(::open(beside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (!notes && errno == EEXIST) return nullptr;
   if (!notes) throw_errno("create it");
   std::unique_ptr<ResultFile> file(
       new ResultFile(path, make_encoding(kind, description), std::move(notes)));
   file->note(wire::line(description), 0);
   file->keep_ = false;
-  file->replace_by_head();
+  if (file->encoding().has_rows()) file->replace_by_head();
   return file;
 }
 
@@ -48,13 +49,13 @@ ResultFile::~ResultFile() {
 
 void ResultFile::discard() {
   if (orphaned()) return;  // An orphan's name may be another file's by now.
-  if (data_) ::unlink(path_.c_str());
-  ::unlink(notes_path(path_).c_str());
+  if (data_ || !encoding_->has_rows()) ::unlink(path_.c_str());
+  if (encoding_->has_rows()) ::unlink(notes_path(path_).c_str());
 }
 
 bool ResultFile::orphaned() const {
   struct stat status {};
-  return ::fstat(data_.get(), &status) == 0 && status.st_nlink == 0;
+  return ::fstat(main_file().get(), &status) == 0 && status.st_nlink == 0;
 }
 
 void ResultFile::replace_by_head() {
@@ -108,7 +109,7 @@ void ResultFile::append(const Results& results) {
       write_at(data_, std::as_bytes(std::span(head)), 0);
     }
   } catch (const std::system_error&) {
-    cut_back(data_, bytes());
+    cut_back(main_file(), bytes());
     throw;
   }
   bytes_ = offset;
@@ -119,6 +120,10 @@ void ResultFile::append(const Results& results) {
 void ResultFile::append(const SegmentEnd& end) {
   note(wire::file_line(end, rows_, last_frames_), notes_bytes_);
   last_frames_ = 0;
+}
+
+void ResultFile::append(const Events& events) {
+  note(wire::line(events), notes_bytes_);
 }
 
 void ResultFile::append(const Gap& gap) {
@@ -134,13 +139,13 @@ void ResultFile::append(const Gap& gap) {
 }
 
 void ResultFile::try_room(Count more_bytes) const {
-  const int error = ::posix_fallocate(data_.get(), bytes(), more_bytes);
-  cut_back(data_, bytes());
+  const int error = ::posix_fallocate(main_file().get(), bytes(), more_bytes);
+  cut_back(main_file(), bytes());
   if (error != 0) throw std::system_error(error, std::generic_category());
 }
 
 void ResultFile::rename(const fs::path& path) {
-  fs::rename(notes_path(path_), notes_path(path));
+  if (data_) fs::rename(notes_path(path_), notes_path(path));
   fs::rename(path_, path);
   path_ = path;
 }

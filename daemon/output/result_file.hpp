@@ -1,4 +1,4 @@
-// A growing file of results, and the .jsonl beside it.
+// A growing file of results, and the .jsonl beside it. A file of events is such notes alone.
 //
 // Rows are written before a head counts them, so the file opens at any moment, and after a crash,
 // with every whole result.
@@ -27,7 +27,7 @@ class ResultFile {
   const std::filesystem::path& path() const { return path_; }
 
   Count rows() const { return rows_; }
-  Count bytes() const { return bytes_; }
+  Count bytes() const { return data_ ? bytes_ : notes_bytes_; }
   const Encoding& encoding() const { return *encoding_; }
   bool is_used() const { return keep_; }
 
@@ -37,6 +37,7 @@ class ResultFile {
   // These throw std::system_error, and then leave both files as they were.
   void append(const Results& results);
   void append(const SegmentEnd& end);
+  void append(const Events& events);
   void append(const Gap& gap);  // One that goes on from the last line's takes that line's place.
   void try_room(Count more_bytes) const;
   void redraw();  // If its encoding does so, and there are new rows.
@@ -49,6 +50,7 @@ class ResultFile {
  private:
   ResultFile(std::filesystem::path path, std::unique_ptr<Encoding> encoding, Descriptor notes);
 
+  const Descriptor& main_file() const { return data_ ? data_ : notes_; }
   void replace_by_head();
   void note(const std::string& line, Count offset);
 

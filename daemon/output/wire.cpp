@@ -20,7 +20,8 @@ Json number(double value) {
   return whole ? Json(static_cast<std::int64_t>(value)) : Json(value);
 }
 
-void add_dating(Json& message, const Results& results) {
+template <class Dated>
+void add_dating(Json& message, const Dated& results) {
   message["first_sample"] = results.first_sample;
   if (results.dating.time) message["time"] = results.dating.time->iso();
   message["clock"] = name_of(results.dating.clock);
@@ -50,6 +51,25 @@ Json to_message(const Gap& gap) {
           {"cause", name_of(gap.cause)}};
 }
 
+Json to_message(const Event& event) {
+  Json message{{"type", "event"},
+               {"state", event.has_ended ? "end" : "onset"},
+               {"id", event.id},
+               {"channel", event.channel}};
+  add_dating(message, event);
+  message["samples"] = event.samples;
+  message["duration"] = event.duration;
+  message["center_frequency"] = event.center_frequency;
+  message["bandwidth"] = event.high_frequency - event.low_frequency;
+  message["low_frequency"] = event.low_frequency;
+  message["high_frequency"] = event.high_frequency;
+  message["level"] = std::round(100 * event.level) / 100;
+  message["peak"] = event.peak;
+  if (event.cut_short) message["cut_short"] = true;
+  if (event.joined) message["joined"] = *event.joined;
+  return message;
+}
+
 }  // namespace
 
 std::string raw_form(const Description& description) {
@@ -66,6 +86,7 @@ std::string line(const Description& description, std::optional<SampleIndex> firs
   if (description.samples_per_result)
     message["samples_per_result"] = *description.samples_per_result;
   if (description.noise_bandwidth) message["noise_bandwidth"] = *description.noise_bandwidth;
+  if (description.has_events) message["events"] = true;
   if (!description.channel_names.empty()) message["channel_names"] = description.channel_names;
   for (const Axis& axis : description.axes) {
     message["axes"].push_back({{"name", axis.name},
@@ -79,7 +100,17 @@ std::string line(const Description& description, std::optional<SampleIndex> firs
 }
 
 std::string line(const Delivery& delivery) {
-  return finished(std::visit([](const auto& item) { return to_message(item); }, delivery));
+  return std::visit(Overloaded{[](const Events& some) {
+                                 std::string lines;
+                                 for (const Event& event : some.events) lines += line(event);
+                                 return lines;
+                               },
+                               [](const auto& item) { return finished(to_message(item)); }},
+                    delivery);
+}
+
+std::string line(const Event& event) {
+  return finished(to_message(event));
 }
 
 std::string segment_line(const Results& first, Count row) {

@@ -10,7 +10,8 @@ namespace spectrad::wire {
 
 // `first_sample` is where it has taken the place of another.
 std::string line(const Description& description, std::optional<SampleIndex> first_sample = {});
-std::string line(const Delivery& delivery);
+std::string line(const Delivery& delivery);  // Events have one each.
+std::string line(const Event& event);
 
 // All that a reader of bare payloads has to know to take them apart.
 std::string raw_form(const Description& description);

@@ -143,7 +143,12 @@ class ZeroMqOutput final : public Output {
 
   void publish(const Delivery& delivery) {
     const auto* results = std::get_if<Results>(&delivery);
-    if (results == nullptr) return target_.raw ? void() : send(wire::line(delivery), {});
+    if (results == nullptr && target_.raw) return;
+    if (const auto* some = std::get_if<Events>(&delivery)) {
+      for (const Event& event : some->events) send(wire::line(event), {});
+      return;
+    }
+    if (results == nullptr) return send(wire::line(delivery), {});
     const Count step = std::max<Count>(1, message_bytes / description_.result_bytes());
     for (Count first = 0; first < results->count; first += step) {
       const Results some =

@@ -18,7 +18,8 @@ std::string why_not_in_slabs(const StreamConfig& stream) {
       return "; a device holds every table whole, and a few planes across axis 0 and across axis 1";
     }
     if (stream.products[index].description.axes.size() > 1 && !stream.plan.products[index].recipe) {
-      return "; frames are cut into slabs only in chains without detrend, reshape or a reduction";
+      return "; frames are cut into slabs only in chains without detrend, reshape, zoom, cross or "
+             "a reduction";
     }
   }
   return "";

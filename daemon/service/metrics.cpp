@@ -119,6 +119,9 @@ void add(Families& all, const StreamHealth& stream) {
   all.count("samples_non_finite", "Samples that were NaN or infinite, and were read as 0.", labels,
             tally.non_finite_samples);
   all.count("results", "Results of all the stream's products.", labels, tally.results);
+  for (const auto& [product, events] : tally.events)
+    all.count("events", "Signals whose onset detect has told of.", with(labels, "product", product),
+              events);
   all.gauge("ring_fill_ratio", "The share of the ring that is in use.", labels, ring.fill);
   all.gauge("products_switched_off", "Products whose work keeps killing workers.", labels,
             stream.engine.switched_off.size());

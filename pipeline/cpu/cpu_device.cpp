@@ -9,8 +9,10 @@
 #include "pipeline/cpu/fftw.hpp"
 #include "pipeline/cpu/fused.hpp"
 #include "pipeline/cpu/host_kernel.hpp"
+#include "pipeline/cpu/marks.hpp"
 #include "pipeline/cpu/sweep.hpp"
 #include "pipeline/cpu/threaded_device.hpp"
+#include "pipeline/cpu/zoom.hpp"
 #include "pipeline/device/executor.hpp"
 #include "pipeline/device/slab_copies.hpp"
 #include "pipeline/plan/clock.hpp"
@@ -36,6 +38,13 @@ class CpuBackend final : public Backend {
   }
 
   void sweep(const SweepCall& call) override { sweep_on_cpu(call); }
+
+  void zoom(const ZoomCall& call) override { zoom_on_cpu(call); }
+  void mark(const MarkCall& call) override { mark_on_cpu(call); }
+
+  Count zoom_scratch_bytes(const Zoom& zoom, Precision precision) const override {
+    return zoom_scratch_on_cpu(zoom, precision);
+  }
 
   void fill(double* sums, Count count, double value) override { std::fill_n(sums, count, value); }
 

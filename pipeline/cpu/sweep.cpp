@@ -32,7 +32,6 @@ struct Stretch {
   Count count = 0;
   const std::byte* source = nullptr;
   Count source_step = 1;  // In samples.
-  Count channel = 0;
 };
 
 template <class Visit>
@@ -41,7 +40,7 @@ void for_each_stretch(const Sweep& sweep, const Source& source, Count frame, Cou
   const int last = sweep.rank - 1;
   const ViewAxis& line = sweep.axes[last];
   const Count elements = sweep.elements();
-  Stretch stretch{.source_step = line.stride * source.element_stride, .channel = channel};
+  Stretch stretch{.source_step = line.stride * source.element_stride};
   while (stretch.element < elements) {
     Count source_element = 0;
     for (int axis = 0; axis <= last; ++axis) {
@@ -236,14 +235,15 @@ void combine(const Operation& operation, const Real* __restrict table, Count ste
 }
 
 template <class Real>
-void apply(int index, const SweepCall& call, const Stretch& stretch, Tile<Real>& tile) {
+void apply(int index, const SweepCall& call, Count channel, const Stretch& stretch,
+           Tile<Real>& tile) {
   const Operation& operation = call.sweep.operations[index];
   const auto factor = static_cast<Real>(operation.factor);
   switch (operation.kind) {
     case Operation::Kind::multiply:
     case Operation::Kind::subtract: {
       const TableView& view = operation.table;
-      Count first = stretch.channel * view.channel_stride;
+      Count first = channel * view.channel_stride;
       for (int axis = 0; axis < call.sweep.rank; ++axis)
         first += stretch.place[axis] * view.strides[axis];
       const Real* table = reinterpret_cast<const Real*>(call.tables[index]);
@@ -345,6 +345,24 @@ SPECTRAD_VECTORISED void add_taps(const SweepCall& call, Loader<Real> load_tile,
   }
 }
 
+// `stretch` is that of channel 0.
+template <class Real>
+void load_pair(const Source& source, Loader<Real> load_tile, Pair pair, const Stretch& stretch,
+               Tile<Real>& tile) {
+  Tile<Real> other;
+  for (const auto& [channel, values] : {std::pair(pair.first, &tile), {pair.second, &other}}) {
+    Stretch own = stretch;
+    own.source += channel * source.channel_stride * source.format.bytes();
+    load_tile(source, own, {source.offset, source.offset}, source.gain_of(channel), *values);
+    make_complex(*values);
+  }
+  for (Count index = 0, reals = tile.reals(); index < reals; index += 2) {
+    pair.combine(tile.values[index], tile.values[index + 1], other.values[index],
+                 other.values[index + 1]);
+  }
+  if (pair.kind != Pair::Kind::product) make_real(tile);
+}
+
 template <class Real>
 SPECTRAD_VECTORISED void sweep_frame(const SweepCall& call, Loader<Real> load_tile, Offsets offsets,
                                      Count frame, Count channel) {
@@ -354,11 +372,13 @@ SPECTRAD_VECTORISED void sweep_frame(const SweepCall& call, Loader<Real> load_ti
       (frame / call.target.sum_frames * call.target.channels + channel) * sweep.reals();
   const Count width = sweep.complex_output ? 2 : 1;
   Tile<Real> tile;
-  for_each_stretch(sweep, source, frame, channel, source.format.bytes(),
+  for_each_stretch(sweep, source, frame, sweep.crosses ? 0 : channel, source.format.bytes(),
                    [&](const Stretch& stretch) {
-                     load_tile(source, stretch, offsets, source.gain_of(channel), tile);
+                     sweep.crosses
+                         ? load_pair(source, load_tile, call.pairs[channel], stretch, tile)
+                         : load_tile(source, stretch, offsets, source.gain_of(channel), tile);
                      for (int index = 0; index < sweep.operation_count; ++index)
-                       apply(index, call, stretch, tile);
+                       apply(index, call, channel, stretch, tile);
                      store(call, row_start + stretch.element * width, tile);
                    });
 }
@@ -387,6 +407,17 @@ void sweep_as(const SweepCall& call) {
 
 void sweep_on_cpu(const SweepCall& call) {
   return call.precision == Precision::single ? sweep_as<float>(call) : sweep_as<double>(call);
+}
+
+void unpack_on_cpu(Source source, Count channel, Range samples, Precision precision,
+                   std::byte* values) {
+  source.data += channel * source.channel_stride * source.format.bytes();
+  source.gain = source.gain_of(channel);
+  source.channel_gains = nullptr;
+  source.first = source.position(0, samples.first);
+  const Sweep whole{.axes = {{.size = samples.count, .stride = 1, .period = samples.count}},
+                    .complex_output = true};
+  sweep_on_cpu({whole, precision, 1, 1, source, {values}});
 }
 
 std::uint64_t count_non_finite_on_cpu(const Source& source, Count samples, Count channels) {

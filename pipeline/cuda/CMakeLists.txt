@@ -1,6 +1,6 @@
 spectrad_library(cuda
-  SOURCES check.cpp cuda_device.cpp cufft.cpp fused.cpp nvrtc.cpp nvrtc_kernel.cpp polyphase.cu
-          probe.cpp resident.cpp spin.cu sweep.cu
+  SOURCES check.cpp cuda_device.cpp cufft.cpp fused.cpp marks.cu nvrtc.cpp nvrtc_kernel.cpp
+          polyphase.cu probe.cpp resident.cpp spin.cu sweep.cu zoom.cu
   USES spectrad_device
   PRIVATE spectrad_link CUDA::cudart_static CUDA::cufft CUDA::nvrtc ${CMAKE_DL_LIBS})
 target_compile_options(spectrad_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--threads=0>)

@@ -33,6 +33,13 @@ class CudaBackend final : public Backend {
     (call.sweep.taps > 1 ? launch_polyphase : launch_sweep)(call, stream_.get());
   }
 
+  void zoom(const ZoomCall& call) override { launch_zoom(call, stream_.get()); }
+  void mark(const MarkCall& call) override { launch_marks(call, stream_.get()); }
+
+  Count zoom_scratch_bytes(const Zoom& /*zoom*/, Precision /*precision*/) const override {
+    return 0;
+  }
+
   void fill(double* sums, Count count, double value) override {
     launch_fill(sums, count, value, stream_.get());
   }

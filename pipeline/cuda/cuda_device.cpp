@@ -108,7 +108,8 @@ class CudaDevice final : public Device {
     const std::byte* source = memories_.at(task.stream).input(task);
     if (task.kind == Task::Kind::finish) {
       const ProductPlan& product = plan.products[task.jobs().front().product];
-      upload_bytes(slot.input.get(), source, task.channels.count * product.sum_bytes());
+      upload_bytes(slot.input.get(), source,
+                   product.sum_channels(task.channels.count) * product.sum_bytes());
       return {slot.input.get()};
     }
     if (!task.reads_samples()) {

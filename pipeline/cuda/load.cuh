@@ -1,4 +1,4 @@
-// Reads stored samples of any format in a kernel.
+// Reads stored samples of any format in a kernel, and weighs them for a filter.
 #pragma once
 
 #include <cstring>
@@ -74,6 +74,43 @@ __device__ __forceinline__ void read_stored(const Source& source, const Count (&
 #pragma unroll
     for (Value<Real>& value : values) {
       if (!is_finite(value)) value = {0, 0};
+    }
+  }
+}
+
+template <class Real, int count>
+__device__ __forceinline__ void read_calibrated(const Source& source, Count channel,
+                                                const Count (&indices)[count],
+                                                Value<Real> (&values)[count]) {
+  with_stored_type(source.format.scalar, [&](auto type) {
+    using Wide = Exact<decltype(type), Real>;
+    Value<Wide> stored[count];
+    read_stored<decltype(type)>(source, indices, stored);
+    const auto offset = static_cast<Wide>(source.offset);
+    const Wide imaginary_offset = source.format.complex ? offset : 0;
+    const auto gain = static_cast<Wide>(source.gain_of(channel));
+#pragma unroll
+    for (int step = 0; step < count; ++step) {
+      values[step] = {static_cast<Real>((stored[step].real - offset) * gain),
+                      static_cast<Real>((stored[step].imaginary - imaginary_offset) * gain)};
+    }
+  });
+}
+
+// Adds the values of the rows from `row` on to a strip of sums, of which each begins a row later.
+template <bool complex, class Real, int count, int strip, class Stride>
+__device__ __forceinline__ void add_taps(const Value<Real> (&values)[count], int row, int taps,
+                                         const Real* weights, Stride stride,
+                                         Value<Real> (&sums)[strip]) {
+#pragma unroll
+  for (int ahead = 1 - strip; ahead < count; ++ahead) {
+    const int tap = row + ahead;
+    const Real weight = tap >= 0 && tap < taps ? weights[tap * stride] : 0;
+#pragma unroll
+    for (int sum = 0; sum < strip; ++sum) {
+      if (sum + ahead < 0 || sum + ahead >= count) continue;
+      sums[sum].real += weight * values[sum + ahead].real;
+      if (complex) sums[sum].imaginary += weight * values[sum + ahead].imaginary;
     }
   }
 }

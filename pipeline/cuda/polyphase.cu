@@ -36,29 +36,8 @@ __global__ void __launch_bounds__(block_threads)
       indices[step] = source.index(start + min(row + step, rows - 1) * row_stride, channel);
     }
     Value<Real> values[chunk];
-    with_stored_type(source.format.scalar, [&](auto type) {
-      using Wide = Exact<decltype(type), Real>;
-      Value<Wide> stored[chunk];
-      read_stored<decltype(type)>(source, indices, stored);
-      const auto offset = static_cast<Wide>(source.offset);
-      const auto gain = static_cast<Wide>(source.gain_of(channel));
-#pragma unroll
-      for (int step = 0; step < chunk; ++step) {
-        values[step] = {static_cast<Real>((stored[step].real - offset) * gain),
-                        static_cast<Real>((stored[step].imaginary - offset) * gain)};
-      }
-    });
-#pragma unroll
-    for (int ahead = 1 - strip; ahead < chunk; ++ahead) {
-      const int tap = row + ahead;
-      const Real weight = tap >= 0 && tap < taps ? weights[tap * size] : 0;
-#pragma unroll
-      for (int frame = 0; frame < strip; ++frame) {
-        if (frame + ahead < 0 || frame + ahead >= chunk) continue;
-        sums[frame].real += weight * values[frame + ahead].real;
-        if (complex) sums[frame].imaginary += weight * values[frame + ahead].imaginary;
-      }
-    }
+    read_calibrated(source, channel, indices, values);
+    add_taps<complex>(values, row, taps, weights, size, sums);
   }
 #pragma unroll
   for (int frame = 0; frame < strip; ++frame) {

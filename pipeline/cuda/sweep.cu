@@ -72,6 +72,40 @@ __device__ __forceinline__ void load(const SweepCall& call, const unsigned (&fra
 }
 
 template <class Real>
+__device__ __forceinline__ void load_channel(const SweepCall& call, const unsigned (&frames)[lanes],
+                                             unsigned channel, const Place& place,
+                                             Value<Real> (&values)[lanes]) {
+  Count indices[lanes];
+#pragma unroll
+  for (int lane = 0; lane < lanes; ++lane) {
+    indices[lane] =
+        call.source.index(call.source.position(frames[lane], place.source_element), channel);
+  }
+  with_stored_type(call.source.format.scalar, [&](auto type) {
+    load<decltype(type)>(call, frames, channel, indices, values);
+  });
+}
+
+template <class Real>
+__device__ __forceinline__ void load_pair(const SweepCall& call, const unsigned (&frames)[lanes],
+                                          Pair pair, const Place& place,
+                                          Value<Real> (&values)[lanes]) {
+  Value<Real> others[lanes];
+#pragma unroll 1
+  for (int side = 0; side < 2; ++side) {
+#pragma unroll
+    for (int lane = 0; lane < lanes; ++lane)
+      values[lane] = side == 0 ? Value<Real>{} : others[lane];
+    load_channel(call, frames, side == 0 ? pair.first : pair.second, place, others);
+  }
+#pragma unroll
+  for (int lane = 0; lane < lanes; ++lane) {
+    pair.combine(values[lane].real, values[lane].imaginary, others[lane].real,
+                 others[lane].imaginary);
+  }
+}
+
+template <class Real>
 __device__ __forceinline__ Value<Real> look_up(const TableView& view, const std::byte* table,
                                                const Place& place, unsigned channel) {
   Count index = channel * view.channel_stride;
@@ -139,7 +173,7 @@ __device__ void fold_atomically(Reduction reduction, double* sum, double value) 
 }
 
 // Squares of powers would leave the range of single precision, so `moments` are kept in double.
-template <class Real, bool moments>
+template <class Real, bool moments, bool crosses>
 __global__ void __launch_bounds__(block_threads)
     sweep_kernel(const __grid_constant__ SweepCall call, const Strips strips) {
   const unsigned thread = blockIdx.x * block_threads + threadIdx.x;
@@ -162,17 +196,14 @@ __global__ void __launch_bounds__(block_threads)
 
   for (unsigned frame = first; frame < end; frame += lanes) {
     unsigned frames[lanes];
-    Count indices[lanes];
 #pragma unroll
-    for (int lane = 0; lane < lanes; ++lane) {
-      frames[lane] = min(frame + lane, end - 1);
-      indices[lane] =
-          call.source.index(call.source.position(frames[lane], place.source_element), channel);
-    }
+    for (int lane = 0; lane < lanes; ++lane) frames[lane] = min(frame + lane, end - 1);
     Value<Real> values[lanes];
-    with_stored_type(call.source.format.scalar, [&](auto type) {
-      load<decltype(type)>(call, frames, channel, indices, values);
-    });
+    if constexpr (crosses) {
+      load_pair(call, frames, call.pairs[channel], place, values);
+    } else {
+      load_channel(call, frames, channel, place, values);
+    }
     for (int index = 0; index < sweep.operation_count; ++index) {
       apply(sweep.operations[index], call.tables[index], place, channel, values);
     }
@@ -255,6 +286,13 @@ unsigned blocks_for(Count threads) {
   return static_cast<unsigned>(divide_up(threads, block_threads));
 }
 
+template <class Real>
+auto* kernel_for(const SweepCall& call) {
+  if (call.sweep.crosses) return sweep_kernel<Real, false, true>;
+  return call.target.reduction == Reduction::kurtosis ? sweep_kernel<Real, true, false>
+                                                      : sweep_kernel<Real, false, false>;
+}
+
 // Leaves the mean of each frame and channel in `call.totals`.
 void launch_means(const SweepCall& call, cudaStream_t stream) {
   const Count rows = call.frames * call.channels;
@@ -285,10 +323,8 @@ void launch_sweep(const SweepCall& call, cudaStream_t stream) {
   strips.threads =
       strips.frames / strips.group_frames * strips.per_group * strips.channels * strips.elements;
 
-  const bool single = call.precision == Precision::single;
-  const auto kernel = call.target.reduction == Reduction::kurtosis
-                          ? (single ? sweep_kernel<float, true> : sweep_kernel<double, true>)
-                          : (single ? sweep_kernel<float, false> : sweep_kernel<double, false>);
+  const auto kernel =
+      call.precision == Precision::single ? kernel_for<float>(call) : kernel_for<double>(call);
   kernel<<<blocks_for(strips.threads), block_threads, 0, stream>>>(call, strips);
   check(cudaGetLastError(), "start a sweep");
 }

@@ -3,12 +3,14 @@
 
 #include <cuda_runtime_api.h>
 
-#include "pipeline/device/sweep_call.hpp"
+#include "pipeline/device/band_calls.hpp"
 
 namespace spectrad {
 
 void launch_sweep(const SweepCall& call, cudaStream_t stream);
 void launch_polyphase(const SweepCall& call, cudaStream_t stream);
+void launch_zoom(const ZoomCall& call, cudaStream_t stream);
+void launch_marks(const MarkCall& call, cudaStream_t stream);
 void launch_fill(double* sums, Count count, double value, cudaStream_t stream);
 void launch_kurtosis(const double* sums, Count count, Count frames, double* pairs,
                      cudaStream_t stream);

@@ -32,16 +32,16 @@ void Backend::grow(Scratch& scratch, Count bytes) {
   scratch = {allocate(bytes), bytes};
 }
 
-Buffer Backend::upload_table(const std::vector<double>& values, Precision precision) {
-  Buffer buffer = allocate(std::ssize(values) * real_bytes(precision));
-  if (values.empty()) return buffer;
-  if (precision == Precision::single) {
-    const std::vector<float> narrowed(values.begin(), values.end());
-    copy_in(buffer.get(), std::as_bytes(std::span(narrowed)));
-  } else {
-    copy_in(buffer.get(), std::as_bytes(std::span(values)));
-  }
+Buffer Backend::upload(std::span<const std::byte> bytes) {
+  Buffer buffer = allocate(std::ssize(bytes));
+  if (!bytes.empty()) copy_in(buffer.get(), bytes);
   return buffer;
+}
+
+Buffer Backend::upload_table(const std::vector<double>& values, Precision precision) {
+  if (precision == Precision::dual) return upload(std::as_bytes(std::span(values)));
+  const std::vector<float> narrowed(values.begin(), values.end());
+  return upload(std::as_bytes(std::span(narrowed)));
 }
 
 }  // namespace spectrad

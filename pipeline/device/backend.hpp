@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/device/band_calls.hpp"
 #include "pipeline/device/fusion.hpp"
 #include "pipeline/device/kernel_call.hpp"
 #include "pipeline/device/kernel_source.hpp"
@@ -60,6 +61,7 @@ class Backend {
   // These throw Refusal past the cap, or when the device is full.
   Buffer allocate(Count bytes);
   void grow(Scratch& scratch, Count bytes);
+  Buffer upload(std::span<const std::byte> bytes);
   Buffer upload_table(const std::vector<double>& values, Precision precision);
 
   virtual std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
@@ -67,6 +69,9 @@ class Backend {
   virtual std::unique_ptr<Fused> fuse(const Fusion& fusion, Count most_at_once) = 0;  // Or null.
   virtual std::unique_ptr<Kernel> compile(const KernelSource& source) = 0;
   virtual void sweep(const SweepCall& call) = 0;
+  virtual Count zoom_scratch_bytes(const Zoom& zoom, Precision precision) const = 0;
+  virtual void zoom(const ZoomCall& call) = 0;
+  virtual void mark(const MarkCall& call) = 0;
   virtual void fill(double* sums, Count count, double value) = 0;
 
   // Turns each of `count` pairs of sums into its estimate and a 0. The two may be the same memory.

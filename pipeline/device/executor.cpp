@@ -66,6 +66,16 @@ Executor::LoadedProduct Executor::load(const StreamPlan& stream, const ProductPl
   loaded.per_result = load(product.per_result, product.precision, sums);
   for (const Round& round : product.rounds)
     loaded.rounds.push_back(load(round.program, product.precision, 1));
+  if (product.zoom) {
+    loaded.zoom_filter = backend_.upload_table(product.zoom->filter(), product.precision);
+    backend_.grow(zoomed_, batch.channels * product.zoomed_bytes(batch.frames));
+    backend_.grow(for_zoom_, backend_.zoom_scratch_bytes(*product.zoom, product.precision));
+  }
+  if (product.detector) {
+    loaded.watched = backend_.upload(std::as_bytes(std::span(product.detector->watched)));
+    if (product.result_frames != all_frames)
+      loaded.levels = product.detector->levels_for(product.result_frames);
+  }
   return loaded;
 }
 
@@ -78,6 +88,7 @@ Executor::LoadedProgram Executor::load(
     for (const Values& table : pass.tables) {
       loaded.tables.push_back(table ? backend_.upload_table(*table, precision) : nullptr);
     }
+    loaded.pairs = backend_.upload(std::as_bytes(std::span(pass.pairs)));
     if (const auto fusion = fusion_at ? fusion_at(passes.size() - 1) : std::nullopt) {
       loaded.fused = backend_.fuse(*fusion, rows);
       loaded.ends_program = loaded.fused && fusion->ends_program;
@@ -133,6 +144,11 @@ void Executor::run(const Task& task, const TaskInput& input, std::byte* output, 
           break;
         case Task::Kind::slab: run_slab(lane, stream, input, slab);
       }
+      if (plan.detector && job.results > 0) {
+        mark_results(lane, job,
+                     task.kind == Task::Kind::finish ? task.summed_frames : plan.result_frames,
+                     output + job.output_offset);
+      }
     }
   }
 }
@@ -144,7 +160,7 @@ Executor::Frames Executor::frames_of(const Lane& lane, const Job& job, const Loa
   samples.offset = stream.plan.offset;
   samples.channel_gains = reinterpret_cast<const double*>(stream.gains.get()) +
                           lane.task.channels.first + lane.channels.first;
-  return {samples, job.first_frame, hop};
+  return {samples, job.first_frame, hop, lane.channels.count};
 }
 
 void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const TaskInput& input,
@@ -163,8 +179,7 @@ void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const Task
 
 void Executor::run_frames(const Lane& lane, const Job& job, Frames frames, std::byte* output) {
   const ProductPlan& plan = *lane.product.plan;
-  const Count task_channels = lane.task.channels.count;
-  const JobLayout layout(plan, job, task_channels);
+  const JobLayout layout(plan, job, lane.task.channels.count);
   std::byte* results = output + layout.results + lane.channels.first * plan.result_bytes();
   if (!plan.reduces()) return store_frames(lane, frames, job.results, results);
 
@@ -178,17 +193,16 @@ void Executor::run_frames(const Lane& lane, const Job& job, Frames frames, std::
     const Range sums{frames.first / plan.result_frames, std::min(at_once, job.results - done)};
     sum_frames(lane, frames, sums.count, plan.result_frames, {sums_.get()});
     finish_sums(lane, sums_.get(), sums, plan.result_frames,
-                results + done * task_channels * plan.result_bytes());
+                results + done * lane.result_channels() * plan.result_bytes());
   }
   partial_sum(layout.tail, job.tail_frames);
 }
 
 void Executor::store_frames(const Lane& lane, Frames& frames, Count count, std::byte* results) {
-  const Count task_channels = lane.task.channels.count;
   for (Count done = 0; done < count; done += lane.product.batch.frames) {
     const Count batch = std::min(lane.product.batch.frames, count - done);
-    std::byte* target = results + done * task_channels * lane.product.plan->result_bytes();
-    run_passes(lane, lane.product.per_frame, frames, batch, {target, task_channels});
+    std::byte* target = results + done * lane.result_channels() * lane.product.plan->result_bytes();
+    run_per_frame(lane, frames, batch, {target, lane.result_channels()});
     frames.advance(batch);
   }
 }
@@ -197,14 +211,14 @@ void Executor::store_frames(const Lane& lane, Frames& frames, Count count, std::
 void Executor::sum_frames(const Lane& lane, Frames& frames, Count sums, Count sum_frames,
                           Target target) {
   const ProductPlan& plan = *lane.product.plan;
-  target.channels = lane.channels.count;
+  target.channels = plan.sum_channels(lane.channels.count);
   target.reduction = plan.reduction;
   backend_.fill(reinterpret_cast<double*>(target.data), sums * target.channels * plan.sum_reals(),
                 empty_sum(plan.reduction));
   for (Count left = sums * sum_frames; left > 0;) {
     const Count batch = std::min(lane.product.batch.frames, left);
     target.sum_frames = std::min(sum_frames, batch);
-    run_passes(lane, lane.product.per_frame, frames, batch, target);
+    run_per_frame(lane, frames, batch, target);
     frames.advance(batch);
     left -= batch;
   }
@@ -213,42 +227,74 @@ void Executor::sum_frames(const Lane& lane, Frames& frames, Count sums, Count su
 void Executor::finish_sums(const Lane& lane, const std::byte* sums, Range results, Count sum_frames,
                            std::byte* output) {
   const ProductPlan& plan = *lane.product.plan;
+  const Count channels = plan.sum_channels(lane.channels.count);
   if (plan.reduction == Reduction::kurtosis) {
     backend_.estimate_kurtosis(reinterpret_cast<const double*>(sums),
-                               results.count * lane.channels.count * plan.sum_reals() / 2,
-                               sum_frames, reinterpret_cast<double*>(sums_.get()));
+                               results.count * channels * plan.sum_reals() / 2, sum_frames,
+                               reinterpret_cast<double*>(sums_.get()));
     sums = sums_.get();
   }
   Source source =
-      dense_source(sums, Precision::dual, plan.sums_pairs(), plan.sum_reals(), lane.channels.count);
+      dense_source(sums, Precision::dual, plan.sums_pairs(), plan.sum_reals(), channels);
   source.gain = finishing_gain(plan.reduction, sum_frames);
   const Count hop = plan.result_frames == all_frames ? 0 : plan.result_frames * plan.footprint.hop;
-  run_passes(lane, lane.product.per_result, {source, results.first, hop}, results.count,
-             {output, lane.task.channels.count});
+  run_passes(lane, lane.product.per_result, {source, results.first, hop, channels}, results.count,
+             {output, lane.result_channels()});
+}
+
+void Executor::mark_results(const Lane& lane, const Job& job, Count frames, std::byte* output) {
+  const ProductPlan& plan = *lane.product.plan;
+  const JobLayout layout(plan, job, lane.task.channels.count);
+  backend_.mark({.stretches = plan.detector->stretches,
+                 .levels = frames == plan.result_frames ? lane.product.levels
+                                                        : plan.detector->levels_for(frames),
+                 .precision = plan.precision,
+                 .results = job.results,
+                 .channels = plan.result_channels(lane.channels.count),
+                 .all_channels = lane.result_channels(),
+                 .values = output + layout.results + lane.channels.first * plan.result_bytes(),
+                 .watched = reinterpret_cast<const std::uint32_t*>(lane.product.watched.get()),
+                 .marks = output + layout.marks + lane.channels.first * plan.mark_bytes()});
+}
+
+// Frames that overlap share their zoomed values, which are made once for the batch.
+void Executor::run_per_frame(const Lane& lane, Frames frames, Count count, const Target& target) {
+  const ProductPlan& plan = *lane.product.plan;
+  if (plan.zoom) {
+    const Count values = plan.zoom->values_in((count - 1) * frames.hop + plan.footprint.span);
+    backend_.zoom({*plan.zoom, plan.precision, frames.source,
+                   lane.origin + frames.first * frames.hop, values, frames.channels,
+                   lane.product.zoom_filter.get(), zoomed_.get(), for_zoom_.get()});
+    frames.source = dense_source(zoomed_.get(), plan.precision, true, 2 * values, 1);
+    frames.source.frame_stride = frames.hop / plan.zoom->decimate;
+  }
+  run_passes(lane, lane.product.per_frame, frames, count, target);
 }
 
 void Executor::run_passes(const Lane& lane, const LoadedProgram& program, const Frames& frames,
                           Count count, const Target& target) {
   const Precision precision = lane.product.plan->precision;
-  const Count channels = lane.channels.count;
+  Count channels = frames.channels;
   std::byte* free = frames_[0].get();
   std::byte* used = frames_[1].get();
   Source source = frames.source;
   for (const LoadedPass& pass : program) {
     const Pass& plan = *pass.plan;
+    if (plan.sweep.crosses) channels = std::ssize(plan.pairs);
     SweepCall call{plan.sweep,
                    precision,
                    count,
                    channels,
                    source,
                    &pass == &program.back() ? target : Target{free, channels},
-                   reinterpret_cast<double*>(totals_.get())};
+                   reinterpret_cast<double*>(totals_.get()),
+                   reinterpret_cast<const Pair*>(pass.pairs.get())};
     find_tables(lane, pass, call);
     pass.fused ? pass.fused->run(call) : backend_.sweep(call);
     if (pass.fft != nullptr) {
       pass.fft->run(count * channels * plan.transforms_per_frame(), free, used);
     } else if (pass.kernel != nullptr) {
-      KernelCall arguments = kernel_call(lane, plan.sweep, frames, count);
+      KernelCall arguments = kernel_call(lane, call, frames);
       arguments.input = free;
       arguments.output = used;
       pass.kernel->run(arguments);
@@ -274,11 +320,11 @@ void Executor::find_tables(const Lane& lane, const LoadedPass& pass, SweepCall& 
   }
 }
 
-KernelCall Executor::kernel_call(const Lane& lane, const Sweep& sweep, const Frames& frames,
-                                 Count count) {
+KernelCall Executor::kernel_call(const Lane& lane, const SweepCall& swept, const Frames& frames) {
   const Task& task = lane.task;
-  KernelCall call{.frames = count,
-                  .channels = lane.channels.count,
+  const Sweep& sweep = swept.sweep;
+  KernelCall call{.frames = swept.frames,
+                  .channels = swept.channels,
                   .elements = sweep.elements(),
                   .frame_elements = sweep.elements(),
                   .first_channel = task.channels.first + lane.channels.first,

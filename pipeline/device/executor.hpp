@@ -39,6 +39,7 @@ class Executor {
   struct LoadedPass {
     const Pass* plan;
     std::vector<Buffer> tables;
+    Buffer pairs;
     Fft* fft = nullptr;
     Kernel* kernel = nullptr;
     std::unique_ptr<Fused> fused;  // In place of the sweep and the transform,
@@ -52,6 +53,9 @@ class Executor {
     LoadedProgram per_frame;
     LoadedProgram per_result;
     std::vector<LoadedProgram> rounds;
+    Buffer zoom_filter;
+    Buffer watched;
+    Levels levels;  // For a result that has all its frames.
   };
 
   struct LoadedStream {
@@ -73,6 +77,8 @@ class Executor {
     Range channels;  // Counted from the task's first.
     const Task& task;
     SampleIndex origin;  // Of the job.
+
+    Count result_channels() const { return product.plan->result_channels(task.channels.count); }
   };
 
   // Frames to be read, and the number of the first in its segment. After a reduction, results.
@@ -80,6 +86,7 @@ class Executor {
     Source source;
     Count first = 0;
     Count hop = 0;
+    Count channels = 1;
 
     void advance(Count count) {
       source.first += count * source.frame_stride;
@@ -99,19 +106,22 @@ class Executor {
   void sum_frames(const Lane& lane, Frames& frames, Count sums, Count sum_frames, Target target);
   void finish_sums(const Lane& lane, const std::byte* sums, Range results, Count sum_frames,
                    std::byte* output);
+  void mark_results(const Lane& lane, const Job& job, Count frames, std::byte* output);
+  void run_per_frame(const Lane& lane, Frames frames, Count count, const Target& target);
   void run_passes(const Lane& lane, const LoadedProgram& program, const Frames& frames, Count count,
                   const Target& target);
   static Frames frames_of(const Lane& lane, const Job& job, const LoadedStream& stream,
                           const TaskInput& input);
   static void find_tables(const Lane& lane, const LoadedPass& pass, SweepCall& call);
-  static KernelCall kernel_call(const Lane& lane, const Sweep& sweep, const Frames& frames,
-                                Count count);
+  static KernelCall kernel_call(const Lane& lane, const SweepCall& swept, const Frames& frames);
 
   Backend& backend_;
   Count batch_bytes_;
   std::array<Scratch, 2> frames_;
   Scratch sums_;
   Scratch totals_;
+  Scratch zoomed_;
+  Scratch for_zoom_;
   std::vector<PlannedFft> ffts_;
   std::map<std::string, std::unique_ptr<Kernel>> kernels_;  // By their text.
   std::map<Count, LoadedStream> streams_;

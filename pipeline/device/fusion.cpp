@@ -6,7 +6,7 @@ namespace {
 bool reads_straight_through(const Sweep& sweep) {
   const ViewAxis& axis = sweep.axes[0];
   return sweep.rank == 1 && axis.start == 0 && axis.size == axis.period && axis.stride == 1 &&
-         !sweep.detrend;
+         !sweep.detrend && !sweep.crosses;
 }
 
 bool is_window(const Operation& operation) {
@@ -34,10 +34,10 @@ std::optional<Fusion> find_fusion(const StreamPlan& stream, const ProductPlan& p
   const Program& program = product.per_frame;
   const Pass& pass = program[index];
   const Sweep& sweep = pass.sweep;
-  const bool from_samples = index == 0;
-  const SampleFormat format = from_samples
-                                  ? stream.layout.format
-                                  : SampleFormat{Scalar::f32, program[index - 1].complex_output()};
+  const bool from_samples = index == 0 && !product.zoom;
+  const SampleFormat format =
+      from_samples ? stream.layout.format
+                   : SampleFormat{Scalar::f32, index == 0 || program[index - 1].complex_output()};
   // Wider numbers are centred and scaled in double.
   const bool fits_single = format.scalar_bytes() < 4 || format.scalar == Scalar::f32;
   if (!product.may_fuse || product.precision != Precision::single || !fits_single ||

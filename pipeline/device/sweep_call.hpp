@@ -57,7 +57,8 @@ struct SweepCall {
   Count channels = 0;
   Source source;
   Target target;
-  double* totals = nullptr;  // Scratch for `detrend`: two for each frame and channel.
+  double* totals = nullptr;     // Scratch for `detrend`: two for each frame and channel.
+  const Pair* pairs = nullptr;  // For each channel, if the sweep crosses.
   // For each operation, in the product's precision: the number for the first element and channel.
   const std::byte* tables[Sweep::most_operations] = {};  // NOLINT(modernize-avoid-c-arrays)
 };

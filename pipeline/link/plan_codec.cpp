@@ -18,16 +18,23 @@ auto members(T& value) {
     auto& [body, file, line, names, values, complex_output] = value;
     return std::tie(body, file, line, names, values, complex_output);
   } else if constexpr (std::is_same_v<Plain, Pass>) {
-    auto& [sweep, tables, transform, kernel] = value;
-    return std::tie(sweep, tables, transform, kernel);
+    auto& [sweep, tables, pairs, transform, kernel] = value;
+    return std::tie(sweep, tables, pairs, transform, kernel);
+  } else if constexpr (std::is_same_v<Plain, NoiseModel>) {
+    auto& [lag_frames, along_time, across_bins] = value;
+    return std::tie(lag_frames, along_time, across_bins);
+  } else if constexpr (std::is_same_v<Plain, Detector>) {
+    auto& [stretches, watched, scale, false_alarm, above, noise, model, least_samples, axis] =
+        value;
+    return std::tie(stretches, watched, scale, false_alarm, above, noise, model);
   } else if constexpr (std::is_same_v<Plain, Round>) {
     auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, berths] = value;
     return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes, berths);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
     auto& [name, footprint, precision, per_frame, reduction, frames, per_result, rounds, recipe,
-           may_fuse] = value;
+           may_fuse, zoom, detector] = value;
     return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result, rounds,
-                    may_fuse);
+                    may_fuse, zoom, detector);
   } else {
     auto& [name, layout, rate, offset, gains, products, ring_bytes, sizes] = value;
     return std::tie(name, layout, rate, offset, gains, products, ring_bytes, sizes);

@@ -67,13 +67,14 @@ void AxisState::transform(bool halved, double sample_rate) {
     made.taper_energy =
         static_cast<double>(std::inner_product(taper.begin(), taper.end(), taper.begin(), 0.0L));
   }
+  made.taper = std::move(taper);
   const double step = direction * rate_along(axis, sample_rate) / length;
   const Count below_zero = halved || from_carrier ? 0 : axis.size / 2;
   *this = {.axis = {axis.name == "frequency" ? "lag" : "frequency", reciprocal(axis.unit),
                     halved ? axis.size / 2 + 1 : axis.size,
                     carrier - step * static_cast<double>(below_zero), step,
                     (axis.size - below_zero) % axis.size},
-           .spectrum = made,
+           .spectrum = std::move(made),
            .full = !halved};
 }
 

@@ -16,6 +16,7 @@ struct Spectrum {
   double taper_sum = 0;
   double taper_energy = 0;
   bool from_carrier = false;
+  std::vector<double> taper;
 };
 
 struct AxisState {

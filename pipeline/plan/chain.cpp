@@ -8,7 +8,10 @@
 #include <utility>
 
 #include "pipeline/plan/axes.hpp"
+#include "pipeline/plan/cross.hpp"
 #include "pipeline/plan/program_builder.hpp"
+#include "pipeline/plan/scaling.hpp"
+#include "pipeline/plan/stage_order.hpp"
 #include "pipeline/plan/steps.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -26,13 +29,34 @@ class Planner {
  public:
   Planner(const Signal& signal, const Chain& chain)
       : signal_(signal),
+        chain_(chain),
         form_{chain.frame, signal.layout.format.complex},
         recipe_{form_},
         axes_(sample_axes(signal, chain.frame)),
         unit_(signal.unit),
         largest_(form_.elements()) {
-    product_.plan = {chain.name, {largest_, largest_ - chain.overlap}, chain.precision};
+    product_.plan = {chain.name, {largest_, largest_ - chain.overlap, largest_}, chain.precision};
     product_.plan.may_fuse = chain.may_fuse;
+    product_.description.channels = signal.layout.channels;
+    product_.description.channel_names = signal.channel_names;
+  }
+
+  void operator()(const stage::Zoom& asked) {
+    need_whole_frames();
+    const Zoom& zoom =
+        product_.plan.zoom.emplace(plan_zoom(signal_, asked.frequency, asked.decimate));
+    if (!stays_within(signal_, asked.frequency, asked.decimate))
+      product_.warnings.emplace_back(
+          "zoom reaches past the edge of the stream's band, and shows images there");
+    product_.plan.footprint.hop *= zoom.decimate;
+    product_.plan.footprint.points *= 2 * zoom.decimate;
+    cover(form_.elements());
+    Signal band = signal_;
+    band.sample_rate /= static_cast<double>(zoom.decimate);
+    band.center_frequency = asked.frequency;
+    axes_ = sample_axes(band, form_.shape);
+    axes_.front().axis.start = static_cast<double>(zoom.delay()) / signal_.sample_rate;
+    form_.complex = recipe_.input.complex = true;
   }
 
   void operator()(const stage::Window& window) {
@@ -53,8 +77,7 @@ class Planner {
       refuse(fmt::format("a filter of 4 to {} samples, which is taps times the frame",
                          limits::whole_frame_samples));
     }
-    product_.plan.footprint.span *= polyphase.taps;
-    product_.plan.footprint.taps = polyphase.taps;
+    cover(size * polyphase.taps);
     axes_.front().taper = make_prototype(polyphase.window, size, polyphase.taps);
     add(step::Polyphase{static_cast<int>(polyphase.taps), weigh(0, axes_.front().taper)});
   }
@@ -125,7 +148,7 @@ class Planner {
 
   void operator()(const stage::Table& table) {
     std::vector<Count> whole = form_.shape;
-    whole.insert(whole.begin(), signal_.layout.channels);
+    whole.insert(whole.begin(), product_.description.channels);
     const std::optional<step::Apply> apply = broadcast(table, whole);
     if (!apply) {
       refuse(fmt::format("a table that broadcasts to {}, with the channels first; its table is {}",
@@ -138,47 +161,58 @@ class Planner {
         std::ranges::any_of(*table.values, overflows)) {
       refuse("precision: double for a table with values as large as its");
     }
+    const bool was_complex = form_.complex;
     add(*apply);
-    if (form_.complex) quantity_ = Quantity::amplitude;
+    if (form_.complex && !was_complex) quantity_ = Quantity::amplitude;
   }
 
   void operator()(const stage::Kernel& kernel) {
     UserKernel code = kernel.code;
     using Output = stage::Kernel::Output;
     code.complex_output = kernel.output ? kernel.output == Output::complex : form_.complex;
+    const bool stays_complex = form_.complex && !kernel.output;
     add(step::Kernel{std::make_shared<const UserKernel>(std::move(code))});
     if (kernel.output == Output::power && quantity_ != Quantity::power)
       unit_ = bracketed(unit_) + "^2";
     if (kernel.output == Output::power) quantity_ = Quantity::power;
     if (kernel.output == Output::magnitude) quantity_ = Quantity::magnitude;
-    if (form_.complex) quantity_ = Quantity::amplitude;
+    if (form_.complex && !stays_complex) quantity_ = Quantity::amplitude;
     unit_ = kernel.unit.value_or(unit_);
     signed_ = false;
   }
 
   void operator()(const stage::Magnitude& /*unused*/) {
-    rectify(Operation::Kind::magnitude);
+    rectify(step::Apply{{.kind = Operation::Kind::magnitude}});
     if (quantity_ == Quantity::amplitude) quantity_ = Quantity::magnitude;
   }
 
   void operator()(const stage::Power& power) {
-    if (quantity_ == Quantity::power || quantity_ == Quantity::decibels) {
-      refuse("amplitudes, such as those from fft");
+    square(step::Apply{{.kind = Operation::Kind::power}}, power.scaling);
+  }
+
+  void operator()(const stage::Cross& cross) {
+    const std::vector<Pair> pairs = choose_pairs(cross, signal_.layout.channels);
+    product_.description.channels = std::ssize(pairs);
+    product_.description.channel_names = name_pairs(pairs, signal_);
+    crossed_channels_ = std::max(signal_.layout.channels, std::ssize(pairs));
+    need_whole_frames();
+    square(step::Cross{pairs}, cross.scaling);
+    signed_ = true;
+  }
+
+  void operator()(const stage::Detect& detect) {
+    if (axes_.size() > 1 || axes_.front().axis.name != "frequency")
+      refuse("a spectrum with one axis of frequencies");
+    Detector::Scale scale = Detector::Scale::decibels;
+    if (quantity_ != Quantity::decibels || signed_) {
+      need_levels();
+      scale = quantity_ == Quantity::power ? Detector::Scale::power : Detector::Scale::magnitude;
     }
-    if (power.scaling != stage::Power::Scaling::none && scalable_ && !has_spectrum()) {
-      refuse("a spectrum to scale: put fft before it, or write plain \"power\"");
-    }
-    if (power.scaling != stage::Power::Scaling::none && !scalable_) {
-      refuse(
-          "the windows and transforms before reshape to scale by: put it before reshape, or write "
-          "plain \"power\"");
-    }
-    rectify(Operation::Kind::power);
-    quantity_ = Quantity::power;
-    unit_ = bracketed(unit_) + "^2";
-    if (power.scaling != stage::Power::Scaling::none) {
-      scale_as_welch(power.scaling == stage::Power::Scaling::density);
-    }
+    product_.plan.detector = std::make_shared<const Detector>(
+        plan_detector(detect, {axes_.front(), scale, leaves_plain_noise(chain_.stages),
+                               chain_.frame.front() - chain_.overlap, product_.plan.result_frames,
+                               signal_.sample_rate, product_.plan.zoom.has_value()}));
+    product_.description.has_events = true;
   }
 
   void operator()(const stage::Reduce& reduce) {
@@ -240,11 +274,7 @@ class Planner {
   }
 
   void operator()(const stage::Decibels& decibels) {
-    if (signed_ || (quantity_ != Quantity::power && quantity_ != Quantity::magnitude)) {
-      refuse(
-          "powers or magnitudes: put power or magnitude before it, or say which is a kernel's "
-          "output");
-    }
+    need_levels();
     const double factor = quantity_ == Quantity::power ? 10 : 20;
     add(step::Apply{{.kind = Operation::Kind::decibels,
                      .factor = factor,
@@ -261,8 +291,6 @@ class Planner {
     description.product = plan.name;
     description.precision = plan.precision;
     description.complex = form_.complex;
-    description.channels = signal_.layout.channels;
-    description.channel_names = signal_.channel_names;
     for (const AxisState& state : axes_) description.axes.push_back(state.axis);
     description.unit = unit_;
     description.sample_rate = signal_.sample_rate;
@@ -295,12 +323,37 @@ class Planner {
     unit_ = "SK";
   }
 
+  // Sets the span, for a frame that is made of so many values.
+  void cover(Count values) {
+    const std::optional<Zoom>& zoom = product_.plan.zoom;
+    product_.plan.footprint.span = zoom ? zoom->samples_for(values) : values;
+    if (product_.plan.footprint.span <= limits::whole_frame_samples) return;
+    throw Refusal(
+        fmt::format("would read {} samples for a frame, and the limit is {}; decimate less, or "
+                    "give a smaller frame",
+                    product_.plan.footprint.span, limits::whole_frame_samples));
+  }
+
+  void need_levels() const {
+    if (signed_ || form_.complex ||
+        (quantity_ != Quantity::power && quantity_ != Quantity::magnitude)) {
+      refuse(
+          "powers or magnitudes: put power or magnitude before it, or say which is a kernel's "
+          "output");
+    }
+  }
+
   void need_whole_frames() {
     needs_whole_frames_ = true;
+    if (largest_ > limits::crossed_values / crossed_channels_ && crossed_channels_ > 1) {
+      throw Refusal(fmt::format(
+          "has {} values in each of {} channels or pairs, and with cross the limit is {} in all",
+          largest_, crossed_channels_, limits::crossed_values));
+    }
     if (largest_ <= limits::whole_frame_samples) return;
     throw Refusal(fmt::format(
         "has frames of {} values, and those past {} are cut into slabs, which rules out detrend, "
-        "reshape and reductions",
+        "reshape, zoom, cross and reductions",
         largest_, limits::whole_frame_samples));
   }
 
@@ -334,6 +387,7 @@ class Planner {
   [[noreturn]] void refuse(const std::string& needed) const {
     const char* values = form_.complex ? "complex values" : "real values";
     if (quantity_ == Quantity::power) values = signed_ ? "detrended powers" : "powers";
+    if (quantity_ == Quantity::power && signed_ && crossed_channels_ > 1) values = "cross-powers";
     if (quantity_ == Quantity::decibels) values = "decibels";
     throw Refusal(
         fmt::format("got {} of shape {}, and needs {}", values, format_shape(form_.shape), needed));
@@ -360,8 +414,8 @@ class Planner {
   }
 
   // The phase is gone afterwards, so a later transform sees an envelope around 0 Hz.
-  void rectify(Operation::Kind kind) {
-    add(step::Apply{{.kind = kind}});
+  void rectify(const Step& step) {
+    add(step);
     signed_ = false;
     for (AxisState& state : axes_) {
       state.carrier = 0;
@@ -370,29 +424,35 @@ class Planner {
     }
   }
 
+  void square(const Step& step, stage::Power::Scaling scaling) {
+    const bool scales = scaling != stage::Power::Scaling::none;
+    if (quantity_ == Quantity::power || quantity_ == Quantity::decibels) {
+      refuse("amplitudes, such as those from fft");
+    }
+    if (scales && scalable_ && !has_spectrum()) {
+      refuse("a spectrum to scale: put fft before it, or write plain \"power\"");
+    }
+    if (scales && !scalable_) {
+      refuse(
+          "the windows and transforms before reshape to scale by: put it before reshape, or write "
+          "plain \"power\"");
+    }
+    rectify(step);
+    quantity_ = Quantity::power;
+    unit_ = bracketed(unit_) + "^2";
+    if (scales) scale_as_welch(scaling == stage::Power::Scaling::density);
+  }
+
   void scale_as_welch(bool density) {
-    double factor = 1;
+    // A zoom keeps one side of a real signal's spectrum, which then stands for both.
+    const bool one_sided = product_.plan.zoom && !signal_.layout.format.complex;
+    const auto steps = welch_scaling(axes_, density, one_sided ? 2 : 1);
+    if (!steps) refuse("a window that is not zero throughout");
+    for (const step::Apply& step : *steps) add(step);
     for (const AxisState& state : axes_) {
-      if (!state.spectrum) continue;
-      const Spectrum& spectrum = *state.spectrum;
-      factor *= density ? std::abs(spectrum.source.step) / spectrum.taper_energy
-                        : 1 / (spectrum.taper_sum * spectrum.taper_sum);
-      if (density) unit_ += "/" + bracketed(state.axis.unit.empty() ? "Hz" : state.axis.unit);
+      if (density && state.spectrum)
+        unit_ += "/" + bracketed(state.axis.unit.empty() ? "Hz" : state.axis.unit);
     }
-    if (!std::isfinite(factor)) refuse("a window that is not zero throughout");
-    for (std::size_t index = 0; index < axes_.size(); ++index) {
-      const AxisState& state = axes_[index];
-      if (!state.half()) continue;
-      std::vector<double> weights(state.axis.size);
-      for (Count place = 0; place < state.axis.size; ++place) {
-        const Count bin = state.spectrum->first_bin + place;
-        const bool mirrored = bin != 0 && 2 * bin != state.spectrum->source.size;
-        weights[place] = mirrored ? 2 * factor : factor;
-      }
-      add(weigh(static_cast<int>(index), std::move(weights)));
-      factor = 1;
-    }
-    if (factor != 1) add(step::Apply{{.kind = Operation::Kind::scale, .factor = factor}});
   }
 
   Count frames_in(std::chrono::duration<double> duration) {
@@ -409,15 +469,17 @@ class Planner {
   }
 
   const Signal& signal_;
+  const Chain& chain_;
   Form form_;
   Recipe recipe_;
   std::vector<AxisState> axes_;
   Quantity quantity_ = Quantity::amplitude;
-  bool signed_ = false;   // A mean was taken off since the values were last made positive.
+  bool signed_ = false;   // They may have become negative since they were last made positive.
   bool scalable_ = true;  // No reshape has hidden a window or a transform.
   bool needs_whole_frames_ = false;
   std::string unit_;
-  Count largest_;  // The most values that a frame has had.
+  Count largest_;               // The most values that a frame has had.
+  Count crossed_channels_ = 1;  // The channels or the pairs, whichever are more.
   PlannedProduct product_;
 };
 
@@ -434,12 +496,7 @@ StreamPlan plan_stream(const std::string& name, const Signal& signal) {
 PlannedProduct plan_product(const std::string& stream, const Signal& signal, const Chain& chain) {
   Planner planner(signal, chain);
   for (std::size_t index = 0; index < chain.stages.size(); ++index) {
-    if (std::holds_alternative<stage::Polyphase>(chain.stages[index]) &&
-        (index > 0 || chain.stages.size() < 2 ||
-         !std::holds_alternative<stage::Fft>(chain.stages[1]))) {
-      throw StageRefusal(index,
-                         "has to come first, in the place of window, with fft right after it");
-    }
+    if (const auto why = why_misplaced(chain.stages, index)) throw StageRefusal(index, *why);
     try {
       std::visit(planner, chain.stages[index]);
     } catch (const Refusal& refusal) {

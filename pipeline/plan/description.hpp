@@ -36,6 +36,7 @@ struct Description {
   Count hop = 1;
   std::optional<Count> samples_per_result;  // None if a result takes a whole segment.
   std::optional<double> noise_bandwidth;
+  bool has_events = false;
 
   std::string name() const { return stream + "/" + product; }
   std::string dtype() const;         // As NumPy spells it.

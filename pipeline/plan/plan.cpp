@@ -14,9 +14,15 @@ std::vector<const Program*> ProductPlan::programs() const {
 bool ProductPlan::operator==(const ProductPlan& other) const {
   const auto work = [](const ProductPlan& plan) {
     return std::tie(plan.name, plan.footprint, plan.precision, plan.per_frame, plan.reduction,
-                    plan.result_frames, plan.per_result, plan.rounds, plan.may_fuse);
+                    plan.result_frames, plan.per_result, plan.rounds, plan.may_fuse, plan.zoom);
   };
-  return work(*this) == work(other);
+  return work(*this) == work(other) &&
+         (detector && other.detector ? *detector == *other.detector : detector == other.detector);
+}
+
+Count ProductPlan::zoomed_bytes(Count frames) const {
+  if (!zoom) return 0;
+  return zoom->values_in((frames - 1) * footprint.hop + footprint.span) * 2 * real_bytes(precision);
 }
 
 Count ProductPlan::result_bytes() const {

@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/plan/detector.hpp"
 #include "pipeline/plan/recipe.hpp"
 #include "pipeline/plan/reduction.hpp"
 #include "pipeline/plan/round.hpp"
 #include "pipeline/plan/sample_format.hpp"
+#include "pipeline/plan/zoom.hpp"
 
 namespace spectrad {
 
@@ -16,11 +18,9 @@ namespace spectrad {
 struct Footprint {
   Count span = 1;
   Count hop = 1;
-  Count taps = 1;  // A filter bank folds so many stretches of its span into a frame.
+  Count points = 1;  // The work in a frame, as the size of a transform that would take as long.
 
   Count origin = 0;  // Of frame 0. The daemon sets it for a product that begins within a segment.
-
-  Count points() const { return span / taps; }
 
   Count start_of(Count frame) const { return origin + frame * hop; }
   Count end_of(Count frame) const { return start_of(frame) + span; }
@@ -43,14 +43,23 @@ struct ProductPlan {
   std::shared_ptr<const Recipe> recipe;  // Of `per_frame`, if it could be. Workers do not get it.
 
   bool may_fuse = true;
+  std::optional<Zoom> zoom;  // What it makes is the input of `per_frame`.
+  std::shared_ptr<const Detector> detector;
 
   bool reduces() const { return reduction != Reduction::none; }
   bool sums_pairs() const {
     return reduction == Reduction::kurtosis || per_frame.back().complex_output();
   }
   bool in_slabs() const { return !rounds.empty(); }
+  bool crosses() const { return spectrad::crosses(per_frame) || spectrad::crosses(per_result); }
   std::vector<const Program*> programs() const;
   bool operator==(const ProductPlan& other) const;
+
+  // What becomes of a task's channels.
+  Count sum_channels(Count channels) const { return channels_after(per_frame, channels); }
+  Count result_channels(Count channels) const {
+    return channels_after(per_result, sum_channels(channels));
+  }
 
   // These are for one channel.
   Count sum_reals() const {
@@ -58,6 +67,8 @@ struct ProductPlan {
   }
   Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
   Count result_bytes() const;
+  Count mark_bytes() const { return detector ? detector->stretches.mark_bytes() : 0; }
+  Count zoomed_bytes(Count frames) const;
   Count working_bytes() const;  // The most that a frame, or a slab, takes between two passes.
 };
 

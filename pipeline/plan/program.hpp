@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/plan/limits.hpp"
+#include "pipeline/plan/pair.hpp"
 
 namespace spectrad {
 
@@ -77,6 +78,7 @@ struct Sweep {
   ViewAxis axes[limits::frame_axes];  // NOLINT(modernize-avoid-c-arrays)
   int taps = 1;  // With more, it adds up so many frames' worth, weighed by its only operation.
   bool detrend = false;
+  bool crosses = false;  // It begins by making each of its channels from a pair of the source's.
   int operation_count = 0;
   Operation operations[most_operations];  // NOLINT(modernize-avoid-c-arrays)
   bool complex_output = false;
@@ -118,6 +120,7 @@ struct UserKernel {
 struct Pass {
   Sweep sweep;
   std::vector<Values> tables;  // One for each operation; null where it takes none.
+  std::vector<Pair> pairs;     // If the sweep crosses.
   Transform transform;
   std::shared_ptr<const UserKernel> kernel;
 
@@ -140,5 +143,9 @@ using Program = std::vector<Pass>;
 
 // The most that a frame takes between two passes.
 Count working_reals(const Program& program);
+
+// One that crosses takes all the stream's channels at once.
+bool crosses(const Program& program);
+Count channels_after(const Program& program, Count channels);
 
 }  // namespace spectrad

@@ -14,7 +14,7 @@ class ProgramBuilder {
   }
 
   void operator()(const step::Detrend& /*unused*/) {
-    if (!pending_.empty()) next_sweep();
+    if (!pending_.empty() || !pairs_.empty()) next_sweep();
     detrend_ = true;
   }
 
@@ -34,6 +34,12 @@ class ProgramBuilder {
     close_sweep(natural_order()).kernel = kernel.code;
     form_.take(kernel);
     open_sweep(natural_order());
+  }
+
+  void operator()(const step::Cross& cross) {
+    if (!pending_.empty() || detrend_) next_sweep();
+    pairs_ = cross.pairs;
+    form_.take(cross);
   }
 
   void operator()(const step::Roll& roll) {
@@ -129,6 +135,7 @@ class ProgramBuilder {
   void open_sweep(const std::vector<int>& order) {
     lay_out(order);
     pending_.clear();
+    pairs_.clear();
     detrend_ = false;
   }
 
@@ -138,6 +145,8 @@ class ProgramBuilder {
     sweep.rank = static_cast<int>(order.size());
     for (int place = 0; place < sweep.rank; ++place) sweep.axes[place] = view_[order[place]];
     sweep.detrend = detrend_;
+    sweep.crosses = !pairs_.empty();
+    pass.pairs = pairs_;
     sweep.complex_output = form_.complex;
     for (const auto& [operation, values] : pending_) {
       TableView& table = (sweep.operations[sweep.operation_count++] = operation).table;
@@ -160,6 +169,7 @@ class ProgramBuilder {
   Program program_;
   std::vector<ViewAxis> view_;
   std::vector<step::Apply> pending_;
+  std::vector<Pair> pairs_;
   bool detrend_ = false;
 };
 

@@ -18,6 +18,8 @@ void Form::take(const Step& step) {
     complex = !gives_real && (complex || apply->operation.table.complex);
   } else if (const auto* kernel = std::get_if<step::Kernel>(&step)) {
     complex = kernel->code->complex_output;
+  } else if (const auto* cross = std::get_if<step::Cross>(&step)) {
+    complex = cross->pairs.front().kind == Pair::Kind::product;
   } else if (const auto* slice = std::get_if<step::Slice>(&step)) {
     shape[slice->axis] = slice->kept.count;
   } else if (const auto* reshape = std::get_if<step::Reshape>(&step)) {

@@ -25,6 +25,10 @@ struct Kernel {
   std::shared_ptr<const UserKernel> code;
 };
 
+struct Cross {
+  std::vector<Pair> pairs;
+};
+
 struct Roll {
   int axis;
   Count distance;
@@ -49,7 +53,7 @@ struct Transform {
 }  // namespace step
 
 using Step = std::variant<step::Detrend, step::Apply, step::Polyphase, step::Kernel, step::Roll,
-                          step::Slice, step::Reshape, step::Transform>;
+                          step::Slice, step::Reshape, step::Transform, step::Cross>;
 
 // What a frame is, between two steps.
 struct Form {

@@ -22,9 +22,11 @@ double load_per_sample(const StreamPlan& plan) {
   double points = 0;
   for (const ProductPlan& product : plan.products) {
     const auto hop = static_cast<double>(product.footprint.hop);
-    output += static_cast<double>(product.result_bytes()) / hop /
+    const double fan_out = static_cast<double>(product.result_channels(plan.layout.channels)) /
+                           static_cast<double>(plan.layout.channels);
+    output += fan_out * static_cast<double>(product.result_bytes() + product.mark_bytes()) / hop /
               static_cast<double>(product.result_frames);
-    points += static_cast<double>(product.footprint.points()) / hop;
+    points += std::max(1.0, fan_out) * static_cast<double>(product.footprint.points) / hop;
   }
   return std::max({static_cast<double>(plan.layout.format.bytes()), output, points / 2});
 }
@@ -57,7 +59,9 @@ TaskSizes sizes_for_whole_frames(const StreamPlan& plan, Count task_bytes, Count
 
   TaskSizes sizes{.block_samples = std::max<Count>(1, task_samples / layout.channels),
                   .channels = layout.channels};
-  if (layout.has_long_runs()) {
+  const bool has_large_granules =
+      layout.has_long_runs() && layout.granule_bytes() > std::min(task_bytes, ring_share) / 4;
+  if (layout.has_long_runs() && std::ranges::none_of(plan.products, &ProductPlan::crosses)) {
     for (const ProductPlan& product : plan.products) {
       const Count wanted = product.footprint.hop * std::min(product.result_frames, frames_per_sum);
       sizes.block_samples =
@@ -65,13 +69,14 @@ TaskSizes sizes_for_whole_frames(const StreamPlan& plan, Count task_bytes, Count
     }
     sizes.channels =
         std::clamp<Count>(task_samples / std::max(sizes.block_samples, span), 1, layout.channels);
-    sizes.gathered = sizes.channels < layout.channels ||
-                     layout.granule_bytes() > std::min(task_bytes, ring_share) / 4;
+    sizes.gathered = sizes.channels < layout.channels || has_large_granules;
     return sizes;
   }
+  sizes.gathered = has_large_granules;
   for (const ProductPlan& product : plan.products) {
     const Count hop = product.footprint.hop;
-    const Count for_sums = samples_per_sum * product.sum_bytes() / layout.format.bytes();
+    const Count for_sums = samples_per_sum * product.sum_channels(layout.channels) *
+                           product.sum_bytes() / layout.sample_bytes();
     const Count wanted =
         std::max(frames_per_batch * hop, hop * std::min(product.result_frames, for_sums / hop));
     const Count affordable = round_down(samples_in(most_bytes) / layout.channels, hop);
@@ -93,7 +98,8 @@ void make_room_for_blocks(const StreamPlan& plan, TaskSizes& sizes) {
   sizes.input_bytes =
       sizes.gathered ? samples * sizes.channels * plan.layout.format.bytes() : sizes.reach_bytes;
   for (const ProductPlan& product : plan.products) {
-    sizes.input_bytes = std::max(sizes.input_bytes, sizes.channels * product.sum_bytes());
+    sizes.input_bytes =
+        std::max(sizes.input_bytes, product.sum_channels(sizes.channels) * product.sum_bytes());
   }
   sizes.output_bytes = largest_output(plan, sizes);
 }
@@ -127,7 +133,7 @@ Count least_ring_bytes(const StreamPlan& plan) {
   const Count run = plan.layout.run;
   Count samples = run;
   for (const ProductPlan& product : plan.products) {
-    const auto [span, hop, taps, origin] = product.footprint;
+    const auto [span, hop, points, origin] = product.footprint;
     samples = std::max(samples, round_up(span + (hop % run == 0 ? 0 : run - 1), run));
   }
   return round_up(samples * plan.layout.sample_bytes(), ring_step);
@@ -178,8 +184,10 @@ Batch choose_batch(const StreamPlan& plan, const ProductPlan& product, Count bat
   if (product.in_slabs()) return {};
   // A row also has a mean of two doubles, which matters when frames are tiny.
   const Count rows = std::max<Count>(1, batch_bytes / std::max<Count>(product.working_bytes(), 16));
-  const Count channels = std::min(rows, plan.sizes.channels);
-  return {std::min(rows / channels, plan.block_frames(product)), channels};
+  const Count channels =
+      product.crosses() ? plan.sizes.channels : std::min(rows, plan.sizes.channels);
+  const Count widest = std::max(channels, product.result_channels(channels));
+  return {std::clamp<Count>(rows / widest, 1, plan.block_frames(product)), channels, widest};
 }
 
 }  // namespace spectrad

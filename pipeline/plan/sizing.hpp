@@ -48,10 +48,11 @@ void lay_out_store(StreamPlan& plan, Count spares);
 struct Batch {
   Count frames = 1;
   Count channels = 1;
+  Count widest = 1;  // The most channels that any pass has.
 
-  Count rows() const { return frames * channels; }
+  Count rows() const { return frames * widest; }
   Count sums(const ProductPlan& product) const {
-    return std::max<Count>(1, frames / product.result_frames) * channels;
+    return std::max<Count>(1, frames / product.result_frames) * widest;
   }
 };
 

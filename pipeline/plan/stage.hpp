@@ -66,6 +66,28 @@ struct Power {
   Scaling scaling = Scaling::none;
 };
 
+struct Zoom {
+  double frequency = 0;
+  Count decimate = 1;
+};
+
+struct Cross {
+  enum class Choice { listed, all, stokes };
+
+  Choice choice = Choice::listed;
+  std::vector<std::pair<Count, Count>> pairs;
+  Power::Scaling scaling = Power::Scaling::none;
+};
+
+struct Detect {
+  std::optional<double> false_alarm;
+  std::optional<double> above;      // In dB over the noise.
+  std::optional<double> noise;      // In the unit of the results.
+  std::optional<double> reference;  // In Hz.
+  std::vector<std::pair<double, double>> bands;
+  std::chrono::duration<double> min_duration{};
+};
+
 struct Reduce {
   Reduction reduction = Reduction::average;
   std::variant<Count, std::chrono::duration<double>> length = all_frames;
@@ -90,9 +112,9 @@ struct Decibels {
 
 }  // namespace stage
 
-using Stage =
-    std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude, stage::Power,
-                 stage::Reduce, stage::Shift, stage::Slice, stage::Decibels, stage::Ifft,
-                 stage::Reshape, stage::Table, stage::Kernel, stage::Polyphase>;
+using Stage = std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude,
+                           stage::Power, stage::Reduce, stage::Shift, stage::Slice, stage::Decibels,
+                           stage::Ifft, stage::Reshape, stage::Table, stage::Kernel,
+                           stage::Polyphase, stage::Zoom, stage::Cross, stage::Detect>;
 
 }  // namespace spectrad

@@ -21,10 +21,14 @@ Job split_frames(const ProductPlan& product, Range frames) {
   return job;
 }
 
-JobLayout::JobLayout(const ProductPlan& product, const Job& job, Count channels)
-    : results(job.head_frames > 0 ? padded(channels * product.sum_bytes()) : 0),
-      tail(results + padded(job.results * channels * product.result_bytes())),
-      bytes(tail + (job.tail_frames > 0 ? padded(channels * product.sum_bytes()) : 0)) {}
+JobLayout::JobLayout(const ProductPlan& product, const Job& job, Count channels) {
+  const Count sum = padded(product.sum_channels(channels) * product.sum_bytes());
+  const Count rows = job.results * product.result_channels(channels);
+  results = job.head_frames > 0 ? sum : 0;
+  marks = results + padded(rows * product.result_bytes());
+  tail = marks + padded(rows * product.mark_bytes());
+  bytes = tail + (job.tail_frames > 0 ? sum : 0);
+}
 
 void Task::add(Job job, const ProductPlan& product) {
   job.output_offset = std::max<Count>(output.count, sizeof(OutputHeader));
@@ -40,7 +44,8 @@ Count Task::cost(const StreamPlan& plan) const {
     const Count frames = kind == Kind::finish ? 1
                                               : job.head_frames + job.tail_frames +
                                                     job.results * product.result_frames;
-    points += frames * product.footprint.points() * channels.count;
+    points += frames * product.footprint.points *
+              std::max(channels.count, product.result_channels(channels.count));
   }
   return points;
 }

@@ -31,9 +31,10 @@ struct JobLayout {
   JobLayout(const ProductPlan& product, const Job& job, Count channels);
 
   Count head = 0;
-  Count results;
-  Count tail;
-  Count bytes;
+  Count results = 0;
+  Count marks = 0;
+  Count tail = 0;
+  Count bytes = 0;
 };
 
 // A task's output begins with this, and its jobs follow.

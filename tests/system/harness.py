@@ -93,6 +93,7 @@ def example(name):
 class Segment:
     data: list = field(default_factory=list)
     gaps: list = field(default_factory=list)
+    events: list = field(default_factory=list)
     end: dict | None = None
 
     @property
@@ -132,7 +133,8 @@ class Reader:
     def segment(self):
         segment = Segment()
         while (message := self.next())["type"] != "end":
-            {"data": segment.data, "gap": segment.gaps}.get(message["type"], []).append(message)
+            lists = {"data": segment.data, "gap": segment.gaps, "event": segment.events}
+            lists.get(message["type"], []).append(message)
         segment.end = message
         return segment
 

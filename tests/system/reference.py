@@ -1,6 +1,7 @@
 """What the results should be, by NumPy and SciPy in double precision."""
 
 import re
+from fractions import Fraction
 
 import numpy as np
 import scipy.signal
@@ -76,3 +77,13 @@ def welch(values, frame, overlap, average, **options):
     return np.stack(
         [scipy.signal.welch(x, nperseg=frame, noverlap=overlap, **options)[1] for x in stretches]
     )
+
+
+def zoom(values, offset, rate, decimate, first_sample=0):
+    """[channels, samples], mixed by a phase that is exact, filtered and decimated."""
+    step = Fraction(offset) / Fraction(rate)
+    indices = first_sample + np.arange(values.shape[-1], dtype=object)
+    turns = (indices * step.numerator % step.denominator / step.denominator).astype(float)
+    taps = scipy.signal.firwin(56 * decimate - 1, 0.9 / decimate, window=("kaiser", 8.6))
+    mixed = (values * np.exp(-2j * np.pi * turns))[:, 1:]
+    return scipy.signal.fftconvolve(mixed, taps[None], "valid", axes=-1)[:, ::decimate]

@@ -6,7 +6,7 @@ Every case is a stream of one daemon, with a ring so small that it is lapped and
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pytest
@@ -22,6 +22,7 @@ from reference import (
     reduce,
     welch,
     window_stage,
+    zoom,
 )
 
 RATE = 48000.0
@@ -36,6 +37,8 @@ class Case:
     samples: int = 20000
     input: dict = field(default_factory=dict)
     make: Callable = noise
+    decimate: int = 0
+    taps: int = 1
 
 
 def psd(frame=256, overlap=0, average=7, window="hann", scaling="density", detrend=False, **more):
@@ -227,6 +230,108 @@ CASES |= {
     )
     for scale in (1e-15, 1e15)
 }
+
+
+def zoomed(case, decimate, offset=7001.0, **keys):
+    sign = -1 if keys.get("sideband") == "lower" else 1
+    return replace(
+        case,
+        stages=[{"zoom": {"frequency": 1e6 + offset, "decimate": decimate}}, *case.stages],
+        expected=lambda x: case.expected(zoom(x, sign * offset, RATE, decimate)),
+        input={"center_frequency": 1e6, **keys},
+        decimate=decimate,
+    )
+
+
+def csd(x, pairs, frame=256, overlap=100):
+    options = {"fs": RATE, "nperseg": frame, "noverlap": overlap, "detrend": False}
+    options["return_onesided"] = np.isrealobj(x)
+    return np.stack([scipy.signal.csd(x[a], x[b], **options)[1] for a, b in pairs])[None]
+
+
+def products(x, pairs):
+    return np.stack([x[:, a].conj() * x[:, b] for a, b in pairs], 1)
+
+
+def stokes(x):
+    xx, yy, xy = products(x, [(0, 0), (1, 1), (0, 1)]).swapaxes(0, 1)
+    return np.stack([xx + yy, xx - yy, 2 * xy.real, 2 * xy.imag], 1).real
+
+
+def bank(x, size=32, taps=4):
+    weights = np.hanning(size * taps) * np.sinc((np.arange(size * taps) + 0.5) / size - taps / 2)
+    frames = frames_of(x, size * taps, size * (taps - 1)) * weights / np.linalg.norm(weights)
+    return fft(frames.reshape(*frames.shape[:2], taps, size).sum(2))
+
+
+CASES |= {
+    f"zoom-by-{decimate}": zoomed(chain([], lambda x: x, 20, 7, samples=60000), decimate)
+    for decimate in (1, 2, 7, 48, 100)
+}
+CASES |= {
+    "zoom-by-1000": zoomed(chain([], lambda x: x, 9, samples=200000), 1000, buffer="1MiB"),
+    "zoom-downwards": zoomed(chain(["fft"], fft, 64), 5, -9000.5, format="cu8"),
+    "zoom-lower-sideband": zoomed(chain(["fft"], fft, 64), 5, sideband="lower"),
+    "zoom-real": zoomed(chain([], lambda x: x, 64), 6, format="ru16_be", channels=3),
+    "zoom-planar": zoomed(
+        psd(128, 64, 5, scaling="spectrum"), 4, format="ci8", channels=5, planar=2500
+    ),
+    "zoom-image": zoomed(chain(["fft"], np.fft.fft2, [6, 10]), 3),
+    "zoom-bank": zoomed(Case([{"polyphase": 4}, "fft"], bank, 32, taps=4), 9),
+    "zoom-stokes": zoomed(
+        chain(["fft", {"cross": "stokes"}], lambda x: stokes(fft(x))), 3, channels=2
+    ),
+}
+PAIRS, TWO = [[0, 1], [2, 0], [1, 1], [1, 2], [0, 1]], {"channels": 2}
+CASES |= {
+    f"csd-{name}-{planar}": Case(
+        [
+            {"window": "hann"},
+            "fft",
+            {"cross": {"pairs": PAIRS, "scaling": "density"}},
+            {"average": "all"},
+        ],
+        lambda x: csd(x, PAIRS),
+        overlap=100,
+        samples=60000,
+        input={"format": name, "channels": 3, "planar": planar, "buffer": "256KiB"},
+    )
+    for name in ("ci16_le", "rf32_le")
+    for planar in (1, 3000)
+}
+CASES |= {
+    "cross-all": chain(
+        ["fft", {"cross": "all"}, {"average": 5}, "shift"],
+        lambda x: shift(reduce(products(fft(x), np.transpose(np.triu_indices(9))), np.mean, 5), -1),
+        64,
+        input={"channels": 9},
+    ),
+    "cross-fewer": chain(
+        ["fft", {"cross": [4, 1]}, {"average": 3}, "ifft"],
+        lambda x: np.fft.ifft(reduce(products(fft(x), [(4, 1)]), np.mean, 3)),
+        input={"channels": 6},
+    ),
+    "cross-after-average": chain(
+        ["fft", {"average": 7}, {"cross": "stokes"}, {"kernel": "x * 2"}],
+        lambda x: 2 * stokes(reduce(fft(x), np.mean, 7)),
+        input=TWO,
+    ),
+    "cross-then-db": chain(
+        ["fft", {"cross": [0, 1]}, {"average": 40}, "magnitude", "db"],
+        lambda x: 10 * np.log10(np.abs(reduce(products(fft(x), [(0, 1)]), np.mean, 40))),
+        input=TWO,
+    ),
+    "stokes": chain(
+        [{"window": "hann"}, "fft", {"cross": "stokes"}, {"max": 9}, {"slice": [[9, 99]]}],
+        lambda x: reduce(stokes(fft(x * hann(256))), np.max, 9)[..., 9:99],
+        input=TWO,
+    ),
+    "stokes-of-samples": chain(
+        [{"cross": "stokes"}, "detrend", "fft"],
+        lambda x: np.fft.rfft(centred(stokes(x * np.array([[2], [3]])))),
+        input=TWO | {"format": "cu8", "scale": [2, 3]},
+    ),
+}
 WAYS = {"single": {}, "cufft": {"engine": "cufft"}, "double": {"precision": "double"}}
 
 
@@ -264,7 +369,8 @@ def test_agrees_with_scipy(daemon, name):
         send(daemon.input(name), data, cuts)
 
     span = int(np.prod(case.frame))
-    hop = span - case.overlap
+    hop = (span - case.overlap) * (case.decimate or 1)
+    span = (span * case.taps + 55) * case.decimate or span
     for keys, pending in zip(WAYS.values(), segments, strict=True):
         segment = pending.result()
         assert_close(segment.results, case.expected(values), keys.get("precision", "single"))

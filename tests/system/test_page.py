@@ -223,3 +223,18 @@ def test_another_site_cannot_read_the_data(serve, browser):
     assert "does not know itself by this name" in browser.run(read, "/page/state")
     browser.open(daemon.http)
     assert "streams" in browser.run(read, "/page/state")
+
+
+def test_an_event_is_marked_for_a_viewer_who_comes_after_its_onset(serve, browser):
+    daemon = serve(stream(unread([*SPECTRUM, "detect"], 1024), **RADIO))
+    with connect(daemon.input()) as sender:
+        sender.sendall(np.tile(carrier(256, size=1024), 2).tobytes())
+        wait_for(lambda: b'product="p"} 1\n' in daemon.get("/metrics")[1])
+        browser.open(daemon.http)
+        browser.shows("facts", "values")
+        sender.sendall(carrier(256, size=1024).tobytes())
+        browser.shows("peak", "MHz")
+        row = pixels(browser, 29 + round(0.42 * browser.run("return plot.height")))
+    marked = np.flatnonzero((row[:, :3] == [0x4A, 0xDE, 0x80]).all(1))
+    assert marked / len(row) == pytest.approx([0.75, 0.75], abs=0.005)
+    assert not browser.errors()

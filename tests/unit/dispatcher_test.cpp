@@ -47,6 +47,8 @@ struct Auditor {
   SampleIndex covered = next;
   bool was_short = false;  // Only an end or a change may follow.
 
+  void operator()(const Events& /*events*/) const { ADD_FAILURE() << "no product detects"; }
+
   void operator()(const Gap& gap) {
     EXPECT_EQ(gap.first_sample, next);
     covered = next = gap.end();

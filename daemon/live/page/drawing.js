@@ -8,6 +8,7 @@ export const ink = {
   hold: "#f5a742",
   cursor: "#ffffffa0",
   break: "#fb7185",
+  event: "#4ade80",
 };
 
 export function label(context, text, x, y, align) {

@@ -2,6 +2,7 @@
 import { fill, ink, label, labelAcross, level, sharesIn, upright, within } from "./drawing.js";
 import { clamp, si } from "./format.js";
 import { colourBar } from "./levels.js";
+import { markSpectrum, markWaterfall } from "./marks.js";
 import { Waterfall } from "./waterfall.js";
 import { edgeOf, indexAt, Window } from "./window.js";
 
@@ -26,7 +27,7 @@ export class SpectrumPlot {
     return { from: Math.floor(from), to: Math.ceil(to), width: Math.round(this.box.width * scale) };
   }
 
-  take({ parts, greatest, time, first_sample, follows_break }) {
+  take({ parts, greatest, time, first_sample, follows_break, events = [] }) {
     this.greatest = greatest;
     this.parts = { ...this.parts, ...parts };
     if (!parts.peak) return;
@@ -38,6 +39,7 @@ export class SpectrumPlot {
       label,
       when,
       followsBreak: follows_break,
+      events,
     });
   }
 
@@ -61,6 +63,8 @@ export class SpectrumPlot {
     }
     label(context, levels.unit, box.x + 6, box.y + 12, "left");
     this.#waterfall.draw(context, this.fall, this.across, levels, scale);
+    markSpectrum(context, box, this.across, this.#waterfall.rows);
+    markWaterfall(context, this.fall, this.across, this.#waterfall.rows);
     if (!this.#isInside(cursor)) return;
     for (const each of [box, this.fall])
       upright(context, each, sharesIn(box, cursor).x, ink.cursor);

@@ -21,6 +21,7 @@ class Encoding {
   virtual void encode(const Results& results, Count first_row, const Write& write) = 0;
 
   virtual Count most_row_bytes() const = 0;
+  virtual bool has_rows() const { return true; }
   virtual bool spans_segments() const { return true; }
 
   // The head is the whole file, and too costly to make for every row.

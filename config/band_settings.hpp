@@ -1,0 +1,15 @@
+// Reads the stages that speak of frequencies and channels: `zoom`, `cross` and `detect`.
+#pragma once
+
+#include "config/setting.hpp"
+#include "pipeline/plan/stage.hpp"
+
+namespace spectrad {
+
+stage::Power::Scaling read_scaling(const Keys& options);
+
+Stage read_zoom(const Keys& options);
+Stage read_cross(const Keys& options);
+Stage read_detect(const Keys& options);
+
+}  // namespace spectrad

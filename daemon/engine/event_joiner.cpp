@@ -1,0 +1,208 @@
+#include "daemon/engine/event_joiner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace spectrad {
+namespace {
+
+// An event's band leaves out this share of its power on either side, as the ITU's occupied
+// bandwidth does. The splatter at a burst's edges would otherwise set it.
+constexpr double outside_share = 0.005;
+
+// Sums of these stay finite.
+constexpr double least_power = 1e-290;
+constexpr double most_power = 1e290;
+
+}  // namespace
+
+std::span<double> EventJoiner::Signal::powers_at(Range places) {
+  if (powers.empty()) first_place = places.first;
+  if (places.first < first_place) {
+    powers.insert(powers.begin(), first_place - places.first, 0);
+    first_place = places.first;
+  }
+  powers.resize(std::max(std::ssize(powers), places.end() - first_place));
+  return std::span(powers).subspan(places.first - first_place, places.count);
+}
+
+EventJoiner::Signal* EventJoiner::Signal::whole() {
+  Signal* signal = this;
+  while (signal->joined != nullptr) signal = signal->joined;
+  if (joined != nullptr) joined = signal;
+  return signal;
+}
+
+EventJoiner::EventJoiner(const StreamPlan& stream, const ProductPlan& product, Count first_id)
+    : detector_(product.detector),
+      precision_(product.precision),
+      footprint_(product.footprint),
+      sample_rate_(stream.sample_rate),
+      channels_(product.result_channels(stream.layout.channels)),
+      next_id_(first_id) {}
+
+void EventJoiner::take(const Results& result, std::span<const Row> rows,
+                       std::vector<Event>& events) {
+  ++result_;
+  for (Count index = 0; index < std::ssize(rows); ++index) {
+    Channel& channel = channels_[index];
+    std::vector<Run> runs = find_runs(rows[index].marks);
+    attach(channel, runs, result);
+    for (const Run& run : runs) measure(run, rows[index]);
+    std::shift_right(channel.recent.begin(), channel.recent.end(), 1);
+    channel.recent.front() = std::move(runs);
+    for (std::vector<Run>& kept : channel.recent) {
+      for (Run& run : kept) run.signal = run.signal->whole();
+    }
+    tell(index, false, events);
+  }
+}
+
+void EventJoiner::end_all(std::vector<Event>& events) {
+  for (Count index = 0; index < std::ssize(channels_); ++index) {
+    channels_[index].recent = {};
+    tell(index, true, events);
+  }
+}
+
+std::vector<EventJoiner::Run> EventJoiner::find_runs(const std::byte* marks) const {
+  const Stretches& stretches = detector_->stretches;
+  const auto* hits = reinterpret_cast<const std::uint32_t*>(marks + stretches.hits_offset());
+  std::vector<Run> runs;
+  for (Count word = 0; word < stretches.words(); ++word) {
+    for (std::uint32_t bits = hits[word]; bits != 0; bits &= bits - 1) {
+      const Count place = word * Stretches::word_bits + std::countr_zero(bits);
+      if (runs.empty() || place - runs.back().places.end() > most_quiet_bins)
+        runs.push_back({{place}});
+      runs.back().places.count = place + 1 - runs.back().places.first;
+    }
+  }
+  return runs;
+}
+
+void EventJoiner::attach(Channel& channel, std::vector<Run>& runs, const Results& result) const {
+  for (const std::vector<Run>& earlier : channel.recent) {
+    auto near = earlier.begin();
+    for (Run& run : runs) {
+      while (near != earlier.end() && run.places.first - near->places.end() > most_quiet_bins)
+        ++near;
+      for (auto other = near;
+           other != earlier.end() && other->places.first - run.places.end() <= most_quiet_bins;
+           ++other) {
+        run.signal = join(run.signal, other->signal);
+      }
+    }
+  }
+  for (Run& run : runs) {
+    run.signal =
+        run.signal != nullptr
+            ? run.signal->whole()
+            : &channel.signals.emplace_back(Signal{result.first_sample, 0, result.dating, result_});
+    run.signal->last_result = result_;
+    run.signal->end_sample =
+        result.first_sample + (result.frames - 1) * footprint_.hop + footprint_.span;
+  }
+}
+
+// The one whose onset was told first goes on, or else the older.
+EventJoiner::Signal* EventJoiner::join(Signal* one, Signal* other) {
+  other = other->whole();
+  if (one == nullptr || one->whole() == other) return other;
+  one = one->whole();
+  const auto rank = [](const Signal* signal) {
+    return std::tuple(!signal->id, signal->id, signal->first_result, signal->first_place);
+  };
+  if (rank(other) < rank(one)) std::swap(one, other);
+  other->joined = one;
+  const std::span<double> powers = one->powers_at({other->first_place, std::ssize(other->powers)});
+  std::ranges::transform(powers, other->powers, powers.begin(), std::plus{});
+  if (other->ratio > one->ratio)
+    std::tie(one->ratio, one->peak) = std::tie(other->ratio, other->peak);
+  if (other->first_result < one->first_result) {
+    std::tie(one->first_result, one->first_sample, one->dating) =
+        std::tie(other->first_result, other->first_sample, other->dating);
+  }
+  return one;
+}
+
+void EventJoiner::measure(const Run& run, Row row) const {
+  const Stretches& stretches = detector_->stretches;
+  Signal& signal = *run.signal;
+  Count place = run.places.first;
+  double noise = 0;
+  for (double& sum : signal.powers_at(run.places)) {
+    if (place == run.places.first || place % Stretches::word_bits == 0) {
+      noise =
+          detector_->power_of(reinterpret_cast<const double*>(row.marks)[place / stretches.length]);
+      noise = noise > least_power ? std::min(noise, most_power) : least_power;
+    }
+    const Count element = stretches.element(place++);
+    const double value = precision_ == Precision::single
+                             ? reinterpret_cast<const float*>(row.values)[element]
+                             : reinterpret_cast<const double*>(row.values)[element];
+    if (std::isnan(value)) continue;
+    const double power = std::clamp(detector_->power_of(value), least_power, most_power);
+    sum += power;
+    if (power / noise > signal.ratio)
+      std::tie(signal.ratio, signal.peak) = std::pair(power / noise, value);
+  }
+}
+
+// An onset waits for the next result, in which the scraps that a burst begins with mostly join.
+void EventJoiner::tell(Count channel, bool breaks_off, std::vector<Event>& events) {
+  std::list<Signal>& signals = channels_[channel].signals;
+  const auto is_over = [&](const Signal& signal) {
+    return breaks_off || signal.joined != nullptr ||
+           result_ - signal.last_result > most_quiet_results;
+  };
+  for (Signal& signal : signals) {
+    if (!signal.id && signal.joined == nullptr && (breaks_off || signal.first_result < result_) &&
+        signal.end_sample - signal.first_sample >= detector_->least_samples) {
+      signal.id = next_id_++;
+      events.push_back(describe(signal, channel));
+    }
+    if (!signal.id || !is_over(signal)) continue;
+    Event& end = events.emplace_back(describe(signal, channel));
+    end.has_ended = true;
+    end.cut_short = breaks_off && signal.last_result == result_;
+    if (signal.joined != nullptr) end.joined = signal.whole()->id;
+  }
+  signals.remove_if(is_over);
+}
+
+Event EventJoiner::describe(const Signal& signal, Count channel) const {
+  const std::vector<double>& powers = signal.powers;
+  const double total = std::accumulate(powers.begin(), powers.end(), 0.0);
+  const auto outside = [total](auto power) {
+    Count bins = 0;
+    for (double sum = *power; sum < outside_share * total; sum += *++power) ++bins;
+    return bins;
+  };
+  const Count below = outside(powers.begin());
+  const Count bins = std::ssize(powers) - below - outside(powers.rbegin());
+  auto centre = static_cast<double>(signal.first_place);
+  for (std::size_t index = 0; index < powers.size(); ++index)
+    centre += static_cast<double>(index) * (powers[index] / total);
+  const Axis& axis = detector_->axis;
+  const Count samples = signal.end_sample - signal.first_sample;
+  const Range places{signal.first_place + below, bins};
+  const auto [low, high] =
+      std::minmax({axis.start + axis.step * (static_cast<double>(places.first) - 0.5),
+                   axis.start + axis.step * (static_cast<double>(places.end()) - 0.5)});
+  return {.id = signal.id.value(),
+          .channel = channel,
+          .first_sample = signal.first_sample,
+          .samples = samples,
+          .dating = signal.dating,
+          .duration = static_cast<double>(samples) / sample_rate_,
+          .places = places,
+          .low_frequency = low,
+          .high_frequency = high,
+          .center_frequency = axis.start + axis.step * centre,
+          .level = std::min(-decibel_floor, 10 * std::log10(signal.ratio)),
+          .peak = std::min(signal.peak, most_power)};
+}
+
+}  // namespace spectrad

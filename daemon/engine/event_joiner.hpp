@@ -1,0 +1,77 @@
+// Joins the hits that devices have marked, result after result, into events.
+#pragma once
+
+#include <list>
+
+#include "daemon/engine/delivery.hpp"
+#include "pipeline/plan/plan.hpp"
+
+namespace spectrad {
+
+class EventJoiner {
+ public:
+  // Hits belong together unless more bins than this, or more results, lie between them.
+  static constexpr Count most_quiet_bins = 2;
+  static constexpr Count most_quiet_results = 1;
+
+  // One channel of one result.
+  struct Row {
+    const std::byte* values;
+    const std::byte* marks;
+  };
+
+  EventJoiner(const StreamPlan& stream, const ProductPlan& product, Count first_id);
+
+  // Takes one result, with a row for each channel, and adds to `events` what that shows.
+  void take(const Results& result, std::span<const Row> rows, std::vector<Event>& events);
+
+  // The results break off here.
+  void end_all(std::vector<Event>& events);
+
+  Count next_id() const { return next_id_; }
+
+ private:
+  struct Signal {
+    SampleIndex first_sample = 0;
+    SampleIndex end_sample = 0;
+    Dating dating;
+    Count first_result = 0;
+    Count last_result = 0;
+    Count first_place = 0;
+    std::vector<double> powers;  // Of its hits, summed over time, from that place on.
+    double ratio = 0;            // The greatest of a hit to the noise,
+    double peak = 0;             // and that hit's value.
+    std::optional<Count> id;     // Once its onset is told.
+    Signal* joined = nullptr;    // It has turned out to be part of this one.
+
+    std::span<double> powers_at(Range places);
+    Signal* whole();
+  };
+
+  struct Run {
+    Range places;
+    Signal* signal = nullptr;
+  };
+
+  struct Channel {
+    std::list<Signal> signals;                                    // The oldest first.
+    std::array<std::vector<Run>, most_quiet_results + 1> recent;  // The last result's first.
+  };
+
+  std::vector<Run> find_runs(const std::byte* marks) const;
+  void attach(Channel& channel, std::vector<Run>& runs, const Results& result) const;
+  void measure(const Run& run, Row row) const;
+  static Signal* join(Signal* one, Signal* other);
+  void tell(Count channel, bool breaks_off, std::vector<Event>& events);
+  Event describe(const Signal& signal, Count channel) const;
+
+  std::shared_ptr<const Detector> detector_;
+  Precision precision_;
+  Footprint footprint_;
+  double sample_rate_;
+  std::vector<Channel> channels_;
+  Count result_ = 0;
+  Count next_id_;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,120 @@
+// Samples are mixed a run at a time into separate real and imaginary parts, so that each value is
+// two plain sums of products.
+#include "pipeline/cpu/zoom.hpp"
+
+#include <algorithm>
+#include <array>
+#include <complex>
+#include <numbers>
+
+#include "pipeline/cpu/sweep.hpp"
+#include "pipeline/plan/vectors.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr Count run_samples = 512;
+
+Count values_at_once(const Zoom& zoom) {
+  return std::max<Count>(Zoom::taps / 2, 4096 / zoom.decimate);
+}
+
+std::complex<double> phasor_at(const Zoom& zoom, SampleIndex sample) {
+  return std::polar(1.0, std::numbers::pi * zoom.phase_at(sample));
+}
+
+template <class Real>
+class Mixer {
+ public:
+  explicit Mixer(const ZoomCall& call) : call_(call) {
+    for (Count index = 0; index < run_samples; ++index) {
+      const std::complex<double> phasor = phasor_at(call.zoom, index);
+      cosines_[index] = static_cast<Real>(phasor.real());
+      sines_[index] = static_cast<Real>(phasor.imag());
+    }
+  }
+
+  SPECTRAD_VECTORISED void mix(Count channel, Range samples, Real* __restrict real,
+                               Real* __restrict imaginary) const {
+    std::array<Real, 2 * run_samples> values;
+    for (Count done = 0; done < samples.count; done += run_samples) {
+      const Range run{samples.first + done, std::min(run_samples, samples.count - done)};
+      unpack_on_cpu(call_.source, channel, run, call_.precision,
+                    reinterpret_cast<std::byte*>(values.data()));
+      const std::complex<Real> start(phasor_at(call_.zoom, call_.first_sample + run.first));
+      for (Count index = 0; index < run.count; ++index) {
+        const Real cosine = start.real() * cosines_[index] - start.imag() * sines_[index];
+        const Real sine = start.real() * sines_[index] + start.imag() * cosines_[index];
+        real[done + index] = values[2 * index] * cosine - values[2 * index + 1] * sine;
+        imaginary[done + index] = values[2 * index] * sine + values[2 * index + 1] * cosine;
+      }
+    }
+  }
+
+ private:
+  const ZoomCall& call_;
+  std::array<Real, run_samples> cosines_;
+  std::array<Real, run_samples> sines_;
+};
+
+template <class Real>
+SPECTRAD_VECTORISED Real weighted_sum(const Real* __restrict weights, const Real* __restrict values,
+                                      Count length) {
+  constexpr Count lanes = 8;
+  static_assert(Zoom::taps % lanes == 0);
+  constexpr Count part_length = Count{Zoom::taps} * most_single_terms;
+  double total = 0;
+  for (Count first = 0; first < length; first += part_length) {
+    std::array<Real, Zoom::taps> sums{};
+    for (Count row = first; row < std::min(length, first + part_length); row += Zoom::taps) {
+      for (Count tap = 0; tap < Zoom::taps; ++tap)
+        sums[tap] += weights[row + tap] * values[row + tap];
+    }
+    std::array<Real, lanes> folded{};
+    for (Count tap = 0; tap < Zoom::taps; tap += lanes) {
+      for (Count lane = 0; lane < lanes; ++lane) folded[lane] += sums[tap + lane];
+    }
+    total += ((folded[0] + folded[4]) + (folded[2] + folded[6])) +
+             ((folded[1] + folded[5]) + (folded[3] + folded[7]));
+  }
+  return static_cast<Real>(total);
+}
+
+template <class Real>
+void zoom_as(const ZoomCall& call) {
+  const Zoom& zoom = call.zoom;
+  const Count at_once = values_at_once(zoom);
+  const Count length = zoom.samples_for(1);
+  const auto* filter = reinterpret_cast<const Real*>(call.filter);
+  Real* real = reinterpret_cast<Real*>(call.scratch);
+  Real* imaginary = real + zoom.samples_for(at_once);
+  Real* target = reinterpret_cast<Real*>(call.target);
+  const Mixer<Real> mixer(call);
+  for (Count channel = 0; channel < call.channels; ++channel) {
+    Count kept = 0;
+    for (Count done = 0; done < call.values; done += at_once) {
+      const Count values = std::min(at_once, call.values - done);
+      mixer.mix(channel, {done * zoom.decimate + kept, zoom.samples_for(values) - kept},
+                real + kept, imaginary + kept);
+      for (Count value = 0; value < values; ++value) {
+        *target++ = weighted_sum(filter, real + value * zoom.decimate, length);
+        *target++ = weighted_sum(filter, imaginary + value * zoom.decimate, length);
+      }
+      kept = length - zoom.decimate;
+      for (Real* part : {real, imaginary})
+        std::copy(part + values * zoom.decimate, part + values * zoom.decimate + kept, part);
+    }
+  }
+}
+
+}  // namespace
+
+Count zoom_scratch_on_cpu(const Zoom& zoom, Precision precision) {
+  return 2 * zoom.samples_for(values_at_once(zoom)) * real_bytes(precision);
+}
+
+void zoom_on_cpu(const ZoomCall& call) {
+  return call.precision == Precision::single ? zoom_as<float>(call) : zoom_as<double>(call);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,72 @@
+"""What `zoom` does to carriers and noise, measured from outside."""
+
+import numpy as np
+import pytest
+from harness import axis_values, product, send, stream
+from reference import assert_close, zoom
+
+RATE, CENTRE, BAND = 1.024e6, 100e6, 100.2e6
+RADIO = {"sample_rate": RATE, "center_frequency": CENTRE}
+
+
+def zoom_to(decimate, *stages):
+    return [{"zoom": {"frequency": BAND, "decimate": decimate}}, *stages]
+
+
+def carriers(frequencies, samples):
+    """One in each channel."""
+    return np.exp(2j * np.pi * np.outer(np.arange(samples), frequencies - CENTRE) / RATE)
+
+
+@pytest.mark.parametrize("decimate", [2, 5, 64])
+def test_the_band_is_flat_and_aliases_are_80_db_down(serve, device, decimate):
+    width = RATE / decimate
+    inside = np.linspace(-0.4, 0.4, 41) * width
+    outside = np.geomspace(width / 2, RATE / 2, 200) * np.resize([1, -1], 200)
+    samples = carriers(BAND + np.r_[inside, outside], 72 * decimate).astype("<c8")
+    stages = zoom_to(decimate, "power", "db")
+    daemon = serve(stream(product(stages, 16), channels=241, **RADIO), device)
+    reader = daemon.reader()
+    send(daemon.input(), samples.tobytes())
+    (levels,) = reader.segment().results
+    assert np.abs(levels[:41]).max() < 0.001
+    assert levels[41:].max() < -80
+
+
+@pytest.mark.parametrize(("name", "power"), [("cf32_le", 1), ("rf32_le", 0.5)])
+def test_a_carrier_and_noise_read_as_they_do_without_it(serve, device, name, power):
+    count = 2**20
+    noise = np.random.default_rng(1).normal(0, 0.5**0.5, 2 * count).view(complex)
+    samples = np.stack([carriers(np.array([BAND + 5000]), count)[:, 0], noise], 1)
+    products = {
+        scaling: product(
+            zoom_to(16, {"window": "hann"}, "fft", {"power": scaling}, {"average": "all"}), 256
+        )
+        for scaling in ("spectrum", "density")
+    }
+    daemon = serve(stream(products, channels=2, format=name, **RADIO), device)
+    readers = [daemon.reader(product=scaling) for scaling in products]
+    is_real = name[0] == "r"
+    send(
+        daemon.input(), (samples.real.astype("<f4") if is_real else samples.astype("<c8")).tobytes()
+    )
+    spectrum, density = (reader.segment().results[0] for reader in readers)
+    frequencies = axis_values(readers[0].description["axes"][0])
+    assert frequencies[spectrum[0].argmax()] == BAND + 5000
+    assert spectrum[0].max() == pytest.approx(power, rel=2e-4)
+    flat = np.abs(frequencies - BAND) < 0.4 * RATE / 16
+    assert density[1, flat].mean() == pytest.approx(1 / RATE, rel=0.02)
+    assert readers[0].description["hop"] == 256 * 16
+    assert readers[0].description["noise_bandwidth"] == pytest.approx(1.5 * 250)
+
+
+def test_the_phase_goes_on_across_blocks_devices_and_segments(serve, device):
+    samples = carriers(np.array([BAND + 123.0]), 500_001).astype("<c8")
+    daemon = serve(stream(product(zoom_to(10), 100), buffer="128KiB", **RADIO), [device, "cpu"])
+    reader = daemon.reader()
+    for first in (0, len(samples)):
+        send(daemon.input(), samples.tobytes())
+        ours = reader.segment().results.reshape(1, -1)
+        expected = zoom(samples.T.astype(complex), BAND - CENTRE, RATE, 10, first)
+        assert_close(ours, expected[:, : ours.size])
+    assert all(each["blocks"] > 0 for each in daemon.health()["devices"])
