@@ -57,13 +57,24 @@ Count choose_ring_bytes(const Setting* buffer, const StreamPlan& plan) {
 }
 
 StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder, bool fuses,
-                         std::vector<std::string>& warnings) {
+                         const Tunings& tunings, std::vector<std::string>& warnings) {
   const std::string name = name_of(entry);
   const Keys keys(entry, {"input", "products"});
   const Keys input = input_keys(keys.require("input"));
   const FileFacts files = consult_files(keys.require("input"), folder);
   warnings.insert(warnings.end(), files.warnings.begin(), files.warnings.end());
   StreamConfig stream{entry.place, read_input(files, folder)};
+  if (auto* vita49 = std::get_if<Vita49Source>(&stream.input.source)) {
+    Signal& signal = stream.input.signal;
+    if (vita49->follows_rate && tunings.contains(name))
+      signal.sample_rate = tunings.at(name).sample_rate;
+    if (vita49->follows_frequency && tunings.contains(name))
+      signal.center_frequency = tunings.at(name).center_frequency;
+    vita49->tuning = {signal.sample_rate, signal.center_frequency};
+    if (signal.layout.format.scalar_bytes() > 1 && !signal.layout.format.big_endian)
+      warnings.push_back(stream.input.place + ": VITA 49 is big-endian, but the format is " +
+                         signal.layout.format.name());
+  }
   stream.plan = plan_stream(name, stream.input.signal);
   for (const Setting& product : named_entries(keys.require("products"), limits::products)) {
     ProductSettings settings =
@@ -117,6 +128,14 @@ void for_each_listener(const Config& config, const Visit& visit) {
   }
 }
 
+void warn_if_open(Config& config, const Address& address, const Access& access,
+                  const std::string& place) {
+  if (is_loopback(address.host) || access != Access{}) return;
+  config.warnings.push_back(
+      fmt::format("{}: anyone who can reach {} is let in; \"allow\" names the networks that belong",
+                  place, address.text()));
+}
+
 void review_listeners(Config& config) {
   std::map<std::string, std::string> taken;
   std::map<std::uint16_t, std::pair<bool, std::string>> numbers;
@@ -135,13 +154,20 @@ void review_listeners(Config& config) {
       }
     }
     if (!access.unavailable.empty()) config.obstacles.push_back(access.unavailable);
-    if (!is_loopback(address.host) && access == Access{}) {
-      config.warnings.push_back(fmt::format(
-          "{}: anyone who can reach {} is let in; \"allow\" names the networks that belong", place,
-          address.text()));
-    }
+    warn_if_open(config, address, access, place);
   };
   for_each_listener(config, take);
+  for (const StreamConfig& stream : config.streams) {
+    const auto* vita49 = std::get_if<Vita49Source>(&stream.input.source);
+    if (vita49 == nullptr) continue;
+    const std::string& place = stream.input.place;
+    if (const auto [other, free] = taken.try_emplace("udp " + vita49->address.text(), place);
+        !free && vita49->address.port != 0) {
+      throw Refusal(fmt::format("{}: {} is already used at {}; each stream needs a port of its own",
+                                place, vita49->address.text(), other->second));
+    }
+    warn_if_open(config, vita49->address, stream.input.access, place);
+  }
 }
 
 }  // namespace
@@ -154,10 +180,11 @@ bool InputConfig::takes_samples_as(const InputConfig& other) const {
   return manner(*this) == manner(other);
 }
 
-Config read_config(const Setting& root, const std::filesystem::path& folder) {
+Config read_config(const Setting& root, const std::filesystem::path& folder,
+                   const Tunings& tunings) {
   const Keys keys(root, {"streams", "http", "devices", "device_memory", "watchdog", "drills",
                          "control", "log", "shutdown_timeout", "cpu_threads", "engine"});
-  Config config;
+  Config config{.settings = std::make_shared<const Setting>(root), .folder = folder};
   config.http = keys.read("http", read_http, folder);
   if (const Setting* devices = keys.find("devices")) {
     config.devices = as_devices(*devices);
@@ -185,14 +212,15 @@ Config read_config(const Setting& root, const std::filesystem::path& folder) {
         log_keys.read("rates_every", as_duration).value_or(config.rates_interval);
   }
   for (const Setting& entry : named_entries(keys.require("streams"), limits::streams)) {
-    config.streams.push_back(read_stream(entry, folder, may_fuse(keys, true), config.warnings));
+    config.streams.push_back(
+        read_stream(entry, folder, may_fuse(keys, true), tunings, config.warnings));
   }
   review_listeners(config);
   return config;
 }
 
-Config load_config(const std::filesystem::path& path) {
-  return read_config(read_yaml_file(path), path.parent_path());
+Config load_config(const std::filesystem::path& path, const Tunings& tunings) {
+  return read_config(read_yaml_file(path), path.parent_path(), tunings);
 }
 
 }  // namespace spectrad

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <variant>
 
 #include "config/access.hpp"
@@ -73,6 +74,27 @@ struct ZeroMqSource {
   bool operator==(const ZeroMqSource&) const = default;
 };
 
+struct Tuning {
+  double sample_rate = 1;
+  double center_frequency = 0;
+
+  bool operator==(const Tuning&) const = default;
+};
+
+using Tunings = std::map<std::string, Tuning>;  // By stream, as their senders have told them.
+
+// What the configuration leaves out comes from the context packets.
+struct Vita49Source {
+  Address address;
+  std::optional<std::uint32_t> stream_id;
+  bool has_format = false;
+  bool follows_rate = false;
+  bool follows_frequency = false;
+  Tuning tuning;  // That the stream is planned for.
+
+  bool operator==(const Vita49Source&) const = default;
+};
+
 struct SharedMemorySource {
   std::filesystem::path socket;
 
@@ -91,7 +113,7 @@ struct FileSource {
 struct InputConfig {
   std::string place;
   std::variant<ListenSource, ConnectSource, SharedMemorySource, FileSource, TestSignal,
-               RtlTcpSource, ZeroMqSource>
+               RtlTcpSource, ZeroMqSource, Vita49Source>
       source;
   Signal signal;
   bool realtime = false;  // A file or a test signal is played at the sample rate.
@@ -177,11 +199,14 @@ struct Config {
   std::chrono::duration<double> shutdown_timeout{10};
   std::vector<StreamConfig> streams;
   std::vector<std::string> warnings;
-  std::vector<std::string> obstacles;  // To serving it here, though it may be right elsewhere.
+  std::vector<std::string> obstacles;       // To serving it here, though it may be right elsewhere.
+  std::shared_ptr<const Setting> settings;  // That it was read from,
+  std::filesystem::path folder;             // and where.
 };
 
 // These throw Refusal. Paths are relative to `folder`, or to the file.
-Config read_config(const Setting& root, const std::filesystem::path& folder);
-Config load_config(const std::filesystem::path& path);
+Config read_config(const Setting& root, const std::filesystem::path& folder,
+                   const Tunings& tunings = {});
+Config load_config(const std::filesystem::path& path, const Tunings& tunings = {});
 
 }  // namespace spectrad

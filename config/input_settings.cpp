@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cmath>
 
 #include "config/values.hpp"
@@ -135,6 +136,28 @@ RtlTcpSource read_rtl_tcp(const Keys& keys, const Signal& signal) {
   return source;
 }
 
+constexpr SampleFormat widened_format{Scalar::i16, true, true};
+
+std::uint32_t as_stream_id(const Setting& setting) {
+  const std::string text = lower_case(setting.text);
+  if (!text.starts_with("0x")) return as_integer(setting, 0, 0xffffffff);
+  std::uint32_t id = 0;
+  const auto [rest, error] = std::from_chars(text.data() + 2, text.data() + text.size(), id, 16);
+  if (error != std::errc() || *rest != '\0')
+    setting.expected("a number of 32 bits, such as 7 or 0x1F");
+  return id;
+}
+
+Vita49Source read_vita49(const Keys& keys, const Signal& signal) {
+  const bool has_format = keys.find("format") != nullptr;
+  if (signal.layout.run > 1)
+    keys.require("planar").refuse("channels in VITA 49 packets are interleaved");
+  if (signal.counts && !has_format)
+    keys.require("counts").refuse("counts needs the format too, for vita49");
+  return {as_address(keys.require("vita49")), keys.read("stream_id", as_stream_id), has_format,
+          keys.find("sample_rate") == nullptr, keys.find("center_frequency") == nullptr};
+}
+
 std::string as_endpoint(const Setting& setting) {
   if (setting.text.starts_with("ipc://")) return as_text(setting);
   const Address address = as_zeromq_address(setting);
@@ -147,6 +170,23 @@ void only_for(const Keys& keys, std::string_view key, bool applies, std::string_
   if (const Setting* setting = keys.find(key); setting != nullptr && !applies) {
     setting->refuse(fmt::format("{} is only for {}", key, inputs));
   }
+}
+
+void refuse_foreign_keys(const Keys& keys, const std::string& kind, bool framed) {
+  if (framed && kind != "listen" && kind != "connect") {
+    keys.require("protocol").refuse("the framed protocol is only for listen and connect inputs");
+  }
+  only_for(keys, "hole_timeout", framed || kind == "vita49",
+           "inputs with protocol: framed, and vita49");
+  only_for(keys, "realtime", kind == "generator" || kind == "file", "file and generator inputs");
+  for (const char* key : {"gain", "ppm"}) only_for(keys, key, kind == "rtl_tcp", "rtl_tcp inputs");
+  only_for(keys, "topic", kind == "zeromq", "zeromq inputs");
+  only_for(keys, "stream_id", kind == "vita49", "vita49 inputs");
+  only_for(keys, "allow", kind == "listen" || kind == "vita49", "listen inputs, and vita49");
+  only_for(keys, "token", kind == "listen" && framed,
+           "listen inputs with protocol: framed, since bare samples have no place for one");
+  for (const char* key : {"repeat", "iq", "skip_bytes", "capture"})
+    only_for(keys, key, kind == "file", "file inputs");
 }
 
 }  // namespace
@@ -185,12 +225,14 @@ Keys input_keys(const Setting& input) {
            "gain",
            "ppm",
            "zeromq",
-           "topic"}};
+           "topic",
+           "vita49",
+           "stream_id"}};
 }
 
 const Setting& source_of(const Keys& input) {
   return input.one_of(
-      {"listen", "connect", "rtl_tcp", "zeromq", "shared_memory", "file", "generator"});
+      {"listen", "connect", "rtl_tcp", "zeromq", "vita49", "shared_memory", "file", "generator"});
 }
 
 InputConfig read_input(const FileFacts& files, const std::filesystem::path& folder) {
@@ -199,30 +241,22 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
   const bool generated = source.key == "generator";
   InputConfig input{source.place};
   const bool is_rtl = source.key == "rtl_tcp";
-  const SampleFormat implied = is_rtl ? rtl_format : SampleFormat{};
-  input.signal = read_signal(keys, (generated || is_rtl) && keys.find("format") == nullptr
-                                       ? implied
-                                       : as_format(keys.require("format")));
+  const bool is_vita49 = source.key == "vita49";
+  const SampleFormat implied = is_rtl ? rtl_format : is_vita49 ? widened_format : SampleFormat{};
+  input.signal =
+      read_signal(keys, (generated || is_rtl || is_vita49) && keys.find("format") == nullptr
+                            ? implied
+                            : as_format(keys.require("format")));
   input.start_time = keys.read("start_time", as_timestamp);
-  input.drop_when_full = keys.read("when_full", as_choice, Words{"wait", "drop"}) == 1;
+  input.drop_when_full =
+      keys.read("when_full", as_choice, Words{"wait", "drop"}).value_or(is_vita49 ? 1 : 0) == 1;
   input.idle_timeout = keys.read("idle_timeout", as_duration);
   input.realtime =
       keys.read("realtime", as_flag).value_or(generated && input.signal.rate_is_known());
   input.framed = keys.read("protocol", as_choice, Words{"raw", "framed"}) == 1;
   input.hole_timeout = keys.read("hole_timeout", as_duration).value_or(input.hole_timeout);
-  if (input.framed && source.key != "listen" && source.key != "connect") {
-    keys.require("protocol").refuse("the framed protocol is only for listen and connect inputs");
-  }
-  only_for(keys, "hole_timeout", input.framed, "inputs with protocol: framed");
-  only_for(keys, "realtime", generated || source.key == "file", "file and generator inputs");
-  for (const char* key : {"gain", "ppm"}) only_for(keys, key, is_rtl, "rtl_tcp inputs");
-  only_for(keys, "topic", source.key == "zeromq", "zeromq inputs");
-  only_for(keys, "allow", source.key == "listen", "listen inputs");
-  only_for(keys, "token", source.key == "listen" && input.framed,
-           "listen inputs with protocol: framed, since bare samples have no place for one");
+  refuse_foreign_keys(keys, source.key, input.framed);
   input.access = read_access(keys, folder);
-  for (const char* key : {"repeat", "iq", "skip_bytes", "capture"})
-    only_for(keys, key, source.key == "file", "file inputs");
 
   if (source.key == "listen") {
     input.source = ListenSource{as_address(source)};
@@ -230,6 +264,8 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
     input.source = ConnectSource{as_remote_address(source)};
   } else if (is_rtl) {
     input.source = read_rtl_tcp(keys, input.signal);
+  } else if (is_vita49) {
+    input.source = read_vita49(keys, input.signal);
   } else if (source.key == "zeromq") {
     input.source = ZeroMqSource{as_endpoint(source), keys.read("topic", as_text).value_or("")};
   } else if (source.key == "shared_memory") {

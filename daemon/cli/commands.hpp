@@ -15,7 +15,8 @@ class Service;
 struct ServeHooks {
   std::function<void(const Service&)> on_ready;
   std::function<bool()> should_stop;
-  std::function<Config()> read_again;  // With it, the configuration has the say over the log too.
+  std::function<Config(const Tunings&)>
+      read_again;  // With it, the configuration has the say over the log too.
 };
 
 void serve(Config config, const ServeHooks& hooks = {});

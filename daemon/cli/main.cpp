@@ -122,8 +122,8 @@ class CommandLine {
         {trace_flag, {"control", "PATH", "The control socket, in place of the configuration's"}});
     serving->callback([this] {
       hold_signals();
-      const auto read = [this] {
-        Config config = load_config(path_);
+      const auto read = [this](const Tunings& tunings) {
+        Config config = load_config(path_, tunings);
         config.trace = flags_.path("trace");
         if (flags_.has("control")) {
           config.control = flags_.path("control");
@@ -131,7 +131,7 @@ class CommandLine {
         }
         return config;
       };
-      serve(read(), {.read_again = read});
+      serve(read({}), {.read_again = read});
     });
     CLI::App* checking =
         app_.add_subcommand("check", "Validate a configuration, and say what it gives");

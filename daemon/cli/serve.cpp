@@ -123,6 +123,7 @@ class Daemon {
       const Health health = service_.health();
       rates.update(health, rates_interval);
       tell_systemd(health);
+      follow_tunings(health);
       for (const Deployment::Stream& stream : service_.deployment()->streams) {
         for (const auto& view : stream.views) view->forget();
       }
@@ -157,7 +158,7 @@ class Daemon {
     systemd::ask_for_patience();
     std::vector<std::promise<std::string>> askers = orders_->take_reloads();
     std::shared_ptr<ControlServer> control = orders_->server();
-    const std::string refusal = try_reload(control);
+    const std::string refusal = try_reload([this] { return hooks_.read_again(tunings_); }, control);
     service_.note_reload(refusal);
     if (refusal.empty()) {
       log::info("reloaded");
@@ -169,10 +170,36 @@ class Daemon {
     orders_->use(std::move(control));
   }
 
-  std::string try_reload(std::shared_ptr<ControlServer>& control) {
+  // The configuration in force is planned anew, for what a sender has told of its samples.
+  void follow_tunings(const Health& health) {
+    for (const StreamHealth& stream : health.streams) {
+      if (!stream.input.tuning) continue;
+      const Tuning& tuning = *stream.input.tuning;
+      log::info("{}: the sender has {} at {}", stream.name,
+                format_si(tuning.sample_rate, "S/s", 10),
+                format_si(tuning.center_frequency, "Hz", 13));
+      Tunings tunings = tunings_;
+      tunings[stream.name] = tuning;
+      const std::shared_ptr<const Deployment> now = service_.deployment();
+      const auto read = [&] {
+        Config config = read_config(*now->config.settings, now->config.folder, tunings);
+        config.control = now->config.control;
+        return config;
+      };
+      std::shared_ptr<ControlServer> control = orders_->server();
+      if (const std::string refusal = try_reload(read, control); refusal.empty()) {
+        tunings_ = tunings;
+      } else {
+        now->find(stream.name)->input->refuse_tuning(tuning, refusal);
+      }
+    }
+  }
+
+  std::string try_reload(const std::function<Config()>& read,
+                         std::shared_ptr<ControlServer>& control) {
     const std::shared_ptr<const Deployment> before = service_.deployment();
     try {
-      Config config = hooks_.read_again();
+      Config config = read();
       const std::shared_ptr<ControlServer> next_control = orders_->server_for(config);
       service_.reload(std::move(config),
                       {allocation_report(), [this] { feed_watchdog(); }, is_told_to_stop});
@@ -216,6 +243,7 @@ class Daemon {
   systemd::Inheritance inheritance_;
   Service service_;
   std::optional<Orders> orders_;
+  Tunings tunings_;
   std::string told_;
   Instant fed_at_;
   bool ready_ = false;

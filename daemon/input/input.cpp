@@ -7,18 +7,31 @@
 #include "daemon/input/playback.hpp"
 #include "daemon/input/shared_memory_input.hpp"
 #include "daemon/input/tcp_input.hpp"
+#include "daemon/input/vita49_input.hpp"
 #include "daemon/input/zeromq_input.hpp"
 
 namespace spectrad {
 
 InputStatus Input::status() const {
   const std::scoped_lock lock(mutex_);
-  return {status_.state, status_.detail, activity_.last_arrival, activity_.last_drop};
+  return {status_.state,       status_.detail,  activity_.last_arrival,
+          activity_.last_drop, status_.problem, status_.tuning};
 }
 
 void Input::set_state(InputState state, std::string detail) {
   const std::scoped_lock lock(mutex_);
-  status_ = {state, std::move(detail)};
+  status_.state = state;
+  status_.detail = std::move(detail);
+}
+
+void Input::set_problem(std::string problem) {
+  const std::scoped_lock lock(mutex_);
+  status_.problem = std::move(problem);
+}
+
+void Input::ask_for_tuning(std::optional<Tuning> tuning) {
+  const std::scoped_lock lock(mutex_);
+  status_.tuning = tuning;
 }
 
 std::string terms_of(const InputConfig& config) {
@@ -58,6 +71,10 @@ std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& 
           },
           [&](const ZeroMqSource& zeromq) {
             return take_from_zeromq(stream, config, ring, zeromq);
+          },
+          [&](const Vita49Source& vita49) {
+            return take_from_vita49(stream, config, ring,
+                                    ports.open_datagrams(vita49.address, stream));
           },
           [&](const SharedMemorySource& shared) {
             return share_ring(stream, config, ring, shared.socket, ports);

@@ -38,17 +38,23 @@ struct InputStatus {
   std::string detail;  // The sender, or what is wrong.
   Instant last_arrival;
   Instant last_drop;
+  std::string problem;           // It goes on, but cannot use what comes.
+  std::optional<Tuning> tuning;  // Its samples wait for products that are planned for this.
 
   bool is_over() const { return state == InputState::ended || state == InputState::failed; }
 };
 
 struct Playlist;
+namespace vita49 {
+class Flow;
+}
 
 // What passes from an interrupted input to its successor.
 struct Senders {
   std::vector<Descriptor> sockets;     // The one that is sending, and then those that wait.
   Count unwanted_bytes = 0;            // The rest of a sample that was being dropped.
-  std::shared_ptr<Playlist> playlist;  // What is left of it. It cannot pass to another process.
+  std::shared_ptr<Playlist> playlist;  // What is left of it. It cannot pass to another process,
+  std::shared_ptr<vita49::Flow> flow;  // nor can this.
 };
 
 class Input {
@@ -72,11 +78,16 @@ class Input {
   // Disconnects those that would no longer be let in.
   virtual void restrict_to(const Access& /*access*/) {}
 
+  // The products cannot be planned for what its status has asked.
+  virtual void refuse_tuning(const Tuning& /*tuning*/, const std::string& /*reason*/) {}
+
   InputStatus status() const;
 
  protected:
   InputActivity& activity() { return activity_; }
   void set_state(InputState state, std::string detail = {});
+  void set_problem(std::string problem);
+  void ask_for_tuning(std::optional<Tuning> tuning);
 
  private:
   InputActivity activity_;

@@ -73,6 +73,16 @@ std::span<std::byte> Intake::wait_for_room(const std::stop_token& stop) {
   return found;
 }
 
+void Intake::store(std::span<const std::byte> bytes, const std::stop_token& stop) {
+  while (!bytes.empty() && !stop.stop_requested()) {
+    const std::span<std::byte> found = wait_for_room(stop);
+    const std::size_t size = std::min(found.size(), bytes.size());
+    std::copy_n(bytes.begin(), size, found.begin());
+    filled(static_cast<Count>(size));
+    bytes = bytes.subspan(size);
+  }
+}
+
 void Intake::filled(Count bytes) {
   if (bytes == 0) return;
   activity_.last_arrival = Clock::now();

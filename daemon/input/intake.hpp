@@ -25,6 +25,7 @@ class Intake {
 
   // The same, for a thread that may wait. Empty only if it is stopped.
   std::span<std::byte> wait_for_room(const std::stop_token& stop);
+  void store(std::span<const std::byte> bytes, const std::stop_token& stop);
 
   // The source's own time of the next sample. Segments that begin from there on count from it.
   void date(std::optional<Timestamp> time);

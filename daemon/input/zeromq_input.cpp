@@ -175,15 +175,7 @@ class ZeroMqInput final : public RawInput {
     }
   }
 
-  void store(std::span<const std::byte> bytes) {
-    while (!bytes.empty() && !quit_.stop_requested()) {
-      const std::span<std::byte> room = intake().wait_for_room(quit_);
-      const std::size_t size = std::min(room.size(), bytes.size());
-      std::copy_n(bytes.begin(), size, room.begin());
-      intake().filled(static_cast<Count>(size));
-      bytes = bytes.subspan(size);
-    }
-  }
+  void store(std::span<const std::byte> bytes) { intake().store(bytes, quit_); }
 
   struct Sender {
     std::optional<bool> has_tags;  // As its first message shows.

@@ -1,6 +1,7 @@
 #include "daemon/net/ports.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "daemon/net/tcp.hpp"
 
@@ -48,6 +49,26 @@ Descriptor bind_to(const Tcp::endpoint& endpoint, std::vector<const Descriptor*>
   return socket;
 }
 
+Descriptor bind_datagrams(const Tcp::endpoint& endpoint) {
+  Descriptor socket(
+      check_call(::socket(endpoint.protocol().family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "listen"));
+  set_flag(socket, SO_RCVBUF, 64 * MiB);  // Linux gives no more than net.core.rmem_max.
+  const bool is_group = endpoint.address().is_multicast();
+  set_flag(socket, SO_REUSEADDR, is_group ? 1 : 0);
+  check_call(::bind(socket.get(), endpoint.data(), endpoint.size()), "listen");
+  if (!is_group) return socket;
+  group_req request{};
+  std::memcpy(&request.gr_group, endpoint.data(), endpoint.size());
+  check_call(::setsockopt(socket.get(), endpoint.address().is_v4() ? IPPROTO_IP : IPPROTO_IPV6,
+                          MCAST_JOIN_GROUP, &request, sizeof(request)),
+             "join the group");
+  return socket;
+}
+
+[[noreturn]] void refuse_address(const Address& address, const std::string& why) {
+  throw Refusal(fmt::format("cannot listen on {}: {}", address.text(), why));
+}
+
 std::shared_ptr<const Port> make_port(Descriptor socket, const std::string& key) {
   const Address address = address_of(local_endpoint(socket));
   return std::make_shared<Port>(Port{std::move(socket), address, key});
@@ -86,6 +107,7 @@ std::shared_ptr<const Port> Ports::open(const Address& address, const std::strin
   const std::vector<std::shared_ptr<const Port>> ports = own();
   std::vector<const Descriptor*> siblings;
   for (const auto& port : ports) {
+    if (port->takes_datagrams()) continue;
     if (port->key == key || port->address == address_of(endpoint)) return port;
     if (port->address.port == address.port) siblings.push_back(&port->socket);
   }
@@ -93,9 +115,26 @@ std::shared_ptr<const Port> Ports::open(const Address& address, const std::strin
   own_.emplace_back(port);
   return port;
 } catch (const boost::system::system_error& error) {
-  throw Refusal(fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
+  refuse_address(address, error.code().message());
 } catch (const std::system_error& error) {
-  throw Refusal(fmt::format("cannot listen on {}: {}", address.text(), error.code().message()));
+  refuse_address(address, error.code().message());
+}
+
+std::shared_ptr<const Port> Ports::open_datagrams(const Address& address,
+                                                  const std::string& owner) try {
+  const Tcp::endpoint endpoint = resolve(address);
+  const std::string key =
+      "udp " + address_of(endpoint).text() + (address.port == 0 ? " " + owner : "");
+  for (const auto& port : own()) {
+    if (port->key == key) return port;
+  }
+  std::shared_ptr<const Port> port = make_port(bind_datagrams(endpoint), key);
+  own_.emplace_back(port);
+  return port;
+} catch (const boost::system::system_error& error) {
+  refuse_address(address, error.code().message());
+} catch (const std::system_error& error) {
+  refuse_address(address, error.code().message());
 }
 
 std::shared_ptr<const LocalListener> Ports::open(const std::filesystem::path& path,
@@ -108,7 +147,9 @@ std::shared_ptr<const LocalListener> Ports::open(const std::filesystem::path& pa
 void Ports::listen_on_shared_numbers() {
   const std::vector<std::shared_ptr<const Port>> ports = own();
   std::map<std::uint16_t, std::vector<const Descriptor*>> by_number;
-  for (const auto& port : ports) by_number[port->address.port].push_back(&port->socket);
+  for (const auto& port : ports) {
+    if (!port->takes_datagrams()) by_number[port->address.port].push_back(&port->socket);
+  }
   for (const auto& [number, sockets] : by_number) {
     if (sockets.size() == 1) continue;
     for (const Descriptor* socket : sockets)

@@ -15,6 +15,8 @@ struct Port {
   Descriptor socket;
   Address address;  // With the number that it was given.
   std::string key;  // What was asked for.
+
+  bool takes_datagrams() const { return key.starts_with("udp "); }
 };
 
 // For one thread.
@@ -28,6 +30,7 @@ class Ports {
 
   // These throw Refusal. `owner` tells apart those that ask for any free port.
   std::shared_ptr<const Port> open(const Address& address, const std::string& owner);
+  std::shared_ptr<const Port> open_datagrams(const Address& address, const std::string& owner);
   std::shared_ptr<const LocalListener> open(const std::filesystem::path& path, mode_t permissions);
 
   // One that shares its number with another would take connections from that, which a refused

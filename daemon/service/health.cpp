@@ -56,6 +56,7 @@ void list_problems(StreamHealth& stream, Health& health, Instant now) {
   };
   const InputStatus& input = stream.input;
   if (input.state == InputState::failed) add(input.detail);
+  if (!input.problem.empty()) add(input.problem);
   if (within(input.last_drop, dropping_for, now))
     add("samples were dropped, because the ring was full");
   for (const std::string& product : stream.engine.switched_off) {

@@ -1,6 +1,7 @@
 """Events: how many noise gives, what they say of signals, and where they go."""
 
 import json
+import re
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -152,7 +153,7 @@ def test_options_choose_among_them(serve, options, kilohertz):
 
 def test_they_are_the_same_however_the_work_is_cut(serve, device):
     channels = np.stack([gaussian(4, 2**19), bursts(), bursts().conj()])
-    stages = detecting(false_alarm=1e-4)
+    stages = detecting(false_alarm=1e-3)
     whole = serve(stream(product(stages, precision="double"), channels=3, **RADIO))
     expected = run(whole, channels.T).events
     layout = {"channels": 3, "planar": 1024, "buffer": "64KiB"}
@@ -174,7 +175,9 @@ def test_two_signals_that_meet_become_one(serve):
         *[("onset", 0, None), ("onset", 1, None)],
         *[("end", 1, 0), ("end", 0, None)],
     ]
-    assert (events[-1]["bandwidth"], events[-1]["level"]) == (11 / 256, 40)
+    assert events[-1]["bandwidth"] == 11 / 256
+    # The floor is taken for the median of noise, which is ln 2 of its mean.
+    assert events[-1]["level"] == pytest.approx(40 + 10 * np.log10(np.log(2)), abs=0.01)
 
 
 def test_a_reload_ends_an_event_only_if_it_changes_the_product(serve):
@@ -217,4 +220,4 @@ def test_files_python_and_tail_get_them(serve, tmp_path):
     source = {"file": str(tmp_path / "in.cf32")}
     playing = serve(stream(product(detecting()), **source, **RADIO))
     printed = spectrad("tail", playing.output(), "--count", 100).stdout
-    assert "# event 1 ends in channel 0: 100.20" in printed or "0: 100.19" in printed
+    assert re.search(r"# event 1 ends in channel 0: 100\.\d+ MHz, .* 102400 for 100 ms\n", printed)

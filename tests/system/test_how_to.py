@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -107,3 +108,20 @@ def test_turn_telescope_voltages_into_a_filterbank_file(tmp_path):
     shape, megahertz, powers = json.loads(read)
     assert (shape, megahertz) == ([10, 2, 256], [322, 315])
     assert powers == pytest.approx([1000**2, 3000**2], rel=1e-3)
+
+
+def test_find_bursts_in_a_recording_and_plot_them(tmp_path):
+    image = pytest.importorskip("matplotlib.image")
+    samples = np.random.default_rng(1).normal(0, 0.01, 2**21).view(complex)
+    samples[204800:307200] += tone(102400, 0.1)
+    samples[614400:634880] += tone(20480, 0.01).conj()
+    (tmp_path / "capture.sigmf-data").write_bytes(encode(samples, "ci16_le")[0])
+    facts = {"core:datatype": "ci16_le", "core:version": "1.2.0", "core:sample_rate": 1024000}
+    captures = [{"core:sample_start": 0, "core:frequency": 433.92e6}]
+    meta = {"global": facts, "captures": captures, "annotations": []}
+    (tmp_path / "capture.sigmf-meta").write_text(json.dumps(meta))
+    path = f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    assert follow("bursts.md", tmp_path, PATH=path, PYTHONPATH=str(ROOT / "client"))[-1].endswith(
+        "0.200 s for 0.100 s at 434.020 MHz\n0.600 s for 0.020 s at 433.820 MHz\n"
+    )
+    assert (image.imread(tmp_path / "bursts.png")[..., :3] == [1, 0, 0]).all(-1).sum() > 50

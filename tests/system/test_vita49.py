@@ -1,0 +1,188 @@
+"""VITA 49 and DIFI over UDP, with packets laid out by the DIFI consortium's definitions."""
+
+import random
+import socket
+import struct
+
+import numpy as np
+import pytest
+from harness import ANY_PORT, axis_values, product, wait_for
+from reference import assert_close
+
+RATE, CENTRE, SECOND = 3_000_000, 11467285156.25, 1_900_000_000
+SIZE = 96
+
+
+class Digitiser:
+    def __init__(self, daemon, bits=16, rate=RATE, stream_id=7, time=(3, 2)):
+        host, port = daemon.stream()["input"]["vita49"].split(":")
+        self.address = host, int(port)
+        self.daemon, self.bits, self.rate = daemon, bits, rate
+        self.stream_id, self.time = stream_id, time
+
+    def head(self, kind, body, counter=0, sample=0, flags=0):
+        epoch, fraction = self.time
+        seconds, within = divmod(sample, self.rate)
+        parts = [struct.pack(">IQ", self.stream_id, 0x6A621E << 32)]
+        if epoch:
+            parts.append(struct.pack(">I", SECOND + seconds))
+        if fraction:
+            ticks = {1: within, 2: round(within * 10**12 / self.rate), 3: sample}[fraction]
+            parts.append(struct.pack(">Q", ticks))
+        rest = b"".join(parts) + body
+        word = kind << 28 | 1 << 27 | flags | epoch << 22 | fraction << 20 | counter % 16 << 16
+        return struct.pack(">I", word | 1 + len(rest) // 4) + rest
+
+    def context(self, centre=CENTRE):
+        hertz = [int(value * 2**20) for value in (0.8 * self.rate, 70e6, centre, 0)]
+        form = 0b101 << 61 | (self.bits - 1) << 38 | (self.bits - 1) << 32
+        fields = (0xFBB98000, 100, *hertz, 0, 0, self.rate << 20, 0, 0, 0, form)
+        return self.head(4, struct.pack(">II4qIIQqIIQ", *fields))
+
+    def data(self, numbers, first=0, trailer=b""):
+        """`numbers` are [samples, 2]. Returns a packet for each SIZE of them."""
+        bits = (numbers[..., None] >> np.arange(self.bits)[::-1] & 1).astype("u1")
+        return [
+            self.head(1, row.tobytes() + trailer, index, SIZE * index, bool(trailer) << 26)
+            for index, row in enumerate(
+                np.packbits(bits.reshape(-1, SIZE * 2 * self.bits), 1), first
+            )
+        ]
+
+    def send(self, *packets):
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+            for packet in packets:
+                sender.sendto(packet, self.address)
+
+
+def numbers(packets, bits=16):
+    half = 2 ** (bits - 1)
+    return np.random.default_rng(bits).integers(-half, half, (packets * SIZE, 2))
+
+
+def values(stored, bits=16):
+    return (stored @ [1, 1j]).reshape(-1, 1, SIZE) / 2 ** (bits - 1)
+
+
+def receiver(serve, stages=("fft",), **keys):
+    source = {"vita49": ANY_PORT, "hole_timeout": "500ms", **keys}
+    daemon = serve({"input": source, "products": {"p": product(list(stages), SIZE)}})
+    return daemon, daemon.reader()
+
+
+def spans(segment):
+    return segment.data[0]["first_sample"], segment.end["next_sample"]
+
+
+@pytest.mark.parametrize("bits", [4, 5, 8, 12, 16])
+def test_rate_frequency_depth_and_time_come_from_the_packets(serve, bits):
+    daemon, reader = receiver(serve)
+    sender, stored = Digitiser(daemon, bits), numbers(40, bits)
+    packets = sender.data(stored, first=31230)
+    sender.send(*packets[:3], sender.context(), *packets[3:])
+    segment = reader.segment()
+    assert_close(segment.results, np.fft.fft(values(stored, bits)))
+    assert spans(segment) == (0, 40 * SIZE)
+    assert segment.data[0]["time"] == "2030-03-17T17:46:40.999360000Z"
+    assert segment.data[0]["clock"] == "sender"
+    assert list(axis_values(reader.description["axes"][0])[:2]) == [CENTRE, CENTRE + RATE / SIZE]
+    assert daemon.health()["status"] == "ok"
+
+
+@pytest.mark.parametrize("time", [(1, 2), (2, 1), (0, 3)], ids=["utc", "gps", "free-running"])
+def test_lost_packets_are_gaps_even_when_the_counter_wraps(serve, time):
+    daemon, reader = receiver(serve)
+    sender, stored = Digitiser(daemon, time=time), numbers(60)
+    packets = sender.data(stored, trailer=b"\xff" * 4)
+    sender.send(sender.context(), *packets[:10], *packets[11:20], *packets[52:])
+    segments = [reader.segment() for _ in range(3)]
+    for segment, (first, end) in zip(segments, [(0, 10), (11, 20), (52, 60)], strict=True):
+        assert spans(segment) == (first * SIZE, end * SIZE)
+        assert_close(segment.results, np.fft.fft(values(stored)[first:end]))
+    gaps = [(gap["samples"], gap["cause"]) for segment in segments for gap in segment.gaps]
+    assert gaps == [(SIZE, "sender"), (32 * SIZE, "sender")]
+    last = segments[2].data[0]
+    times = {1: "2030-03-17T17:46:40.001664000Z", 2: "2040-03-21T17:46:22.001664000Z"}
+    assert last["time"] == times[time[0]] if time[0] else last["clock"] == "arrival"
+
+
+def test_packets_out_of_order_twice_or_of_others_change_nothing(serve):
+    daemon, reader = receiver(serve, stream_id="0x1F")
+    sender, stored = Digitiser(daemon, stream_id=31), numbers(48)
+    packets = sender.data(stored)
+    dice = random.Random(1)
+    mixed = [packet for at in range(4, 48, 4) for packet in dice.sample(packets[at : at + 4], 4)]
+    other = Digitiser(daemon, bits=8, rate=1000)
+    rubbish = [dice.randbytes(size) for size in range(0, 90, 3)] + [packets[5][:-4]]
+    sender.send(other.context(), sender.context(), *packets[:4], packets[2], *rubbish, *mixed)
+    segment = reader.segment()
+    assert_close(segment.results, np.fft.fft(values(stored)))
+    assert not segment.gaps
+
+
+def test_a_retuning_ends_the_segment_at_its_packet_and_outlasts_a_reload(serve):
+    daemon, reader = receiver(serve)
+    sender, stored = Digitiser(daemon), numbers(30)
+    packets = sender.data(stored)
+    sender.send(sender.context(1e9), *packets[:10], sender.context(2e9), *packets[10:20])
+    for centre, first in ((1e9, 0), (2e9, 10), (2e9, 20)):
+        if first == 20:
+            assert not daemon.reload()
+            sender.send(*packets[20:])
+        segment = reader.segment()
+        assert (spans(segment), segment.gaps) == ((first * SIZE, (first + 10) * SIZE), [])
+        assert_close(segment.results, np.fft.fft(values(stored)[first : first + 10]))
+        assert axis_values(reader.description["axes"][0])[0] == centre
+    assert daemon.log.count("the sender has") == 2
+
+
+def test_a_tuning_that_the_products_do_not_fit_is_a_problem_and_a_gap(serve):
+    stages = ["fft", "power", {"detect": {"bands": [0, 1e6]}}]
+    daemon, reader = receiver(serve, stages, sample_rate=RATE)
+    sender = Digitiser(daemon)
+    packets = sender.data(numbers(30))
+    sender.send(sender.context(1), *packets[:10], sender.context(2e9), *packets[10:20])
+    assert spans(reader.segment()) == (0, 10 * SIZE)
+    wait_for(lambda: "has no bin in its band" in "".join(daemon.health()["problems"]))
+    sender.send(sender.context(1), *packets[20:])
+    segment = reader.segment()
+    assert (spans(segment), segment.gaps[0]["samples"]) == ((20 * SIZE, 30 * SIZE), 10 * SIZE)
+    assert daemon.health()["status"] == "ok"
+
+
+def test_without_context_or_time_the_configuration_and_the_counter_serve(serve):
+    daemon, reader = receiver(serve, format="ci8", sample_rate=RATE)
+    sender, stored = Digitiser(daemon, bits=8, time=(0, 0)), numbers(24, 8)
+    packets = sender.data(stored)
+    sender.send(*packets[:15], *packets[18:])
+    assert spans(reader.segment()) == (0, 15 * SIZE)
+    assert_close(reader.segment().results, np.fft.fft(values(stored, 8)[18:]))
+
+
+@pytest.mark.parametrize(
+    ("keys", "has_context", "problem"),
+    [
+        ({"format": "ci8"}, True, "complex integers of 16 bits, but format is ci8"),
+        ({}, False, "no context packet tells the sample_rate"),
+    ],
+)
+def test_packets_that_would_be_misread_are_a_problem(serve, keys, has_context, problem):
+    daemon, _ = receiver(serve, **keys)
+    sender = Digitiser(daemon)
+    sender.send(*[sender.context()] * has_context, *sender.data(numbers(4)))
+    wait_for(lambda: problem in "".join(daemon.health()["problems"]))
+    assert daemon.stream()["samples_received"] == 0
+
+
+def test_the_configuration_stands_and_other_networks_are_kept_out(serve):
+    daemon, reader = receiver(serve, center_frequency=5e9, allow="10.0.0.0/8")
+    sender = Digitiser(daemon)
+    packets = [sender.context(), *sender.data(numbers(4))]
+    sender.send(*packets)
+    daemon.logged("from 127.0.0.1, which is not allowed")
+    settings = daemon.config["streams"]["s"]
+    assert not daemon.reload(settings | {"input": settings["input"] | {"allow": "127.0.0.1"}})
+    sender.send(*packets)
+    assert spans(reader.segment()) == (0, 4 * SIZE)
+    assert axis_values(reader.description["axes"][0])[0] == 5e9
+    daemon.logged("the sender has 3 MS/s at 11.46728515625 GHz, but the configuration's")
