@@ -19,6 +19,8 @@ std::span<const Setting> pairs_in(const Setting& list, std::string_view what) {
 }
 
 double as_false_alarm(const Setting& setting) {
+  if (lower_case(setting.text).ends_with("db"))
+    setting.refuse("a level is the option \"above\": write detect: {above: 10 dB}");
   const double rate = as_number(setting);
   if (rate < 1e-15 || rate > 0.01)
     setting.expected("from 1e-15 to 0.01 false events for each bin of each result");

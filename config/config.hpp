@@ -90,6 +90,7 @@ struct Vita49Source {
   bool has_format = false;
   bool follows_rate = false;
   bool follows_frequency = false;
+  bool trusts_time = true;
   Tuning tuning;  // That the stream is planned for.
 
   bool operator==(const Vita49Source&) const = default;

@@ -154,8 +154,12 @@ Vita49Source read_vita49(const Keys& keys, const Signal& signal) {
     keys.require("planar").refuse("channels in VITA 49 packets are interleaved");
   if (signal.counts && !has_format)
     keys.require("counts").refuse("counts needs the format too, for vita49");
-  return {as_address(keys.require("vita49")), keys.read("stream_id", as_stream_id), has_format,
-          keys.find("sample_rate") == nullptr, keys.find("center_frequency") == nullptr};
+  return {as_address(keys.require("vita49")),
+          keys.read("stream_id", as_stream_id),
+          has_format,
+          keys.find("sample_rate") == nullptr,
+          keys.find("center_frequency") == nullptr,
+          keys.read("timestamps", as_flag).value_or(true)};
 }
 
 std::string as_endpoint(const Setting& setting) {
@@ -181,7 +185,8 @@ void refuse_foreign_keys(const Keys& keys, const std::string& kind, bool framed)
   only_for(keys, "realtime", kind == "generator" || kind == "file", "file and generator inputs");
   for (const char* key : {"gain", "ppm"}) only_for(keys, key, kind == "rtl_tcp", "rtl_tcp inputs");
   only_for(keys, "topic", kind == "zeromq", "zeromq inputs");
-  only_for(keys, "stream_id", kind == "vita49", "vita49 inputs");
+  for (const char* key : {"stream_id", "timestamps"})
+    only_for(keys, key, kind == "vita49", "vita49 inputs");
   only_for(keys, "allow", kind == "listen" || kind == "vita49", "listen inputs, and vita49");
   only_for(keys, "token", kind == "listen" && framed,
            "listen inputs with protocol: framed, since bare samples have no place for one");
@@ -227,7 +232,8 @@ Keys input_keys(const Setting& input) {
            "zeromq",
            "topic",
            "vita49",
-           "stream_id"}};
+           "stream_id",
+           "timestamps"}};
 }
 
 const Setting& source_of(const Keys& input) {

@@ -43,6 +43,7 @@ std::vector<std::string> measure_row(const BenchSetup& setup, const BenchJob& jo
   }
   std::string frame = std::to_string(job.frame);
   if (job.overlap > 0) frame += fmt::format(", {}% overlap", 100 * job.overlap / job.frame);
+  if (job.decimate > 0) frame += fmt::format(", zoomed by {}", job.decimate);
   if (job.polyphase) frame += " ri8, 16 taps";
   return {shared ? "shared memory" : plural(connections, "TCP connection"),
           frame,
@@ -60,7 +61,9 @@ void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
   if (setup.on_gpu()) {
     jobs.insert(jobs.begin() + 2, {{.frame = 4096, .overlap = 3072},
                                    {.frame = 131072, .overlap = 98304},
-                                   {.frame = 16384, .polyphase = true}});
+                                   {.frame = 16384, .polyphase = true},
+                                   {.frame = 1024, .decimate = 10},
+                                   {.frame = 1024, .averaged_frames = 16, .decimate = 1000}});
     jobs.push_back({.feed = Feed::striped});
   }
   Table table{{"FROM", "FRAME", "RATE", "", "CEILING", "", "RATIO", "LEAST", "MOST"}};

@@ -29,9 +29,13 @@ Config BenchSetup::configure(const BenchJob& job, const std::string& socket) con
   all.set("buffer", std::to_string(ring_bytes));
   all.set("frame", std::to_string(job.frame));
   all.set("overlap", fmt::format("{{samples: {}}}", job.overlap));
-  all.set("stages", fmt::format("[{}, fft, power: spectrum, average: {}]",
-                                job.polyphase ? "polyphase: 16" : "window: hann",
-                                job.averaged_frames.value_or(averaged_frames)));
+  all.set("stages",
+          fmt::format("[{}{}, fft, power: spectrum, average: {}]",
+                      job.decimate > 0 ? fmt::format("zoom: {{frequency: {}, decimate: {}}}, ",
+                                                     BenchSignal::frequency, job.decimate)
+                                       : "",
+                      job.polyphase ? "polyphase: 16" : "window: hann",
+                      job.averaged_frames.value_or(averaged_frames)));
   const Setting any_port = text_setting("bench", "listen", "0");
   Config config =
       read_config(all.configuration("bench", any_port, "psd",
@@ -108,7 +112,8 @@ void BenchRun::verify() const {
         static_cast<double>(peak - spectrum.begin()) / static_cast<double>(job_.frame);
     // One frame by itself has more noise in it.
     const double tolerance = job_.averaged_frames == 1 ? 0.05 : 0.01;
-    if (frequency != BenchSignal::frequency || !(std::abs(*peak / level - 1) < tolerance)) {
+    if (frequency != (job_.decimate > 0 ? 0 : BenchSignal::frequency) ||
+        !(std::abs(*peak / level - 1) < tolerance)) {
       throw std::runtime_error(
           fmt::format("a result is wrong: its peak is {} at {}", *peak, frequency));
     }

@@ -19,6 +19,7 @@ struct BenchJob {
   Count overlap = 0;
   bool polyphase = false;  // Of real samples, with 16 taps. Otherwise complex, with a Hann window.
   std::optional<Count> averaged_frames;
+  Count decimate = 0;  // Of a zoom on the tone.
 };
 
 struct BenchSetup {

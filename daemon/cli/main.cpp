@@ -147,7 +147,8 @@ class CommandLine {
                      "SigMF, WAV, .npy, TIFF, DADA, MRC or raw files; - is the standard input")
         ->required();
     command
-        ->add_option("-o,--output", path_, "The .npy, .fil, .csv or .png file to write or replace")
+        ->add_option("-o,--output", path_,
+                     "The .npy, .fil, .csv, .png or .jsonl file to write or replace")
         ->required();
     add_layout_flags(command);
     command->add_flag_callback(

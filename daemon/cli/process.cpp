@@ -91,6 +91,12 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
         "several",
         playlist.recordings.size()));
   }
+  if ((kind == FileKind::filterbank || kind == FileKind::rtl_power) && !flags.has("start_time") &&
+      !playlist.recordings.front()->time()) {
+    log::warning(
+        "the input does not say when it was recorded, so it is dated now; --start-time gives its "
+        "time");
+  }
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();

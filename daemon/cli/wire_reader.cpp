@@ -46,9 +46,13 @@ std::string describe_event(const Json& event) {
   const bool has_ended = event.at("state") == "end";
   return fmt::format(
       "event {} {} in channel {}: {}, {} wide, {:.1f} dB over the noise, from sample {}{}",
-      event.at("id").get<Count>(), has_ended ? "ends" : "begins", event.at("channel").get<Count>(),
-      format_si(event.at("center_frequency"), "Hz", 9), format_si(event.at("bandwidth"), "Hz"),
-      event.at("level").get<double>(), event.at("first_sample").get<Count>(),
+      event.at("id").get<Count>(),
+      event.contains("cut_short") ? "is cut short"
+      : has_ended                 ? "ends"
+                                  : "begins",
+      event.at("channel").get<Count>(), format_si(event.at("center_frequency"), "Hz", 9),
+      format_si(event.at("bandwidth"), "Hz"), event.at("level").get<double>(),
+      event.at("first_sample").get<Count>(),
       has_ended ? " for " + format_si(event.at("duration"), "s") : "");
 }
 

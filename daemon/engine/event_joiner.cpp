@@ -159,7 +159,8 @@ void EventJoiner::tell(Count channel, bool breaks_off, std::vector<Event>& event
   };
   for (Signal& signal : signals) {
     if (!signal.id && signal.joined == nullptr && (breaks_off || signal.first_result < result_) &&
-        signal.end_sample - signal.first_sample >= detector_->least_samples) {
+        signal.end_sample - signal.first_sample - (footprint_.span - footprint_.hop) >=
+            detector_->least_samples) {
       signal.id = next_id_++;
       events.push_back(describe(signal, channel));
     }

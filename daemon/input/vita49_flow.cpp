@@ -8,8 +8,9 @@ namespace spectrad::vita49 {
 namespace {
 
 constexpr Count most_held_bytes = 64 * MiB;
-constexpr Count most_overtaking = 16;  // Packets that may come before one that is earlier.
-constexpr double most_repeated = 64;   // A packet from further back begins the stream anew.
+constexpr Count most_overtaking =
+    16;  // Packets that may come before one that is earlier, or repeated.
+constexpr Count most_disagreements = 4;
 constexpr double longest_gap_seconds = 86400;
 constexpr double stamp_jitter_seconds = 1e-6;
 
@@ -44,14 +45,15 @@ const Packet* Flow::next_data() {
 
 std::optional<Flow::Joint> Flow::joint(double sample_rate, bool may_wait) {
   const Joint plain = joint_to(held_.front(), sample_rate);
-  if (plain.kind != Joint::Kind::loss) return plain;
+  // A counter alone cannot tell a late packet from the one 16 further on.
+  if (plain.kind != Joint::Kind::loss || !samples_to(held_.front())) return plain;
   Joint best = plain;
   const Count seen = std::min(std::ssize(held_), most_overtaking + 1);
   for (Count index = 1; index < seen && held_[index].kind == Packet::Kind::data; ++index) {
     const Joint other = joint_to(held_[index], sample_rate);
     if (other.kind > Joint::Kind::loss || other.lost_samples >= best.lost_samples) continue;
     best = other;
-    std::swap(held_.front(), held_[index]);
+    std::rotate(held_.begin(), held_.begin() + index, held_.begin() + index + 1);
   }
   if (best.kind == Joint::Kind::loss && may_wait && seen <= most_overtaking) return std::nullopt;
   return best;
@@ -62,7 +64,7 @@ Flow::Joint Flow::joint_to(const Packet& packet, double sample_rate) const {
   using Kind = Joint::Kind;
   if (!last_) return {};
   const int skipped = (packet.counter - last_->counter + 15) % 16;
-  const std::optional<double> since = packet.stamp.samples_since(last_->stamp, last_->sample_rate);
+  const std::optional<double> since = samples_to(packet);
   if (!since) return {skipped == 0 ? Kind::seamless : Kind::loss, skipped * last_->samples};
   const auto samples = static_cast<double>(last_->samples);
   const double late = *since - samples;
@@ -71,12 +73,24 @@ Flow::Joint Flow::joint_to(const Packet& packet, double sample_rate) const {
   if (std::abs(late) < 0.5 + jitter) return {};
   if (late > 0 && late < std::min(0x1p50, longest_gap_seconds * sample_rate))
     return {Kind::loss, std::llround(late)};
-  return {*since < 0.5 && -late <= most_repeated * samples && sample_rate == last_->sample_rate
+  return {skipped != 0 && *since < 0.5 && -*since < most_overtaking * samples &&
+                  sample_rate == last_->sample_rate
               ? Kind::repeat
               : Kind::restart};
 }
 
+std::optional<double> Flow::samples_to(const Packet& packet) const {
+  return last_ ? packet.stamp.samples_since(last_->stamp, last_->sample_rate) : std::nullopt;
+}
+
+bool Flow::doubts_time() const {
+  return disagreements_ >= most_disagreements;
+}
+
 Packet Flow::take(Count samples, double sample_rate) {
+  if (last_ && held_.front().counter == (last_->counter + 1) % 16)
+    disagreements_ =
+        joint_to(held_.front(), sample_rate).kind == Joint::Kind::seamless ? 0 : disagreements_ + 1;
   last_ = {held_.front().stamp, held_.front().counter, samples, sample_rate};
   return pop();
 }

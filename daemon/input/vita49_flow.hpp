@@ -38,6 +38,9 @@ class Flow {
   Packet take(Count samples, double sample_rate);
   void pass_over();
 
+  // Again and again, the counter shows no loss where the time does not go on as it should.
+  bool doubts_time() const;
+
  private:
   struct Last {
     Stamp stamp;
@@ -47,12 +50,14 @@ class Flow {
   };
 
   Joint joint_to(const Packet& packet, double sample_rate) const;
+  std::optional<double> samples_to(const Packet& packet) const;  // From the last, by their time.
   Packet pop();
 
   std::deque<Packet> held_;
   Count held_bytes_ = 0;
   Context context_;
   std::optional<Last> last_;
+  Count disagreements_ = 0;
 };
 
 }  // namespace spectrad::vita49

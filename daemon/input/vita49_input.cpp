@@ -135,6 +135,7 @@ class Vita49Input final : public RawInput {
                    flow_->sender);
       set_state(InputState::connected, flow_->sender);
     }
+    if (!source_.trusts_time) packet.stamp = {};
     if (packet.context.reports_loss)
       warnings_("{}: the sender reports that it has lost samples", intake().stream());
     if (!flow_->add(std::move(packet)))
@@ -144,7 +145,7 @@ class Vita49Input final : public RawInput {
   void pass_on(bool may_wait) {
     while (const vita49::Packet* next = flow_->next_data()) {
       if (next->payload_bits > 0 && !is_ready()) return;
-      if (next->payload_bits == 0 || !problem_.empty()) {
+      if (next->payload_bits == 0 || is_unreadable_) {
         flow_->pass_over();
         continue;
       }
@@ -199,15 +200,20 @@ class Vita49Input final : public RawInput {
       fault = "its products do not fit the sender's tuning: " + refused_->second;
     }
     ask_for_tuning(std::nullopt);
-    if (!fault.empty()) intake().end();
+    is_unreadable_ = !fault.empty();
+    if (is_unreadable_) intake().end();
+    if (!is_unreadable_ && flow_->doubts_time())
+      fault =
+          "their timestamps do not fit the sample_rate and format; if those are right, give "
+          "timestamps: false";
     report(fault);
     return true;
   }
 
   void report(const std::string& problem) {
     if (std::exchange(problem_, problem) == problem) return;
-    if (!problem.empty()) log::error("{}: cannot use the packets: {}", intake().stream(), problem);
-    set_problem(problem);
+    if (!problem.empty()) errors_("{}: trouble with the packets: {}", intake().stream(), problem);
+    set_problem(problem.empty() ? problem : "trouble with the packets: " + problem);
   }
 
   std::string why_unreadable(const vita49::PayloadFormat& format) const {
@@ -252,8 +258,10 @@ class Vita49Input final : public RawInput {
   Tuning told_;
 
   std::string problem_;
+  bool is_unreadable_ = false;
   log::Throttle connections_{log::Level::info};
   log::Throttle warnings_{log::Level::warning};
+  log::Throttle errors_{log::Level::error};
 
   std::mutex mutex_;
   Access access_;

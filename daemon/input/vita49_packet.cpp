@@ -126,6 +126,9 @@ std::optional<Packet> take_packet(std::span<const std::byte>& datagram) {
     packet.payload_bits = 8 * bytes - bits_of(class_id, 63, 59);
     if (packet.payload_bits < 0) return std::nullopt;
     packet.payload.assign(words.rest().begin(), words.rest().begin() + bytes);
+    // One that its trailer calls invalid is as good as lost.
+    const std::uint64_t flags = Words(words.rest().subspan(bytes)).take(1);
+    if (bits_of(flags, 30, 30) == 1 && bits_of(flags, 18, 18) == 0) packet.payload_bits = 0;
   }
   return words.overrun() ? std::nullopt : std::optional(std::move(packet));
 }

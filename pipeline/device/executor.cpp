@@ -245,16 +245,18 @@ void Executor::finish_sums(const Lane& lane, const std::byte* sums, Range result
 void Executor::mark_results(const Lane& lane, const Job& job, Count frames, std::byte* output) {
   const ProductPlan& plan = *lane.product.plan;
   const JobLayout layout(plan, job, lane.task.channels.count);
-  backend_.mark({.stretches = plan.detector->stretches,
-                 .levels = frames == plan.result_frames ? lane.product.levels
-                                                        : plan.detector->levels_for(frames),
-                 .precision = plan.precision,
-                 .results = job.results,
-                 .channels = plan.result_channels(lane.channels.count),
-                 .all_channels = lane.result_channels(),
-                 .values = output + layout.results + lane.channels.first * plan.result_bytes(),
-                 .watched = reinterpret_cast<const std::uint32_t*>(lane.product.watched.get()),
-                 .marks = output + layout.marks + lane.channels.first * plan.mark_bytes()});
+  backend_.mark(
+      {.stretches = plan.detector->stretches,
+       .levels = frames == plan.result_frames
+                     ? lane.product.levels
+                     : plan.detector->levels_for(frames, plan.result_frames != all_frames),
+       .precision = plan.precision,
+       .results = job.results,
+       .channels = plan.result_channels(lane.channels.count),
+       .all_channels = lane.result_channels(),
+       .values = output + layout.results + lane.channels.first * plan.result_bytes(),
+       .watched = reinterpret_cast<const std::uint32_t*>(lane.product.watched.get()),
+       .marks = output + layout.marks + lane.channels.first * plan.mark_bytes()});
 }
 
 // Frames that overlap share their zoomed values, which are made once for the batch.

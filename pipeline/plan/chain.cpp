@@ -213,6 +213,10 @@ class Planner {
                                chain_.frame.front() - chain_.overlap, product_.plan.result_frames,
                                signal_.sample_rate, product_.plan.zoom.has_value()}));
     product_.description.has_events = true;
+    const Count least = product_.plan.detector->least_samples;
+    if (least > 0 && least <= product_.plan.footprint.span)
+      product_.warnings.emplace_back(
+          "min_duration is no longer than a frame's samples, so any strong pulse lasts that long");
   }
 
   void operator()(const stage::Reduce& reduce) {
@@ -220,10 +224,11 @@ class Planner {
     if (plan.reduces()) throw Refusal("is a second reduction, and a chain can have only one");
     need_whole_frames();
     const bool kurtosis = reduce.reduction == Reduction::kurtosis;
-    if (kurtosis && (quantity_ != Quantity::power || signed_))
-      refuse("powers: put power before it");
+    if (kurtosis && quantity_ != Quantity::power) refuse("powers: put power before it");
+    if (kurtosis) need_levels();
     if (reduce.reduction != Reduction::average && form_.complex) {
-      refuse("real values: put magnitude or power before it");
+      refuse(quantity_ == Quantity::power ? "real values: put magnitude before it"
+                                          : "real values: put magnitude or power before it");
     }
     if (reduce.reduction == Reduction::average && quantity_ == Quantity::decibels) {
       product_.warnings.emplace_back(
@@ -335,6 +340,8 @@ class Planner {
   }
 
   void need_levels() const {
+    if (quantity_ == Quantity::power && signed_)
+      refuse("values from 0 up: put magnitude before it");
     if (signed_ || form_.complex ||
         (quantity_ != Quantity::power && quantity_ != Quantity::magnitude)) {
       refuse(

@@ -116,7 +116,9 @@ Detector plan_detector(const stage::Detect& detect, const Detectable& spectrum) 
   return detector;
 }
 
-Levels Detector::levels_for(Count frames) const {
+Levels Detector::levels_for(Count frames, bool is_short) const {
+  if (is_short && model.along_time.empty())
+    return {{}, {0, std::numeric_limits<double>::infinity()}};
   const auto times = [this](double ratio) {
     FromMedian level{scale == Scale::magnitude ? std::sqrt(ratio) : ratio};
     if (scale == Scale::decibels) level = {1, 10 * std::log10(ratio)};
@@ -124,8 +126,10 @@ Levels Detector::levels_for(Count frames) const {
   };
   const double mean =
       known_noise || model.along_time.empty() ? 1 : 1 / median_over_mean(model, frames);
-  const double rare =
-      false_alarm ? threshold_for(*false_alarm, model, frames, stretches.reference) : 0;
+  const double rare = false_alarm || is_short
+                          ? threshold_for(false_alarm.value_or(default_false_alarm), model, frames,
+                                          stretches.reference)
+                          : 0;
   return {times(mean), times(std::max(rare, mean * above))};
 }
 

@@ -69,7 +69,8 @@ struct Detector {
   Count least_samples = 0;
   Axis axis;
 
-  Levels levels_for(Count frames) const;
+  // A segment's last result may be short of frames, and its noise then spreads further.
+  Levels levels_for(Count frames, bool is_short = false) const;
   double power_of(double value) const;
 
   bool operator==(const Detector&) const = default;

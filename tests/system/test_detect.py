@@ -98,6 +98,13 @@ def test_a_short_last_average_has_a_threshold_of_its_own(serve, device):
     assert 0.5 < len(ends(segment.events)) / (1e-3 * 262144) < 2
 
 
+@pytest.mark.parametrize("reduction", ["average", "kurtosis"])
+def test_a_level_that_long_results_never_reach_is_not_passed_by_a_short_one(serve, reduction):
+    daemon = serve(stream(product(["fft", "power", {reduction: 256}, {"detect": {"above": 5}}])))
+    segment = run(daemon, gaussian(1, 260 * 1024))
+    assert (segment.frames, segment.events) == ([256, 4], [])
+
+
 def bursts(count=2**19):
     """A carrier throughout, 100 kHz of noise 20 dB up, and a blip. The noise has a power of 1."""
     time = np.arange(count)

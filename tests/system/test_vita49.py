@@ -152,11 +152,38 @@ def test_a_tuning_that_the_products_do_not_fit_is_a_problem_and_a_gap(serve):
 
 def test_without_context_or_time_the_configuration_and_the_counter_serve(serve):
     daemon, reader = receiver(serve, format="ci8", sample_rate=RATE)
-    sender, stored = Digitiser(daemon, bits=8, time=(0, 0)), numbers(24, 8)
+    sender, stored = Digitiser(daemon, bits=8, time=(0, 0)), numbers(60, 8)
     packets = sender.data(stored)
-    sender.send(*packets[:15], *packets[18:])
+    sender.send(*packets[:15], *packets[18:40], *packets[41:])
     assert spans(reader.segment()) == (0, 15 * SIZE)
-    assert_close(reader.segment().results, np.fft.fft(values(stored, 8)[18:]))
+    for first, end in ((18, 40), (41, 60)):
+        segment = reader.segment()
+        assert spans(segment) == (first * SIZE, end * SIZE)
+        assert_close(segment.results, np.fft.fft(values(stored, 8)[first:end]))
+
+
+def test_invalid_data_are_a_gap_and_a_sender_may_start_again(serve):
+    daemon, reader = receiver(serve)
+    sender, stored = Digitiser(daemon), numbers(40)
+    packets = sender.data(stored)
+    packets[9] = sender.data(stored, trailer=b"\x40\0\0\0")[9]
+    sender.send(sender.context(), *packets, *packets[:8])
+    assert [spans(reader.segment()) for _ in range(3)] == [
+        (first * SIZE, end * SIZE) for first, end in ((0, 9), (10, 40), (40, 48))
+    ]
+
+
+@pytest.mark.parametrize("rate", [RATE * 2, RATE // 2])
+def test_timestamps_that_never_fit_are_a_problem_unless_they_are_ignored(serve, rate):
+    for trusts in (True, False):
+        daemon, reader = receiver(serve, format="ci16_be", sample_rate=rate, timestamps=trusts)
+        sender = Digitiser(daemon)
+        sender.send(*sender.data(numbers(20)))
+        if trusts:
+            daemon.logged("timestamps do not fit the sample_rate")
+        else:
+            assert spans(reader.segment()) == (0, 20 * SIZE)
+        assert daemon.health()["status"] == ("degraded" if trusts else "ok")
 
 
 @pytest.mark.parametrize(
