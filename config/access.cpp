@@ -48,7 +48,8 @@ Network as_network(const Setting& setting) {
 void find_token(const Setting& setting, const std::filesystem::path& folder, Access& access) {
   // The message does not repeat what stands there, which may be the secret itself.
   if (setting.kind != Setting::Kind::map) {
-    setting.refuse("token must be {file: PATH} or {credential: NAME}, and not the token itself");
+    setting.refuse(fmt::format(
+        "{0} must be {{file: PATH}} or {{credential: NAME}}, and not the {0} itself", setting.key));
   }
   const Setting& source = Keys(setting, {"file", "credential"}).one_of({"file", "credential"});
   const char* credentials = std::getenv("CREDENTIALS_DIRECTORY");
@@ -104,6 +105,12 @@ Access read_access(const Keys& keys, const std::filesystem::path& folder) {
     for (const Setting& item : allow->items()) access.allow.push_back(as_network(item));
   }
   if (const Setting* token = keys.find("token")) find_token(*token, folder, access);
+  return access;
+}
+
+Access read_secret(const Setting& setting, const std::filesystem::path& folder) {
+  Access access;
+  find_token(setting, folder, access);
   return access;
 }
 

@@ -33,6 +33,9 @@ struct Access {
 // From the keys `allow` and `token`.
 Access read_access(const Keys& keys, const std::filesystem::path& folder);
 
+// A password or a token, which is then its `token`.
+Access read_secret(const Setting& setting, const std::filesystem::path& folder);
+
 // `setting` is where the file is named.
 std::string read_token(const Setting& setting, const std::filesystem::path& path);
 

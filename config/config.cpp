@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "config/input_settings.hpp"
+#include "config/pool_settings.hpp"
 #include "config/product_settings.hpp"
 #include "config/values.hpp"
 #include "config/watchdog_settings.hpp"
@@ -56,27 +58,43 @@ Count choose_ring_bytes(const Setting* buffer, const StreamPlan& plan) {
   return bytes;
 }
 
+void tune(InputConfig& input, const Tuning* told, std::vector<std::string>& warnings) {
+  auto* vita49 = std::get_if<Vita49Source>(&input.source);
+  if (vita49 == nullptr) return;
+  Signal& signal = input.signal;
+  if (told != nullptr && vita49->follows_rate) signal.sample_rate = told->sample_rate;
+  if (told != nullptr && vita49->follows_frequency)
+    signal.center_frequency = told->center_frequency;
+  vita49->tuning = {signal.sample_rate, signal.center_frequency};
+  if (signal.layout.format.scalar_bytes() > 1 && !signal.layout.format.big_endian)
+    warnings.push_back(input.place + ": VITA 49 is big-endian, but the format is " +
+                       signal.layout.format.name());
+}
+
 StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder, bool fuses,
                          const Tunings& tunings, std::vector<std::string>& warnings) {
   const std::string name = name_of(entry);
-  const Keys keys(entry, {"input", "products"});
+  const Keys keys(entry, {"input", "products", "forward"});
   const Keys input = input_keys(keys.require("input"));
   const FileFacts files = consult_files(keys.require("input"), folder);
   warnings.insert(warnings.end(), files.warnings.begin(), files.warnings.end());
   StreamConfig stream{entry.place, read_input(files, folder)};
-  if (auto* vita49 = std::get_if<Vita49Source>(&stream.input.source)) {
-    Signal& signal = stream.input.signal;
-    if (vita49->follows_rate && tunings.contains(name))
-      signal.sample_rate = tunings.at(name).sample_rate;
-    if (vita49->follows_frequency && tunings.contains(name))
-      signal.center_frequency = tunings.at(name).center_frequency;
-    vita49->tuning = {signal.sample_rate, signal.center_frequency};
-    if (signal.layout.format.scalar_bytes() > 1 && !signal.layout.format.big_endian)
-      warnings.push_back(stream.input.place + ": VITA 49 is big-endian, but the format is " +
-                         signal.layout.format.name());
-  }
+  tune(stream.input, tunings.contains(name) ? &tunings.at(name) : nullptr, warnings);
   stream.plan = plan_stream(name, stream.input.signal);
-  for (const Setting& product : named_entries(keys.require("products"), limits::products)) {
+  const bool is_pooled = std::holds_alternative<NatsSource>(stream.input.source);
+  if (const Setting* forward = keys.find("forward")) {
+    if (is_pooled || keys.find("products") != nullptr)
+      forward->refuse(
+          "a stream that is forwarded has no products here, and does not come from a pool");
+    const Setting& broker = Keys(*forward, {"nats"}).require("nats");
+    const BrokerStore store = read_broker(broker, folder);
+    if (store.bytes || store.replicas)
+      broker.refuse("the queue's size and replicas are set by the pool's input");
+    stream.input.forward = store.broker;
+  }
+  for (const Setting& product : stream.input.forward
+                                    ? std::span<const Setting>()
+                                    : named_entries(keys.require("products"), limits::products)) {
     ProductSettings settings =
         read_product(product, name, stream.input.signal, files, folder, fuses);
     stream.plan.products.push_back(std::move(settings.planned.plan));
@@ -87,6 +105,7 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
   }
   stream.plan.ring_bytes = choose_ring_bytes(input.find("buffer"), stream.plan);
   stream.names_buffer = input.find("buffer") != nullptr;
+  if (is_pooled) join_pool(stream, input.find("buffer"));
   return stream;
 }
 
@@ -175,9 +194,11 @@ void review_listeners(Config& config) {
 bool InputConfig::takes_samples_as(const InputConfig& other) const {
   const auto manner = [](const InputConfig& input) {
     return std::tie(input.source, input.signal.layout, input.signal.sample_rate, input.realtime,
-                    input.start_time, input.framed, input.hole_timeout, input.drop_when_full);
+                    input.start_time, input.framed, input.hole_timeout, input.drop_when_full,
+                    input.forward);
   };
-  return manner(*this) == manner(other);
+  return manner(*this) == manner(other) &&
+         (!forward || signal.center_frequency == other.signal.center_frequency);
 }
 
 Config read_config(const Setting& root, const std::filesystem::path& folder,
@@ -214,7 +235,12 @@ Config read_config(const Setting& root, const std::filesystem::path& folder,
   for (const Setting& entry : named_entries(keys.require("streams"), limits::streams)) {
     config.streams.push_back(
         read_stream(entry, folder, may_fuse(keys, true), tunings, config.warnings));
+    for (const std::string& obstacle : broker_obstacles(config.streams.back()))
+      config.obstacles.push_back(obstacle);
   }
+  const auto computes = [](const StreamConfig& stream) { return !stream.products.empty(); };
+  if (config.devices.empty() && std::ranges::none_of(config.streams, computes))
+    config.devices = {{DeviceKind::cpu}};
   review_listeners(config);
   return config;
 }

@@ -8,8 +8,10 @@
 
 #include "config/access.hpp"
 #include "config/address.hpp"
+#include "config/broker.hpp"
 #include "config/files/sample_file.hpp"
 #include "pipeline/plan/description.hpp"
+#include "pipeline/plan/pieces.hpp"
 #include "pipeline/plan/signal.hpp"
 #include "pipeline/plan/sizing.hpp"
 #include "pipeline/plan/supervision.hpp"
@@ -96,6 +98,15 @@ struct Vita49Source {
   bool operator==(const Vita49Source&) const = default;
 };
 
+struct NatsSource {
+  BrokerStore store;
+  Cutting cutting;
+  std::string products;  // A digest, by which daemons know that they compute the same.
+  Count product_count = 0;
+
+  bool operator==(const NatsSource&) const = default;
+};
+
 struct SharedMemorySource {
   std::filesystem::path socket;
 
@@ -114,7 +125,7 @@ struct FileSource {
 struct InputConfig {
   std::string place;
   std::variant<ListenSource, ConnectSource, SharedMemorySource, FileSource, TestSignal,
-               RtlTcpSource, ZeroMqSource, Vita49Source>
+               RtlTcpSource, ZeroMqSource, Vita49Source, NatsSource>
       source;
   Signal signal;
   bool realtime = false;  // A file or a test signal is played at the sample rate.
@@ -124,6 +135,7 @@ struct InputConfig {
   bool drop_when_full = false;
   std::optional<std::chrono::duration<double>> idle_timeout;
   Access access;
+  std::optional<BrokerConfig> forward;  // To a pool, in place of any products.
 
   // An input that was made for the one serves for the other, once it is told of their access.
   bool takes_samples_as(const InputConfig& other) const;
@@ -145,6 +157,12 @@ struct ZeroMqTarget {
   std::vector<std::string> allow;
 };
 
+struct NatsTarget {
+  BrokerStore store;
+  bool waits = false;
+  bool is_pooled = false;
+};
+
 struct FileLimit {
   std::optional<std::chrono::duration<double>> time;
   std::optional<Count> bytes;
@@ -160,7 +178,7 @@ struct FileTarget {
 
 struct OutputConfig {
   std::string place;
-  std::variant<TcpTarget, FileTarget, ZeroMqTarget> target;
+  std::variant<TcpTarget, FileTarget, ZeroMqTarget, NatsTarget> target;
 };
 
 struct ProductConfig {

@@ -184,6 +184,8 @@ void refuse_foreign_keys(const Keys& keys, const std::string& kind, bool framed)
            "inputs with protocol: framed, and vita49");
   only_for(keys, "realtime", kind == "generator" || kind == "file", "file and generator inputs");
   for (const char* key : {"gain", "ppm"}) only_for(keys, key, kind == "rtl_tcp", "rtl_tcp inputs");
+  for (const char* key : {"start_time", "when_full"})
+    only_for(keys, key, kind != "nats", "whoever feeds the pool");
   only_for(keys, "topic", kind == "zeromq", "zeromq inputs");
   for (const char* key : {"stream_id", "timestamps"})
     only_for(keys, key, kind == "vita49", "vita49 inputs");
@@ -233,12 +235,13 @@ Keys input_keys(const Setting& input) {
            "topic",
            "vita49",
            "stream_id",
-           "timestamps"}};
+           "timestamps",
+           "nats"}};
 }
 
 const Setting& source_of(const Keys& input) {
-  return input.one_of(
-      {"listen", "connect", "rtl_tcp", "zeromq", "vita49", "shared_memory", "file", "generator"});
+  return input.one_of({"listen", "connect", "rtl_tcp", "zeromq", "vita49", "nats", "shared_memory",
+                       "file", "generator"});
 }
 
 InputConfig read_input(const FileFacts& files, const std::filesystem::path& folder) {
@@ -270,6 +273,8 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
     input.source = ConnectSource{as_remote_address(source)};
   } else if (is_rtl) {
     input.source = read_rtl_tcp(keys, input.signal);
+  } else if (source.key == "nats") {
+    input.source = NatsSource{read_broker(source, folder)};
   } else if (is_vita49) {
     input.source = read_vita49(keys, input.signal);
   } else if (source.key == "zeromq") {

@@ -115,7 +115,7 @@ OutputConfig read_output(const Setting& setting, const Description& description,
                          const std::filesystem::path& folder) {
   refuse_stray_option(setting, "listen", listen_options);
   refuse_stray_option(setting, "file", file_options);
-  const Words kinds{"listen", "connect", "zeromq", "file"};
+  const Words kinds{"listen", "connect", "zeromq", "nats", "file"};
   const Setting& target =
       Keys(setting, joined(joined(joined(kinds, listen_options), file_options), {"tags"}))
           .one_of(kinds);
@@ -125,6 +125,9 @@ OutputConfig read_output(const Setting& setting, const Description& description,
   }
   if (target.key == "zeromq")
     return {target.place, read_zeromq(Keys(setting, joined({"zeromq"}, zeromq_options)))};
+  if (target.key == "nats")
+    return {target.place,
+            NatsTarget{read_broker(target, folder), waits(Keys(setting, {"nats", "when_slow"}))}};
   if (target.key == "connect") {
     const Keys keys(setting, {"connect", "protocol", "when_slow"});
     return {target.place,

@@ -1,10 +1,12 @@
-"""Results from a `listen` output."""
+"""Results from a `listen` output, or from a broker."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from .broker import Login
 from .connection import Connection, Message, Refused
+from .feed import Feed
 from .messages import Description, End, Event, Gap, Result
 
 GREETING_SECONDS = 5
@@ -13,19 +15,24 @@ GREETING_SECONDS = 5
 class Reader:
     """It is connected from when it is made. Iterating gives results, until the daemon stops."""
 
-    def __init__(
-        self, address: str | int, token: str | None = None, timeout: float | None = None
-    ) -> None:
-        self._connection = Connection(address, token, timeout)
+    def __init__(self, connection: Connection | Feed, timeout: float | None = None) -> None:
+        self._connection = connection
         self._timeout = timeout
         self._messages = self._listen()
         self.gaps: list[Gap] = []
         """Those since the last result."""
         try:
-            self.description = self._greeting()
+            self._description = self._greeting() if isinstance(connection, Connection) else None
         except BaseException:
             self.close()
             raise
+
+    @property
+    def description(self) -> Description:
+        """The latest. From a broker it comes with the first message, which this waits for."""
+        if self._description is None:
+            self._description = Description.parse(self._connection.hear(self._timeout))
+        return self._description
 
     def __iter__(self) -> "Reader":
         return self
@@ -52,7 +59,7 @@ class Reader:
         return results
 
     def close(self) -> None:
-        self._connection.socket.close()
+        self._connection.close()
 
     def __enter__(self) -> "Reader":
         return self
@@ -82,7 +89,7 @@ class Reader:
                     break
                 payload = self._connection.payload(message.get("bytes", 0))
                 if message["type"] == "description":
-                    self.description = Description.parse(message)
+                    self._description = Description.parse(message)
                 elif message["type"] == "data":
                     in_segment = True
                     yield from self._results(message, payload)
@@ -118,9 +125,21 @@ class Reader:
             )
 
 
-def read(address: str | int, *, token: str | None = None, timeout: float | None = None) -> Reader:
-    """Connects to a product's `listen` output, such as "127.0.0.1:7101".
+def read(
+    address: str | int,
+    *,
+    token: str | None = None,
+    timeout: float | None = None,
+    login: Login | None = None,
+    from_start: bool = False,
+) -> Reader:
+    """Connects to a `listen` output such as "127.0.0.1:7101", or to "nats://HOST/STREAM/PRODUCT".
 
-    `timeout` is the longest silence, in seconds, before TimeoutError.
+    `timeout` is the longest silence, in seconds, before TimeoutError. With `from_start`, a broker
+    gives all that it still has, and not only what comes from now on.
     """
-    return Reader(address, token, timeout)
+    if str(address).lower().startswith(("nats://", "tls://")):
+        return Reader(Feed(str(address), login or Login(token=token), from_start), timeout)
+    if login or from_start:
+        raise ValueError("login and from_start are only for an address that begins with nats://")
+    return Reader(Connection(address, token, timeout), timeout)

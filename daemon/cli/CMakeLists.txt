@@ -5,7 +5,7 @@ spectrad_library(cli
           bench_sources.cpp bench_streams.cpp bench_workloads.cpp check.cpp demo.cpp flags.cpp
           framed_sender.cpp man_page.cpp orders.cpp process.cpp send.cpp serve.cpp signals.cpp
           spectrum_plot.cpp status.cpp stripe.cpp summary.cpp systemd.cpp table.cpp tail.cpp
-          wire_reader.cpp
+          wire_reader.cpp bench_pool.cpp pool_sender.cpp
   USES spectrad_control spectrad_service
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::systemd)
 

@@ -1,6 +1,7 @@
 // `spectrad bench`: the daemon's rate from input to reader, beside the ceiling of the same minute.
 #include "config/values.hpp"
 #include "daemon/cli/bench_peers.hpp"
+#include "daemon/cli/bench_pool.hpp"
 #include "daemon/cli/bench_recovery.hpp"
 #include "daemon/cli/bench_streams.hpp"
 #include "daemon/cli/bench_workloads.hpp"
@@ -83,7 +84,8 @@ void bench(const Flags& flags) {
   const Count edge = flags.has("volume") ? as_integer(flags.get("volume"), 64, 1280) : 1024;
   const Count streams =
       flags.has("streams") ? as_integer(flags.get("streams"), 1, limits::streams) : 256;
-  const Words parts{"rates", "peers", "streams", "latency", "recovery", "workloads", "volume"};
+  const Words parts{"rates",    "peers",     "streams", "latency",
+                    "recovery", "workloads", "volume",  "pool"};
   Words only;
   if (flags.has("only")) {
     const Setting chosen = flags.get("only");
@@ -104,6 +106,7 @@ void bench(const Flags& flags) {
   if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);
   if (wanted("recovery", true) && drills > 0) bench_recovery(setup, drills);
   if (wanted("workloads", gpu)) bench_workloads(setup, rounds, duration);
+  if (wanted("pool", false)) bench_pool(setup, rounds, duration);
   if (!wanted("volume", gpu)) return;
   try {
     bench_volume(setup, edge, rounds, duration);

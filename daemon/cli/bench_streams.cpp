@@ -5,6 +5,7 @@
 
 #include "config/yaml.hpp"
 #include "daemon/cli/table.hpp"
+#include "daemon/net/client.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {

@@ -27,6 +27,8 @@ std::string describe(const OutputConfig& output) {
   if (const auto* zeromq = std::get_if<ZeroMqTarget>(&output.target))
     return fmt::format("zeromq tcp://{}, which {}", zeromq->address.text(),
                        zeromq->pushes ? "pushes" : "publishes");
+  if (const auto* nats = std::get_if<NatsTarget>(&output.target))
+    return "nats " + nats->store.broker.text();
   const auto& [path, rotate, keep, replace] = std::get<FileTarget>(output.target);
   // Only a warning: the daemon may run as another user, or have its folder made for it.
   if (::access((path.parent_path() / ".").c_str(), W_OK) != 0) {
@@ -50,6 +52,13 @@ void check(Config config) {
     fmt::print("\nstream {}: {}\n  memory: {} of ring, {} for results, {} on each device\n",
                stream.plan.name, summarise(stream.input.signal), format_bytes(needs.ring),
                format_bytes(needs.results), format_bytes(needs.device));
+    if (stream.input.forward)
+      fmt::print("  forwarded to the pool at {}\n", stream.input.forward->text());
+    if (const auto* pool = std::get_if<NatsSource>(&stream.input.source)) {
+      fmt::print("  pieces: {} and {} of overhang, {}\n", plural(pool->cutting.own, "sample"),
+                 pool->cutting.overhang,
+                 format_bytes(pool->cutting.samples() * stream.plan.layout.sample_bytes()));
+    }
     for (std::size_t index = 0; index < stream.products.size(); ++index) {
       const ProductConfig& product = stream.products[index];
       const ProductPlan& plan = stream.plan.products[index];

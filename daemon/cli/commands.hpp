@@ -7,6 +7,7 @@
 
 #include "config/config.hpp"
 #include "daemon/cli/flags.hpp"
+#include "daemon/cli/wire_reader.hpp"
 
 namespace spectrad {
 
@@ -36,9 +37,8 @@ struct TailOptions {
   Count channel = 0;
   Count count = 0;  // Results to show, or 0 for no end.
   std::vector<std::string> footer;
-  std::string token;
 };
-void tail(const Address& address, const TailOptions& options);
+void tail(WireReader reader, const TailOptions& options);
 
 // True if the daemon is serving.
 bool status(const Address& address, const std::string& token, bool as_json);

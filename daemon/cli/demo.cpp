@@ -69,7 +69,7 @@ void demo(const Flags& flags) {
     for (const std::string& line : footer) log::routine(line);
     viewer = std::jthread([&, output, footer] {
       try {
-        tail(as_address(text_setting("", "", output)), {0, results, footer});
+        tail(WireReader(as_address(text_setting("", "", output))), {0, results, footer});
       } catch (const std::exception&) {
         if (!done) failure = std::current_exception();
       }

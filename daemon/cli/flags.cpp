@@ -45,6 +45,20 @@ std::string Flags::token() const {
   return file ? read_token(text_setting("--token-file", "token_file", *file), *file) : "";
 }
 
+std::optional<BrokerAddress> Flags::broker(const std::string& address, Count names) const {
+  const bool is_broker = is_broker_address(address);
+  for (const char* key : {"protocol", "connections", "keep", "token_file"}) {
+    if (is_broker && has(key))
+      throw Refusal(flag_name(key) + " is not for a broker; --nats has its credentials");
+  }
+  for (const char* key : {"nats", "from_start"}) {
+    if (!is_broker && has(key))
+      throw Refusal(flag_name(key) + " is only for an address that begins with nats://");
+  }
+  if (!is_broker) return std::nullopt;
+  return read_broker_address(address, names, has("nats") ? get("nats") : map("nats", {}));
+}
+
 Setting Flags::map(const std::string& name, const Words& keys, std::vector<Setting> more) const {
   Setting setting{"the command line", name, Setting::Kind::map, "", std::move(more)};
   for (const std::string_view key : keys) {

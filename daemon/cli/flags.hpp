@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "config/setting.hpp"
+#include "config/broker.hpp"
 
 namespace spectrad {
 
@@ -23,6 +23,9 @@ class Flags {
   }
 
   std::string token() const;  // From --token-file. Empty without it.
+
+  // For an address with so many names, with --nats. None unless it is a broker's.
+  std::optional<BrokerAddress> broker(const std::string& address, Count names) const;
 
   // A map named `name` of those of `keys` that are set, and then `more`.
   Setting map(const std::string& name, const Words& keys, std::vector<Setting> more = {}) const;

@@ -50,6 +50,9 @@ const FlagHelp trace_flag{"trace", "FILE", "Write a timeline of the devices, for
 
 const FlagHelp token_flag{"token_file", "FILE", "Holds the token, if the port needs one"};
 
+const FlagHelp nats_flag{"nats", "OPTIONS",
+                         "For a broker, such as '{credentials: me.creds, ca: ca.pem}'"};
+
 class CommandLine {
  public:
   CommandLine() {
@@ -170,17 +173,22 @@ class CommandLine {
         ->add_option("INPUT", send_.input,
                      "A file, as for process; -; tone, chirp or noise; or a generator as {...}")
         ->required();
-    command->add_option("ADDRESS", send_.address, "Such as 127.0.0.1:7100")->required();
+    command
+        ->add_option("ADDRESS", send_.address,
+                     "Such as 127.0.0.1:7100, or a pool's nats://HOST:4222/STREAM")
+        ->required();
     add_layout_flags(command);
     add_flags(command,
               {{"samples", "N", "Stop after so many"},
                {"protocol", "raw|framed",
                 "As the input has it; framed resumes after a break. Default raw"},
-               {"start_time", "TIME", "Framed: of the first sample, such as 2026-12-25T11:00:00Z"},
+               {"start_time", "TIME",
+                "Framed, or to a pool: of the first sample, such as 2026-12-25T11:00:00Z"},
                {"connections", "N", "Framed: stripe the stream over so many; default 1"},
                {"keep", "SIZE", "Framed: samples kept in case the daemon crashes; default 256MiB"},
-               {"patience", "TIME", "Framed: with a daemon that has gone; default 60s"},
-               token_flag});
+               {"patience", "TIME", "Framed, or to a pool: with a peer that has gone; default 60s"},
+               token_flag,
+               nats_flag});
     command->add_flag("--flat-out", send_.flat_out, "Do not keep to --sample-rate");
     command->add_flag("--repeat", send_.repeat, "Start the file again at its end");
     command->callback([this] { send(send_, flags_); });
@@ -188,15 +196,23 @@ class CommandLine {
 
   void add_tail_and_status() {
     CLI::App* tailing = app_.add_subcommand("tail", "Show a product's results as they come");
-    tailing->add_option("ADDRESS", address_, "Of a listen output, such as 127.0.0.1:7101")
+    tailing
+        ->add_option(
+            "ADDRESS", address_,
+            "Of a listen output, such as 127.0.0.1:7101; or nats://HOST:4222/STREAM/PRODUCT")
         ->required();
     tailing->add_option("--channel", tail_.channel, "Counted from 0")->check(CLI::Range(0, 4095));
     tailing->add_option("-n,--count", tail_.count, "Stop after so many results")
         ->check(CLI::Range(1, 2'000'000'000));
-    add_flags(tailing, {token_flag});
+    add_flags(tailing, {token_flag, nats_flag});
+    tailing->add_flag_callback(
+        "--from-start", [this] { flags_.set("from_start", "true"); },
+        "Begin with the oldest that the broker has");
     tailing->callback([this] {
-      tail_.token = flags_.token();
-      tail(address(), tail_);
+      const std::optional<BrokerAddress> broker = flags_.broker(address_, 2);
+      tail(broker ? WireReader(*broker, flags_.has("from_start"))
+                  : WireReader(address(), flags_.token()),
+           tail_);
     });
     CLI::App* asking =
         app_.add_subcommand("status", "Show a daemon's health; exit with 1 unless it is serving");
@@ -226,21 +242,22 @@ class CommandLine {
     });
     CLI::App* measuring =
         app_.add_subcommand("bench", "Measure this machine's rates beside their ceilings");
-    add_flags(measuring,
-              {devices_flag,
-               {"duration", "TIME", "Of each measurement; default 1s"},
-               {"rounds", "N", "Default 3"},
-               {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
-               {"only", "PARTS",
-                "Of rates, peers, streams, latency, recovery, workloads and volume; default: all "
-                "on a GPU, else rates and recovery"},
-               {"streams", "N", "How many slow streams; default 256"},
-               {"engine", "auto|cufft", "cufft keeps to the general path"},
-               {"cpu_threads", "N", "Of each CPU device; default 1"},
-               {"python", "PROGRAM", "The one that has the peers; default python3"},
-               {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
-               {"trace", "FILE", "Write a timeline of the last workload or volume"},
-               {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
+    add_flags(
+        measuring,
+        {devices_flag,
+         {"duration", "TIME", "Of each measurement; default 1s"},
+         {"rounds", "N", "Default 3"},
+         {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
+         {"only", "PARTS",
+          "Of rates, peers, streams, latency, recovery, workloads, volume and pool; default: all "
+          "but pool on a GPU, else rates and recovery"},
+         {"streams", "N", "How many slow streams; default 256"},
+         {"engine", "auto|cufft", "cufft keeps to the general path"},
+         {"cpu_threads", "N", "Of each CPU device; default 1"},
+         {"python", "PROGRAM", "The one that has the peers; default python3"},
+         {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
+         {"trace", "FILE", "Write a timeline of the last workload or volume"},
+         {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
     measuring->callback([this] { bench(flags_); });
   }
 

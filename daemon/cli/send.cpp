@@ -7,6 +7,7 @@
 #include "config/yaml.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/framed_sender.hpp"
+#include "daemon/cli/pool_sender.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/input/generator.hpp"
 #include "daemon/input/pacer.hpp"
@@ -82,8 +83,8 @@ class Sending {
  public:
   Sending(const SendOptions& options, const Flags& flags, const InputConfig& input,
           std::optional<Count> total_bytes)
-      : address_(as_address(text_setting("ADDRESS", "the address", options.address))),
-        framed_(framed_options(address_, input, flags)),
+      : start_time_(input.start_time),
+        sample_rate_(input.signal.sample_rate),
         sample_bytes_(input.signal.layout.sample_bytes()),
         limit_(flags.has("samples")
                    ? as_integer(flags.get("samples"), 1, no_limit / sample_bytes_) * sample_bytes_
@@ -93,32 +94,39 @@ class Sending {
             total_bytes || limit_ != no_limit
                 ? std::optional(std::min(limit_, total_bytes.value_or(limit_)) / sample_bytes_)
                 : std::nullopt,
-            false) {}
+            false) {
+    if (const std::optional<BrokerAddress> broker = flags.broker(options.address, 1)) {
+      if (start_time_ && !input.signal.rate_is_known())
+        throw Refusal("--start-time needs --sample-rate");
+      pool_.emplace(*broker, input.signal.unit != "byte" ? &input.signal : nullptr,
+                    flags.has("patience") ? as_duration(flags.get("patience")) : Seconds(60));
+      return;
+    }
+    address_ = as_address(text_setting("ADDRESS", "the address", options.address));
+    framed_ = framed_options(address_, input, flags);
+  }
 
   bool wants_more() const { return sent_ < limit_; }
 
   // On a connection of its own, which is what ends a raw segment.
   void send_segment(Recording& recording, bool repeats) {
-    std::optional<FramedSender> framed;
-    if (framed_) framed.emplace(options_for(recording));
-    const std::optional<Client> raw = framed ? std::nullopt : std::optional(Client(address_));
-    if (raw && recording.samples_missing_before() > 0) {
+    const Count missing = recording.samples_missing_before();
+    missing_ += missing;
+    const std::optional<Timestamp> time =
+        start_time_ ? start_time_->after(sent_ / sample_bytes_ + missing_, sample_rate_)
+                    : recording.time();
+    if (pool_) {
+      pool_->begin_segment(time, missing);
+      return play(recording, repeats, *pool_);
+    }
+    if (framed_) {
+      framed_->missing_first = missing;
+      framed_->start_time = time;
+      return play(recording, repeats, FramedSender(*framed_));
+    }
+    if (missing > 0)
       log::warning("{} has a gap, which only --protocol framed can pass on", recording.name());
-    }
-    while (wants_more()) {
-      const std::span room =
-          std::span(buffer_).first(std::min(std::ssize(buffer_), limit_ - sent_));
-      if (const std::optional<Count> bytes = recording.read(pacer_.step(room))) {
-        framed ? framed->send(room.first(*bytes)) : raw->send(room.first(*bytes));
-        sent_ += *bytes;
-        progress_.show(sent_ / sample_bytes_);
-        std::this_thread::sleep_until(pacer_.due(*bytes));
-        continue;
-      }
-      recording.rewind();
-      if (!repeats) break;
-    }
-    framed ? framed->finish() : raw->finish();
+    play(recording, repeats, Client(address_));
   }
 
   void report(const char* unit) {
@@ -131,21 +139,29 @@ class Sending {
  private:
   static constexpr Count no_limit = std::numeric_limits<Count>::max();
 
-  FramedSender::Options options_for(const Recording& recording) {
-    FramedSender::Options options = framed_.value_or(FramedSender::Options{});
-    options.missing_first = recording.samples_missing_before();
-    missing_ += options.missing_first;
-    if (options.start_time) {
-      options.start_time =
-          options.start_time->after(sent_ / sample_bytes_ + missing_, options.sample_rate);
-    } else {
-      options.start_time = recording.time();
+  template <class Sink>
+  void play(Recording& recording, bool repeats, Sink&& sink) {
+    while (wants_more()) {
+      const std::span room =
+          std::span(buffer_).first(std::min(std::ssize(buffer_), limit_ - sent_));
+      if (const std::optional<Count> bytes = recording.read(pacer_.step(room))) {
+        sink.send(room.first(*bytes));
+        sent_ += *bytes;
+        progress_.show(sent_ / sample_bytes_);
+        std::this_thread::sleep_until(pacer_.due(*bytes));
+        continue;
+      }
+      recording.rewind();
+      if (!repeats) break;
     }
-    return options;
+    sink.finish();
   }
 
-  const Address address_;
-  const std::optional<FramedSender::Options> framed_;
+  Address address_;
+  std::optional<FramedSender::Options> framed_;
+  std::optional<PoolSender> pool_;
+  const std::optional<Timestamp> start_time_;
+  const double sample_rate_;
   const Count sample_bytes_;
   const Count limit_;
   Pacer pacer_;

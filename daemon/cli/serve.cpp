@@ -45,6 +45,9 @@ void log_summary(const Deployment& now, const Deployment* before) {
                                stream.input->kind(), stream.input->location(),
                                summarise(config.input.signal),
                                format_bytes(config.plan.ring_bytes)));
+      if (config.input.forward)
+        log::routine(fmt::format("{}: forwarded to the pool at {}", stream.name(),
+                                 config.input.forward->text()));
     }
     for (Count product = 0; product < std::ssize(config.products); ++product) {
       if (!stream.kept.contains(config.plan.products[product].name)) log_product(stream, product);
@@ -234,7 +237,7 @@ class Daemon {
           stream.name, stream.state, stream.engine.ring.delivered, stream.engine.ring.next_sample);
     }
     log::warning("stopped waiting for readers and devices");
-    service_.engine().give_up_work();
+    service_.give_up();
     service_.wait_until_done(500ms);  // For the gaps to reach the outputs that take them.
   }
 

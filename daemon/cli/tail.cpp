@@ -6,6 +6,7 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/spectrum_plot.hpp"
 #include "daemon/cli/wire_reader.hpp"
+#include "pipeline/link/descriptor.hpp"
 #include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -58,12 +59,11 @@ class Screen {
 
 }  // namespace
 
-void tail(const Address& address, const TailOptions& options) {
-  WireReader reader(address, options.token);
+void tail(WireReader reader, const TailOptions& options) {
   std::optional<Screen> screen;
   if (::isatty(STDOUT_FILENO) != 0) {
     screen.emplace(options.footer);
-    fmt::print("waiting for results from {}\n", address.text());
+    fmt::print("waiting for results from {}\n", reader.name());
   }
   Count left = options.count > 0 ? options.count : std::numeric_limits<Count>::max();
   Instant next_redraw;

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "daemon/nats/result_feed.hpp"
+#include "daemon/net/client.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -68,11 +70,18 @@ std::vector<double> magnitudes(const std::byte* bytes, Count count, bool complex
 
 }  // namespace
 
-WireReader::WireReader(const Address& address, const std::string& token)
-    : name_(address.text()), client_(address, token) {
-  if (!client_.hears_within(std::chrono::seconds(3))) {
+WireReader::WireReader(const Address& address, const std::string& token) : name_(address.text()) {
+  const auto client = std::make_shared<Client>(address, token);
+  if (!client->hears_within(std::chrono::seconds(3))) {
     fail("it sends no description, so it is an input, the http address, or a raw output");
   }
+  receive_ = [client](std::span<std::byte> room) { return client->receive(room); };
+}
+
+WireReader::WireReader(const BrokerAddress& address, bool from_start)
+    : name_(address.broker.text()) {
+  const auto feed = std::make_shared<nats::ResultFeed>(address, from_start);
+  receive_ = [feed](std::span<std::byte> room) { return feed->receive(room); };
 }
 
 std::optional<WireReader::Message> WireReader::next() try {
@@ -132,7 +141,7 @@ std::optional<std::string> WireReader::read_line() {
   while (end == std::string::npos) {
     if (unread_.size() > longest_line) fail("it sends no lines");
     std::array<char, 4096> piece{};
-    const Count bytes = client_.receive(std::as_writable_bytes(std::span(piece)));
+    const Count bytes = receive_(std::as_writable_bytes(std::span(piece)));
     if (bytes == 0 && unread_.empty()) return std::nullopt;
     if (bytes == 0) fail("it closed in the middle of a message");
     unread_.append(piece.data(), bytes);
@@ -150,7 +159,7 @@ void WireReader::read_payload(Count bytes) {
   auto done = static_cast<Count>(unread_.copy(reinterpret_cast<char*>(payload_.data()), bytes));
   unread_.erase(0, done);
   while (done < bytes) {
-    const Count received = client_.receive(std::span(payload_).subspan(done));
+    const Count received = receive_(std::span(payload_).subspan(done));
     if (received == 0) fail("it closed in the middle of a message");
     done += received;
   }

@@ -1,10 +1,13 @@
 // Reads a product's messages from a daemon.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <variant>
 #include <vector>
 
-#include "daemon/net/client.hpp"
+#include "config/address.hpp"
+#include "config/broker.hpp"
 #include "pipeline/plan/description.hpp"
 
 namespace spectrad {
@@ -26,6 +29,9 @@ class WireReader {
   using Message = std::variant<Data, Notice>;
 
   explicit WireReader(const Address& address, const std::string& token = {});
+  WireReader(const BrokerAddress& address, bool from_start);
+
+  const std::string& name() const { return name_; }
 
   // None when the daemon has closed. Throws if the peer is not a product's output.
   std::optional<Message> next();
@@ -41,7 +47,7 @@ class WireReader {
   [[noreturn]] void fail(std::string_view why) const;
 
   std::string name_;
-  Client client_;
+  std::function<Count(std::span<std::byte>)> receive_;  // 0 at the end.
   std::string unread_;
   std::vector<std::byte> payload_;
   Description description_;

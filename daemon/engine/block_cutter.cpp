@@ -49,14 +49,20 @@ std::optional<Cut> BlockCutter::next(Appetite appetite) {
 }
 
 std::optional<Ring::Record> BlockCutter::front() {
+  if (footprints_.empty()) return std::nullopt;  // A forwarder empties the ring.
   std::optional<Ring::Record> record = ring_.front();
   const Segment* segment = record ? std::get_if<Segment>(&*record) : nullptr;
   if (segment == nullptr || std::exchange(in_segment_, true)) return record;
-  samples_cut_ = 0;
+  const Piece* piece = segment->piece.get();
+  samples_cut_ = piece != nullptr ? piece->offset : 0;
+  own_end_.reset();
+  if (piece != nullptr && !piece->ends_segment)
+    own_end_ = piece->offset + piece->place.samples.count;
   for (std::size_t index = 0; index < footprints_.size(); ++index) {
     const std::string& name = plan_.products[index].name;
     const bool resumes = segment->resumed && segment->resumed->contains(name);
     begin_at(index, resumes ? segment->resumed->at(name) - segment->first_sample : 0);
+    frames_cut_[index] = samples_cut_ / footprints_[index].hop;
   }
   return record;
 }
@@ -76,7 +82,7 @@ Ending BlockCutter::end(const Segment& segment) {
     const Count frames = frames_cut_[index];
     const Count used = frames > 0 ? footprint.end_of(frames - 1) : footprint.origin;
     SegmentEnd end{segment.first_sample + segment.samples, segment.samples - used,
-                   segment.stray_bytes};
+                   segment.stray_bytes, 0, segment.piece};
     if (segment.interrupted) {
       end = {next_frames[plan_.products[index].name] = segment.first_sample + next_start(index)};
     }
@@ -120,6 +126,7 @@ void BlockCutter::succeed(const BlockCutter& earlier, const Kept& kept) {
   in_segment_ = earlier.in_segment_;
   if (!in_segment_ || !record) return;
   samples_cut_ = earlier.samples_cut_;
+  own_end_ = earlier.own_end_;
   for (std::size_t index = 0; index < footprints_.size(); ++index) {
     const std::string& name = plan_.products[index].name;
     const std::optional<Count> before = earlier.plan_.find(name);
@@ -142,6 +149,11 @@ std::vector<SampleIndex> BlockCutter::next_frames() {
   return starts;
 }
 
+Count BlockCutter::frames_within(std::size_t product, Count samples) const {
+  const Footprint& footprint = footprints_[product];
+  return std::min(footprint.frames_within(samples), own_end_.value_or(far_away) / footprint.hop);
+}
+
 Count BlockCutter::next_start(std::size_t product) const {
   return footprints_[product].start_of(frames_cut_[product]);
 }
@@ -149,7 +161,8 @@ Count BlockCutter::next_start(std::size_t product) const {
 Count BlockCutter::next_frame_end() const {
   Count end = far_away;
   for (std::size_t index = 0; index < frames_cut_.size(); ++index) {
-    end = std::min(end, footprints_[index].end_of(frames_cut_[index]));
+    if (next_start(index) < own_end_.value_or(far_away))
+      end = std::min(end, footprints_[index].end_of(frames_cut_[index]));
   }
   return end;
 }
@@ -184,9 +197,9 @@ Count BlockCutter::full_block_end() const {
       std::min(next_frame_end() - 1 + plan_.sizes.block_samples,
                round_down(next_frame_start(), plan_.layout.run) + plan_.ring_samples());
   Count end = 0;
-  for (const Footprint& footprint : footprints_) {
-    const Count frames = footprint.frames_within(limit);
-    if (frames > 0) end = std::max(end, footprint.end_of(frames - 1));
+  for (std::size_t index = 0; index < footprints_.size(); ++index) {
+    const Count frames = frames_within(index, limit);
+    if (frames > 0) end = std::max(end, footprints_[index].end_of(frames - 1));
   }
   return end;
 }
@@ -196,7 +209,7 @@ Count BlockCutter::last_result_end(Count samples, bool reductions_only) const {
   for (std::size_t index = 0; index < footprints_.size(); ++index) {
     const Count result_frames = plan_.products[index].result_frames;
     if (reductions_only && result_frames == 1) continue;
-    const Count frames = round_down(footprints_[index].frames_within(samples), result_frames);
+    const Count frames = round_down(frames_within(index, samples), result_frames);
     if (frames > 0) end = std::max(end, footprints_[index].end_of(frames - 1));
   }
   return end;
@@ -207,14 +220,15 @@ Block BlockCutter::cut(const Segment& segment, Count end) {
   for (std::size_t index = 0; index < frames_cut_.size(); ++index) {
     const Footprint& footprint = footprints_[index];
     const Range frames{frames_cut_[index],
-                       std::max<Count>(0, footprint.frames_within(end) - frames_cut_[index])};
+                       std::max<Count>(0, frames_within(index, end) - frames_cut_[index])};
     block.frames.push_back(frames);
     if (frames.count == 0) continue;
     samples_cut_ = std::max(samples_cut_, footprint.end_of(frames.end() - 1));
     frames_cut_[index] = frames.end();
   }
   block.keep_position = keep_position(segment);
-  block.arrived = ring_.arrival_of(segment.first_sample + end - 1);
+  block.arrived =
+      segment.piece ? segment.piece->arrived : ring_.arrival_of(segment.first_sample + end - 1);
   return block;
 }
 

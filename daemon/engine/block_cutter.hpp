@@ -68,6 +68,7 @@ class BlockCutter {
   std::optional<Ring::Record> front();
   void begin_at(std::size_t product, Count start);
   Ending end(const Segment& segment);
+  Count frames_within(std::size_t product, Count samples) const;
   Count next_start(std::size_t product) const;
   Count next_frame_end() const;
   Count next_result_end() const;
@@ -82,6 +83,7 @@ class BlockCutter {
   std::vector<Footprint> footprints_;
   std::vector<Count> frames_cut_;
   Count samples_cut_ = 0;
+  std::optional<Count> own_end_;  // Frames that begin from here on are the next piece's.
   bool in_segment_ = false;
   std::optional<SampleIndex> closing_;
 };

@@ -15,6 +15,15 @@ std::string_view name_of(GapCause cause) {
   return names.at(static_cast<std::size_t>(cause));
 }
 
+SampleIndex end_of(const Delivery& delivery) {
+  return std::visit(
+      Overloaded{[](const Results& results) { return results.first_sample + results.samples; },
+                 [](const SegmentEnd& end) { return end.next_sample; },
+                 [](const Events& events) { return events.next_sample; },
+                 [](const Gap& gap) { return gap.end(); }},
+      delivery);
+}
+
 Count Results::bytes() const {
   Count total = 0;
   for (const auto& piece : payload) total += std::ssize(piece);

@@ -49,11 +49,14 @@ struct Results {
   Gap as_gap(GapCause cause) const { return {first_sample, samples, cause}; }
 };
 
+struct Piece;
+
 struct SegmentEnd {
   SampleIndex next_sample = 0;
   Count unused_samples = 0;  // After the last frame.
   Count stray_bytes = 0;     // After the last whole sample of every channel.
   Count non_finite_samples = 0;
+  std::shared_ptr<Piece> piece;  // If it is only that which ends.
 };
 
 // A signal, as far as it is known at its onset or at its end.
@@ -81,6 +84,8 @@ struct Events {
 };
 
 using Delivery = std::variant<Results, SegmentEnd, Gap, Events>;
+
+SampleIndex end_of(const Delivery& delivery);
 
 // A payload lies in result memory until the last copy of this pointer is gone. An output that
 // keeps it makes its stream wait.

@@ -44,15 +44,6 @@ std::vector<EventJoiner::Row> rows_of(const ProductPlan& product, const Parts& p
   return rows;
 }
 
-SampleIndex end_of(const Delivery& delivery) {
-  return std::visit(
-      Overloaded{[](const Results& results) { return results.first_sample + results.samples; },
-                 [](const SegmentEnd& end) { return end.next_sample; },
-                 [](const Events& events) { return events.next_sample; },
-                 [](const Gap& gap) { return gap.end(); }},
-      delivery);
-}
-
 }  // namespace
 
 ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_store)
@@ -75,7 +66,8 @@ void ResultOrder::succeed(ResultOrder& earlier, const Kept& kept) {
   const auto detecting = std::exchange(tally_, earlier.tally_).events;
   tally_.events.insert(detecting.begin(), detecting.end());
   non_finite_before_segment_ = earlier.non_finite_before_segment_;
-  std::ranges::fill(lent_until_, std::ranges::min(earlier.lent_until_));
+  if (!earlier.lent_until_.empty())
+    std::ranges::fill(lent_until_, std::ranges::min(earlier.lent_until_));
   for (Count product = 0; product < std::ssize(sums_); ++product) {
     const std::string& name = plan_.products[product].name;
     const std::optional<Count> before = earlier.plan_.find(name);
@@ -374,6 +366,7 @@ std::vector<Event> ResultOrder::find_events(const Queued& queued) {
 void ResultOrder::hand_back(Ticket ticket) {
   heap_bytes_ -= lent_.at(ticket).heap_bytes;
   lent_.erase(ticket);
+  if (lent_until_.empty()) return;  // The stream is forwarded by now.
   ring_.mark_delivered(lent_.empty() ? std::ranges::min(lent_until_)
                                      : lent_.begin()->second.delivered_before);
 }

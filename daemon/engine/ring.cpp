@@ -118,6 +118,19 @@ void Ring::commit(SampleIndex first, Count samples) {
   }
 }
 
+// Pieces come in any order, so here the head only counts what has been received.
+void Ring::commit_piece(Segment segment) {
+  const std::scoped_lock lock(mutex_);
+  const Count samples = segment.samples - segment.piece->offset;
+  segment.position = head_position_ - segment.piece->offset * layout_.sample_bytes();
+  segment.ended = true;
+  head_position_ += samples * layout_.sample_bytes();
+  head_ += samples;
+  received_ += segment.piece->gap ? 0 : segment.piece->place.samples.count;
+  records_.emplace_back(std::move(segment));
+  wake_dispatcher_();
+}
+
 void Ring::end_segment(Count stray_bytes) {
   const std::scoped_lock lock(mutex_);
   close(stray_bytes);

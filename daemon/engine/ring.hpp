@@ -10,7 +10,7 @@
 #include <map>
 #include <mutex>
 
-#include "daemon/engine/delivery.hpp"
+#include "daemon/engine/piece.hpp"
 #include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/plan.hpp"
 
@@ -27,6 +27,7 @@ struct Segment {
   Count stray_bytes = 0;
   bool interrupted = false;  // Its samples that are not yet in a frame will begin another,
   std::shared_ptr<const NextFrames> resumed;  // as this one does.
+  std::shared_ptr<Piece> piece;               // If the ring holds only that of it.
 };
 
 // Where a stream stands when it passes to another ring, or to the next process.
@@ -82,6 +83,9 @@ class Ring {
   // `dating` is that of the next sample. It counts only if no segment is open.
   void open_segment(const Dating& dating);
   void commit(SampleIndex first, Count samples);
+  // For what was written where the next sample lies. The segment's samples count up to its end.
+  void commit_piece(Segment segment);
+
   void end_segment(Count stray_bytes = 0);
   void interrupt_segment(Count partial_bytes);
 
@@ -103,9 +107,12 @@ class Ring {
   // Calls `wake` whenever there is more room, or more has been delivered.
   void watch(std::function<void()> wake);
 
-  // The dispatcher's side.
+  // The dispatcher's side, or for a stream without products, the forwarder's.
 
   std::optional<Record> front() const;
+  std::span<const std::byte> bytes_at(Count position, Count count) const {
+    return {memory_ + position % capacity_, static_cast<std::size_t>(count)};
+  }
   void pop();
   void pop_interrupted(NextFrames next_frames);
   Instant arrival_of(SampleIndex sample);  // It forgets those of earlier samples.

@@ -4,6 +4,7 @@
 
 #include "daemon/input/framed_input.hpp"
 #include "daemon/input/generator.hpp"
+#include "daemon/input/nats_input.hpp"
 #include "daemon/input/playback.hpp"
 #include "daemon/input/shared_memory_input.hpp"
 #include "daemon/input/tcp_input.hpp"
@@ -76,6 +77,7 @@ std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& 
             return take_from_vita49(stream, config, ring,
                                     ports.open_datagrams(vita49.address, stream));
           },
+          [&](const NatsSource& /*nats*/) { return take_from_queue(stream, config, ring); },
           [&](const SharedMemorySource& shared) {
             return share_ring(stream, config, ring, shared.socket, ports);
           },

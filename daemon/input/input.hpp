@@ -33,13 +33,19 @@ struct InputActivity {
 
 enum class InputState { unconnected, connecting, connected, ended, failed };
 
+struct QueueStatus {
+  Count pieces = 0;
+  std::optional<Count> redeliveries;
+};
+
 struct InputStatus {
   InputState state = InputState::unconnected;
   std::string detail;  // The sender, or what is wrong.
   Instant last_arrival;
   Instant last_drop;
-  std::string problem;           // It goes on, but cannot use what comes.
-  std::optional<Tuning> tuning;  // Its samples wait for products that are planned for this.
+  std::string problem;               // It goes on, but cannot use what comes.
+  std::optional<Tuning> tuning;      // Its samples wait for products that are planned for this.
+  std::optional<QueueStatus> queue;  // Of a pool that it feeds, or takes from.
 
   bool is_over() const { return state == InputState::ended || state == InputState::failed; }
 };
@@ -55,6 +61,7 @@ struct Senders {
   Count unwanted_bytes = 0;            // The rest of a sample that was being dropped.
   std::shared_ptr<Playlist> playlist;  // What is left of it. It cannot pass to another process,
   std::shared_ptr<vita49::Flow> flow;  // nor can this.
+  Count redeliveries = 0;
 };
 
 class Input {
@@ -75,13 +82,16 @@ class Input {
   virtual void interrupt() { stop(); }
   virtual Senders release_senders() { return {}; }  // Once it has ended.
 
+  // After either: it waits for no broker any longer.
+  virtual void give_up() {}
+
   // Disconnects those that would no longer be let in.
   virtual void restrict_to(const Access& /*access*/) {}
 
   // The products cannot be planned for what its status has asked.
   virtual void refuse_tuning(const Tuning& /*tuning*/, const std::string& /*reason*/) {}
 
-  InputStatus status() const;
+  virtual InputStatus status() const;
 
  protected:
   InputActivity& activity() { return activity_; }

@@ -20,6 +20,7 @@ std::shared_ptr<Packet> Packet::lending(const DeliveryPointer& delivery, bool ra
     packet->instead = results->as_gap(GapCause::slow_reader);
   }
   if (std::holds_alternative<Events>(*delivery)) packet->bytes += std::ssize(packet->line);
+  packet->next_sample = end_of(*delivery);
   return packet;
 }
 
@@ -56,7 +57,8 @@ Count Backlog::shed() {
       continue;
     }
     if (gap)
-      push(std::make_shared<Packet>(Packet{wire::line(*gap), {}, nullptr, bookkeeping_bytes, gap}));
+      push(std::make_shared<Packet>(
+          Packet{wire::line(*gap), {}, nullptr, bookkeeping_bytes, gap, nullptr, gap->end()}));
     gap.reset();
     push(packet);
   }

@@ -22,6 +22,7 @@ struct Packet {
   Count bytes = 0;             // That it keeps in memory.
   std::optional<Gap> instead;  // What a slow reader is told in its place. None if it must be sent.
   std::shared_ptr<const Greeting> greeting;  // A reader is told this first, unless it has been.
+  SampleIndex next_sample = 0;
 
   // Points into the delivery, so that the stream waits until the packet is gone.
   static std::shared_ptr<Packet> lending(const DeliveryPointer& delivery, bool raw);
@@ -38,6 +39,7 @@ class Backlog {
 
   void push(PacketPointer packet);
   PacketPointer pop();
+  Count bytes() const { return bytes_; }
   bool empty() const { return packets_.empty(); }
 
   // Two packets always fit, however large.

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "daemon/output/file_output.hpp"
+#include "daemon/output/nats_output.hpp"
 #include "daemon/output/tcp_output.hpp"
 #include "daemon/output/wire.hpp"
 #include "daemon/output/zeromq_output.hpp"
+#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 
@@ -22,6 +24,10 @@ std::string identity_of(const OutputConfig& config) {
                                zeromq.tags ? " tags" : "", zeromq.allow.empty() ? "" : " ",
                                fmt::join(zeromq.allow, " "));
           },
+          [](const NatsTarget& nats) {
+            return fmt::format("nats {}{}", nats.store.broker.text(),
+                               nats.is_pooled ? " pool" : "");
+          },
           [](const FileTarget& file) { return "file " + file.path.lexically_normal().native(); }},
       config.target);
 }
@@ -29,10 +35,8 @@ std::string identity_of(const OutputConfig& config) {
 std::string terms_of(const OutputConfig& config, const Description& description) {
   const auto* listen = std::get_if<TcpTarget>(&config.target);
   if (listen == nullptr) return {};
-  // FNV-1a, and short: it tells of a new token, and too little to find the old one by.
-  std::uint32_t digest = 2166136261U;
-  for (const unsigned char letter : listen->access.token) digest = (digest ^ letter) * 16777619U;
-  return fmt::format("{:08x} {}", digest, listen->raw ? wire::raw_form(description) : "framed");
+  return fmt::format("{} {}", digest_of(listen->access.token),
+                     listen->raw ? wire::raw_form(description) : "framed");
 }
 
 std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
@@ -47,6 +51,9 @@ std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig
                  },
                  [&](const ZeroMqTarget& zeromq) {
                    return serve_zeromq(zeromq, description, ports.open(zeromq.address, owner));
+                 },
+                 [&](const NatsTarget& nats) {
+                   return store_in_broker(nats, description, threads.next());
                  },
                  [&](const FileTarget& file) { return write_to_file(file, description); }},
       config.target);

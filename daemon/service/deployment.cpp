@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/input/forwarder.hpp"
 #include "daemon/service/fit.hpp"
 
 namespace spectrad {
@@ -13,18 +14,32 @@ Count share_of_cores(Count divisor) {
   return std::max<Count>(2, std::thread::hardware_concurrency() / divisor);
 }
 
-bool keeps_ring(const StreamConfig& wanted, const Stream* before) {
-  return before != nullptr && wanted.input.takes_samples_as(before->config->input) &&
-         wanted.plan.ring_bytes == before->config->plan.ring_bytes &&
-         (!std::holds_alternative<SharedMemorySource>(wanted.input.source) ||
-          before->ring->ring.can_serve(wanted.plan));
-}
-
 bool is_unchanged(const StreamConfig& wanted, Count product, const StreamConfig& before,
                   Count same) {
   return wanted.plan.offset == before.plan.offset && wanted.plan.gains == before.plan.gains &&
          wanted.plan.products[product] == before.plan.products[same] &&
          wanted.products[product].description == before.products[same].description;
+}
+
+// Pieces come in any order, so there is no sample at which a product could change among them.
+bool changes_pool(const StreamConfig& wanted, const StreamConfig& before) {
+  if (!std::holds_alternative<NatsSource>(wanted.input.source)) return false;
+  for (Count product = 0; product < std::ssize(wanted.products); ++product) {
+    if (!is_unchanged(wanted, product, before, product) ||
+        identity_of(wanted.products[product].outputs.front()) !=
+            identity_of(before.products[product].outputs.front())) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool keeps_ring(const StreamConfig& wanted, const Stream* before) {
+  return before != nullptr && wanted.input.takes_samples_as(before->config->input) &&
+         wanted.plan.ring_bytes == before->config->plan.ring_bytes &&
+         !changes_pool(wanted, *before->config) &&
+         (!std::holds_alternative<SharedMemorySource>(wanted.input.source) ||
+          before->ring->ring.can_serve(wanted.plan));
 }
 
 void take_input(Stream& stream, const Stream* before, Means& means) {
@@ -37,11 +52,14 @@ void take_input(Stream& stream, const Stream* before, Means& means) {
   stream.ring = means.engine.make_ring(wanted.plan);
   Ring& ring = stream.ring->ring;
   ring.date_from(wanted.input.start_time);
-  stream.input = at(wanted.input.place, [&] {
+  std::unique_ptr<Input> input = at(wanted.input.place, [&] {
     return means.input_maker
                ? means.input_maker(stream.name(), wanted.input, ring)
                : make_input(stream.name(), wanted.input, ring, means.ingest_threads, means.ports);
   });
+  const std::optional<BrokerConfig>& pool = wanted.input.forward;
+  stream.input = pool ? forwarding(std::move(input), stream.name(), wanted.input, *pool, ring)
+                      : std::move(input);
 }
 
 void take_product(Stream& stream, Count product, const Stream* before, Means& means) {

@@ -91,9 +91,9 @@ void add(Families& all, const Labels& stream, const OutputHealth& output) {
   all.count("output_samples_lost", "Samples whose results this output alone has missed.",
             with(labels, "cause", name_of(is_file ? GapCause::disk_full : GapCause::slow_reader)),
             output.status.samples_lost);
-  if (is_file) {
-    all.gauge("output_failing", "1 while the file cannot be written.", labels,
-              !output.status.problem.empty());
+  if (is_file || output.kind == "nats") {
+    all.gauge("output_failing", "1 while the file cannot be written, or the broker does not store.",
+              labels, !output.status.problem.empty());
   } else {
     all.gauge("readers", "Readers that are connected.", labels, output.status.readers);
   }
@@ -122,6 +122,13 @@ void add(Families& all, const StreamHealth& stream) {
   for (const auto& [product, events] : tally.events)
     all.count("events", "Signals whose onset detect has told of.", with(labels, "product", product),
               events);
+  if (const std::optional<QueueStatus>& queue = stream.input.queue) {
+    all.gauge("queue_pieces", "Pieces in the pool's queue, with those being computed.", labels,
+              queue->pieces);
+    if (queue->redeliveries)
+      all.count("queue_redeliveries", "Pieces that this daemon got after another try.", labels,
+                *queue->redeliveries);
+  }
   all.gauge("ring_fill_ratio", "The share of the ring that is in use.", labels, ring.fill);
   all.gauge("products_switched_off", "Products whose work keeps killing workers.", labels,
             stream.engine.switched_off.size());

@@ -196,6 +196,11 @@ void Service::interrupt_inputs() {
   for (const Stream& stream : deployment_->streams) stream.input->interrupt();
 }
 
+void Service::give_up() {
+  for (const Stream& stream : deployment_->streams) stream.input->give_up();
+  engine().give_up_work();
+}
+
 bool Service::wait_until_done(Duration timeout) {
   const auto ended = [](const Stream& stream) { return stream.input->status().is_over(); };
   // Each condition can still change while the one before it is false, so the order matters.

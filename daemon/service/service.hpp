@@ -41,6 +41,7 @@ class Service {
 
   void stop_inputs();
   void interrupt_inputs();
+  void give_up();  // All that is not done becomes a gap, or is left to the rest of a pool.
 
   // True when all inputs have ended, and the outputs have passed on all that came of them.
   bool wait_until_done(Duration timeout);

@@ -117,6 +117,7 @@ void Transition::hurry() {
     log::warning("{}: its work was not done within the shutdown_timeout, and becomes a gap",
                  passage.from->name());
     if (passage.input_is_ending) passage.from->input->stop();
+    if (passage.successor_waits || passage.to == nullptr) passage.from->input->give_up();
     engine_.give_up_work();
   }
 }

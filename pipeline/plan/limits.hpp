@@ -19,6 +19,7 @@ constexpr Count taps = 1024;
 constexpr Count decimation = 65536;
 constexpr Count crossed_values = Count{1} << 28;  // Of a frame, in all channels or all pairs.
 constexpr int bands = 256;
+constexpr Count piece_bytes = 128 * MiB;
 constexpr Count cpu_threads = 256;
 constexpr int stages = 32;
 constexpr int products = 16;

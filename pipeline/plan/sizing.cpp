@@ -163,6 +163,7 @@ TaskSizes choose_task_sizes(const StreamPlan& plan, Count task_bytes, Count devi
     sizes.gathered = plan.layout.has_long_runs();
   }
   if (!whole.products.empty()) make_room_for_blocks(whole, sizes);
+  sizes.output_bytes = std::max<Count>(sizes.output_bytes, sizeof(OutputHeader));
   for (const ProductPlan& product : plan.products) {
     if (product.in_slabs()) make_room_for_slabs(plan, product, sizes);
   }

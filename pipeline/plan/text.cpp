@@ -58,6 +58,12 @@ std::string in_quotes(std::string_view text) {
                      text.size() > longest ? "..." : "");
 }
 
+std::string digest_of(std::string_view text) {
+  std::uint32_t digest = 2166136261U;
+  for (const unsigned char letter : text) digest = (digest ^ letter) * 16777619U;
+  return fmt::format("{:08x}", digest);
+}
+
 std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& character : result) {

@@ -22,6 +22,9 @@ std::string printable(std::string_view text);
 // `text` printable, in double quotes, and cut short if it is long.
 std::string in_quotes(std::string_view text);
 
+// FNV-1a, and short: it tells of a change, and too little to find a secret by.
+std::string digest_of(std::string_view text);
+
 std::string lower_case(std::string_view text);
 
 }  // namespace spectrad

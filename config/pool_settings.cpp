@@ -1,0 +1,71 @@
+#include "config/pool_settings.hpp"
+
+#include <fmt/core.h>
+
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+// Of what a reader is told, and the scale. Other differences between two chains go unnoticed.
+std::string digest_products(const StreamConfig& stream) {
+  std::string text = fmt::format("{} {}", stream.plan.offset, stream.plan.gains.front());
+  for (const ProductConfig& product : stream.products) {
+    const Description& told = product.description;
+    text += fmt::format(" {} {} {} {} {} {:.6g}", told.product, told.dtype(), told.unit, told.hop,
+                        told.samples_per_result.value_or(0), told.noise_bandwidth.value_or(0));
+    for (const Axis& axis : told.axes)
+      text += fmt::format(" {} {:.12g} {:.12g} {}", axis.size, axis.start, axis.step, axis.roll);
+  }
+  return digest_of(text);
+}
+
+}  // namespace
+
+void join_pool(StreamConfig& stream, const Setting* buffer) {
+  auto& source = std::get<NatsSource>(stream.input.source);
+  try {
+    source.cutting = plan_pieces(stream.plan);
+  } catch (const Refusal& refusal) {
+    throw Refusal(fmt::format("{}: {}", stream.input.place, refusal.what()));
+  }
+  source.products = digest_products(stream);
+  source.product_count = std::ssize(stream.products);
+  for (ProductConfig& product : stream.products) {
+    auto* target = product.outputs.size() == 1
+                       ? std::get_if<NatsTarget>(&product.outputs.front().target)
+                       : nullptr;
+    if (target == nullptr) {
+      throw Refusal(
+          fmt::format("{}: {} needs one output, of the kind nats: each daemon of a pool has only "
+                      "some of the results, and the broker has all",
+                      stream.input.place, product.description.product));
+    }
+    target->is_pooled = true;
+  }
+  const Count piece = source.cutting.samples() * stream.plan.layout.sample_bytes();
+  if (buffer == nullptr) {
+    stream.plan.ring_bytes = round_up(
+        std::max(least_ring_bytes(stream.plan), (piece > 16 * MiB ? 3 : 8) * piece), ring_step);
+  } else if (stream.plan.ring_bytes < piece) {
+    buffer->refuse(
+        fmt::format("a buffer of {} cannot hold a piece, which has {} bytes", buffer->text, piece));
+  }
+}
+
+std::vector<std::string> broker_obstacles(const StreamConfig& stream) {
+  std::vector<std::string> obstacles;
+  if (stream.input.forward) obstacles.push_back(stream.input.forward->unavailable);
+  if (const auto* source = std::get_if<NatsSource>(&stream.input.source))
+    obstacles.push_back(source->store.broker.unavailable);
+  for (const ProductConfig& product : stream.products) {
+    for (const OutputConfig& output : product.outputs) {
+      if (const auto* target = std::get_if<NatsTarget>(&output.target))
+        obstacles.push_back(target->store.broker.unavailable);
+    }
+  }
+  std::erase(obstacles, "");
+  return obstacles;
+}
+
+}  // namespace spectrad

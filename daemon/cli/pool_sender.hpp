@@ -1,0 +1,35 @@
+// What `spectrad send` does for a pool: the forwarder of a daemon, behind a ring of its own.
+#pragma once
+
+#include "daemon/engine/crew.hpp"
+#include "daemon/input/forwarder.hpp"
+#include "daemon/input/intake.hpp"
+
+namespace spectrad {
+
+// It throws once the broker has taken nothing for `patience`.
+class PoolSender {
+ public:
+  // Bytes of no known format are taken to be what the pool asks for.
+  PoolSender(const BrokerAddress& address, const Signal* signal, Seconds patience);
+
+  void begin_segment(std::optional<Timestamp> time, Count missing_before);
+  void send(std::span<const std::byte> bytes);
+  void finish();  // The segment ends, and is stored.
+
+ private:
+  PoolSender(const BrokerAddress& address, const nats::Terms& terms, Seconds patience);
+
+  void wait();
+
+  const Seconds patience_;
+  const InputConfig config_;
+  SharedRing ring_;
+  InputActivity activity_;
+  Intake intake_;
+  Forwarder forwarder_;
+  SampleIndex delivered_ = 0;
+  Instant progressed_ = Clock::now();
+};
+
+}  // namespace spectrad

@@ -1,0 +1,204 @@
+#include "daemon/input/forwarder.hpp"
+
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string describe(const SampleLayout& layout, double sample_rate, double frequency) {
+  return fmt::format("{} in {}{} at {} and {}", layout.format.name(),
+                     plural(layout.channels, "channel"),
+                     layout.run > 1 ? fmt::format(" (planar {})", layout.run) : "",
+                     format_si(sample_rate, "S/s", 10), format_si(frequency, "Hz", 13));
+}
+
+class ForwardingInput final : public Input {
+ public:
+  ForwardingInput(std::unique_ptr<Input> input, const std::string& stream,
+                  const InputConfig& config, const BrokerConfig& broker, Ring& ring)
+      : input_(std::move(input)), forwarder_(stream, config.signal, broker, ring) {}
+
+  std::string kind() const override { return input_->kind(); }
+  std::string location() const override { return input_->location(); }
+  Senders release_senders() override { return input_->release_senders(); }
+  void restrict_to(const Access& access) override { input_->restrict_to(access); }
+  void refuse_tuning(const Tuning& tuning, const std::string& reason) override {
+    input_->refuse_tuning(tuning, reason);
+  }
+
+  void start(Senders inherited) override {
+    input_->start(std::move(inherited));
+    forwarder_.start();
+  }
+
+  void stop() override { input_->stop(); }
+  void interrupt() override { input_->interrupt(); }
+  void give_up() override { forwarder_.give_up(); }
+
+  InputStatus status() const override {
+    InputStatus status = input_->status();
+    if (status.problem.empty()) status.problem = forwarder_.problem();
+    status.queue = {forwarder_.queued_pieces()};
+    return status;
+  }
+
+ private:
+  const std::unique_ptr<Input> input_;
+  Forwarder forwarder_;
+};
+
+}  // namespace
+
+nats::Terms find_terms(const std::optional<nats::ShelfFacts>& queue, const std::string& stream,
+                       const Signal* signal) {
+  if (!queue)
+    throw nats::Trouble(fmt::format(
+        "it has no queue for {}, which a daemon of the pool makes when it starts", stream));
+  const std::optional<nats::Terms> terms = nats::read_terms(queue->description);
+  if (!terms) throw nats::Trouble("its queue is not spectrad's, or is of a later version");
+  // The pool's configuration says what the samples mean, so a feeder need not.
+  if (signal != nullptr &&
+      (signal->layout != terms->layout ||
+       (signal->rate_is_known() && signal->sample_rate != terms->sample_rate) ||
+       (signal->center_frequency != 0 && signal->center_frequency != terms->center_frequency))) {
+    throw nats::Trouble(
+        fmt::format("the pool takes {}, and this is {}",
+                    describe(terms->layout, terms->sample_rate, terms->center_frequency),
+                    describe(signal->layout, signal->sample_rate, signal->center_frequency)));
+  }
+  return *terms;
+}
+
+Forwarder::Forwarder(const std::string& stream, Signal signal, const BrokerConfig& broker,
+                     Ring& ring)
+    : stream_(stream),
+      signal_(std::move(signal)),
+      ring_(ring),
+      broker_(nats::Broker::shared(broker)),
+      queue_(nats::Shelf::Kind::queue, stream),
+      parts_(nats::Shelf::Kind::parts, stream),
+      retrier_(stream, broker) {}
+
+void Forwarder::start() {
+  thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
+}
+
+void Forwarder::run(const std::stop_token& quit) {
+  while (!quit.stop_requested()) {
+    bool is_idle = true;
+    if (has_given_up_) {
+      abandon();
+    } else {
+      retrier_.attempt([&] {
+        if (Clock::now() >= next_look_) look_at_queue();
+        is_idle = !forward();
+      });
+    }
+    if (is_idle) std::this_thread::sleep_for(5ms);
+  }
+}
+
+void Forwarder::look_at_queue() {
+  const std::optional<nats::ShelfFacts> facts = broker_->look_at(queue_);
+  queued_pieces_ = facts ? facts->messages : 0;
+  if (is_storing_) return;
+  const nats::Terms terms = find_terms(facts, stream_, &signal_);
+  const Count needed =
+      2 * (terms.cutting.samples() + terms.layout.run) * terms.layout.sample_bytes();
+  if (needed > ring_.capacity())
+    throw nats::Trouble(
+        fmt::format("the pool's pieces need a buffer of {} MiB here", divide_up(needed, MiB)));
+  // A feeder that died within a large piece has left parts that nothing will ask for.
+  if (next_look_ == Instant{} && queued_pieces_ == 0 && broker_->look_at(parts_))
+    broker_->purge(parts_, parts_.subject + ".*");
+  if (std::exchange(cutting_, terms.cutting) != terms.cutting || next_look_ == Instant{})
+    log::routine(
+        fmt::format("{}: cuts pieces of {} for the pool", stream_, plural(cutting_.own, "sample")));
+  sample_rate_ = terms.sample_rate;
+  if ((sent_ - start_) % cutting_.step != 0) start_ = sent_;
+  next_look_ = Clock::now() + 1s;
+}
+
+bool Forwarder::forward() {
+  const std::optional<Ring::Record> record = ring_.front();
+  if (!record) return false;
+  if (const auto* segment = std::get_if<Segment>(&*record)) return forward(*segment);
+  const Gap& gap = std::get<Gap>(*record);
+  store({.gap = gap}, {});
+  ring_.pop();
+  ring_.mark_delivered(gap.end());
+  return true;
+}
+
+bool Forwarder::forward(const Segment& segment) {
+  const Count left = segment.samples - sent_;
+  // A full piece waits for one more sample, so that the last is never empty.
+  const bool is_full = left > cutting_.samples();
+  if (!is_full && !segment.ended) return false;
+  const Count sample_bytes = signal_.layout.sample_bytes();
+  if (is_full || !segment.interrupted) {
+    const Count samples = std::min(left, cutting_.samples());
+    store({.layout = signal_.layout,
+           .segment = segment.first_sample + start_,
+           .dating = segment.dating.after(start_, sample_rate_),
+           .samples = {sent_ - start_, samples},
+           .own = is_full ? std::optional(cutting_.own) : std::nullopt,
+           .stray_bytes = is_full ? 0 : segment.stray_bytes},
+          ring_.bytes_at(segment.position + sent_ * sample_bytes, samples * sample_bytes));
+    sent_ += is_full ? cutting_.own : left;
+    ring_.mark_delivered(segment.first_sample + sent_);
+  }
+  ring_.release(segment.position + sent_ * sample_bytes);
+  if (is_full) return true;
+  segment.interrupted ? ring_.pop_interrupted({{"pool", segment.first_sample + sent_}})
+                      : ring_.pop();
+  sent_ = start_ = 0;
+  return true;
+}
+
+void Forwarder::store(nats::PieceLabel label, std::span<const std::byte> bytes) {
+  const Count part_bytes = broker_->part_bytes();
+  label.source = source_;
+  label.number = number_;
+  label.parts = std::max<Count>(1, divide_up(std::ssize(bytes), part_bytes));
+  const std::string_view body(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  try {
+    for (is_storing_ = true; parts_stored_ < label.parts; ++parts_stored_) {
+      const bool is_last = parts_stored_ + 1 == label.parts;
+      broker_->store(is_last ? queue_.subject : parts_.subject + "." + label.id(),
+                     fmt::format("{}-{}", label.id(), parts_stored_),
+                     is_last ? to_text(label) : std::to_string(parts_stored_),
+                     body.substr(parts_stored_ * part_bytes, part_bytes), retrier_.timeout());
+    }
+  } catch (const nats::Trouble& trouble) {
+    if (trouble.code == 0) throw;
+    throw nats::Trouble(fmt::format(
+        "the queue takes no more ({}); the pool is too slow, or not running", trouble.what()));
+  }
+  is_storing_ = false;
+  parts_stored_ = 0;
+  ++number_;
+}
+
+void Forwarder::abandon() {
+  while (const std::optional<Ring::Record> record = ring_.front()) {
+    if (const auto* segment = std::get_if<Segment>(&*record)) {
+      if (!segment->ended) return;
+      log::warning("{}: samples {} to {} were not forwarded", stream_,
+                   segment->first_sample + std::exchange(sent_, 0),
+                   segment->first_sample + segment->samples);
+      ring_.release(segment->position + segment->samples * signal_.layout.sample_bytes());
+    }
+    ring_.pop();
+  }
+}
+
+std::unique_ptr<Input> forwarding(std::unique_ptr<Input> input, const std::string& stream,
+                                  const InputConfig& config, const BrokerConfig& broker,
+                                  Ring& ring) {
+  return std::make_unique<ForwardingInput>(std::move(input), stream, config, broker, ring);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,263 @@
+#include "daemon/input/nats_input.hpp"
+
+#include <list>
+
+#include "daemon/nats/labels.hpp"
+#include "daemon/nats/retrier.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+using namespace std::chrono_literals;
+using Answer = nats::Broker::Answer;
+
+constexpr Count default_queue_bytes = 256 * MiB;
+constexpr std::size_t most_in_hand = 4;
+constexpr Count most_tries = 3;
+constexpr auto redeliver_after = 5s;
+
+// A daemon that cannot finish a piece must not keep it from the others for ever.
+constexpr auto longest_claim = 60s;
+
+class NatsInput final : public Input {
+ public:
+  NatsInput(const std::string& stream, const InputConfig& config, Ring& ring)
+      : stream_(stream),
+        source_(std::get<NatsSource>(config.source)),
+        terms_{"",
+               config.signal.layout,
+               config.signal.sample_rate,
+               config.signal.center_frequency,
+               source_.cutting,
+               source_.products},
+        ring_(ring),
+        broker_(nats::Broker::shared(source_.store.broker)),
+        queue_(nats::Shelf::Kind::queue, stream),
+        parts_(nats::Shelf::Kind::parts, stream),
+        puller_(*broker_, queue_),
+        retrier_(stream, source_.store.broker) {
+    set_state(InputState::connecting);
+  }
+
+  std::string kind() const override { return "nats"; }
+  std::string location() const override { return source_.store.broker.text(); }
+
+  void start(Senders inherited) override {
+    redeliveries_ = inherited.redeliveries;
+    thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
+  }
+
+  void stop() override { stopping_ = true; }
+  void give_up() override { has_given_up_ = true; }
+  Senders release_senders() override { return {.redeliveries = redeliveries_}; }
+
+  InputStatus status() const override {
+    InputStatus status = Input::status();
+    if (status.problem.empty()) status.problem = retrier_.problem();
+    status.queue = {queued_pieces_, redeliveries_};
+    return status;
+  }
+
+ private:
+  struct Claim {
+    nats::Message message;
+    std::shared_ptr<Piece> piece;
+    std::string parts_subject;
+    Instant renewed = Clock::now();
+  };
+
+  void run(const std::stop_token& quit) {
+    while (!quit.stop_requested() && !has_given_up_ && (!stopping_ || !claims_.empty())) {
+      const bool works = retrier_.attempt([this] {
+        settle();
+        if (Clock::now() >= next_look_) look_at_queue();
+        pull();
+      });
+      if (!works) next_look_ = {};
+      set_state(works ? InputState::connected : InputState::connecting, works ? location() : "");
+    }
+    // The broker would hand them out again by itself, but later.
+    if (retrier_.problem().empty()) {
+      retrier_.attempt([this] {
+        if (const auto late = puller_.next(1ms, false)) broker_->answer(*late, Answer::give_back);
+        for (const Claim& claim : claims_) broker_->answer(claim.message, Answer::give_back);
+      });
+    }
+    set_state(InputState::ended);
+  }
+
+  Count piece_bytes() const { return terms_.cutting.samples() * terms_.layout.sample_bytes(); }
+
+  // The daemon that has started last sets the pool's terms.
+  void look_at_queue() {
+    std::optional<nats::ShelfFacts> facts = broker_->look_at(queue_);
+    const bool joins = !facts || !has_joined_;
+    if (joins) {
+      const Count bytes =
+          std::max(source_.store.bytes.value_or(default_queue_bytes), 2 * piece_bytes());
+      if (piece_bytes() > broker_->part_bytes())
+        broker_->provide(parts_, source_.store.replicas, bytes);
+      terms_.series = nats::new_id();
+      broker_->provide(queue_, source_.store.replicas, bytes, to_text(terms_));
+      facts = broker_->look_at(queue_);
+    }
+    if (!facts) throw nats::Trouble("its queue is not there yet");
+    const std::optional<nats::Terms> theirs = nats::read_terms(facts->description);
+    if (!theirs) throw nats::Trouble(queue_.name + " is not spectrad's, or is of a later version");
+    terms_.series = theirs->series;
+    if (joins && terms_ != *theirs) {
+      log::warning("{}: the pool had another configuration, and now has this daemon's", stream_);
+      broker_->describe(queue_, to_text(terms_));
+    }
+    if (joins || !retrier_.problem().empty()) broker_->provide_consumer(queue_, redeliver_after);
+    has_joined_ = true;
+    is_outdated_ = !joins && terms_ != *theirs;
+    set_problem(
+        is_outdated_
+            ? "a daemon with another configuration has taken over the pool; give this one the same"
+            : "");
+    queued_pieces_ = facts->messages;
+    floor_ = std::max<Count>(1, facts->first_sequence);
+    next_look_ = Clock::now() + 1s;
+  }
+
+  void settle() {
+    for (auto claim = claims_.begin(); claim != claims_.end();) {
+      const Piece& piece = *claim->piece;
+      if (piece.products_stored == source_.product_count) {
+        // If this daemon dies in between, the next finds no parts, and knows by that.
+        if (!claim->parts_subject.empty()) broker_->purge(parts_, claim->parts_subject);
+        broker_->answer(claim->message, Answer::done);
+      } else if (piece.has_failed) {
+        broker_->answer(claim->message, Answer::give_back);
+      } else {
+        if (Clock::now() - piece.arrived < longest_claim) renew(*claim);
+        ++claim;
+        continue;
+      }
+      claim = claims_.erase(claim);
+    }
+  }
+
+  void renew(Claim& claim) {
+    if (Clock::now() - claim.renewed < redeliver_after / 5) return;
+    broker_->answer(claim.message, Answer::still_working);
+    claim.renewed = Clock::now();
+  }
+
+  void pull() {
+    const bool has_room = std::ssize(ring_.reserve(ring_.next_sample())) >= piece_bytes();
+    const bool wants = !stopping_ && !is_outdated_ && claims_.size() < most_in_hand && has_room;
+    const std::optional<nats::Message> message = puller_.next(claims_.empty() ? 50ms : 2ms, wants);
+    if (!message) return;
+    if (!wants) return broker_->answer(*message, Answer::give_back);
+    if (message->deliveries > 1) ++redeliveries_;
+    const std::optional<nats::PieceLabel> label = nats::read_piece_label(message->label);
+    if (label) return take({*message, std::make_shared<Piece>()}, *label);
+    warnings_(
+        "{}: dropped message {} of the queue, which is not spectrad's or is of a later version",
+        stream_, message->sequence);
+    broker_->answer(*message, Answer::done);
+  }
+
+  void take(Claim claim, const nats::PieceLabel& label) {
+    Piece& piece = *claim.piece;
+    const Count number = claim.message.sequence;
+    const Range samples = label.gap ? Range{label.gap->first_sample, label.gap->samples}
+                                    : Range{label.segment + label.samples.first,
+                                            label.own.value_or(label.samples.count)};
+    piece.place = {terms_.series, number, std::min(floor_, number), label.source, samples};
+    piece.is_last_try = claim.message.deliveries >= most_tries;
+    piece.gap = label.gap;
+    if (label.parts > 1) claim.parts_subject = parts_.subject + "." + label.id();
+    const std::optional<Count> bytes = piece.gap || !fits(label) ? 0 : gather(claim, label);
+    if (!bytes) return broker_->answer(claim.message, Answer::done);
+    if (!piece.gap &&
+        (!fits(label) || bytes != label.samples.count * terms_.layout.sample_bytes())) {
+      warnings_("{}: samples {} to {} were cut for another configuration, and become a gap",
+                stream_, samples.first, samples.end());
+      piece.gap = Gap{samples.first, samples.count, GapCause::failed};
+    }
+    activity().last_arrival = piece.arrived = Clock::now();
+    piece.ends_segment = piece.gap || !label.own;
+    piece.offset = piece.gap ? 0 : label.samples.first;
+    ring_.commit_piece({.first_sample = label.segment,
+                        .samples = piece.gap ? 0 : label.samples.end(),
+                        .dating = label.dating,
+                        .stray_bytes = label.stray_bytes,
+                        .piece = claim.piece});
+    claim.message = {.reply = claim.message.reply};
+    claims_.push_back(std::move(claim));
+  }
+
+  bool fits(const nats::PieceLabel& label) const {
+    const Cutting& cutting = terms_.cutting;
+    return label.layout == terms_.layout && label.samples.first % cutting.step == 0 &&
+           label.samples.count % label.layout.run == 0 &&
+           label.samples.count <= cutting.samples() &&
+           (!label.own || (*label.own % cutting.step == 0 &&
+                           *label.own + cutting.overhang <= label.samples.count));
+  }
+
+  // Copies it into the ring, and returns its bytes. None if it is done already.
+  std::optional<Count> gather(Claim& claim, const nats::PieceLabel& label) {
+    const std::span<std::byte> room = ring_.reserve(ring_.next_sample());
+    Count bytes = 0;
+    const auto append = [&](std::string_view body) {
+      if (bytes + std::ssize(body) <= std::ssize(room))
+        body.copy(reinterpret_cast<char*>(room.data()) + bytes, body.size());
+      bytes += std::ssize(body);
+    };
+    Count sequence = 1;
+    const Instant deadline = Clock::now() + longest_claim;
+    for (Count index = 0; index + 1 < label.parts; renew(claim)) {
+      if (const auto part = broker_->get(parts_, claim.parts_subject, sequence)) {
+        sequence = part->sequence + 1;
+        if (part->label != std::to_string(index)) continue;
+        append(part->body);
+        ++index;
+      } else if (!broker_->holds(parts_, claim.parts_subject)) {
+        return std::nullopt;
+      } else if (Clock::now() > deadline || has_given_up_) {
+        return bytes;
+      } else {
+        std::this_thread::sleep_for(10ms);  // The server that answered is behind the leader.
+      }
+    }
+    append(claim.message.body);
+    return bytes;
+  }
+
+  const std::string stream_;
+  const NatsSource source_;
+  nats::Terms terms_;
+  Ring& ring_;
+  const std::shared_ptr<nats::Broker> broker_;
+  const nats::Shelf queue_;
+  const nats::Shelf parts_;
+  nats::Broker::Puller puller_;
+  nats::Retrier retrier_;
+
+  std::list<Claim> claims_;
+  Instant next_look_;
+  Count floor_ = 1;
+  bool has_joined_ = false;
+  bool is_outdated_ = false;
+  log::Throttle warnings_{log::Level::warning};
+
+  std::atomic<Count> queued_pieces_ = 0;
+  std::atomic<Count> redeliveries_ = 0;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<bool> has_given_up_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Input> take_from_queue(const std::string& stream, const InputConfig& config,
+                                       Ring& ring) {
+  return std::make_unique<NatsInput>(stream, config, ring);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,114 @@
+// A connection to NATS, and the few things that spectrad asks of JetStream.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "config/broker.hpp"
+#include "pipeline/plan/clock.hpp"
+
+namespace spectrad::nats {
+
+// The broker cannot be reached, or has refused. It may be tried again.
+class Trouble : public std::runtime_error {
+ public:
+  explicit Trouble(const std::string& message, int its_code = 0)
+      : std::runtime_error(message), code(its_code) {}
+  int code;  // JetStream's, if it gave one.
+};
+
+struct Message {
+  std::shared_ptr<const void> owner;
+  std::string_view body;
+  std::string label;  // The JSON in its Spectrad header.
+  Count sequence = 0;
+  Count deliveries = 0;
+  std::string reply;
+};
+
+// A JetStream stream. Here "stream" is taken, and means samples.
+struct Shelf {
+  enum class Kind { queue, parts, results };
+
+  Shelf(Kind its_kind, const std::string& stream, const std::string& product = {});
+
+  Kind kind;
+  std::string subject;
+  std::string name;
+};
+
+struct ShelfFacts {
+  std::string description;
+  Count messages = 0;
+  Count first_sequence = 0;
+  Count last_sequence = 0;
+};
+
+// For any thread. Every call may wait a few seconds, and may throw Trouble.
+class Broker {
+ public:
+  explicit Broker(BrokerConfig config);
+  ~Broker();
+
+  // A thousand streams need only one connection.
+  static std::shared_ptr<Broker> shared(const BrokerConfig& config);
+
+  const BrokerConfig& config() const { return config_; }
+  Count part_bytes();  // The most that is put into one message.
+
+  std::optional<ShelfFacts> look_at(const Shelf& shelf);
+  bool holds(const Shelf& shelf, const std::string& subject);
+
+  // One that is there stays as its operator has set it.
+  void provide(const Shelf& shelf, std::optional<Count> replicas, Count bytes,
+               const std::string& description = {});
+  void describe(const Shelf& shelf, const std::string& description);
+
+  // Returns when it is stored, now or by an earlier call with the same id.
+  void store(const std::string& subject, const std::string& id, const std::string& label,
+             std::string_view body, Duration timeout);
+
+  // The first from that sequence on.
+  std::optional<Message> get(const Shelf& shelf, const std::string& subject, Count sequence);
+  void purge(const Shelf& shelf, const std::string& subject);
+
+  // The one consumer of a queue, which all the daemons of a pool share.
+  void provide_consumer(const Shelf& queue, Duration redeliver_after);
+  std::optional<Count> last_handed_out(const Shelf& queue);
+
+  enum class Answer { done, give_back, still_working };
+  void answer(const Message& message, Answer answer);
+
+  // Takes one message at a time from a queue. For one thread.
+  class Puller {
+   public:
+    Puller(Broker& broker, Shelf queue) : broker_(broker), queue_(std::move(queue)) {}
+
+    // Without `asks`, it only takes what it has asked for before.
+    std::optional<Message> next(Duration timeout, bool asks);
+
+   private:
+    struct Subscription;
+
+    Broker& broker_;
+    const Shelf queue_;
+    std::shared_ptr<Subscription> subscription_;
+    Instant asked_until_;
+  };
+
+ private:
+  struct Connection;
+
+  std::shared_ptr<Connection> connection();
+
+  const BrokerConfig config_;
+  std::mutex mutex_;
+  std::shared_ptr<Connection> connection_;
+  Instant next_try_;
+  std::string failure_;
+};
+
+std::string new_id();
+
+}  // namespace spectrad::nats

@@ -1,0 +1,62 @@
+#include "daemon/nats/result_feed.hpp"
+
+#include <thread>
+#include <utility>
+
+namespace spectrad::nats {
+
+using namespace std::chrono_literals;
+
+ResultFeed::ResultFeed(const BrokerAddress& address, bool from_start) try
+    : broker_(address.broker),
+      shelf_(Shelf::Kind::results, address.names.at(0), address.names.at(1)) {
+  const std::optional<ShelfFacts> facts = broker_.look_at(shelf_);
+  if (from_start || !facts) return;
+  sequence_ = facts->last_sequence + 1;
+  // Of pieces that are already out, some may be stored by now and others not.
+  const Shelf queue(Shelf::Kind::queue, address.names.at(0));
+  if (const auto terms = read_terms(broker_.look_at(queue).value_or(ShelfFacts{}).description))
+    sorter_.begin_at(terms->series, broker_.last_handed_out(queue).value_or(0) + 1);
+} catch (const Trouble& trouble) {
+  throw std::runtime_error(
+      fmt::format("cannot read results from {}: {}", address.broker.text(), trouble.what()));
+}
+
+Count ResultFeed::receive(std::span<std::byte> room) {
+  while (read_ == unread_.size()) {
+    try {
+      fetch();
+      trouble_.clear();
+    } catch (const Trouble& trouble) {
+      if (std::exchange(trouble_, trouble.what()) != trouble.what())
+        log::warning("{}: {}; trying again", broker_.config().text(), trouble_);
+      std::this_thread::sleep_for(250ms);
+    }
+  }
+  const std::size_t bytes = unread_.copy(reinterpret_cast<char*>(room.data()), room.size(), read_);
+  read_ += bytes;
+  return static_cast<Count>(bytes);
+}
+
+void ResultFeed::fetch() {
+  constexpr Count looks_between_checks = 50;
+  if (empty_looks_ % looks_between_checks == 1 || !trouble_.empty()) {
+    const std::optional<ShelfFacts> facts = broker_.look_at(shelf_);
+    if (!facts) throw Trouble("it has nothing under " + shelf_.subject + " yet");
+    if (facts->last_sequence + 1 < sequence_) sequence_ = 1;  // It has been made anew.
+  }
+  const std::optional<Message> message = broker_.get(shelf_, shelf_.subject, sequence_);
+  empty_looks_ = message ? 0 : empty_looks_ + 1;
+  if (!message) return std::this_thread::sleep_for(20ms);
+  sequence_ = message->sequence + 1;
+  const std::optional<ResultLabel> label = read_result_label(message->label);
+  if (!label) {
+    return log::warning(
+        "passed over message {} of {}, which is not spectrad's or is of a later version",
+        message->sequence, shelf_.subject);
+  }
+  unread_ = sorter_.add(*label, message->body);
+  read_ = 0;
+}
+
+}  // namespace spectrad::nats

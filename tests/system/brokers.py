@@ -1,0 +1,89 @@
+"""NATS servers for the tests, and what a pool's results are compared by."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import spectrad as client
+from harness import PATIENCE, free_ports, wait_for
+from reference import assert_close
+from spectrad.broker import Broker
+
+SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin")
+needs_nats = pytest.mark.skipif(not SERVER, reason="needs nats-server")
+
+
+class Server:
+    def __init__(self, folder, settings="", host="127.0.0.1", port=None, wrapper=()):
+        folder.mkdir(exist_ok=True)
+        self.address = f"{host}:{port or free_ports(1)[0]}"
+        self.url, self.log, self.wrapper = f"nats://{self.address}", folder / "log", wrapper
+        self.path = folder / "nats.conf"
+        self.path.write_text(
+            f'listen: "{self.address}"\njetstream {{store_dir: "{folder}"}}\n{settings}'
+        )
+        self.process = None
+
+    def start(self):
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen([*self.wrapper, SERVER, "-c", self.path], stderr=log)
+        wait_for(lambda: "Server is ready" in self.log.read_text() or self.process.poll())
+        assert self.process.poll() is None, self.log.read_text()
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+def ask(servers, call, body=None):
+    broker = Broker([server.address for server in servers], False, client.Login())
+    try:
+        return json.loads(broker.request(call, body)[1])
+    finally:
+        broker.close()
+
+
+def pooled(settings, broker, **keys):
+    """The stream of one daemon, as a pool has it."""
+    own = {"listen", "protocol", "start_time"}
+    source = {key: value for key, value in settings["input"].items() if key not in own}
+    return {
+        "input": source | {"nats": broker, **keys},
+        "products": {
+            name: one | {"outputs": [{"nats": broker}]}
+            for name, one in settings["products"].items()
+        },
+    }
+
+
+def read(address, **options):
+    return client.read(address, timeout=PATIENCE, **options)
+
+
+def segments(reader, count=1):
+    """All messages up to the end of so many."""
+    messages = []
+    for message in reader.messages():
+        messages.append(message)
+        if (count := count - isinstance(message, client.End)) == 0:
+            return messages
+    raise AssertionError("the results broke off")
+
+
+def assert_same(ours, expected):
+    def facts(message):
+        if not isinstance(message, client.Result):
+            return message
+        return message.first_sample, message.frames, message.clock, message.description
+
+    for one, other in zip(ours, expected, strict=True):
+        assert facts(one) == facts(other), (facts(one), facts(other))
+        if isinstance(one, client.Result):
+            assert_close(one.values, other.values)
+            # Each message rounds its time, and the results in it count from that.
+            assert abs(one.time - other.time) <= np.timedelta64(3, "ns"), (one.time, other.time)
