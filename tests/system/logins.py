@@ -18,7 +18,9 @@ class Key:
         self.private = ed25519.Ed25519PrivateKey.from_private_bytes(secret)
         public = self.private.public_key().public_bytes(forms.Encoding.Raw, forms.PublicFormat.Raw)
         self.name = self.spell(bytes([number << 3]) + public)
-        self.seed = self.spell(bytes([(ord("S") - ord("A")) << 3, number << 3]) + secret)
+        self.seed = self.spell(
+            ((ord("S") - ord("A")) << 11 | number << 6).to_bytes(2, "big") + secret
+        )
 
     @staticmethod
     def spell(key):

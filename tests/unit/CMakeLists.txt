@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 add_executable(unit-tests
   config_test.cpp dispatcher_test.cpp edges_test.cpp framed_test.cpp main.cpp plan_test.cpp
-  ring_test.cpp simulation_test.cpp slab_test.cpp watchdog_test.cpp)
+  pool_test.cpp ring_test.cpp simulation_test.cpp slab_test.cpp watchdog_test.cpp)
 target_link_libraries(unit-tests
   PRIVATE spectrad_cpu spectrad_input spectrad_output GTest::gtest GTest::gmock)
 # Of the service they need only its judge of health, and the rest is slow to build with sanitizers.
