@@ -27,10 +27,11 @@ class Feed:
         self._series: dict[str, Series] = defaultdict(Series)
         self._parcels: deque[bytes] = deque()
         self._unread = io.BytesIO()
-        self._sequence, self._next_check, self._trouble = 1, 0.0, ""
+        self._sequence, self._mark, self._next_check, self._trouble = 1, "", 0.0, ""
         try:
             if (info := self._broker.ask(f"STREAM.INFO.{self._name}")) and not from_start:
                 self._sequence = info["state"]["last_seq"] + 1
+                self._mark = info["config"].get("description", "")
                 self._skip_pieces_that_are_out(f"spectrad+pieces+{stream}")
         except BaseException:
             self.close()
@@ -75,8 +76,9 @@ class Feed:
         if self._trouble or time.monotonic() > self._next_check:
             if not (info := self._broker.ask(f"STREAM.INFO.{self._name}")):
                 raise ConnectionError(f"the broker has nothing under {self._subject} yet")
-            if info["state"]["last_seq"] + 1 < self._sequence:
-                self._sequence = 1  # It has been made anew.
+            mark = info["config"].get("description", "")
+            if mark != self._mark or info["state"]["last_seq"] + 1 < self._sequence:
+                self._sequence, self._mark = 1, mark  # It has been made anew.
             self._next_check = time.monotonic() + 1
         wanted = {"seq": self._sequence, "next_by_subj": self._subject}
         headers, part = self._broker.request(f"DIRECT.GET.{self._name}", wanted)

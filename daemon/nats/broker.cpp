@@ -15,7 +15,7 @@ namespace spectrad::nats {
 namespace {
 
 using namespace std::chrono_literals;
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 constexpr const char* label_header = "Spectrad";
 constexpr const char* consumer_name = "pool";
@@ -82,6 +82,7 @@ std::shared_ptr<natsConnection> connect(const BrokerConfig& config) {
   check(natsOptions_Create(&options));
   const auto owner = owning(options, natsOptions_Destroy);
   std::vector<const char*> servers;
+  servers.reserve(config.servers.size());
   for (const std::string& server : config.servers) servers.push_back(server.c_str());
   check(natsOptions_SetServers(options, servers.data(), static_cast<int>(servers.size())));
   check(natsOptions_SetName(options, "spectrad"));
@@ -101,8 +102,8 @@ std::shared_ptr<natsConnection> connect(const BrokerConfig& config) {
 }
 
 Json parse_reply(natsMsg* reply) {
-  const Json json = Json::parse(
-      std::string_view(natsMsg_GetData(reply), natsMsg_GetDataLength(reply)), nullptr, false);
+  Json json = Json::parse(std::string_view(natsMsg_GetData(reply), natsMsg_GetDataLength(reply)),
+                          nullptr, false);
   if (!json.is_object()) throw Trouble("its answer is not JetStream's");
   if (!json.contains("error")) return json;
   throw Trouble(printable(json["error"].value("description", "")),
@@ -184,7 +185,7 @@ std::shared_ptr<Broker::Connection> Broker::connection() {
   if (connection_ && natsConnection_IsClosed(connection_->handle.get())) connection_.reset();
   if (!connection_ && Clock::now() >= next_try_) {
     try {
-      connection_ = std::make_shared<Connection>(connect(config_));
+      connection_ = std::make_shared<Connection>(Connection{connect(config_)});
     } catch (const Trouble& trouble) {
       failure_ = std::string("cannot connect: ") + trouble.what();
       next_try_ = Clock::now() + 500ms;

@@ -13,6 +13,7 @@ ResultFeed::ResultFeed(const BrokerAddress& address, bool from_start) try
   const std::optional<ShelfFacts> facts = broker_.look_at(shelf_);
   if (from_start || !facts) return;
   sequence_ = facts->last_sequence + 1;
+  mark_ = facts->description;
   // Of pieces that are already out, some may be stored by now and others not.
   const Shelf queue(Shelf::Kind::queue, address.names.at(0));
   if (const auto terms = read_terms(broker_.look_at(queue).value_or(ShelfFacts{}).description))
@@ -39,14 +40,15 @@ Count ResultFeed::receive(std::span<std::byte> room) {
 }
 
 void ResultFeed::fetch() {
-  constexpr Count looks_between_checks = 50;
-  if (empty_looks_ % looks_between_checks == 1 || !trouble_.empty()) {
+  if (Clock::now() >= next_check_ || !trouble_.empty()) {
     const std::optional<ShelfFacts> facts = broker_.look_at(shelf_);
     if (!facts) throw Trouble("it has nothing under " + shelf_.subject + " yet");
-    if (facts->last_sequence + 1 < sequence_) sequence_ = 1;  // It has been made anew.
+    const bool is_made_anew = std::exchange(mark_, facts->description) != facts->description ||
+                              facts->last_sequence + 1 < sequence_;
+    if (is_made_anew) sequence_ = 1;
+    next_check_ = Clock::now() + 1s;
   }
   const std::optional<Message> message = broker_.get(shelf_, shelf_.subject, sequence_);
-  empty_looks_ = message ? 0 : empty_looks_ + 1;
   if (!message) return std::this_thread::sleep_for(20ms);
   sequence_ = message->sequence + 1;
   const std::optional<ResultLabel> label = read_result_label(message->label);

@@ -23,7 +23,8 @@ class ResultFeed {
   const Shelf shelf_;
   Sorter sorter_;
   Count sequence_ = 1;
-  Count empty_looks_ = 0;
+  std::string mark_;  // Of the shelf in which that counts.
+  Instant next_check_;
   std::string unread_;
   std::size_t read_ = 0;
   std::string trouble_;

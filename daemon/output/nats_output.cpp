@@ -89,7 +89,8 @@ class NatsOutput final : public Output {
       works = !stop.stop_requested() && retrier_.attempt([&] {
         // With nothing to store, this tells the health whether it could be.
         if (!works || !parcel)
-          broker_->provide(shelf_, store.replicas, store.bytes.value_or(default_bytes));
+          broker_->provide(shelf_, store.replicas, store.bytes.value_or(default_bytes),
+                           nats::new_id());
         if (parcel) send(*parcel);
       });
       if (works) parcel.reset();

@@ -17,7 +17,7 @@ void append(std::string& body, const std::vector<std::span<const std::byte>>& pa
 
 class RunningPacker final : public Packer {
  public:
-  RunningPacker(const Description& description, std::string series)
+  RunningPacker(const Description& description, const std::string& series)
       : greeting_(std::make_shared<Greeting>(Greeting{wire::line(description)})),
         told_(greeting_),
         place_{series, 0, 0, series} {}
@@ -132,8 +132,9 @@ class PiecePacker final : public Packer {
 
 }  // namespace
 
-std::unique_ptr<Packer> pack_as_they_come(const Description& description, std::string series) {
-  return std::make_unique<RunningPacker>(description, std::move(series));
+std::unique_ptr<Packer> pack_as_they_come(const Description& description,
+                                          const std::string& series) {
+  return std::make_unique<RunningPacker>(description, series);
 }
 
 std::unique_ptr<Packer> pack_by_piece(const Description& description) {

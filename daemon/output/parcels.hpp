@@ -30,7 +30,8 @@ class Packer {
 };
 
 // Whatever has come since the last parcel.
-std::unique_ptr<Packer> pack_as_they_come(const Description& description, std::string series);
+std::unique_ptr<Packer> pack_as_they_come(const Description& description,
+                                          const std::string& series);
 
 // A parcel for each piece, laid out alike by whichever daemon computes it.
 std::unique_ptr<Packer> pack_by_piece(const Description& description);

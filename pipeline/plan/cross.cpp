@@ -43,6 +43,7 @@ std::vector<std::string> name_pairs(const std::vector<Pair>& pairs, const Signal
     return signal.channel_names.empty() ? std::to_string(channel) : signal.channel_names[channel];
   };
   std::vector<std::string> names;
+  names.reserve(pairs.size());
   for (const auto& [first, second, kind] : pairs) {
     names.push_back(kind == Pair::Kind::product
                         ? fmt::format("{}*{}", name_of(first), name_of(second))

@@ -240,6 +240,39 @@ def test_reloads_lose_nothing_and_the_latest_configuration_rules(serve, broker):
     assert_close(results, np.fft.fft(samples(2**20)[:50000].reshape(-1, 1, 1000)))
 
 
+def test_work_that_fails_on_every_try_becomes_a_gap_and_the_rest_goes_on(serve, broker):
+    server = broker().start()
+    endless = product([{"kernel": "while (true) {} return x;"}])
+    one = stream({"p": endless, "q": product(["fft"])}, **RADIO)
+    daemon = serve(pooled(one, server.url), watchdog={"stall_timeout": "400ms"})
+    data = samples(40960)
+    send(serve(feeder(one, server.url)).input(), data.tobytes())
+    *gaps, end = segments(read(f"{server.url}/s/p", from_start=True))
+    assert {gap.cause for gap in gaps} == {"failed"}
+    assert (sum(gap.samples for gap in gaps), end.next_sample) == (40960, 40960)
+    results = [result.values for result in read(f"{server.url}/s/q", from_start=True).segment()]
+    assert_close(np.stack(results), np.fft.fft(data.reshape(-1, 1, 1024)))
+    assert metric(daemon, "queue_redeliveries_total") >= 2
+    wait_for(lambda: metric(daemon, "queue_pieces") == 0)
+
+
+def test_a_pool_goes_on_when_its_broker_comes_back_empty(serve, broker, tmp_path):
+    server = broker().start()
+    one = stream(product(["fft"]), **RADIO)
+    daemons = [serve(pooled(one, server.url)), serve(feeder(one, server.url))]
+    reader = read(f"{server.url}/s/p", from_start=True)
+    for turn, count in enumerate([81920, 4096, 163840]):
+        if turn:
+            server.kill()
+            shutil.rmtree(tmp_path / "broker0/jetstream")
+            server.start()
+        data = samples(count, turn)
+        send(daemons[1].input(), data.tobytes())
+        results = np.stack([result.values for result in reader.segment()])
+        assert_close(results, np.fft.fft(data.reshape(-1, 1, 1024)))
+        wait_for(lambda: all(daemon.health()["status"] == "ok" for daemon in daemons))
+
+
 def test_a_stop_does_not_wait_for_ever_on_a_broker_that_is_gone(serve, broker):
     one = stream(product(["fft"], outputs=[{"nats": broker().url}]), **RADIO)
     url = one["products"]["p"]["outputs"][0]["nats"]
