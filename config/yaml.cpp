@@ -14,7 +14,7 @@
 namespace spectrad {
 namespace {
 
-constexpr Count most_bytes = 1 * MiB;
+constexpr Count longest_file = 1 * MiB;
 constexpr int most_depth = 16;
 
 // Aliases can make a small file stand for a huge tree, so these count what it expands to.
@@ -117,14 +117,14 @@ class Reader {
 Setting read_yaml_file(const std::filesystem::path& path) {
   const std::string name = printable(path.string());
   std::ifstream file(path, std::ios::binary);
-  std::string text(most_bytes + 1, '\0');
+  std::string text(longest_file + 1, '\0');
   file.read(text.data(), std::ssize(text));
   if (!file.is_open() || file.bad()) {
     throw Refusal(fmt::format("{}: cannot read it: {}", name, std::strerror(errno)));
   }
-  if (file.gcount() > most_bytes) {
+  if (file.gcount() > longest_file) {
     throw Refusal(fmt::format("{}: larger than the limit of {} for a configuration", name,
-                              format_bytes(most_bytes)));
+                              format_bytes(longest_file)));
   }
   text.resize(file.gcount());
   return Reader(name, true).read(text, "the configuration");

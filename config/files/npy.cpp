@@ -10,7 +10,7 @@
 namespace spectrad {
 namespace {
 
-constexpr Count longest_header = 10000;  // NumPy's own limit.
+constexpr Count longest_dictionary = 10000;  // NumPy's own limit.
 
 // A last axis this short is more likely channels than the rows of an image.
 constexpr Count most_likely_channels = 16;
@@ -63,7 +63,7 @@ NpyHeader::NpyHeader(const StoredFile& file) {
   const int version = file.number<std::uint8_t>(6);
   const Range text = version == 1 ? Range{10, file.number<std::uint16_t>(8)}
                                   : Range{12, file.number<std::uint32_t>(8)};
-  if (version < 1 || version > 3 || text.count > longest_header)
+  if (version < 1 || version > 3 || text.count > longest_dictionary)
     throw Refusal("its header is of an unknown kind");
   std::string header = file.text(text);
   std::ranges::replace(header, '"', '\'');

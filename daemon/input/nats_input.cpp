@@ -18,7 +18,7 @@ constexpr Count most_tries = 3;
 constexpr auto redeliver_after = 5s;
 
 // A daemon that cannot finish a piece must not keep it from the others for ever.
-constexpr auto longest_claim = 60s;
+constexpr auto longest_hold = 60s;
 
 class NatsInput final : public Input {
  public:
@@ -132,7 +132,7 @@ class NatsInput final : public Input {
       } else if (piece.has_failed) {
         broker_->answer(claim->message, Answer::give_back);
       } else {
-        if (Clock::now() - piece.arrived < longest_claim) renew(*claim);
+        if (Clock::now() - piece.arrived < longest_hold) renew(*claim);
         ++claim;
         continue;
       }
@@ -210,7 +210,7 @@ class NatsInput final : public Input {
       bytes += std::ssize(body);
     };
     Count sequence = 1;
-    const Instant deadline = Clock::now() + longest_claim;
+    const Instant deadline = Clock::now() + longest_hold;
     for (Count index = 0; index + 1 < label.parts; renew(claim)) {
       if (const auto part = broker_->get(parts_, claim.parts_subject, sequence)) {
         sequence = part->sequence + 1;

@@ -16,9 +16,9 @@ char byte_at(Count offset) {
   return static_cast<char>(offset % 251);
 }
 
-class Schedule {
+class SenderSchedule {
  public:
-  explicit Schedule(std::uint64_t seed)
+  explicit SenderSchedule(std::uint64_t seed)
       : dice_(seed),
         config_(stream_from(dice_.among({"format: ri8", "format: ci24_le",
                                          "format: ci8, channels: 3, planar: 50"}) +
@@ -54,7 +54,7 @@ class Schedule {
   };
 
   struct Connection {
-    explicit Connection(Schedule& schedule) : session(schedule.assembly_, schedule.layout_) {}
+    explicit Connection(SenderSchedule& schedule) : session(schedule.assembly_, schedule.layout_) {}
     FramedSession session;
     std::string bytes;
     std::size_t read = 0;
@@ -158,7 +158,7 @@ class Schedule {
 TEST(Framed, EverySampleComesOnceWhateverTheConnectionsDo) {
   for (std::uint64_t seed = 0; seed < 150 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    Schedule(seed).run();
+    SenderSchedule(seed).run();
   }
 }
 

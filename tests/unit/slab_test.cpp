@@ -11,9 +11,9 @@
 namespace spectrad {
 namespace {
 
-constexpr Count slots = 2;
+constexpr Count slab_slots = 2;
 
-double value_at(SampleIndex sample, Count channel) {
+double ramp_at(SampleIndex sample, Count channel) {
   return static_cast<double>((sample * 31 + channel * 7) % 251);
 }
 
@@ -31,9 +31,9 @@ StreamPlan random_plan(Dice& dice) {
   return plan;
 }
 
-class Schedule {
+class SlabSchedule {
  public:
-  explicit Schedule(std::uint64_t seed)
+  explicit SlabSchedule(std::uint64_t seed)
       : dice_(seed),
         shared_(random_plan(dice_)),
         ring_(shared_.plan, shared_.ring->data(), [] {}),
@@ -48,7 +48,7 @@ class Schedule {
     const Count samples = dice_.between(3000, 9000);
     std::byte* bytes = ring_.reserve(0).data();
     for (Count index = 0; index < samples * channels; ++index) {
-      bytes[index] = static_cast<std::byte>(value_at(index / channels, index % channels));
+      bytes[index] = static_cast<std::byte>(ramp_at(index / channels, index % channels));
     }
     ring_.open_segment({});
     ring_.commit(0, samples);
@@ -76,15 +76,15 @@ class Schedule {
   };
 
   void hire() {
-    Worker& worker =
-        workers_.emplace_back(Worker{WorkerId{++hired_},
-                                     std::make_shared<SharedMemory>(SharedMemory::create(
-                                         "results", RegionPool::bytes_for(shared_.plan, slots))),
-                                     open_cpu_device({})});
+    Worker& worker = workers_.emplace_back(
+        Worker{WorkerId{++hired_},
+               std::make_shared<SharedMemory>(SharedMemory::create(
+                   "results", RegionPool::bytes_for(shared_.plan, slab_slots))),
+               open_cpu_device({})});
     worker.device->load(
         0, shared_.plan,
         {shared_.ring->bytes(), worker.results->bytes(), shared_.slab_store->bytes()});
-    dispatcher_.add_worker(worker.id, 0, slots,
+    dispatcher_.add_worker(worker.id, 0, slab_slots,
                            {{worker.results, worker.results->data()}, nullptr});
     dispatcher_.set_serving(worker.id, true);
   }
@@ -129,7 +129,7 @@ class Schedule {
         const Count row = index / footprint.span;
         const SampleIndex sample =
             results.first_sample + row / channels * footprint.hop + index++ % footprint.span;
-        if (!(std::abs(value - value_at(sample, row % channels)) < 1e-9)) FAIL() << sample;
+        if (!(std::abs(value - ramp_at(sample, row % channels)) < 1e-9)) FAIL() << sample;
       }
     }
   }
@@ -147,7 +147,7 @@ class Schedule {
 TEST(Slabs, ComeThroughWholeWhateverLostWorkersStillWrite) {
   for (std::uint64_t seed = 0; seed < 100 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    Schedule(seed).run();
+    SlabSchedule(seed).run();
   }
 }
 
