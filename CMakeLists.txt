@@ -5,6 +5,9 @@ set(SPECTRAD_CUDA AUTO CACHE STRING "Build the CUDA worker: ON, OFF, or AUTO for
 option(SPECTRAD_TESTS "Build the unit tests" OFF)
 option(SPECTRAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SPECTRAD_WERROR "Treat warnings as errors" OFF)
+# Most of the time goes into the system's headers, which a folder's sources then share.
+option(CMAKE_UNITY_BUILD "Compile each folder as one source" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -15,7 +15,7 @@ constexpr const char* script =
 #include "bench_peers.text"
     ;
 
-constexpr Count averaged_frames = 1024;
+constexpr Count peer_frames = 1024;
 constexpr int samples_descriptor = message::worker_descriptor + 1;
 
 // The same samples for every contender, and the result that they all have to give.
@@ -23,7 +23,7 @@ class Contest {
  public:
   Contest(const BenchSetup& setup, Count frame, Count rounds, Seconds duration)
       : setup_(setup),
-        job_{.frame = frame, .averaged_frames = averaged_frames},
+        job_{.frame = frame, .averaged_frames = peer_frames},
         rounds_(rounds),
         duration_(duration),
         bytes_(setup.on_gpu() ? BenchSetup::ring_bytes : 64 * MiB),
@@ -54,9 +54,8 @@ class Contest {
 
   void enter_peer(const std::string& name, const std::string& function) try {
     enter(name,
-          setup_.python(script,
-                        {function, std::to_string(job_.frame), std::to_string(averaged_frames),
-                         std::to_string(bytes_ / 2), std::to_string(duration_.count())}),
+          setup_.python(script, {function, std::to_string(job_.frame), std::to_string(peer_frames),
+                                 std::to_string(bytes_ / 2), std::to_string(duration_.count())}),
           1, {});
   } catch (const Disagreement&) {
     throw;
@@ -139,7 +138,7 @@ void bench_peers(const BenchSetup& setup, Count rounds, Seconds duration) {
     table.insert(table.end(), contest.rows.begin(), contest.rows.end());
   }
   fmt::print("\nci8, Hann window, power averaged over {} frames, for each second of {}\n\n",
-             averaged_frames, setup.on_gpu() ? "the clock" : "CPU time");
+             peer_frames, setup.on_gpu() ? "the clock" : "CPU time");
   print_table(table);
 }
 

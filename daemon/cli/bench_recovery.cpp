@@ -8,14 +8,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Count frame = 4096;
+constexpr Count recovery_frame = 4096;
 constexpr auto stall_timeout = 500ms;
 constexpr auto soak_interval = 5s;
 
 class Drills {
  public:
   explicit Drills(BenchSetup setup)
-      : setup_(with_standby(std::move(setup))), run_(setup_, {.frame = frame}) {
+      : setup_(with_standby(std::move(setup))), run_(setup_, {.frame = recovery_frame}) {
     // Every drill would be told of as an error.
     log::start(log::Style::command, log::Level::off);
   }

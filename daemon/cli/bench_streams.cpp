@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr double sample_rate = 2.4e6;
+constexpr double radio_rate = 2.4e6;
 constexpr auto piece_time = 10ms;
 constexpr Count piece_bytes = 48000;
 constexpr Count sending_threads = 4;
@@ -24,7 +24,7 @@ Config slow_streams(const BenchSetup& setup, Count streams, Count averaged_frame
           "{{input: {{listen: 0, format: ci8, sample_rate: {}, when_full: drop}}, products: {{psd: "
           "{{frame: 4096, "
           "stages: [window: hann, fft, power: spectrum, average: {}], outputs: [listen: 0]}}}}}}",
-          sample_rate, averaged_frames),
+          radio_rate, averaged_frames),
       "bench", "");
   Setting all = setup.flags.map("streams", {});
   for (Count index = 0; index < streams; ++index)
@@ -144,7 +144,7 @@ void bench_streams(const BenchSetup& setup, Count streams, Seconds duration) {
   for (const Count frames : {1024, 8})
     table.push_back(measure_streams(setup, streams, frames, duration));
   fmt::print("\n{} of ci8 at {}, in and out over TCP, frames of 4096, for {}\n\n",
-             plural(streams, "stream"), format_si(sample_rate, "S/s"), format_duration(duration));
+             plural(streams, "stream"), format_si(radio_rate, "S/s"), format_duration(duration));
   print_table(table);
 }
 

@@ -5,7 +5,7 @@
 namespace spectrad {
 namespace {
 
-constexpr const char* frame =
+constexpr const char* page_text =
 #include "spectrad.1.in.text"
     ;
 
@@ -30,7 +30,7 @@ std::string man_page(const std::vector<CommandHelp>& commands) {
       sections += fmt::format(".TP\n\\fB{}\\fR\n{}\n", escaped(name), escaped(text));
     }
   }
-  return fmt::format(fmt::runtime(frame), fmt::arg("version", SPECTRAD_VERSION),
+  return fmt::format(fmt::runtime(page_text), fmt::arg("version", SPECTRAD_VERSION),
                      fmt::arg("commands", sections));
 }
 

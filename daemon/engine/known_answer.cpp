@@ -12,7 +12,7 @@ namespace spectrad {
 namespace {
 
 constexpr Count frame = 256;
-constexpr Count frames = 8;
+constexpr Count frames_asked = 8;
 constexpr float tolerance = 1e-4F;
 
 // By the definition of the transform, so that it shares nothing with what it checks.
@@ -34,30 +34,30 @@ const KnownAnswer& KnownAnswer::get() {
   return known;
 }
 
-KnownAnswer::KnownAnswer() : samples_(2 * frame * frames), answer_(frame) {
+KnownAnswer::KnownAnswer() : samples_(2 * frame * frames_asked), answer_(frame) {
   const Signal signal{{{Scalar::i16, true}}};
   const Chain chain{.name = "power",
                     .frame = {frame},
                     .stages = {stage::Window{}, stage::Fft{}, stage::Power{},
-                               stage::Reduce{Reduction::average, frames}}};
+                               stage::Reduce{Reduction::average, frames_asked}}};
   plan_ = plan_stream("known answer", signal);
   plan_.products.push_back(plan_product(plan_.name, signal, chain).plan);
   plan_.ring_bytes = ring_step;
-  plan_.sizes = choose_task_sizes(plan_, frame * frames * signal.layout.sample_bytes(), 1);
+  plan_.sizes = choose_task_sizes(plan_, frame * frames_asked * signal.layout.sample_bytes(), 1);
 
   std::mt19937 random;
   for (std::int16_t& sample : samples_) sample = static_cast<std::int16_t>(random());
   for (Count bin = 0; bin < frame; ++bin) {
     double sum = 0;
-    for (Count index = 0; index < frames; ++index)
+    for (Count index = 0; index < frames_asked; ++index)
       sum += power_of(samples().subspan(2 * frame * index), bin);
-    answer_[bin] = static_cast<float>(sum / frames);
+    answer_[bin] = static_cast<float>(sum / frames_asked);
   }
 }
 
 Work KnownAnswer::work() const {
   const Job job{.results = 1};
-  Work work{.task = {.channels = {0, 1}, .samples = {0, frame * frames}},
+  Work work{.task = {.channels = {0, 1}, .samples = {0, frame * frames_asked}},
             .parts = {std::make_shared<Part>(Part{job, 1})}};
   work.task.add(job, plan_.products.front());
   return work;

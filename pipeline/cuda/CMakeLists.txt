@@ -3,5 +3,7 @@ spectrad_library(cuda
           polyphase.cu probe.cpp resident.cpp spin.cu sweep.cu zoom.cu
   USES spectrad_device
   PRIVATE spectrad_link CUDA::cudart_static CUDA::cufft CUDA::nvrtc ${CMAKE_DL_LIBS})
+set_source_files_properties(marks.cu polyphase.cu spin.cu sweep.cu zoom.cu PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(spectrad_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--threads=0>)
 spectrad_embed(cuda fused_kernels.text fused_call.hpp fused_fft.inc fused_kernels.inc)

@@ -11,14 +11,6 @@
 #include "pipeline/cuda/fused_call.hpp"
 
 namespace spectrad {
-namespace {
-
-constexpr const char* kernels =
-#include "fused_kernels.text"
-    ;
-
-constexpr Count shortest_frame = 32;
-constexpr Count longest_frame = Count{1} << 20;
 
 // How the threads of a block share out transforms of one size. The choices below are the fastest
 // of those that were timed on an H100. Registers decide them, and every GPU has the same number.
@@ -33,6 +25,15 @@ struct Shape {
   int threads() const { return lanes * size / radix; }
   int shared_bytes() const { return lanes * ((size + size / radix) | 1) * 8; }
 };
+
+namespace {
+
+constexpr const char* kernels =
+#include "fused_kernels.text"
+    ;
+
+constexpr Count shortest_frame = 32;
+constexpr Count longest_frame = Count{1} << 20;
 
 Shape whole_shape(const Fusion& fusion) {
   const bool complex = fusion.format.complex;
