@@ -42,6 +42,15 @@ void join_pool(StreamConfig& stream, const Setting* buffer) {
                       stream.input.place, product.description.product));
     }
     target->is_pooled = true;
+    const Description& told = product.description;
+    const Count least =
+        2 *
+        (source.cutting.own / told.samples_per_result.value_or(1) * told.result_bytes() + 4 * KiB);
+    if (target->store.bytes.value_or(least) < least) {
+      throw Refusal(fmt::format(
+          "{}: the nats output of {} needs a size of {} KiB or more, for the results of two pieces",
+          stream.input.place, told.product, divide_up(least, KiB)));
+    }
   }
   const Count piece = source.cutting.samples() * stream.plan.layout.sample_bytes();
   if (buffer == nullptr) {

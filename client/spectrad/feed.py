@@ -5,11 +5,11 @@ import json
 import logging
 import re
 import time
-from collections import defaultdict, deque
+from collections import deque
 
 from .broker import Broker, Login
 from .connection import Message, Refused
-from .sorter import Series
+from .sorter import Sorter
 
 
 class Feed:
@@ -24,7 +24,7 @@ class Feed:
         self._subject = f"spectrad.results.{stream}.{product}"
         self._name = self._subject.replace(".", "+")
         self._broker = Broker(match[2].split(","), match[1].lower() == "tls", login)
-        self._series: dict[str, Series] = defaultdict(Series)
+        self._sorter = Sorter()
         self._parcels: deque[bytes] = deque()
         self._unread = io.BytesIO()
         self._sequence, self._mark, self._next_check, self._trouble = 1, "", 0.0, ""
@@ -44,7 +44,9 @@ class Feed:
                 self._unread = io.BytesIO(self._parcels.popleft())
             elif not self._try_fetch():
                 if timeout is not None and time.monotonic() - began > timeout:
-                    raise TimeoutError(self._trouble)
+                    raise TimeoutError(
+                        f"{self.address}: {self._trouble or 'no results'} for {timeout:g} s"
+                    )
                 time.sleep(0.25 if self._trouble else 0.02)
         message: Message = json.loads(line)
         return message
@@ -59,7 +61,7 @@ class Feed:
         info = self._broker.ask(f"STREAM.INFO.{queue}")
         if info and (consumer := self._broker.ask(f"CONSUMER.INFO.{queue}.pool")):
             series = json.loads(info["config"]["description"])["series"]
-            self._series[series].next = consumer["delivered"]["stream_seq"] + 1
+            self._sorter.series[series].next = consumer["delivered"]["stream_seq"] + 1
 
     def _try_fetch(self) -> bool:
         try:
@@ -90,5 +92,5 @@ class Feed:
             raise Refused(
                 f"a message of {self._subject} is not spectrad's, or needs a later client"
             )
-        self._parcels.extend(self._series[label["series"]].add(label, part))
+        self._parcels.extend(self._sorter.add(label, part))
         return True

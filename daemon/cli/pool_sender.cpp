@@ -34,14 +34,16 @@ StreamPlan ring_for(const nats::Terms& terms) {
 }  // namespace
 
 PoolSender::PoolSender(const BrokerAddress& address, const Signal* signal, Seconds patience)
-    : PoolSender(address, await_terms(address, signal, patience), patience) {}
+    : PoolSender(address, await_terms(address, signal, patience), signal, patience) {}
 
-PoolSender::PoolSender(const BrokerAddress& address, const nats::Terms& terms, Seconds patience)
+PoolSender::PoolSender(const BrokerAddress& address, const nats::Terms& terms, const Signal* signal,
+                       Seconds patience)
     : patience_(patience),
       config_{.signal = {.layout = terms.layout, .sample_rate = terms.sample_rate}},
       ring_(ring_for(terms), [] {}),
       intake_(address.names.front(), config_, ring_.ring, activity_),
-      forwarder_(address.names.front(), config_.signal, address.broker, ring_.ring) {
+      forwarder_(address.names.front(), signal != nullptr ? *signal : config_.signal,
+                 address.broker, ring_.ring) {
   intake_.begin();
   forwarder_.start();
 }

@@ -18,7 +18,8 @@ class PoolSender {
   void finish();  // The segment ends, and is stored.
 
  private:
-  PoolSender(const BrokerAddress& address, const nats::Terms& terms, Seconds patience);
+  PoolSender(const BrokerAddress& address, const nats::Terms& terms, const Signal* signal,
+             Seconds patience);
 
   void wait();
 

@@ -90,6 +90,7 @@ std::optional<WireReader::Message> WireReader::next() try {
     read_payload(message.value("bytes", Count{0}));
     const std::string type = message.at("type");
     if (type == "error") fail(printable(message.at("reason").get<std::string>()));
+    if (message.contains("if_open") && !in_segment_) continue;
     if (type == "data" || type == "end") in_segment_ = type == "data";
     if (type == "description") {
       const bool is_change = !description_.axes.empty() && message.contains("first_sample");

@@ -7,11 +7,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string describe(const SampleLayout& layout, double sample_rate, double frequency) {
-  return fmt::format("{} in {}{} at {} and {}", layout.format.name(),
-                     plural(layout.channels, "channel"),
-                     layout.run > 1 ? fmt::format(" (planar {})", layout.run) : "",
-                     format_si(sample_rate, "S/s", 10), format_si(frequency, "Hz", 13));
+nats::Claimed claimed_by(const Signal& signal) {
+  nats::Claimed claimed;
+  if (signal.rate_is_known()) claimed.sample_rate = signal.sample_rate;
+  if (signal.center_frequency != 0) claimed.center_frequency = signal.center_frequency;
+  return claimed;
+}
+
+std::string describe(const SampleLayout& layout, const nats::Claimed& claimed) {
+  std::string text = layout.format.name() + " in " + plural(layout.channels, "channel");
+  if (layout.run > 1) text += fmt::format(" (planar {})", layout.run);
+  if (claimed.sample_rate) text += " at " + format_si(*claimed.sample_rate, "S/s", 10);
+  if (claimed.center_frequency) text += " around " + format_si(*claimed.center_frequency, "Hz", 13);
+  return text;
 }
 
 class ForwardingInput final : public Input {
@@ -58,15 +66,12 @@ nats::Terms find_terms(const std::optional<nats::ShelfFacts>& queue, const std::
         "it has no queue for {}, which a daemon of the pool makes when it starts", stream));
   const std::optional<nats::Terms> terms = nats::read_terms(queue->description);
   if (!terms) throw nats::Trouble("its queue is not spectrad's, or is of a later version");
-  // The pool's configuration says what the samples mean, so a feeder need not.
   if (signal != nullptr &&
-      (signal->layout != terms->layout ||
-       (signal->rate_is_known() && signal->sample_rate != terms->sample_rate) ||
-       (signal->center_frequency != 0 && signal->center_frequency != terms->center_frequency))) {
+      (signal->layout != terms->layout || !claimed_by(*signal).agrees_with(*terms))) {
     throw nats::Trouble(
         fmt::format("the pool takes {}, and this is {}",
-                    describe(terms->layout, terms->sample_rate, terms->center_frequency),
-                    describe(signal->layout, signal->sample_rate, signal->center_frequency)));
+                    describe(terms->layout, {terms->sample_rate, terms->center_frequency}),
+                    describe(signal->layout, claimed_by(*signal))));
   }
   return *terms;
 }
@@ -141,6 +146,7 @@ bool Forwarder::forward(const Segment& segment) {
   if (is_full || !segment.interrupted) {
     const Count samples = std::min(left, cutting_.samples());
     store({.layout = signal_.layout,
+           .claimed = claimed_by(signal_),
            .segment = segment.first_sample + start_,
            .dating = segment.dating.after(start_, sample_rate_),
            .samples = {sent_ - start_, samples},
@@ -167,10 +173,14 @@ void Forwarder::store(nats::PieceLabel label, std::span<const std::byte> bytes) 
   try {
     for (is_storing_ = true; parts_stored_ < label.parts; ++parts_stored_) {
       const bool is_last = parts_stored_ + 1 == label.parts;
-      broker_->store(is_last ? queue_.subject : parts_.subject + "." + label.id(),
-                     fmt::format("{}-{}", label.id(), parts_stored_),
-                     is_last ? to_text(label) : std::to_string(parts_stored_),
-                     body.substr(parts_stored_ * part_bytes, part_bytes), retrier_.timeout());
+      const Count sequence =
+          broker_->store(is_last ? queue_.subject : parts_.subject + "." + label.id(),
+                         fmt::format("{}-{}", label.id(), parts_stored_),
+                         is_last ? to_text(label) : std::to_string(parts_stored_),
+                         body.substr(parts_stored_ * part_bytes, part_bytes), retrier_.timeout());
+      if (is_last && std::exchange(sequence_, sequence) < sequence - 1 && number_ > 0 && sent_ > 0)
+        warnings_("{}: another feeder is sending to this stream too, and the results take turns",
+                  stream_);
     }
   } catch (const nats::Trouble& trouble) {
     if (trouble.code == 0) throw;

@@ -43,10 +43,12 @@ class Forwarder {
   double sample_rate_ = 1;
   Instant next_look_;
   Count number_ = 0;
+  Count sequence_ = 0;       // Of its last piece in the queue.
   bool is_storing_ = false;  // What the broker may have in part has to be sent again just so.
   Count parts_stored_ = 0;
   Count sent_ = 0;   // Of the segment in front,
   Count start_ = 0;  // and where in that the pool takes it to begin.
+  log::Throttle warnings_{log::Level::warning};
   std::atomic<Count> queued_pieces_ = 0;
   std::atomic<bool> has_given_up_ = false;
   std::jthread thread_;

@@ -16,6 +16,7 @@ constexpr Count default_queue_bytes = 256 * MiB;
 constexpr std::size_t most_in_hand = 4;
 constexpr Count most_tries = 3;
 constexpr auto redeliver_after = 5s;
+constexpr auto deserted_after = 3s;
 
 // A daemon that cannot finish a piece must not keep it from the others for ever.
 constexpr auto longest_hold = 60s;
@@ -89,10 +90,10 @@ class NatsInput final : public Input {
 
   Count piece_bytes() const { return terms_.cutting.samples() * terms_.layout.sample_bytes(); }
 
-  // The daemon that has started last sets the pool's terms.
+  // The daemon that has started last sets the pool's terms, and they last while any works by them.
   void look_at_queue() {
     std::optional<nats::ShelfFacts> facts = broker_->look_at(queue_);
-    const bool joins = !facts || !has_joined_;
+    const bool joins = !facts || !has_joined_ || (is_outdated_ && is_deserted());
     if (joins) {
       const Count bytes =
           std::max(source_.store.bytes.value_or(default_queue_bytes), 2 * piece_bytes());
@@ -113,13 +114,21 @@ class NatsInput final : public Input {
     if (joins || !retrier_.problem().empty()) broker_->provide_consumer(queue_, redeliver_after);
     has_joined_ = true;
     is_outdated_ = !joins && terms_ != *theirs;
-    set_problem(
-        is_outdated_
-            ? "a daemon with another configuration has taken over the pool; give this one the same"
-            : "");
+    if (!is_outdated_) quiet_since_ = Clock::now();
+    set_problem(is_outdated_ ? "a daemon with another configuration has taken over the pool; this "
+                               "one waits until they agree, or that one has gone"
+                             : "");
     queued_pieces_ = facts->messages;
     floor_ = std::max<Count>(1, facts->first_sequence);
     next_look_ = Clock::now() + 1s;
+  }
+
+  bool is_deserted() {
+    const nats::Demand demand = broker_->demand_on(queue_).value_or(nats::Demand{});
+    const bool has_changed = std::exchange(demand_, demand) != demand;
+    if (has_changed || demand.open_pulls > 0 || !retrier_.problem().empty())
+      quiet_since_ = Clock::now();
+    return Clock::now() - quiet_since_ > (demand.in_hand > 0 ? longest_hold : deserted_after);
   }
 
   void settle() {
@@ -193,8 +202,8 @@ class NatsInput final : public Input {
 
   bool fits(const nats::PieceLabel& label) const {
     const Cutting& cutting = terms_.cutting;
-    return label.layout == terms_.layout && label.samples.first % cutting.step == 0 &&
-           label.samples.count % label.layout.run == 0 &&
+    return label.layout == terms_.layout && label.claimed.agrees_with(terms_) &&
+           label.samples.first % cutting.step == 0 && label.samples.count % label.layout.run == 0 &&
            label.samples.count <= cutting.samples() &&
            (!label.own || (*label.own % cutting.step == 0 &&
                            *label.own + cutting.overhang <= label.samples.count));
@@ -244,6 +253,8 @@ class NatsInput final : public Input {
   Count floor_ = 1;
   bool has_joined_ = false;
   bool is_outdated_ = false;
+  nats::Demand demand_;
+  Instant quiet_since_;
   log::Throttle warnings_{log::Level::warning};
 
   std::atomic<Count> queued_pieces_ = 0;

@@ -208,7 +208,8 @@ std::optional<ShelfFacts> Broker::look_at(const Shelf& shelf) {
   if (info.is_null()) return std::nullopt;
   const Json& state = info["state"];
   return ShelfFacts{info["config"].value("description", ""), state.value("messages", Count{0}),
-                    state.value("first_seq", Count{0}), state.value("last_seq", Count{0})};
+                    state.value("first_seq", Count{0}), state.value("last_seq", Count{0}),
+                    info["config"].value("max_bytes", Count{0})};
 }
 
 bool Broker::holds(const Shelf& shelf, const std::string& subject) {
@@ -217,9 +218,9 @@ bool Broker::holds(const Shelf& shelf, const std::string& subject) {
       .contains("subjects");
 }
 
-void Broker::provide(const Shelf& shelf, std::optional<Count> replicas, Count bytes,
-                     const std::string& description) {
-  if (look_at(shelf)) return;
+Count Broker::provide(const Shelf& shelf, std::optional<Count> replicas, Count bytes,
+                      const std::string& description) {
+  if (const std::optional<ShelfFacts> facts = look_at(shelf)) return facts->most_bytes;
   using Kind = Shelf::Kind;
   Json settings{{"name", shelf.name},
                 {"description", description},
@@ -237,8 +238,9 @@ void Broker::provide(const Shelf& shelf, std::optional<Count> replicas, Count by
       throw Trouble(fmt::format("cannot make {}, of {}: {}", shelf.name, format_bytes(bytes),
                                 trouble.what()));
     }
-    provide(shelf, 1, bytes, description);
+    return provide(shelf, 1, bytes, description);
   }
+  return bytes;
 }
 
 void Broker::describe(const Shelf& shelf, const std::string& description) {
@@ -247,12 +249,13 @@ void Broker::describe(const Shelf& shelf, const std::string& description) {
   connection()->ask("STREAM.UPDATE." + shelf.name, settings);
 }
 
-void Broker::store(const std::string& subject, const std::string& id, const std::string& label,
-                   std::string_view body, Duration timeout) {
-  parse_reply(connection()
-                  ->request(subject, body, timeout,
-                            {{"Nats-Msg-Id", id.c_str()}, {label_header, label.c_str()}})
-                  .get());
+Count Broker::store(const std::string& subject, const std::string& id, const std::string& label,
+                    std::string_view body, Duration timeout) {
+  return parse_reply(connection()
+                         ->request(subject, body, timeout,
+                                   {{"Nats-Msg-Id", id.c_str()}, {label_header, label.c_str()}})
+                         .get())
+      .value("seq", Count{0});
 }
 
 std::optional<Message> Broker::get(const Shelf& shelf, const std::string& subject, Count sequence) {
@@ -272,7 +275,7 @@ void Broker::purge(const Shelf& shelf, const std::string& subject) {
 }
 
 void Broker::provide_consumer(const Shelf& queue, Duration redeliver_after) {
-  if (last_handed_out(queue)) return;
+  if (demand_on(queue)) return;
   const Json settings{{"durable_name", consumer_name},
                       {"ack_policy", "explicit"},
                       {"ack_wait", nanoseconds(redeliver_after)},
@@ -282,12 +285,14 @@ void Broker::provide_consumer(const Shelf& queue, Duration redeliver_after) {
                     {{"stream_name", queue.name}, {"config", settings}});
 }
 
-std::optional<Count> Broker::last_handed_out(const Shelf& queue) {
+std::optional<Demand> Broker::demand_on(const Shelf& queue) {
   Json info =
       connection()->ask_unless({JSStreamNotFoundErr, JSConsumerNotFoundErr},
                                fmt::format("CONSUMER.INFO.{}.{}", queue.name, consumer_name));
-  return info.is_null() ? std::nullopt
-                        : std::optional(info["delivered"].value("stream_seq", Count{0}));
+  if (info.is_null()) return std::nullopt;
+  return Demand{info["delivered"].value("stream_seq", Count{0}),
+                info["delivered"].value("consumer_seq", Count{0}),
+                info.value("num_ack_pending", Count{0}), info.value("num_waiting", Count{0})};
 }
 
 void Broker::answer(const Message& message, Answer answer) {

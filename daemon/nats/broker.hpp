@@ -43,6 +43,17 @@ struct ShelfFacts {
   Count messages = 0;
   Count first_sequence = 0;
   Count last_sequence = 0;
+  Count most_bytes = 0;  // Not above 0 if it has no limit.
+};
+
+// What the daemons of a pool are doing with its queue.
+struct Demand {
+  Count last_handed_out = 0;
+  Count deliveries = 0;
+  Count in_hand = 0;
+  Count open_pulls = 0;
+
+  bool operator==(const Demand&) const = default;
 };
 
 // For any thread. Every call may wait a few seconds, and may throw Trouble.
@@ -60,14 +71,14 @@ class Broker {
   std::optional<ShelfFacts> look_at(const Shelf& shelf);
   bool holds(const Shelf& shelf, const std::string& subject);
 
-  // One that is there stays as its operator has set it.
-  void provide(const Shelf& shelf, std::optional<Count> replicas, Count bytes,
-               const std::string& description = {});
+  // One that is there stays as its operator has set it. Returns its `most_bytes`.
+  Count provide(const Shelf& shelf, std::optional<Count> replicas, Count bytes,
+                const std::string& description = {});
   void describe(const Shelf& shelf, const std::string& description);
 
-  // Returns when it is stored, now or by an earlier call with the same id.
-  void store(const std::string& subject, const std::string& id, const std::string& label,
-             std::string_view body, Duration timeout);
+  // Returns its sequence when it is stored, now or by an earlier call with the same id.
+  Count store(const std::string& subject, const std::string& id, const std::string& label,
+              std::string_view body, Duration timeout);
 
   // The first from that sequence on.
   std::optional<Message> get(const Shelf& shelf, const std::string& subject, Count sequence);
@@ -75,7 +86,7 @@ class Broker {
 
   // The one consumer of a queue, which all the daemons of a pool share.
   void provide_consumer(const Shelf& queue, Duration redeliver_after);
-  std::optional<Count> last_handed_out(const Shelf& queue);
+  std::optional<Demand> demand_on(const Shelf& queue);
 
   enum class Answer { done, give_back, still_working };
   void answer(const Message& message, Answer answer);

@@ -107,6 +107,8 @@ std::string to_text(const PieceLabel& label) {
                {"stray_bytes", label.stray_bytes}});
   if (label.dating.time) json["time"] = label.dating.time->iso();
   if (label.own) json["own"] = *label.own;
+  if (label.claimed.sample_rate) json["sample_rate"] = *label.claimed.sample_rate;
+  if (label.claimed.center_frequency) json["center_frequency"] = *label.claimed.center_frequency;
   return written(json);
 }
 
@@ -129,6 +131,9 @@ std::optional<PieceLabel> read_piece_label(const std::string& text) {
     label.samples = {count_in(json, "offset", 0, most), count_in(json, "samples", 0, most)};
     label.stray_bytes = count_in(json, "stray_bytes");
     if (json.contains("own")) label.own = count_in(json, "own", 1, label.samples.count);
+    if (json.contains("sample_rate")) label.claimed.sample_rate = json["sample_rate"].get<double>();
+    if (json.contains("center_frequency"))
+      label.claimed.center_frequency = json["center_frequency"].get<double>();
     return label;
   });
 }

@@ -19,11 +19,23 @@ struct Terms {
   bool operator==(const Terms&) const = default;
 };
 
+// What a feeder knows of its samples. Where it knows nothing, the pool's terms hold.
+struct Claimed {
+  std::optional<double> sample_rate;
+  std::optional<double> center_frequency;
+
+  bool agrees_with(const Terms& terms) const {
+    return sample_rate.value_or(terms.sample_rate) == terms.sample_rate &&
+           center_frequency.value_or(terms.center_frequency) == terms.center_frequency;
+  }
+};
+
 struct PieceLabel {
   std::string source;
   Count number = 0;  // Among those of its source.
   Count parts = 1;   // The last is in the queue, and those before it lie beside that.
   SampleLayout layout;
+  Claimed claimed;
   SampleIndex segment = 0;   // Its first sample,
   Dating dating;             // and that one's time.
   Range samples;             // Counted from there.

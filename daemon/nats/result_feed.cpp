@@ -17,7 +17,8 @@ ResultFeed::ResultFeed(const BrokerAddress& address, bool from_start) try
   // Of pieces that are already out, some may be stored by now and others not.
   const Shelf queue(Shelf::Kind::queue, address.names.at(0));
   if (const auto terms = read_terms(broker_.look_at(queue).value_or(ShelfFacts{}).description))
-    sorter_.begin_at(terms->series, broker_.last_handed_out(queue).value_or(0) + 1);
+    sorter_.begin_at(terms->series,
+                     broker_.demand_on(queue).value_or(Demand{}).last_handed_out + 1);
 } catch (const Trouble& trouble) {
   throw std::runtime_error(
       fmt::format("cannot read results from {}: {}", address.broker.text(), trouble.what()));

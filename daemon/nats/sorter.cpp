@@ -9,6 +9,7 @@ namespace spectrad::nats {
 namespace {
 
 constexpr Count most_held_bytes = GiB;
+constexpr std::size_t most_sources = 1024;
 
 }  // namespace
 
@@ -32,7 +33,7 @@ std::string Sorter::add(const ResultLabel& label, std::string_view part) {
     const bool is_due = whole != end && number <= std::max(series.next, label.place.floor);
     const bool is_full = series.held_bytes > most_held_bytes && end != series.held.end();
     if (!is_due && number >= label.place.floor && !is_full) break;
-    if (whole != end) give(series, whole->second, bytes);
+    if (whole != end) give(whole->second, bytes);
     series.next = number + 1;
     for (auto entry = series.held.begin(); entry != end; entry = series.held.erase(entry)) {
       for (const auto& [offset, kept] : entry->second.parts) series.held_bytes -= std::ssize(kept);
@@ -42,16 +43,32 @@ std::string Sorter::add(const ResultLabel& label, std::string_view part) {
   return bytes;
 }
 
-void Sorter::give(Series& series, const Held& held, std::string& bytes) {
+// A feeder that was reloaded goes on counting. Any other has begun anew, or is taking turns with
+// the last, whose segment then gets no end but this one.
+void Sorter::turn_to(const Place& place, std::string& bytes) {
+  const SampleIndex first = place.samples.first;
+  const SampleIndex next = source_.empty() ? first : next_samples_.at(source_);
+  const bool goes_on = !next_samples_.contains(place.source) && first >= next;
+  if (!goes_on) {
+    bytes += fmt::format(R"({{"type":"end","next_sample":{},"unused_samples":0,"if_open":true}})"
+                         "\n",
+                         next);
+  }
+  if (next_samples_.size() >= most_sources) next_samples_.clear();
+  next_samples_.try_emplace(source_ = place.source, goes_on ? next : 0);
+}
+
+void Sorter::give(const Held& held, std::string& bytes) {
   const Range samples = held.place.samples;
-  const bool goes_on = std::exchange(series.source, held.place.source) == held.place.source;
-  if (goes_on && samples.first < series.next_sample) return;
-  if (goes_on && samples.first > series.next_sample) {
+  const auto known = next_samples_.find(held.place.source);
+  if (known != next_samples_.end() && samples.first < known->second) return;
+  if (held.place.source != source_) turn_to(held.place, bytes);
+  if (const SampleIndex next = std::exchange(next_samples_.at(source_), samples.end());
+      samples.first > next) {
     bytes += fmt::format(R"({{"type":"gap","first_sample":{},"samples":{},"cause":"slow_reader"}})"
                          "\n",
-                         series.next_sample, samples.first - series.next_sample);
+                         next, samples.first - next);
   }
-  series.next_sample = samples.end();
   const std::size_t start = bytes.size();
   while (bytes.size() - start < static_cast<std::size_t>(held.bytes))
     bytes += held.parts.at(static_cast<Count>(bytes.size() - start));

@@ -27,14 +27,15 @@ class Sorter {
     Count next = 0;
     std::map<std::pair<Count, Count>, Held> held;  // By number and length: two tries may differ.
     Count held_bytes = 0;
-    std::string source;
-    SampleIndex next_sample = 0;
   };
 
-  void give(Series& series, const Held& held, std::string& bytes);
+  void give(const Held& held, std::string& bytes);
+  void turn_to(const Place& place, std::string& bytes);
 
   std::map<std::string, Series> series_;
   std::string description_;
+  std::string source_;
+  std::map<std::string, SampleIndex> next_samples_;  // By source.
 };
 
 }  // namespace spectrad::nats

@@ -89,8 +89,8 @@ class NatsOutput final : public Output {
       works = !stop.stop_requested() && retrier_.attempt([&] {
         // With nothing to store, this tells the health whether it could be.
         if (!works || !parcel)
-          broker_->provide(shelf_, store.replicas, store.bytes.value_or(default_bytes),
-                           nats::new_id());
+          shelf_bytes_ = broker_->provide(shelf_, store.replicas,
+                                          store.bytes.value_or(default_bytes), nats::new_id());
         if (parcel) send(*parcel);
       });
       if (works) parcel.reset();
@@ -109,6 +109,11 @@ class NatsOutput final : public Output {
   void send(const Parcel& parcel) {
     const Count part_bytes = broker_->part_bytes();
     const Count bytes = std::ssize(parcel.body);
+    // The server would take it, and drop its beginning to make way for its end.
+    if (shelf_bytes_ > 0 && 2 * bytes > shelf_bytes_) {
+      throw nats::Trouble(fmt::format("{} keeps only {}; set its max_bytes to {} or more",
+                                      shelf_.name, format_bytes(shelf_bytes_), 2 * bytes));
+    }
     for (; sent_ < bytes; sent_ += part_bytes) {
       broker_->store(
           shelf_.subject,
@@ -126,6 +131,7 @@ class NatsOutput final : public Output {
   EventLoop& loop_;
   std::shared_ptr<nats::Broker> broker_;
   nats::Retrier retrier_;
+  Count shelf_bytes_ = 0;
   Count sent_ = 0;  // Of the present parcel.
   std::atomic<Count> posted_ = 0;
 

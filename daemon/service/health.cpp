@@ -52,7 +52,8 @@ void list_problems(const DeviceStatus& device, Health& health) {
 
 void list_problems(StreamHealth& stream, Health& health, Instant now) {
   const auto add = [&](const std::string& problem) {
-    health.problems.push_back(stream.name + ": " + problem);
+    const std::string text = stream.name + ": " + problem;
+    if (std::ranges::count(health.problems, text) == 0) health.problems.push_back(text);
   };
   const InputStatus& input = stream.input;
   if (input.state == InputState::failed) add(input.detail);

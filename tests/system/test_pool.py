@@ -5,7 +5,9 @@ import random
 import re
 import shutil
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -27,7 +29,7 @@ from harness import (
 )
 from logins import way_in
 from reference import assert_close, encode, noise, tone
-from spectrad.sorter import Series
+from spectrad.sorter import Sorter
 
 pytestmark = needs_nats
 PSD = [{"window": "hann"}, "fft", {"power": "density"}, {"average": 4}]
@@ -240,6 +242,73 @@ def test_reloads_lose_nothing_and_the_latest_configuration_rules(serve, broker):
     assert_close(results, np.fft.fft(samples(2**20)[:50000].reshape(-1, 1, 1000)))
 
 
+def test_a_pool_goes_on_when_a_daemon_with_another_configuration_has_left(serve, broker):
+    server = broker().start()
+    one = stream(product(["fft"]), **RADIO)
+    right = serve(pooled(one, server.url))
+    wait_for(lambda: right.stream()["state"] == "idle")
+    wrong = serve(pooled(stream(product(PSD), **RADIO), server.url))
+    wait_for(lambda: "has taken over" in problems(right))
+    time.sleep(5)
+    assert (bool(problems(right)), problems(wrong)) == (True, "")
+    wrong.stop()
+    wait_for(lambda: not problems(right))
+    data = samples(4096)
+    send(serve(feeder(one, server.url)).input(), data.tobytes())
+    results = [result.values for result in read(f"{server.url}/s/p", from_start=True).segment()]
+    assert_close(np.stack(results), np.fft.fft(data.reshape(-1, 1, 1024)))
+
+
+@pytest.mark.parametrize("change", [{"sample_rate": 96000}, {"center_frequency": 2e6}])
+def test_pieces_of_another_rate_or_frequency_become_gaps(serve, broker, change):
+    server = broker().start()
+    first = serve(pooled(stream(product(["fft"]), **RADIO), server.url))
+    wait_for(lambda: first.stream()["state"] == "idle")
+    first.stop()
+    flags = ["--format", "cf32", "--sample-rate", 48000, "--center-frequency", 1e6]
+    spectrad("send", "tone", f"{server.url}/s", *flags, "--samples", 4096, "--flat-out")
+    serve(pooled(stream(product(["fft"]), **RADIO | change), server.url))
+    messages = read(f"{server.url}/s/p", from_start=True).messages()
+    assert next(messages) == client.Gap(0, 4096, "failed")
+
+
+def test_feeders_that_take_turns_or_die_never_share_a_segment(serve, broker):
+    server = broker().start()
+    one = stream(product(["fft"], 4096), **RADIO)
+    serve(pooled(one, server.url))
+    sensors = [serve(feeder(one, server.url)) for _ in range(3)]
+    reader, piece = read(f"{server.url}/s/p", from_start=True), 8192
+    heard = []
+    with connect(sensors[0].input()) as first, connect(sensors[1].input()) as second:
+        for sender, count in ((first, piece + 1), (second, piece + 1), (first, piece)):
+            sender.sendall(bytes(8 * count))
+            heard += islice(reader.messages(), 3 if heard else 2)
+        sensors[0].logged("another feeder is sending")
+        for sensor in sensors[:2]:
+            sensor.close()
+    send(sensors[2].input(), bytes(8 * 4096))
+    heard += segments(reader, 2)
+    ends = [index for index, each in enumerate(heard) if isinstance(each, client.End)]
+    assert (ends, len(heard)) == ([2, 5, 8, 10], 11)
+    assert [heard[index].next_sample for index in ends] == [piece, piece, 2 * piece, 4096]
+    assert [heard[index].first_sample for index in (0, 3, 6, 9)] == [0, 0, piece, 0]
+    printed = spectrad("tail", f"{server.url}/s/p", "--from-start", "-n", 7).stdout
+    assert re.findall(r"# end of segment before sample (\d+)", printed) == ["8192", "8192", "16384"]
+
+
+def test_results_wait_while_the_broker_keeps_too_little_to_hold_them(serve, broker):
+    server = broker().start()
+    outputs = [{"nats": {"servers": server.url, "size": "64KiB"}}]
+    daemon = serve(stream(product(["fft"], 16384, outputs=outputs)))
+    send(daemon.input(), samples(16384).tobytes())
+    wait_for(lambda: "keeps only 64 KiB; set its max_bytes" in problems(daemon))
+    name = "spectrad+results+s+p"
+    settings = ask([server], f"STREAM.INFO.{name}")["config"]
+    ask([server], f"STREAM.UPDATE.{name}", settings | {"max_bytes": 2**20})
+    (result,) = read(f"{server.url}/s/p", from_start=True).segment()
+    assert_close(result.values[0], np.fft.fft(samples(16384)))
+
+
 def test_work_that_fails_on_every_try_becomes_a_gap_and_the_rest_goes_on(serve, broker):
     server = broker().start()
     endless = product([{"kernel": "while (true) {} return x;"}])
@@ -293,6 +362,7 @@ def test_a_stop_does_not_wait_for_ever_on_a_broker_that_is_gone(serve, broker):
         ({"stages": ["fft", "power", "detect"]}, "an event may run through pieces"),
         ({"stages": ["fft", "power", {"average": 10**6}]}, "limit of 128 MiB"),
         ({"outputs": [{"file": "x.npy"}]}, "needs one output, of the kind nats"),
+        ({"outputs": [{"nats": {"servers": "localhost", "size": "1KiB"}}]}, "needs a size of"),
         ({"outputs": [{"nats": "nats://me:secret@localhost"}]}, "would show its secret"),
         ({"outputs": [{"nats": {"servers": "localhost", "user": "me"}}]}, "password"),
     ],
@@ -347,14 +417,14 @@ def test_parts_in_any_order_and_repeats_come_out_in_order_and_once():
         bodies = [dice.randbytes(dice.randint(1, 30)) for _ in range(12)]
         for number, index in enumerate([*range(6), 5, *range(6, 12)], 1):
             label = {"number": number, "floor": 1, "source": "a", "bytes": len(bodies[index])}
-            label |= {"first_sample": 10 * index, "samples": 10}
+            label |= {"series": "b", "first_sample": 10 * index, "samples": 10}
             for at in range(0, len(bodies[index]), 8):
                 messages += [(label | {"offset": at}, bodies[index][at : at + 8])] * dice.randint(
                     1, 2
                 )
         dice.shuffle(messages)
-        series = Series()
-        assert [body for message in messages for body in series.add(*message)] == bodies
+        sorter = Sorter()
+        assert [body for message in messages for body in sorter.add(*message)] == bodies
 
 
 def test_one_command_starts_a_pool_of_two(tmp_path):

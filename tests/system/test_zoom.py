@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import axis_values, product, send, stream
+from harness import axis_values, product, send, stream, wait_for
 from reference import assert_close, zoom
 
 RATE, CENTRE, BAND = 1.024e6, 100e6, 100.2e6
@@ -63,6 +63,7 @@ def test_a_carrier_and_noise_read_as_they_do_without_it(serve, device, name, pow
 def test_the_phase_goes_on_across_blocks_devices_and_segments(serve, device):
     samples = carriers(np.array([BAND + 123.0]), 500_001).astype("<c8")
     daemon = serve(stream(product(zoom_to(10), 100), buffer="128KiB", **RADIO), [device, "cpu"])
+    wait_for(lambda: all(each["state"] == "running" for each in daemon.health()["devices"]))
     reader = daemon.reader()
     for first in (0, len(samples)):
         send(daemon.input(), samples.tobytes())

@@ -55,7 +55,8 @@ TEST(Labels, OfVersion1AreRead) {
   const std::string piece =
       R"({"source":"0a","number":3,"format":"ci16_le","channels":2,"planar":1,"parts":2,)"
       R"("segment":100,"clock":"sender","offset":64,"samples":80,"stray_bytes":0,)"
-      R"("time":"2030-01-01T00:00:00.000000001Z","own":64,"version":1})";
+      R"("time":"2030-01-01T00:00:00.000000001Z","own":64,"sample_rate":48000.0,)"
+      R"("center_frequency":1000000.0,"version":1})";
   EXPECT_EQ(to_text(read_piece_label(piece).value_or(PieceLabel{})), piece);
   const std::string result =
       R"({"series":"0a","number":5,"floor":2,"source":"0b","first_sample":164,"samples":64,)"
