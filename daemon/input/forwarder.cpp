@@ -90,7 +90,9 @@ void Forwarder::start() {
   thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
 }
 
+// The pause grows while nothing comes, so that hundreds of slow streams cost little.
 void Forwarder::run(const std::stop_token& quit) {
+  Duration pause = 0ms;
   while (!quit.stop_requested()) {
     bool is_idle = true;
     if (has_given_up_) {
@@ -101,7 +103,8 @@ void Forwarder::run(const std::stop_token& quit) {
         is_idle = !forward();
       });
     }
-    if (is_idle) std::this_thread::sleep_for(5ms);
+    pause = is_idle ? std::clamp<Duration>(4 * pause, 2ms, 60ms) : 0ms;
+    std::this_thread::sleep_for(pause);
   }
 }
 

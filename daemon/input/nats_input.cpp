@@ -69,6 +69,7 @@ class NatsInput final : public Input {
   };
 
   void run(const std::stop_token& quit) {
+    bool worked = false;
     while (!quit.stop_requested() && !has_given_up_ && (!stopping_ || !claims_.empty())) {
       const bool works = retrier_.attempt([this] {
         settle();
@@ -76,7 +77,8 @@ class NatsInput final : public Input {
         pull();
       });
       if (!works) next_look_ = {};
-      set_state(works ? InputState::connected : InputState::connecting, works ? location() : "");
+      if (std::exchange(worked, works) != works)
+        set_state(works ? InputState::connected : InputState::connecting, works ? location() : "");
     }
     // The broker would hand them out again by itself, but later.
     if (retrier_.problem().empty()) {
@@ -155,10 +157,18 @@ class NatsInput final : public Input {
     claim.renewed = Clock::now();
   }
 
+  // Pieces in hand are looked at less often as they age, or an overloaded daemon would do little
+  // else.
+  Duration patience(bool wants) const {
+    if (claims_.empty()) return wants ? 250ms : 50ms;
+    const Duration age = Clock::now() - claims_.back().piece->arrived;
+    return std::clamp<Duration>(wants ? 2 * age : age / 2, 2ms, 100ms);
+  }
+
   void pull() {
     const bool has_room = std::ssize(ring_.reserve(ring_.next_sample())) >= piece_bytes();
     const bool wants = !stopping_ && !is_outdated_ && claims_.size() < most_in_hand && has_room;
-    const std::optional<nats::Message> message = puller_.next(claims_.empty() ? 50ms : 2ms, wants);
+    const std::optional<nats::Message> message = puller_.next(patience(wants), wants);
     if (!message) return;
     if (!wants) return broker_->answer(*message, Answer::give_back);
     if (message->deliveries > 1) ++redeliveries_;

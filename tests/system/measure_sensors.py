@@ -1,0 +1,80 @@
+"""Many sensors through one broker to a pool of two: measure_sensors.py [SENSORS [SECONDS]]"""
+
+import os
+import re
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client"))
+
+from brokers import Server, pooled, read
+from harness import Daemon, product, stream, wait_for
+
+RATE, RESULT = 48000, 1024 * 8
+STAGES = [{"window": "hann"}, "fft", {"power": "density"}, {"average": 8}]
+ONE = stream(product(STAGES), format="ci16_le", sample_rate=RATE)
+
+
+def cpu_seconds(pids):
+    fields = [Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split() for pid in pids]
+    return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+
+def report(title, parties, seconds):
+    before = {name: cpu_seconds(pids) for name, pids in parties.items()}
+    time.sleep(seconds)
+    print(title)
+    for name, pids in parties.items():
+        cores = (cpu_seconds(pids) - before[name]) / seconds
+        threads = sum(len(os.listdir(f"/proc/{pid}/task")) for pid in pids)
+        pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
+        megabytes = pages * os.sysconf("SC_PAGESIZE") / 1e6
+        print(f"  {name}: {cores:.2f} cores, {threads} threads, {megabytes:.0f} MB", flush=True)
+
+
+def measure(folder, stack, sensors, seconds):
+    def serve(name, streams, settings):
+        config = {"devices": "cpu", "streams": dict.fromkeys(streams, settings)}
+        daemon = Daemon(folder / name, config)
+        stack.callback(daemon.close)
+        return daemon.wait_until_ready()
+
+    names = [f"s{number}" for number in range(sensors)]
+    server = Server(folder / "broker").start()
+    stack.callback(server.kill)
+    shared = pooled(ONE, {"servers": server.url, "size": "4MiB"})
+    pool = [serve(name, names, shared) for name in "ab"]
+    wait_for(
+        lambda: all(one["state"] == "idle" for each in pool for one in each.health()["streams"])
+    )
+    parties = {
+        "broker": [server.process.pid],
+        "one daemon": pool[0].pids(),
+        "the other": pool[1].pids(),
+    }
+    report("idle", parties, 5)
+
+    (folder / "noise.raw").write_bytes(os.urandom(4 * RATE * seconds))
+    source = {"file": f"{folder}/noise.raw", "format": "ci16_le", "sample_rate": RATE}
+    source |= {"realtime": True, "buffer": "1MiB", "when_full": "drop"}
+    forwarded = {"input": source, "forward": {"nats": server.url}}
+    feeders = [serve(f"feeder{index}", names[index::5], forwarded) for index in range(5)]
+    parties["five feeders"] = [pid for feeder in feeders for pid in feeder.pids()]
+    report("loaded", parties, seconds * 2 / 3)
+    metrics = pool[0].get("/metrics")[1].decode()
+    queued = sum(map(int, re.findall(r"^spectrad_queue_pieces\S+ (\d+)", metrics, re.M)))
+    print(f"{queued} pieces are queued", flush=True)
+
+    expected = list(range(0, RATE * seconds - 1023, RESULT))
+    for name in names:
+        with read(f"{server.url}/{name}/p", from_start=True) as reader:
+            assert [result.first_sample for result in reader.segment()] == expected, name
+    print(f"{sensors} times {len(expected)} results, each once and with no gap")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
+        measure(Path(scratch), cleanup, *[*map(int, sys.argv[1:]), *(100, 15)[len(sys.argv) - 1 :]])
