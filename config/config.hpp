@@ -100,6 +100,7 @@ struct Vita49Source {
 
 struct NatsSource {
   BrokerStore store;
+  double piece_seconds = usual_piece_seconds;
   Cutting cutting;
   std::string products;  // A digest, by which daemons know that they compute the same.
   Count product_count = 0;

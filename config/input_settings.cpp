@@ -186,6 +186,8 @@ void refuse_foreign_keys(const Keys& keys, const std::string& kind, bool framed)
   for (const char* key : {"gain", "ppm"}) only_for(keys, key, kind == "rtl_tcp", "rtl_tcp inputs");
   for (const char* key : {"start_time", "when_full"})
     only_for(keys, key, kind != "nats", "whoever feeds the pool");
+  only_for(keys, "piece", kind == "nats" && keys.find("sample_rate") != nullptr,
+           "nats inputs with a sample_rate");
   only_for(keys, "topic", kind == "zeromq", "zeromq inputs");
   for (const char* key : {"stream_id", "timestamps"})
     only_for(keys, key, kind == "vita49", "vita49 inputs");
@@ -236,7 +238,8 @@ Keys input_keys(const Setting& input) {
            "vita49",
            "stream_id",
            "timestamps",
-           "nats"}};
+           "nats",
+           "piece"}};
 }
 
 const Setting& source_of(const Keys& input) {
@@ -274,7 +277,10 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
   } else if (is_rtl) {
     input.source = read_rtl_tcp(keys, input.signal);
   } else if (source.key == "nats") {
-    input.source = NatsSource{read_broker(source, folder)};
+    input.source = NatsSource{read_broker(source, folder),
+                              keys.read("piece", as_duration)
+                                  .value_or(std::chrono::duration<double>(usual_piece_seconds))
+                                  .count()};
   } else if (is_vita49) {
     input.source = read_vita49(keys, input.signal);
   } else if (source.key == "zeromq") {

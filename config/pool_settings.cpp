@@ -25,7 +25,7 @@ std::string digest_products(const StreamConfig& stream) {
 void join_pool(StreamConfig& stream, const Setting* buffer) {
   auto& source = std::get<NatsSource>(stream.input.source);
   try {
-    source.cutting = plan_pieces(stream.plan);
+    source.cutting = plan_pieces(stream.plan, source.piece_seconds);
   } catch (const Refusal& refusal) {
     throw Refusal(fmt::format("{}: {}", stream.input.place, refusal.what()));
   }

@@ -13,9 +13,6 @@ namespace {
 // It fits one message of a broker with the usual settings.
 constexpr double liked_bytes = MiB - 8 * KiB;
 
-// A piece leaves when it is full, so this is the delay that it adds.
-constexpr double liked_seconds = 0.25;
-
 // The overhang is sent twice.
 constexpr Count own_per_overhang = 4;
 
@@ -27,7 +24,7 @@ double result_bytes_per_sample(const StreamPlan& plan, const ProductPlan& produc
 
 }  // namespace
 
-Cutting plan_pieces(const StreamPlan& plan) {
+Cutting plan_pieces(const StreamPlan& plan, double liked_seconds) {
   Cutting cutting{plan.layout.run};
   double bytes_per_sample = static_cast<double>(plan.layout.sample_bytes());
   for (const ProductPlan& product : plan.products) {

@@ -16,7 +16,10 @@ struct Cutting {
   bool operator==(const Cutting&) const = default;
 };
 
+// A piece leaves when it is full, so this is the delay that it adds.
+constexpr double usual_piece_seconds = 0.25;
+
 // Throws Refusal if the products cannot be cut.
-Cutting plan_pieces(const StreamPlan& plan);
+Cutting plan_pieces(const StreamPlan& plan, double liked_seconds = usual_piece_seconds);
 
 }  // namespace spectrad

@@ -1,5 +1,6 @@
-"""Many sensors through one broker to a pool of two: measure_sensors.py [SENSORS [SECONDS]]"""
+"""Many sensors through one broker to a pool of two: measure_sensors.py [-n 100] [--piece 250ms]"""
 
+import argparse
 import os
 import re
 import sys
@@ -35,7 +36,7 @@ def report(title, parties, seconds):
         print(f"  {name}: {cores:.2f} cores, {threads} threads, {megabytes:.0f} MB", flush=True)
 
 
-def measure(folder, stack, sensors, seconds):
+def measure(folder, stack, sensors, piece, seconds=15):
     def serve(name, streams, settings):
         config = {"devices": "cpu", "streams": dict.fromkeys(streams, settings)}
         daemon = Daemon(folder / name, config)
@@ -45,7 +46,7 @@ def measure(folder, stack, sensors, seconds):
     names = [f"s{number}" for number in range(sensors)]
     server = Server(folder / "broker").start()
     stack.callback(server.kill)
-    shared = pooled(ONE, {"servers": server.url, "size": "4MiB"})
+    shared = pooled(ONE, {"servers": server.url, "size": "4MiB"}, piece=piece)
     pool = [serve(name, names, shared) for name in "ab"]
     wait_for(
         lambda: all(one["state"] == "idle" for each in pool for one in each.health()["streams"])
@@ -71,10 +72,15 @@ def measure(folder, stack, sensors, seconds):
     expected = list(range(0, RATE * seconds - 1023, RESULT))
     for name in names:
         with read(f"{server.url}/{name}/p", from_start=True) as reader:
-            assert [result.first_sample for result in reader.segment()] == expected, name
+            firsts = [result.first_sample for result in reader.segment()]
+            assert firsts == expected, (name, len(firsts), next(reader.messages()))
     print(f"{sensors} times {len(expected)} results, each once and with no gap")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("-n", type=int, default=100)
+    parser.add_argument("--piece", default="250ms")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
-        measure(Path(scratch), cleanup, *[*map(int, sys.argv[1:]), *(100, 15)[len(sys.argv) - 1 :]])
+        measure(Path(scratch), cleanup, arguments.n, arguments.piece)

@@ -131,6 +131,17 @@ def test_send_feeds_a_pool_and_tail_reads_it_with_results_of_many_megabytes(
     assert "no queue for t" in absent.stderr
 
 
+@pytest.mark.parametrize(("piece", "count"), [("1ms", 4096), ("2s", 94208), ("1000h", 126976)])
+def test_a_piece_is_as_long_as_asked_within_one_result_and_one_message(serve, broker, piece, count):
+    server = broker().start()
+    one = stream(product(PSD), **RADIO)
+    serve(pooled(one, server.url, piece=piece))
+    sensor = serve(feeder(one, server.url))
+    assert int(sensor.logged(r"cuts pieces of (\d+)")[1]) == count
+    send(sensor.input(), samples(4096 * 70).tobytes())
+    assert len(read(f"{server.url}/s/p", from_start=True).segment()) == 70
+
+
 def test_a_reader_begins_where_it_connects_and_gaps_pass_through(serve, broker):
     server = broker().start()
     one = stream(product(PSD), **RADIO)
