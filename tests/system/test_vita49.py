@@ -1,12 +1,15 @@
 """VITA 49 and DIFI over UDP, with packets laid out by the DIFI consortium's definitions."""
 
+import os
 import random
 import socket
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from harness import ANY_PORT, axis_values, product, wait_for
+from harness import ANY_PORT, axis_values, needs, product, wait_for
 from reference import assert_close
 
 RATE, CENTRE, SECOND = 3_000_000, 11467285156.25, 1_900_000_000
@@ -104,6 +107,22 @@ def test_lost_packets_are_gaps_even_when_the_counter_wraps(serve, time):
     last = segments[2].data[0]
     times = {1: "2030-03-17T17:46:40.001664000Z", 2: "2040-03-21T17:46:22.001664000Z"}
     assert last["time"] == times[time[0]] if time[0] else last["clock"] == "arrival"
+
+
+@needs("unshare", "ip")
+def test_a_multicast_group_is_joined(serve, request):
+    if "OWN_NETWORK" not in os.environ:
+        network = "ip link set lo up && ip route add 239.0.0.0/8 dev lo"
+        isolated = ["unshare", "--map-root-user", "--net", "sh", "-c", f'{network} && "$@"', "sh"]
+        if subprocess.run([*isolated, "true"], check=False).returncode:
+            pytest.skip("needs network namespaces")
+        again = [sys.executable, "-m", "pytest", "-q", f"{__file__}::{request.node.name}"]
+        subprocess.run([*isolated, *again], env=os.environ | {"OWN_NETWORK": "1"}, check=True)
+        return
+    daemon, reader = receiver(serve, vita49="239.1.2.3:4991")
+    sender, stored = Digitiser(daemon), numbers(10)
+    sender.send(sender.context(), *sender.data(stored))
+    assert_close(reader.segment().results, np.fft.fft(values(stored)))
 
 
 def test_packets_out_of_order_twice_or_of_others_change_nothing(serve):
