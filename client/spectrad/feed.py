@@ -23,6 +23,7 @@ class Feed:
         stream, product = (name.replace(".", "~") for name in (match[3], match[4]))
         self._subject = f"spectrad.results.{stream}.{product}"
         self._name = self._subject.replace(".", "+")
+        self._queue = f"spectrad+pieces+{stream}"
         self._broker = Broker(match[2].split(","), match[1].lower() == "tls", login)
         self._sorter = Sorter()
         self._parcels: deque[bytes] = deque()
@@ -32,7 +33,7 @@ class Feed:
             if (info := self._broker.ask(f"STREAM.INFO.{self._name}")) and not from_start:
                 self._sequence = info["state"]["last_seq"] + 1
                 self._mark = info["config"].get("description", "")
-                self._skip_pieces_that_are_out(f"spectrad+pieces+{stream}")
+                self._skip_pieces_that_are_out()
         except BaseException:
             self.close()
             raise
@@ -57,9 +58,9 @@ class Feed:
     def close(self) -> None:
         self._broker.close()
 
-    def _skip_pieces_that_are_out(self, queue: str) -> None:
-        info = self._broker.ask(f"STREAM.INFO.{queue}")
-        if info and (consumer := self._broker.ask(f"CONSUMER.INFO.{queue}.pool")):
+    def _skip_pieces_that_are_out(self) -> None:
+        info = self._broker.ask(f"STREAM.INFO.{self._queue}")
+        if info and (consumer := self._broker.ask(f"CONSUMER.INFO.{self._queue}.pool")):
             series = json.loads(info["config"]["description"])["series"]
             self._sorter.series[series].next = consumer["delivered"]["stream_seq"] + 1
 
@@ -76,12 +77,17 @@ class Feed:
 
     def _fetch(self) -> bool:
         if self._trouble or time.monotonic() > self._next_check:
+            queue = self._sorter.is_waiting and self._broker.ask(f"STREAM.INFO.{self._queue}")
             if not (info := self._broker.ask(f"STREAM.INFO.{self._name}")):
                 raise ConnectionError(f"the broker has nothing under {self._subject} yet")
             mark = info["config"].get("description", "")
             if mark != self._mark or info["state"]["last_seq"] + 1 < self._sequence:
                 self._sequence, self._mark = 1, mark  # It has been made anew.
             self._next_check = time.monotonic() + 1
+            # What had left the queue, and is not among the results read since, has made way.
+            if queue and self._sequence > info["state"]["last_seq"]:
+                series = json.loads(queue["config"]["description"])["series"]
+                self._parcels.extend(self._sorter.raise_floor(series, queue["state"]["first_seq"]))
         wanted = {"seq": self._sequence, "next_by_subj": self._subject}
         headers, part = self._broker.request(f"DIRECT.GET.{self._name}", wanted)
         if headers[""]:

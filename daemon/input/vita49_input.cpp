@@ -69,7 +69,7 @@ class Vita49Input final : public RawInput {
       receive();
       const Duration quiet = Clock::now() - heard_;
       pass_on(quiet < straggler_patience);
-      if (quiet > silence_ && !flow_->sender.empty()) part();
+      if (quiet > silence_) part();
     }
     const Instant deadline = Clock::now() + 100ms;
     while (receive() && Clock::now() < deadline) pass_on(true);
@@ -78,9 +78,12 @@ class Vita49Input final : public RawInput {
     set_state(InputState::ended);
   }
 
+  // Packets that were held for a new plan may begin a segment after their sender has gone.
   void part() {
+    const Count samples = intake().end();
+    if (flow_->sender.empty()) return;
     connections_("{}: {} has gone silent after {}", intake().stream(),
-                 std::exchange(flow_->sender, ""), plural(intake().end(), "sample"));
+                 std::exchange(flow_->sender, ""), plural(samples, "sample"));
     set_state(InputState::unconnected);
   }
 

@@ -21,6 +21,7 @@ class ResultFeed {
 
   Broker broker_;
   const Shelf shelf_;
+  const Shelf queue_;
   Sorter sorter_;
   Count sequence_ = 1;
   std::string mark_;  // Of the shelf in which that counts.

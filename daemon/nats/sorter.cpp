@@ -22,6 +22,15 @@ std::string Sorter::add(const ResultLabel& label, std::string_view part) {
     while (held.parts.contains(held.bytes) && !held.parts.at(held.bytes).empty())
       held.bytes += std::ssize(held.parts.at(held.bytes));
   }
+  return raise_floor(label.place.series, label.place.floor);
+}
+
+bool Sorter::is_waiting() const {
+  return std::ranges::any_of(series_, [](const auto& entry) { return !entry.second.held.empty(); });
+}
+
+std::string Sorter::raise_floor(const std::string& series_id, Count floor) {
+  Series& series = series_[series_id];
   std::string bytes;
   while (!series.held.empty()) {
     const auto is_whole = [](const auto& entry) {
@@ -30,16 +39,16 @@ std::string Sorter::add(const ResultLabel& label, std::string_view part) {
     const Count number = series.held.begin()->first.first;
     const auto end = series.held.lower_bound({number + 1, 0});
     const auto whole = std::find_if(series.held.begin(), end, is_whole);
-    const bool is_due = whole != end && number <= std::max(series.next, label.place.floor);
+    const bool is_due = whole != end && number <= std::max(series.next, floor);
     const bool is_full = series.held_bytes > most_held_bytes && end != series.held.end();
-    if (!is_due && number >= label.place.floor && !is_full) break;
+    if (!is_due && number >= floor && !is_full) break;
     if (whole != end) give(whole->second, bytes);
     series.next = number + 1;
     for (auto entry = series.held.begin(); entry != end; entry = series.held.erase(entry)) {
       for (const auto& [offset, kept] : entry->second.parts) series.held_bytes -= std::ssize(kept);
     }
   }
-  series.next = std::max(series.next, label.place.floor);
+  series.next = std::max(series.next, floor);
   return bytes;
 }
 

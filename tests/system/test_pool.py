@@ -221,8 +221,9 @@ def test_a_full_queue_holds_the_feeder_back_and_a_slow_reader_gets_a_gap(serve, 
     wait_for(lambda: metric(sensor, "queue_pieces") > 5)
     serve(settings)
     wait_for(lambda: metric(sensor, "queue_pieces") == 0 == sensor.stream()["ring_fill"])
-    send(sensor.input(), samples(1024).tobytes())
     gap, *results, _ = segments(reader)
+    printed = spectrad("tail", f"{server.url}/s/p", "--from-start", "-n", 1).stdout
+    assert int(re.search(r"s/p, sample (\d+)", printed)[1]) > 1024
     assert (gap.first_sample, gap.cause) == (1024, "slow_reader")
     assert [result.first_sample for result in results] == list(
         range(1024 + gap.samples, 1024 + 2**20, 1024)

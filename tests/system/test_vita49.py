@@ -109,6 +109,13 @@ def test_lost_packets_are_gaps_even_when_the_counter_wraps(serve, time):
     assert last["time"] == times[time[0]] if time[0] else last["clock"] == "arrival"
 
 
+def test_a_burst_that_is_over_before_the_stream_is_planned_for_it_still_ends(serve):
+    daemon, reader = receiver(serve, hole_timeout="1ms")
+    sender, stored = Digitiser(daemon), numbers(10)
+    sender.send(b"".join([sender.context(), *sender.data(stored)]))
+    assert spans(reader.segment()) == (0, 10 * SIZE)
+
+
 @needs("unshare", "ip")
 def test_a_multicast_group_is_joined(serve, request):
     if "OWN_NETWORK" not in os.environ:
