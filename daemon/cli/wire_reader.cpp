@@ -44,6 +44,21 @@ Description read_description(const Json& message) {
   return description;
 }
 
+// A sorter cannot tell whether the feeder that it turns from has left a segment open.
+bool is_idle_end(const Json& message, bool in_segment) {
+  return message.contains("if_open") && !in_segment;
+}
+
+std::string describe_end(const Json& end) {
+  return fmt::format("end of segment before sample {}", end.at("next_sample").get<Count>());
+}
+
+std::string describe_gap(const Json& gap) {
+  return fmt::format("gap of {} from sample {}: {}", plural(gap.at("samples"), "sample"),
+                     gap.at("first_sample").get<Count>(),
+                     printable(gap.at("cause").get<std::string>()));
+}
+
 std::string describe_event(const Json& event) {
   const bool has_ended = event.at("state") == "end";
   return fmt::format(
@@ -90,7 +105,7 @@ std::optional<WireReader::Message> WireReader::next() try {
     read_payload(message.value("bytes", Count{0}));
     const std::string type = message.at("type");
     if (type == "error") fail(printable(message.at("reason").get<std::string>()));
-    if (message.contains("if_open") && !in_segment_) continue;
+    if (is_idle_end(message, in_segment_)) continue;
     if (type == "data" || type == "end") in_segment_ = type == "data";
     if (type == "description") {
       const bool is_change = !description_.axes.empty() && message.contains("first_sample");
@@ -108,17 +123,9 @@ std::optional<WireReader::Message> WireReader::next() try {
       }
       return data;
     }
-    if (type == "end") {
-      return Notice{
-          fmt::format("end of segment before sample {}", message.at("next_sample").get<Count>())};
-    }
+    if (type == "end") return Notice{describe_end(message)};
     if (type == "event") return Notice{describe_event(message)};
-    if (type == "gap") {
-      return Notice{fmt::format("gap of {} from sample {}: {}",
-                                plural(message.at("samples"), "sample"),
-                                message.at("first_sample").get<Count>(),
-                                printable(message.at("cause").get<std::string>()))};
-    }
+    if (type == "gap") return Notice{describe_gap(message)};
   }
   if (in_segment_ || description_.axes.empty()) fail("it closed before the end of the segment");
   return std::nullopt;
