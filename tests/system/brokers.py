@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -59,6 +60,13 @@ def pooled(settings, broker, **keys):
             for name, one in settings["products"].items()
         },
     }
+
+
+def metric(daemon, name):
+    """Summed over its streams."""
+    values = re.findall(rf"^spectrad_{name}\S* (\S+)", daemon.get("/metrics")[1].decode(), re.M)
+    assert values, name
+    return sum(map(float, values))
 
 
 def read(address, **options):

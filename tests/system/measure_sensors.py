@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 import tempfile
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client"))
 
-from brokers import Server, pooled, read
+from brokers import Server, metric, pooled, read
 from harness import Daemon, product, stream, wait_for
 
 RATE, RESULT = 48000, 1024 * 8
@@ -65,8 +64,7 @@ def measure(folder, stack, sensors, piece, seconds=15):
     feeders = [serve(f"feeder{index}", names[index::5], forwarded) for index in range(5)]
     parties["five feeders"] = [pid for feeder in feeders for pid in feeder.pids()]
     report("loaded", parties, seconds * 2 / 3)
-    metrics = pool[0].get("/metrics")[1].decode()
-    queued = sum(map(int, re.findall(r"^spectrad_queue_pieces\S+ (\d+)", metrics, re.M)))
+    queued = int(metric(pool[0], "queue_pieces"))
     print(f"{queued} pieces are queued", flush=True)
 
     expected = list(range(0, RATE * seconds - 1023, RESULT))

@@ -18,7 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client"))
 
 import numpy as np
-from brokers import Server, ask, assert_same, pooled, read, segments
+from brokers import Server, ask, assert_same, metric, pooled, read, segments
 from harness import PATIENCE, PROGRAM, Daemon, connect, product, send, stream, wait_for
 
 ISOLATE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
@@ -149,10 +149,7 @@ class Pool:
     @staticmethod
     def redeliveries_of(daemons):
         def count():
-            texts = "".join(daemon.get("/metrics")[1].decode() for daemon in daemons)
-            return sum(
-                map(float, re.findall(r"^spectrad_queue_redeliveries_total\S+ (\S+)", texts, re.M))
-            )
+            return sum(metric(daemon, "queue_redeliveries_total") for daemon in daemons)
 
         before = count()
         return lambda: count() > before

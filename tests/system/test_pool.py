@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import spectrad as client
-from brokers import Server, ask, assert_same, needs_nats, pooled, read, segments
+from brokers import Server, ask, assert_same, metric, needs_nats, pooled, read, segments
 from harness import (
     ANY_PORT,
     PATIENCE,
@@ -60,12 +60,6 @@ def samples(count, seed=0):
 
 def problems(daemon):
     return "; ".join(daemon.health()["problems"])
-
-
-def metric(daemon, name):
-    return float(
-        re.search(rf"^spectrad_{name}\S* (\S+)", daemon.get("/metrics")[1].decode(), re.M)[1]
-    )
 
 
 def alone(serve, settings, sends):
