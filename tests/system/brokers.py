@@ -5,16 +5,20 @@ import os
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import spectrad as client
-from harness import PATIENCE, free_ports, wait_for
-from reference import assert_close
+from harness import PATIENCE, free_ports, send, wait_for
+from reference import assert_close, noise
 from spectrad.broker import Broker
 
 SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin")
 needs_nats = pytest.mark.skipif(not SERVER, reason="needs nats-server")
+PSD = [{"window": "hann"}, "fft", {"power": "density"}, {"average": 4}]
+RADIO = {"sample_rate": 48000, "center_frequency": 1e6}
+DATED = RADIO | {"start_time": "2030-01-01T00:00:00Z"}
 
 
 class Server:
@@ -95,3 +99,28 @@ def assert_same(ours, expected):
             assert_close(one.values, other.values)
             # Each message rounds its time, and the results in it count from that.
             assert abs(one.time - other.time) <= np.timedelta64(3, "ns"), (one.time, other.time)
+
+
+def feeder(settings, broker, **keys):
+    return {"input": settings["input"] | keys, "forward": {"nats": broker}}
+
+
+def samples(count, seed=0):
+    return noise(np.random.default_rng(seed), 1, count)[0].astype("<c8")
+
+
+def problems(daemon):
+    return "; ".join(daemon.health()["problems"])
+
+
+def alone(serve, settings, sends):
+    """What one daemon makes of those segments, by product."""
+    daemon = serve(settings)
+    with ThreadPoolExecutor() as threads:
+        found = {
+            name: threads.submit(segments, read(daemon.output(product=name)), len(sends))
+            for name in settings["products"]
+        }
+        for data in sends:
+            send(daemon.input(), data)
+    return {name: messages.result() for name, messages in found.items()}

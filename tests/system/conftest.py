@@ -61,3 +61,18 @@ def serve(tmp_path):
     yield start
     for daemon in daemons:
         daemon.close()
+
+
+@pytest.fixture
+def broker(tmp_path):
+    from brokers import Server  # It needs the client, which is on the path only by now.
+
+    servers = []
+
+    def make(settings="", **options):
+        servers.append(Server(tmp_path / f"broker{len(servers)}", settings, **options))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.kill()
