@@ -29,6 +29,7 @@ class FileOutput final : public Output {
     const std::scoped_lock lock(mutex_);
     OutputStatus status = status_;
     status.flushed = queue_.empty();
+    status.holds_up = !status.flushed;
     return status;
   }
 

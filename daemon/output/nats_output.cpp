@@ -35,8 +35,9 @@ class NatsOutput final : public Output {
   OutputStatus status() const override {
     const std::string problem = retrier_.problem();
     const std::scoped_lock lock(mutex_);
-    return {0, samples_lost_, problem,
-            posted_ == 0 && !is_storing_ && (closed_ || !packer_->has_parcel()), closed_};
+    const bool flushed = posted_ == 0 && !is_storing_ && (closed_ || !packer_->has_parcel());
+    const bool holds_up = !flushed && (target_.waits || target_.is_pooled);
+    return {0, samples_lost_, problem, flushed, closed_, holds_up};
   }
 
   void start(std::vector<Descriptor> /*inherited*/) override {

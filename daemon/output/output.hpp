@@ -16,6 +16,7 @@ struct OutputStatus {
   std::string problem;
   bool flushed = true;  // It has passed on all that it was given.
   bool closed = false;
+  bool holds_up = false;  // It keeps the stream waiting for its reader or its disk.
 };
 
 class Output {

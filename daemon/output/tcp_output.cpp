@@ -29,7 +29,8 @@ class TcpOutput final : public Output {
       : target_(target),
         name_(description.name()),
         greeting_(greeting_for(description, {})),
-        loop_(loop) {
+        loop_(loop),
+        waits_(target.wait_when_slow) {
     if (port) {
       listener_.emplace(loop, std::move(port), target.access);
     } else {
@@ -42,7 +43,8 @@ class TcpOutput final : public Output {
     return (listener_ ? listener_->address() : dialer_->address()).text();
   }
   OutputStatus status() const override {
-    return {reader_count_, samples_lost_, "", busy_ == 0, closed_};
+    const bool holds_up = waits_ && (busy_ > 0 || reader_count_ == 0);
+    return {reader_count_, samples_lost_, "", busy_ == 0, closed_, holds_up};
   }
 
   void start(std::vector<Descriptor> inherited) override {
@@ -69,7 +71,7 @@ class TcpOutput final : public Output {
 
   void revise(const OutputConfig& config) override {
     asio::post(loop_, [this, target = std::get<TcpTarget>(config.target)] {
-      const bool waited = std::exchange(target_.wait_when_slow, target.wait_when_slow);
+      const bool waited = waits_.exchange(target.wait_when_slow);
       if (!target.wait_when_slow) {
         unclaimed_ = {};
         // What a stuck reader holds would keep the stream waiting still.
@@ -94,7 +96,7 @@ class TcpOutput final : public Output {
     asio::post(loop_, [this] {
       close_door();
       awake_until_ = {};
-      target_.wait_when_slow = false;
+      waits_ = false;
       unclaimed_ = {};
       for (const ReaderPointer& reader : std::vector(readers_)) {
         if (reader->sending) {
@@ -193,18 +195,18 @@ class TcpOutput final : public Output {
 
   void publish(const DeliveryPointer& delivery) {
     awake_until_ = {};
-    if (readers_.empty() && !target_.wait_when_slow) return;
+    if (readers_.empty() && !waits_) return;
     const std::shared_ptr<Packet> packet = Packet::lending(delivery, target_.raw);
     packet->greeting = greeting_;
     if (readers_.empty()) return unclaimed_.push(packet);
-    if (!target_.wait_when_slow) packet->detach();
+    if (!waits_) packet->detach();
     for (const ReaderPointer& reader : std::vector(readers_)) offer(reader, packet);
   }
 
   void offer(const ReaderPointer& reader, PacketPointer packet) {
     if (!reader->sending) return write(reader, std::move(packet));
     reader->backlog.push(std::move(packet));
-    if (target_.wait_when_slow || !reader->backlog.overflows()) return;
+    if (waits_ || !reader->backlog.overflows()) return;
     if (!target_.raw) {
       const Count lost = reader->backlog.shed();
       samples_lost_ += lost;
@@ -281,7 +283,7 @@ class TcpOutput final : public Output {
     if (dialer_ && !door_is_closed_)
       dialer_->redial(Clock::now() - reader->connected_at > stuck_for);
     // What the last reader of a waiting output was not sent is kept for the next.
-    const bool keep = target_.wait_when_slow && readers_.empty();
+    const bool keep = waits_ && readers_.empty();
     const auto pass_on = [&](PacketPointer packet) {
       if (keep && packet && packet->bytes > 0) unclaimed_.push(std::move(packet));
     };
@@ -289,7 +291,7 @@ class TcpOutput final : public Output {
     while (!reader->backlog.empty()) pass_on(reader->backlog.pop());
   }
 
-  TcpTarget target_;
+  const TcpTarget target_;
   const std::string name_;
   std::shared_ptr<const Greeting> greeting_;
   EventLoop& loop_;
@@ -300,6 +302,7 @@ class TcpOutput final : public Output {
   std::vector<Descriptor> released_;
   Backlog unclaimed_;
   Instant awake_until_;
+  std::atomic<bool> waits_;
   std::atomic<Count> reader_count_ = 0;
   std::atomic<Count> samples_lost_ = 0;
   std::atomic<Count> busy_ = 0;

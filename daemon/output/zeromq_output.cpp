@@ -60,7 +60,8 @@ class ZeroMqOutput final : public Output {
 
   OutputStatus status() const override {
     const std::scoped_lock lock(mutex_);
-    return {readers_, 0, problem_, queue_.empty(), closed_};
+    const bool holds_up = target_.pushes && !closed_ && (!queue_.empty() || readers_ == 0);
+    return {readers_, 0, problem_, queue_.empty(), closed_, holds_up};
   }
 
   void start(std::vector<Descriptor> /*inherited*/) override {
