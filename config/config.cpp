@@ -9,6 +9,7 @@
 #include "config/input_settings.hpp"
 #include "config/pool_settings.hpp"
 #include "config/product_settings.hpp"
+#include "config/tuning.hpp"
 #include "config/values.hpp"
 #include "config/watchdog_settings.hpp"
 #include "config/yaml.hpp"
@@ -58,17 +59,10 @@ Count choose_ring_bytes(const Setting* buffer, const StreamPlan& plan) {
   return bytes;
 }
 
-void tune(InputConfig& input, const Tuning* told, std::vector<std::string>& warnings) {
-  auto* vita49 = std::get_if<Vita49Source>(&input.source);
-  if (vita49 == nullptr) return;
-  Signal& signal = input.signal;
-  if (told != nullptr && vita49->follows_rate) signal.sample_rate = told->sample_rate;
-  if (told != nullptr && vita49->follows_frequency)
-    signal.center_frequency = told->center_frequency;
-  vita49->tuning = {signal.sample_rate, signal.center_frequency};
-  if (signal.layout.format.scalar_bytes() > 1 && !signal.layout.format.big_endian)
-    warnings.push_back(input.place + ": VITA 49 is big-endian, but the format is " +
-                       signal.layout.format.name());
+void warn_of_byte_order(const InputConfig& input, std::vector<std::string>& warnings) {
+  const SampleFormat& format = input.signal.layout.format;
+  if (format.scalar_bytes() > 1 && !format.big_endian)
+    warnings.push_back(input.place + ": VITA 49 is big-endian, but the format is " + format.name());
 }
 
 StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder, bool fuses,
@@ -79,7 +73,11 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
   const FileFacts files = consult_files(keys.require("input"), folder);
   warnings.insert(warnings.end(), files.warnings.begin(), files.warnings.end());
   StreamConfig stream{entry.place, read_input(files, folder)};
-  tune(stream.input, tunings.contains(name) ? &tunings.at(name) : nullptr, warnings);
+  const bool is_tuned_by_sender = std::holds_alternative<Vita49Source>(stream.input.source);
+  if (is_tuned_by_sender) {
+    tune(stream.input, tunings.contains(name) ? &tunings.at(name) : nullptr);
+    warn_of_byte_order(stream.input, warnings);
+  }
   stream.plan = plan_stream(name, stream.input.signal);
   const bool is_pooled = std::holds_alternative<NatsSource>(stream.input.source);
   if (const Setting* forward = keys.find("forward")) {
@@ -98,7 +96,9 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
     ProductSettings settings =
         read_product(product, name, stream.input.signal, files, folder, fuses);
     stream.plan.products.push_back(std::move(settings.planned.plan));
-    stream.products.push_back({settings.planned.description, settings.outputs});
+    stream.products.push_back({settings.planned.description, settings.outputs,
+                               is_tuned_by_sender ? settings.planner : nullptr});
+    stream.input.feeds_detector |= settings.planned.description.has_events;
     for (const std::string& warning : settings.planned.warnings) {
       warnings.push_back(product.place + ": " + warning);
     }
@@ -205,7 +205,7 @@ Config read_config(const Setting& root, const std::filesystem::path& folder,
                    const Tunings& tunings) {
   const Keys keys(root, {"streams", "http", "devices", "device_memory", "watchdog", "drills",
                          "control", "log", "shutdown_timeout", "cpu_threads", "engine"});
-  Config config{.settings = std::make_shared<const Setting>(root), .folder = folder};
+  Config config;
   config.http = keys.read("http", read_http, folder);
   if (const Setting* devices = keys.find("devices")) {
     config.devices = as_devices(*devices);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <variant>
 
@@ -65,6 +66,7 @@ struct RtlTcpSource {
   std::optional<double> gain;  // In dB.
   bool automatic_gain = false;
   std::optional<double> ppm;
+  std::optional<std::chrono::duration<double>> settle;  // Until the tuning holds.
 
   bool operator==(const RtlTcpSource&) const = default;
 };
@@ -79,6 +81,7 @@ struct ZeroMqSource {
 struct Tuning {
   double sample_rate = 1;
   double center_frequency = 0;
+  bool lower_sideband = false;
 
   bool operator==(const Tuning&) const = default;
 };
@@ -92,6 +95,7 @@ struct Vita49Source {
   bool has_format = false;
   bool follows_rate = false;
   bool follows_frequency = false;
+  bool follows_sideband = false;
   bool trusts_time = true;
   Tuning tuning;  // That the stream is planned for.
 
@@ -137,6 +141,7 @@ struct InputConfig {
   std::optional<std::chrono::duration<double>> idle_timeout;
   Access access;
   std::optional<BrokerConfig> forward;  // To a pool, in place of any products.
+  bool feeds_detector = false;          // One of the products makes events.
 
   // An input that was made for the one serves for the other, once it is told of their access.
   bool takes_samples_as(const InputConfig& other) const;
@@ -182,9 +187,15 @@ struct OutputConfig {
   std::variant<TcpTarget, FileTarget, ZeroMqTarget, NatsTarget> target;
 };
 
+struct PlannedProduct;
+
+// Plans a product's chain, as it was read, for a signal. It reads no file, and throws Refusal.
+using ProductPlanner = std::function<PlannedProduct(const Signal&)>;
+
 struct ProductConfig {
   Description description;
   std::vector<OutputConfig> outputs;
+  ProductPlanner planner;  // Kept only where the sender can change the signal.
 };
 
 struct StreamConfig {
@@ -219,9 +230,7 @@ struct Config {
   std::chrono::duration<double> shutdown_timeout{10};
   std::vector<StreamConfig> streams;
   std::vector<std::string> warnings;
-  std::vector<std::string> obstacles;       // To serving it here, though it may be right elsewhere.
-  std::shared_ptr<const Setting> settings;  // That it was read from,
-  std::filesystem::path folder;             // and where.
+  std::vector<std::string> obstacles;  // To serving it here, though it may be right elsewhere.
 };
 
 // These throw Refusal. Paths are relative to `folder`, or to the file.

@@ -128,6 +128,10 @@ RtlTcpSource read_rtl_tcp(const Keys& keys, const Signal& signal) {
                       whole_hertz("center_frequency", signal.center_frequency),
                       whole_hertz("sample_rate", signal.sample_rate)};
   source.ppm = keys.read("ppm", as_integer, -1000, 1000);
+  if (const Setting* settle = keys.find("settle")) {
+    source.settle =
+        lower_case(settle->text) == "none" ? std::chrono::duration<double>() : as_duration(*settle);
+  }
   if (const Setting* gain = keys.find("gain")) {
     source.automatic_gain = lower_case(gain->text) == "auto";
     if (!source.automatic_gain) source.gain = as_decibels(*gain);
@@ -159,6 +163,7 @@ Vita49Source read_vita49(const Keys& keys, const Signal& signal) {
           has_format,
           keys.find("sample_rate") == nullptr,
           keys.find("center_frequency") == nullptr,
+          keys.find("sideband") == nullptr,
           keys.read("timestamps", as_flag).value_or(true)};
 }
 
@@ -183,7 +188,8 @@ void refuse_foreign_keys(const Keys& keys, const std::string& kind, bool framed)
   only_for(keys, "hole_timeout", framed || kind == "vita49",
            "inputs with protocol: framed, and vita49");
   only_for(keys, "realtime", kind == "generator" || kind == "file", "file and generator inputs");
-  for (const char* key : {"gain", "ppm"}) only_for(keys, key, kind == "rtl_tcp", "rtl_tcp inputs");
+  for (const char* key : {"gain", "ppm", "settle"})
+    only_for(keys, key, kind == "rtl_tcp", "rtl_tcp inputs");
   for (const char* key : {"start_time", "when_full"})
     only_for(keys, key, kind != "nats", "whoever feeds the pool");
   only_for(keys, "piece", kind == "nats" && keys.find("sample_rate") != nullptr,
@@ -233,6 +239,7 @@ Keys input_keys(const Setting& input) {
            "rtl_tcp",
            "gain",
            "ppm",
+           "settle",
            "zeromq",
            "topic",
            "vita49",

@@ -49,6 +49,19 @@ Count as_overlap(const Setting& setting, Count span) {
   return static_cast<Count>(value);
 }
 
+ProductPlanner planner_of(const std::string& stream, Chain chain, const Setting& stages) {
+  return [stream, stages,
+          chain = std::make_shared<const Chain>(std::move(chain))](const Signal& signal) {
+    try {
+      return plan_product(stream, signal, *chain);
+    } catch (const StageRefusal& refusal) {
+      const Setting& stage = stages.items()[refusal.stage];
+      stage.refuse(
+          fmt::format("stage {}, {}, {}", refusal.stage + 1, stage_name(stage), refusal.what()));
+    }
+  };
+}
+
 }  // namespace
 
 bool may_fuse(const Keys& keys, bool by_default) {
@@ -62,20 +75,14 @@ ProductSettings read_product(const Setting& entry, const std::string& stream, co
   const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs", "engine"});
   chain.may_fuse = may_fuse(keys, fuses);
   const Count span = read_frame(files.frame_of(keys), chain.frame);
-  chain.overlap = keys.read("overlap", as_overlap, span).value_or(0);
+  const Count overlap = chain.overlap = keys.read("overlap", as_overlap, span).value_or(0);
   if (keys.read("precision", as_choice, Words{"single", "double"}) == 1)
     chain.precision = Precision::dual;
   const Setting& stages = keys.require("stages");
   chain.stages = read_stages(stages, folder);
 
-  ProductSettings product;
-  try {
-    product.planned = plan_product(stream, signal, chain);
-  } catch (const StageRefusal& refusal) {
-    const Setting& stage = stages.items()[refusal.stage];
-    stage.refuse(
-        fmt::format("stage {}, {}, {}", refusal.stage + 1, stage_name(stage), refusal.what()));
-  }
+  ProductSettings product{.planner = planner_of(stream, std::move(chain), stages)};
+  product.planned = product.planner(signal);
   if (const Setting* outputs = keys.find("outputs")) {
     if (outputs->items().size() > most_outputs) {
       outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
@@ -83,12 +90,12 @@ ProductSettings read_product(const Setting& entry, const std::string& stream, co
     for (const Setting& output : outputs->items())
       product.outputs.push_back(read_output(output, product.planned.description, folder));
   }
-  if ((chain.overlap == 25 || chain.overlap == 50 || chain.overlap == 75) && span >= 256 &&
-      keys.require("overlap").text == std::to_string(chain.overlap)) {
+  if ((overlap == 25 || overlap == 50 || overlap == 75) && span >= 256 &&
+      keys.require("overlap").text == std::to_string(overlap)) {
     product.planned.warnings.push_back(
         fmt::format("an overlap of {0} is {0} samples; write {0}% for a share, or {{samples: {0}}} "
                     "if it is meant",
-                    chain.overlap));
+                    overlap));
   }
   return product;
 }

@@ -9,6 +9,7 @@ namespace spectrad {
 struct ProductSettings {
   PlannedProduct planned;
   std::vector<OutputConfig> outputs;
+  ProductPlanner planner;
 };
 
 ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,

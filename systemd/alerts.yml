@@ -47,6 +47,16 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.stream }} comes in faster than it goes out"}
+      - alert: SpectradInputDiscarding
+        expr: spectrad_stream_state{state="dropping"} == 1 unless on (instance, stream) increase(spectrad_samples_dropped_total{cause="ring_full"}[5m]) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.stream }} cannot use what its sender sends"}
+      - alert: SpectradStreamBehind
+        expr: spectrad_lag_seconds > 30
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.stream }} is far behind its source"}
       - alert: SpectradStreamSilent
         expr: spectrad_stream_silent == 1
         labels: {severity: warning}

@@ -10,6 +10,7 @@
 #include "daemon/cli/summary.hpp"
 #include "daemon/cli/systemd.hpp"
 #include "daemon/service/rate_log.hpp"
+#include "daemon/service/retuner.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -68,14 +69,16 @@ void log_summary(const Deployment& now, const Deployment* before) {
 
 class Daemon {
  public:
-  Daemon(Config config, const Hardware& hardware, const ServeHooks& hooks)
+  Daemon(Config config, const Hardware& hardware, const ServeHooks& hooks, Retuner retuner,
+         systemd::Inheritance& inheritance)
       : hooks_(hooks),
-        service_(std::move(config), hardware, {}, inheritance_.take()),
+        retuner_(std::move(retuner)),
+        service_(std::move(config), hardware, {}, inheritance.take()),
         orders_(std::in_place, service_) {
     orders_->use(orders_->server_for(service_.deployment()->config));
     log_summary(*service_.deployment(), nullptr);
     if (orders_->server()) log::routine("control socket " + orders_->server()->path().native());
-    inheritance_.empty_store();
+    inheritance.empty_store();
     service_.start(allocation_report());
   }
 
@@ -85,7 +88,11 @@ class Daemon {
     drain(restarts);
     const Health last = service_.health();
     service_.finish();
-    if (restarts) systemd::store(service_.leave());
+    if (restarts) {
+      Handover handover = service_.leave();
+      retuner_.hand_over(handover);
+      systemd::store(std::move(handover));
+    }
     for (const StreamHealth& stream : last.streams) {
       log::info("{}: received {} ({} not finite), dropped {}, made {}", stream.name,
                 plural(stream.engine.ring.samples_received, "sample"),
@@ -161,9 +168,16 @@ class Daemon {
     systemd::ask_for_patience();
     std::vector<std::promise<std::string>> askers = orders_->take_reloads();
     std::shared_ptr<ControlServer> control = orders_->server();
-    const std::string refusal = try_reload([this] { return hooks_.read_again(tunings_); }, control);
+    Retuner next;
+    const auto read = [&] {
+      Config config = hooks_.read_again(retuner_.tunings());
+      next = Retuner(config, retuner_.tunings());
+      return config;
+    };
+    const std::string refusal = try_reload(read, control);
     service_.note_reload(refusal);
     if (refusal.empty()) {
+      retuner_ = std::move(next);
       log::info("reloaded");
     } else {
       log::error("the reload is refused, and the old configuration goes on: {}", refusal);
@@ -173,28 +187,14 @@ class Daemon {
     orders_->use(std::move(control));
   }
 
-  // The configuration in force is planned anew, for what a sender has told of its samples.
   void follow_tunings(const Health& health) {
     for (const StreamHealth& stream : health.streams) {
-      if (!stream.input.tuning) continue;
-      const Tuning& tuning = *stream.input.tuning;
-      log::info("{}: the sender has {} at {}", stream.name,
-                format_si(tuning.sample_rate, "S/s", 10),
-                format_si(tuning.center_frequency, "Hz", 13));
-      Tunings tunings = tunings_;
-      tunings[stream.name] = tuning;
-      const std::shared_ptr<const Deployment> now = service_.deployment();
-      const auto read = [&] {
-        Config config = read_config(*now->config.settings, now->config.folder, tunings);
-        config.control = now->config.control;
-        return config;
-      };
-      std::shared_ptr<ControlServer> control = orders_->server();
-      if (const std::string refusal = try_reload(read, control); refusal.empty()) {
-        tunings_ = tunings;
-      } else {
-        now->find(stream.name)->input->refuse_tuning(tuning, refusal);
-      }
+      const std::shared_ptr<Input> input = service_.deployment()->find(stream.name)->input;
+      const std::optional<TuningRefusal> refusal = retuner_.follow(stream, [this](Config config) {
+        std::shared_ptr<ControlServer> control = orders_->server();
+        return try_reload([&config] { return std::move(config); }, control);
+      });
+      if (refusal) input->refuse_tuning(refusal);
     }
   }
 
@@ -243,10 +243,9 @@ class Daemon {
 
   const ServeHooks& hooks_;
   const std::optional<Duration> watchdog_timeout_ = systemd::watchdog_timeout();
-  systemd::Inheritance inheritance_;
+  Retuner retuner_;
   Service service_;
   std::optional<Orders> orders_;
-  Tunings tunings_;
   std::string told_;
   Instant fed_at_;
   bool ready_ = false;
@@ -256,8 +255,10 @@ class Daemon {
 
 void serve(Config config, const ServeHooks& hooks) {
   if (hooks.read_again) start_log(config);
+  systemd::Inheritance inheritance;
+  Retuner retuner = Retuner::take_over(config, inheritance.handover());
   const Hardware hardware = fit_to_machine(config);
-  Daemon(std::move(config), hardware, hooks).run();
+  Daemon(std::move(config), hardware, hooks, std::move(retuner), inheritance).run();
 }
 
 }  // namespace spectrad

@@ -18,6 +18,7 @@ class Inheritance {
  public:
   Inheritance();
 
+  const Handover& handover() const { return handover_; }
   Handover take();
 
   // From then on the connections are this process's alone, and close when it closes them.

@@ -30,7 +30,7 @@ std::optional<Cut> BlockCutter::next(Appetite appetite) {
     const auto& segment = std::get<Segment>(*record);
     if (segment.ended && segment.samples < next_frame_end()) return end(segment);
     const Count samples =
-        std::min(segment.samples, closing_.value_or(far_away) - segment.first_sample);
+        closing_ ? std::min(segment.samples, *closing_ - segment.first_sample) : segment.samples;
     if (appetite == Appetite::none || (closing_ && samples < next_frame_end())) break;
 
     const Count full = full_block_end();

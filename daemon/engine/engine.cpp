@@ -224,7 +224,9 @@ std::optional<EngineStatus> Engine::status() const {
     StreamStatus stream{state.ring.status(),
                         state.order.tally(),
                         {},
-                        now - std::min(now, state.order.oldest_loan())};
+                        now - std::min(now, state.order.oldest_loan()),
+                        state.plan.products.empty() ? Duration{} : state.ring.lag(),
+                        state.ring.losses()};
     for (std::size_t product = 0; product < state.records.size(); ++product) {
       if (state.records[product].switched_off)
         stream.switched_off.push_back(state.plan.products[product].name);

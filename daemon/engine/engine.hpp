@@ -21,6 +21,8 @@ struct StreamStatus {
   Tally tally;
   std::vector<std::string> switched_off;
   Duration output_delay{};  // How long an output has kept the oldest delivery.
+  Duration lag{};           // How far the work is behind the source.
+  Losses losses;
 };
 
 struct EngineStatus {

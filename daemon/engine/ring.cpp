@@ -11,6 +11,8 @@ constexpr std::size_t most_records = 1024;
 
 constexpr std::size_t most_arrivals = 1024;
 
+constexpr auto lately = std::chrono::seconds(2);
+
 // No more than half, so that the promise also holds under most plans that a reload may bring.
 Count reservable_under(const StreamPlan& plan) {
   const Count run = plan.layout.run;
@@ -28,7 +30,8 @@ Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake
       most_reservable_(reservable_under(plan)),
       descriptor_(descriptor),
       memory_(memory),
-      wake_dispatcher_(std::move(wake_dispatcher)) {}
+      wake_dispatcher_(std::move(wake_dispatcher)),
+      lag_(plan.sample_rate) {}
 
 bool Ring::can_serve(const StreamPlan& plan) const {
   return reservable_under(plan) >= most_reservable_;
@@ -49,12 +52,13 @@ void Ring::begin_at(SampleIndex first) {
   delivered_ = head_ = first;
 }
 
-void Ring::count_on_from(const RingStatus& earlier) {
+void Ring::count_on_from(const Ring& earlier) {
+  const RingStatus status = earlier.status();
+  const Losses losses = earlier.losses();
   const std::scoped_lock lock(mutex_);
-  delivered_ = head_ = earlier.next_sample;
-  received_ = earlier.samples_received;
-  dropped_ = earlier.samples_dropped;
-  unsent_ = earlier.samples_unsent;
+  delivered_ = head_ = status.next_sample;
+  received_ = status.samples_received;
+  losses_ = losses;
 }
 
 void Ring::resume(const Remainder& remainder) {
@@ -111,7 +115,10 @@ void Ring::commit(SampleIndex first, Count samples) {
   head_position_ += samples * layout_.sample_bytes();
   head_ += samples;
   received_ += samples;
-  note_arrival();
+  stored_at_ = Clock::now();
+  losses_.passed_over.last = {};
+  note_arrival(stored_at_);
+  lag_.note_arrival(head_ >= awaited_end_.value_or(0), free_samples() == 0, stored_at_);
   if (awaited_end_ && head_ >= *awaited_end_) {
     awaited_end_.reset();
     wake_dispatcher_();
@@ -164,7 +171,10 @@ void Ring::skip(Count samples, GapCause cause) {
 
 void Ring::skip_to_granule() {
   const std::scoped_lock lock(mutex_);
-  if (head_ % layout_.run != 0) add_gap(round_up(head_, layout_.run) - head_, GapCause::sender);
+  if (head_ % layout_.run == 0) return;
+  const Instant last_loss = losses_.sender.last;
+  add_gap(round_up(head_, layout_.run) - head_, GapCause::sender);
+  losses_.sender.last = last_loss;  // No sample had these indices, so health has nothing to tell.
 }
 
 void Ring::bridge(Count samples, GapCause cause) {
@@ -191,8 +201,25 @@ void Ring::add_gap(Count samples, GapCause cause) {
     wake_dispatcher_();
   }
   head_ += samples;
-  dropped_ += samples;
-  if (cause == GapCause::sender) unsent_ += samples;
+  losses_.gaps_of(cause).add(samples, Clock::now());
+}
+
+void Ring::discard(Count bytes, const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  losses_.discarded_bytes += bytes;
+  losses_.discarded = {reason, Clock::now()};
+}
+
+void Ring::pass_over(Count bytes, const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  losses_.discarded_bytes += bytes;
+  const Instant now = Clock::now();
+  if (open() == nullptr || now - stored_at_ > lately) losses_.passed_over = {reason, now};
+}
+
+void Ring::report_loss() {
+  const std::scoped_lock lock(mutex_);
+  losses_.reported.add(1, Clock::now());
 }
 
 void Ring::await_room(SampleIndex first, std::function<void()> wake) {
@@ -215,6 +242,8 @@ std::optional<Ring::Record> Ring::front() const {
 void Ring::pop() {
   const std::scoped_lock lock(mutex_);
   records_.pop_front();
+  awaited_end_.reset();
+  if (records_.empty()) lag_.note_no_work();
   offer_room();
 }
 
@@ -225,8 +254,8 @@ void Ring::pop_interrupted(NextFrames next_frames) {
 }
 
 // Every other note gives way when there are many, so samples that wait long are timed coarsely.
-void Ring::note_arrival() {
-  arrivals_.emplace_back(head_, Clock::now());
+void Ring::note_arrival(Instant now) {
+  arrivals_.emplace_back(head_, now);
   if (arrivals_.size() < most_arrivals) return;
   for (std::size_t index = 0; index < most_arrivals / 2; ++index)
     arrivals_[index] = arrivals_[2 * index + 1];
@@ -236,7 +265,9 @@ void Ring::note_arrival() {
 Instant Ring::arrival_of(SampleIndex sample) {
   const std::scoped_lock lock(mutex_);
   while (!arrivals_.empty() && arrivals_.front().first <= sample) arrivals_.pop_front();
-  return arrivals_.empty() ? Clock::now() : arrivals_.front().second;
+  const Instant arrived = arrivals_.empty() ? Clock::now() : arrivals_.front().second;
+  lag_.note_block(sample, arrived);
+  return arrived;
 }
 
 void Ring::release(Count position) {
@@ -255,6 +286,7 @@ void Ring::mark_delivered(SampleIndex end) {
 bool Ring::await_samples(SampleIndex end) {
   const std::scoped_lock lock(mutex_);
   awaited_end_ = end;
+  if (head_ < end) lag_.note_no_work();
   return head_ < end;
 }
 
@@ -263,11 +295,20 @@ RingStatus Ring::status() const {
   const auto held = static_cast<double>(head_position_ - released_position_);
   return {.next_sample = head_,
           .samples_received = received_,
-          .samples_dropped = dropped_,
-          .samples_unsent = unsent_,
+          .samples_dropped = losses_.samples(),
           .fill = held / static_cast<double>(capacity_),
           .window = head_ + free_samples(),
           .delivered = round_down(delivered_, layout_.run)};
+}
+
+Losses Ring::losses() const {
+  const std::scoped_lock lock(mutex_);
+  return losses_;
+}
+
+Duration Ring::lag() const {
+  const std::scoped_lock lock(mutex_);
+  return lag_.at(Clock::now());
 }
 
 Count Ring::free_samples() const {

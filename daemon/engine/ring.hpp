@@ -10,6 +10,8 @@
 #include <map>
 #include <mutex>
 
+#include "daemon/engine/lag.hpp"
+#include "daemon/engine/losses.hpp"
 #include "daemon/engine/piece.hpp"
 #include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/plan.hpp"
@@ -42,7 +44,6 @@ struct RingStatus {
   SampleIndex next_sample = 0;
   Count samples_received = 0;
   Count samples_dropped = 0;
-  Count samples_unsent = 0;  // Those of them that the sender left out.
   double fill = 0;
   SampleIndex window = 0;     // There is room for the samples below this.
   SampleIndex delivered = 0;  // No result that has yet to leave the outputs begins below this.
@@ -72,7 +73,7 @@ class Ring {
   void begin_at(SampleIndex first);
 
   // The same, after a ring whose counters go on here, or with what an interrupted one has left.
-  void count_on_from(const RingStatus& earlier);
+  void count_on_from(const Ring& earlier);
   void resume(const Remainder& remainder);
   void date_from(std::optional<Timestamp> start_time) { start_time_ = start_time; }  // Before that.
   std::optional<Count> resumed_bytes() const;  // Of the next granule, if a segment was resumed.
@@ -101,6 +102,16 @@ class Ring {
   // As `skip`, but samples that have been written beyond the gap keep their places.
   void bridge(Count samples, GapCause cause);
 
+  // The input has thrown away samples of this stream. Health gives the reason for a while.
+  void discard(Count bytes, const std::string& reason);
+
+  // It has thrown away bytes that the stream does not miss, such as a stranger's or a packet's
+  // second copy. Health gives the reason only while no samples are coming in.
+  void pass_over(Count bytes, const std::string& reason);
+
+  // The sender says that it has lost samples, but not how many.
+  void report_loss();
+
   // Calls `wake` once, when `reserve(first)` has room. An empty function cancels.
   void await_room(SampleIndex first, std::function<void()> wake);
 
@@ -115,7 +126,7 @@ class Ring {
   }
   void pop();
   void pop_interrupted(NextFrames next_frames);
-  Instant arrival_of(SampleIndex sample);  // It forgets those of earlier samples.
+  Instant arrival_of(SampleIndex sample);  // The last of a block. It forgets the earlier ones.
   void release(Count position);
   void mark_delivered(SampleIndex end);
 
@@ -123,12 +134,14 @@ class Ring {
   bool await_samples(SampleIndex end);
 
   RingStatus status() const;
+  Losses losses() const;
+  Duration lag() const;  // Only of a stream that is cut into blocks here.
 
  private:
   Count free_samples() const;
   Count room_from(SampleIndex first) const;
   void add_gap(Count samples, GapCause cause);
-  void note_arrival();
+  void note_arrival(Instant now);
   Segment* open();
   void close(Count stray_bytes);
   void offer_room();
@@ -155,8 +168,9 @@ class Ring {
   Count head_position_ = 0;
   Count released_position_ = 0;
   Count received_ = 0;
-  Count dropped_ = 0;
-  Count unsent_ = 0;
+  Instant stored_at_;
+  Losses losses_;
+  Lag lag_;
   std::optional<SampleIndex> awaited_end_;
   SampleIndex awaited_room_ = 0;
   std::function<void()> wake_input_;

@@ -13,7 +13,7 @@ void StreamState::succeed(StreamState& earlier, const Kept& kept) {
   if (same_ring) {
     cutter.succeed(earlier.cutter, kept);
   } else {
-    ring.count_on_from(earlier.ring.status());
+    ring.count_on_from(earlier.ring);
     ring.resume(earlier.ring.remainder());
     ring.skip_to_granule();
   }

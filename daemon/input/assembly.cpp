@@ -150,7 +150,7 @@ Assembly::Claim Assembly::claim(Cursor& cursor) {
 }
 
 // With `when_full: drop`, makes a gap of the next samples if there is no room for them.
-bool Assembly::drops(const Cursor& cursor) {
+bool Assembly::drops(Cursor& cursor) {
   if (!config_.drop_when_full || cursor.samples.first != head_) return false;
   const bool was_dropping = dropping_;
   dropping_ = ring_.reserve(head_).empty() || (dropping_ && ring_.status().fill > low_water);
@@ -159,9 +159,9 @@ bool Assembly::drops(const Cursor& cursor) {
   const Count step = round_up(divide_up(longest_read, layout_.sample_bytes()), layout_.run);
   const Count samples = std::min({cursor.samples.count, step, next_written(head_) - head_});
   ring_.bridge(samples, GapCause::ring_full);
+  cursor.dropped = {head_, samples};
   head_ += samples;
   in_segment_ = false;
-  activity_.last_drop = Clock::now();
   settle();
   return true;
 }
@@ -169,13 +169,27 @@ bool Assembly::drops(const Cursor& cursor) {
 void Assembly::fill(Cursor& cursor, Count bytes) {
   const std::scoped_lock lock(mutex_);
   const Count samples = (cursor.partial + bytes) / layout_.granule_bytes() * layout_.run;
-  if (bytes > 0) activity_.last_arrival = Clock::now();
-  if (bytes > 0 && cursor.samples.first <= head_) inspections_ = 0;
   const bool wrote = std::exchange(cursor.claimed, 0) > 0;
+  const bool was_dropped =
+      cursor.dropped.first <= cursor.samples.first && cursor.samples.first < cursor.dropped.end();
+  if (bytes > 0 && (wrote || was_dropped)) {
+    activity_.last_arrival = Clock::now();
+  } else if (bytes > 0) {
+    count_trimmed(cursor, bytes);
+  }
+  if (bytes > 0 && cursor.samples.first <= head_) inspections_ = 0;
   if (wrote) add(arrived_, {cursor.samples.first, samples});
   cursor.partial = (cursor.partial + bytes) % layout_.granule_bytes();
   cursor.samples = {cursor.samples.first + samples, cursor.samples.count - samples};
   if (wrote) settle();
+}
+
+// They do not count as an arrival, so a sender that only repeats itself meets the idle_timeout.
+void Assembly::count_trimmed(const Cursor& cursor, Count bytes) {
+  ring_.discard(bytes, fmt::format("its samples are discarded, because the sender is at sample {} "
+                                   "and the stream is past that, at {}; a sender has to go on from "
+                                   "\"received\" in its first ack",
+                                   cursor.samples.first, head_));
 }
 
 // The first sample from there on that is in the ring, or being written to it.

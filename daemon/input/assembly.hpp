@@ -23,6 +23,7 @@ class Assembly {
     Count claimed = 0;                  // Samples from there on that it is writing.
     Count repeated = 0;                 // In all its pieces.
     std::optional<std::string> sender;  // None until it has spoken.
+    Range dropped;                      // Its samples that became a gap for want of room.
   };
 
   struct Claim {
@@ -71,7 +72,8 @@ class Assembly {
   void take_over(Cursor& cursor, const framing::Header& header);
   void note(Cursor& cursor, const framing::Header& header);
   bool crowded() const;
-  bool drops(const Cursor& cursor);
+  bool drops(Cursor& cursor);
+  void count_trimmed(const Cursor& cursor, Count bytes);
   SampleIndex next_written(SampleIndex from) const;
   std::optional<SampleIndex> end_of_hole() const;
   void settle();

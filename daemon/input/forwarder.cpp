@@ -32,8 +32,8 @@ class ForwardingInput final : public Input {
   std::string location() const override { return input_->location(); }
   Senders release_senders() override { return input_->release_senders(); }
   void restrict_to(const Access& access) override { input_->restrict_to(access); }
-  void refuse_tuning(const Tuning& tuning, const std::string& reason) override {
-    input_->refuse_tuning(tuning, reason);
+  void refuse_tuning(const std::optional<TuningRefusal>& refusal) override {
+    input_->refuse_tuning(refusal);
   }
 
   void start(Senders inherited) override {

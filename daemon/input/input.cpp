@@ -15,8 +15,8 @@ namespace spectrad {
 
 InputStatus Input::status() const {
   const std::scoped_lock lock(mutex_);
-  return {status_.state,       status_.detail,  activity_.last_arrival,
-          activity_.last_drop, status_.problem, status_.tuning};
+  return {status_.state, status_.detail,  activity_.last_arrival,
+          activity_.lag, status_.problem, status_.tuning};
 }
 
 void Input::set_state(InputState state, std::string detail) {
@@ -46,7 +46,12 @@ std::string terms_of(const InputConfig& config) {
                                rtl.frequency.value_or(0), rtl.sample_rate.value_or(0),
                                rtl.gain.value_or(-1000), rtl.automatic_gain, rtl.ppm.value_or(0));
           },
-          [&](const auto& /*other*/) { return fmt::format("local {}", config.source.index()); }},
+          [](const SharedMemorySource& /*source*/) { return std::string("shared_memory"); },
+          [](const FileSource& /*source*/) { return std::string("file"); },
+          [](const TestSignal& /*source*/) { return std::string("generator"); },
+          [](const ZeroMqSource& /*source*/) { return std::string("zeromq"); },
+          [](const Vita49Source& /*source*/) { return std::string("vita49"); },
+          [](const NatsSource& /*source*/) { return std::string("nats"); }},
       config.source);
   const SampleLayout& layout = config.signal.layout;
   return fmt::format("{} {} {} {} {}", source, config.framed ? "framed" : "raw",

@@ -27,8 +27,8 @@ inline Dating own_dating(const InputConfig& config, SampleIndex first) {
 }
 
 struct InputActivity {
-  std::atomic<Instant> last_arrival{};
-  std::atomic<Instant> last_drop{};
+  std::atomic<Instant> last_arrival{};  // Of samples that are new to the stream.
+  std::atomic<Duration> lag{};          // Of a recording that cannot be played at its rate.
 };
 
 enum class InputState { unconnected, connecting, connected, ended, failed };
@@ -42,7 +42,7 @@ struct InputStatus {
   InputState state = InputState::unconnected;
   std::string detail;  // The sender, or what is wrong.
   Instant last_arrival;
-  Instant last_drop;
+  Duration lag{};
   std::string problem;               // It goes on, but cannot use what comes.
   std::optional<Tuning> tuning;      // Its samples wait for products that are planned for this.
   std::optional<QueueStatus> queue;  // Of a pool that it feeds, or takes from.
@@ -50,18 +50,26 @@ struct InputStatus {
   bool is_over() const { return state == InputState::ended || state == InputState::failed; }
 };
 
+// Why a stream is not planned for the tuning that its sender has told.
+struct TuningRefusal {
+  Tuning tuning;
+  std::string reason;
+  bool is_final = false;  // The products do not fit it. Otherwise the daemon will try again.
+};
+
 struct Playlist;
-namespace vita49 {
-class Flow;
-}
+struct ZeroMqLink;
 
 // What passes from an interrupted input to its successor.
 struct Senders {
   std::vector<Descriptor> sockets;     // The one that is sending, and then those that wait.
   Count unwanted_bytes = 0;            // The rest of a sample that was being dropped.
   std::shared_ptr<Playlist> playlist;  // What is left of it. It cannot pass to another process,
-  std::shared_ptr<vita49::Flow> flow;  // nor can this.
+  std::shared_ptr<ZeroMqLink> zeromq;  // nor can this.
   Count redeliveries = 0;
+  // Where a sender that numbers its samples stands, in a form that only its kind of input knows.
+  // It is a map in CBOR, and a later release has to understand it.
+  std::vector<std::uint8_t> position;
 };
 
 class Input {
@@ -88,8 +96,8 @@ class Input {
   // Disconnects those that would no longer be let in.
   virtual void restrict_to(const Access& /*access*/) {}
 
-  // The products cannot be planned for what its status has asked.
-  virtual void refuse_tuning(const Tuning& /*tuning*/, const std::string& /*reason*/) {}
+  // Answers the tuning that its status asks for. None withdraws an earlier refusal.
+  virtual void refuse_tuning(const std::optional<TuningRefusal>& /*refusal*/) {}
 
   virtual InputStatus status() const;
 
@@ -110,6 +118,7 @@ std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& 
                                   IoThreads& threads, Ports& ports);
 
 // Where two inputs agree in this, a sender's bytes can go on from the one to the other.
+// A restart hands them to the next process, which may be a later release, so their form is fixed.
 std::string terms_of(const InputConfig& config);
 
 }  // namespace spectrad

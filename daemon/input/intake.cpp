@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <utility>
 
+#include "daemon/input/framing.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -29,6 +30,7 @@ void Intake::begin(Count unwanted_bytes) {
 
 std::span<std::byte> Intake::room() {
   if (unwanted_bytes_ > 0) return waste(unwanted_bytes_);
+  publish_discarded();
   const bool may_store = !dropping_since_ || ring_.status().fill <= low_water;
   if (may_store && (!dropping_since_ || partial_bytes_ == 0)) {
     const std::span<std::byte> reserved = ring_.reserve(next_);
@@ -86,10 +88,7 @@ void Intake::store(std::span<const std::byte> bytes, const std::stop_token& stop
 void Intake::filled(Count bytes) {
   if (bytes == 0) return;
   activity_.last_arrival = Clock::now();
-  if (unwanted_bytes_ > 0) {
-    unwanted_bytes_ -= bytes;
-    return;
-  }
+  if (unwanted_bytes_ > 0) return pass_over_unwanted(bytes);
   partial_bytes_ += bytes;
   const Count samples = partial_bytes_ / layout_.granule_bytes() * layout_.run;
   partial_bytes_ %= layout_.granule_bytes();
@@ -102,12 +101,22 @@ void Intake::filled(Count bytes) {
     }
     ring_.skip(samples, GapCause::ring_full);
     in_segment_ = false;
-    activity_.last_drop = activity_.last_arrival.load();
   }
   next_ += samples;
 }
 
+void Intake::pass_over_unwanted(Count bytes) {
+  const auto granules_left = [this] { return divide_up(unwanted_bytes_, layout_.granule_bytes()); };
+  const Count before = granules_left();
+  unwanted_bytes_ -= bytes;
+  if (why_unwanted_.empty()) return;
+  add_discarded((before - granules_left()) * layout_.run, GapCause::failed, why_unwanted_);
+  ring_.pass_over(bytes, why_unwanted_);
+  if (unwanted_bytes_ == 0) why_unwanted_.clear();
+}
+
 void Intake::date(std::optional<Timestamp> time) {
+  publish_discarded();
   own_time_ = time ? std::optional(std::pair(next_, *time)) : std::nullopt;
 }
 
@@ -128,14 +137,51 @@ Dating Intake::dating() const {
 
 void Intake::skip(Count samples) {
   if (samples == 0) return;
-  const SampleIndex began = source_began_;
-  end();
+  end_segment();
+  if (samples > framing::last_sample - next_) {
+    ring_.report_loss();
+    return losses_("{}: the source has left out {}, which is more than a stream can count", stream_,
+                   plural(samples, "sample"));
+  }
   const Count missing = round_up(samples, layout_.run);
   losses_("{}: a gap of {} from sample {} on, which did not come from the source", stream_,
           plural(missing, "sample"), next_);
-  ring_.skip(missing, GapCause::sender);
-  next_ += missing;
-  source_began_ = began + missing;
+  add_gap(missing, GapCause::sender);
+}
+
+void Intake::discard(Count samples, Count bytes, GapCause cause, const std::string& reason) {
+  add_discarded(samples, cause, reason);
+  ring_.discard(bytes, reason);
+}
+
+void Intake::add_discarded(Count samples, GapCause cause, const std::string& reason) {
+  const Instant now = Clock::now();
+  if (!discarded_ || discarded_->cause != cause || discarded_->reason != reason ||
+      now - discarded_->since > std::chrono::seconds(1)) {
+    end_segment();
+    discarded_ = {0, cause, reason, now};
+  }
+  discarded_->samples += samples;
+}
+
+void Intake::discard_next(Count samples, std::string reason) {
+  unwanted_bytes_ = round_up(samples, layout_.run) * layout_.sample_bytes();
+  why_unwanted_ = std::move(reason);
+}
+
+void Intake::publish_discarded() {
+  if (!discarded_) return;
+  const Discarded discarded = *std::exchange(discarded_, std::nullopt);
+  if (discarded.samples == 0) return;
+  losses_("{}: a gap of {} from sample {} on: {}", stream_, plural(discarded.samples, "sample"),
+          next_, discarded.reason);
+  add_gap(discarded.samples, discarded.cause);
+}
+
+void Intake::add_gap(Count samples, GapCause cause) {
+  ring_.skip(samples, cause);
+  next_ += samples;
+  source_began_ += samples;
 }
 
 Count Intake::interrupt() {
@@ -145,6 +191,7 @@ Count Intake::interrupt() {
     filled(rest);
     unwanted_bytes_ = rest;
   }
+  publish_discarded();
   stop_dropping();
   ring_.interrupt_segment(partial_bytes_);
   return unwanted_bytes_;
@@ -152,6 +199,13 @@ Count Intake::interrupt() {
 
 Count Intake::end() {
   unwanted_bytes_ = 0;
+  why_unwanted_.clear();
+  end_segment();
+  return next_ - std::exchange(source_began_, next_);
+}
+
+void Intake::end_segment() {
+  publish_discarded();
   stop_dropping();
   if (partial_bytes_ > 0) {
     losses_(
@@ -162,7 +216,6 @@ Count Intake::end() {
   }
   ring_.end_segment(std::exchange(partial_bytes_, 0));
   in_segment_ = false;
-  return next_ - std::exchange(source_began_, next_);
 }
 
 void Intake::stop_dropping() {

@@ -36,6 +36,17 @@ class Intake {
   // The source says that so many samples are missing here. With any, the segment ends.
   void skip(Count samples);
 
+  // So many samples came here, in so many bytes, and cannot be used. The segment ends. Calls that
+  // follow each other share a gap, for up to a second.
+  void discard(Count samples, Count bytes, GapCause cause, const std::string& reason);
+
+  // The next so many samples that are read become a gap, as is to be expected at this point. So
+  // health gives the reason only while that lasts.
+  void discard_next(Count samples, std::string reason);
+
+  // The segment ends, and the source goes on.
+  void end_segment();
+
   // The source has ended. Returns the samples that it gave.
   Count end();
 
@@ -44,11 +55,24 @@ class Intake {
 
   bool has_begun() const { return in_segment_ || dropping_since_ || unwanted_bytes_ > 0; }
   const std::string& stream() const { return stream_; }
+  Ring& ring() { return ring_; }
 
  private:
+  // Samples that were discarded, and are not yet in a gap.
+  struct Discarded {
+    Count samples = 0;
+    GapCause cause = GapCause::failed;
+    std::string reason;
+    Instant since;
+  };
+
+  void pass_over_unwanted(Count bytes);
   std::span<std::byte> waste(Count most_bytes);
   Dating dating() const;
   void stop_dropping();
+  void add_gap(Count samples, GapCause cause);
+  void add_discarded(Count samples, GapCause cause, const std::string& reason);
+  void publish_discarded();
 
   const std::string stream_;
   const InputConfig config_;
@@ -60,6 +84,8 @@ class Intake {
   SampleIndex source_began_ = 0;
   Count partial_bytes_ = 0;  // Of the granule at `next_`.
   Count unwanted_bytes_ = 0;
+  std::string why_unwanted_;  // Empty if they are in a gap already.
+  std::optional<Discarded> discarded_;
   bool in_segment_ = false;
   std::optional<SampleIndex> dropping_since_;
   std::optional<std::pair<SampleIndex, Timestamp>> own_time_;

@@ -27,17 +27,25 @@ class Pacer {
   Instant due(Count bytes) {
     if (bytes_per_second_ == 0) return {};
     // After a long hold-up the signal goes on from now, and does not race to catch up.
-    due_ = std::max(due_, Clock::now() - std::chrono::seconds(started_ ? 1 : 0));
+    const Instant now = Clock::now();
+    const Instant earliest = now - std::chrono::seconds(started_ ? 1 : 0);
+    if (started_ && due_ < earliest) slipped_ += earliest - due_;
+    due_ = std::max(due_, earliest);
     started_ = true;
     due_ += to_duration(Seconds(static_cast<double>(bytes) / bytes_per_second_));
+    if (due_ >= now) slipped_ = {};
     return due_;
   }
+
+  // The time that has been lost since the recording last kept its pace.
+  Duration slipped() const { return slipped_; }
 
  private:
   static constexpr double step_seconds = 0.01;
 
   double bytes_per_second_;
   Instant due_;
+  Duration slipped_{};
   bool started_ = false;
 };
 

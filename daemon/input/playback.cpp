@@ -88,6 +88,7 @@ class Playback final : public RawInput {
       if (!bytes) return true;
       intake().filled(*bytes);
       if (const Instant due = pacer_.due(*bytes); due != Instant{}) {
+        activity().lag = pacer_.slipped();
         std::unique_lock lock(mutex_);
         changed_.wait_until(lock, stop, due, [] { return false; });
       }

@@ -7,6 +7,9 @@
 
 namespace spectrad {
 
+// So many samples at the start of a connection may be from before the server obeyed its commands.
+Count stale_samples(const RtlTcpSource& source);
+
 // It lives on its loop, and begins nothing there once it is closed.
 class RtlTcpHandshake {
  public:

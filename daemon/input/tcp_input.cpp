@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "daemon/input/foreign_protocol.hpp"
 #include "daemon/input/intake.hpp"
 #include "daemon/input/rtl_tcp.hpp"
 #include "daemon/net/dialer.hpp"
@@ -21,11 +22,27 @@ bool has_unread(Socket& socket) {
   return ::poll(&readable, 1, 0) > 0;
 }
 
+// Samples that begin like another protocol, and then pause, are taken after so long.
+constexpr auto opening_patience = 500ms;
+
+Count unread_bytes(const Socket& socket) {
+  ErrorCode ignored;
+  return static_cast<Count>(socket.available(ignored));
+}
+
+// It leaves the bytes unread.
+Opening opening_of(Socket& socket) {
+  std::array<char, longest_opening> bytes{};
+  const ssize_t size =
+      ::recv(socket.native_handle(), bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
+  return judge_opening({bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
+}
+
 // Receives from one sender after another. How they come is for the classes below.
 class TcpInput : public RawInput {
  public:
   TcpInput(const std::string& stream, const InputConfig& config, Ring& ring, EventLoop& loop)
-      : RawInput(stream, config, ring), loop_(loop), socket_(loop) {}
+      : RawInput(stream, config, ring), loop_(loop), socket_(loop), pause_(loop) {}
 
   void start(Senders inherited) final {
     intake().begin(inherited.unwanted_bytes);
@@ -70,6 +87,8 @@ class TcpInput : public RawInput {
 
   void receive_from(Socket socket) {
     socket_ = std::move(socket);
+    is_screened_ = intake().has_begun();
+    undecided_since_.reset();
     keep_alive(socket_);
     peer_ = peer_of(socket_);
     connected_at_ = Clock::now();
@@ -77,6 +96,14 @@ class TcpInput : public RawInput {
     connections_("{}: sender {} connected", intake().stream(), peer_);
     set_state(InputState::connected, peer_);
     read();
+  }
+
+  void note_refusal(Socket& socket, const std::string& why) {
+    const std::string story =
+        fmt::format("turned away sender {}, because {}", peer_of(socket), why);
+    refusals_("{}: {}", intake().stream(), story);
+    if (const Count bytes = unread_bytes(socket); bytes > 0)
+      intake().ring().pass_over(bytes, story);
   }
 
  private:
@@ -91,7 +118,8 @@ class TcpInput : public RawInput {
   void wake_reading() {
     ErrorCode ignored;
     socket_.cancel(ignored);
-    if (std::exchange(awaits_room_, false)) asio::post(loop_, [this] { read(); });
+    pause_.cancel();
+    if (std::exchange(is_paused_, false)) asio::post(loop_, [this] { read(); });
   }
 
   void read() {
@@ -105,14 +133,11 @@ class TcpInput : public RawInput {
     if (stop_at_bytes_ && (bytes_ >= *stop_at_bytes_ || !has_unread(socket_))) {
       return disconnect("was disconnected");
     }
+    if (!is_screened_) return screen();
     const std::span<std::byte> room = intake().room();
     if (room.empty()) {
-      awaits_room_ = true;
-      return intake().await_room([this] {
-        asio::post(loop_, [this] {
-          if (std::exchange(awaits_room_, false)) read();
-        });
-      });
+      is_paused_ = true;
+      return intake().await_room([this] { asio::post(loop_, [this] { resume_reading(); }); });
     }
     socket_.async_read_some(
         asio::buffer(room.data(), room.size()), [this](const ErrorCode& error, std::size_t bytes) {
@@ -121,6 +146,30 @@ class TcpInput : public RawInput {
           if (!error || error == asio::error::operation_aborted) return read();
           disconnect(error == asio::error::eof ? "left" : "was lost (" + error.message() + ")");
         });
+  }
+
+  // Looks at a connection's first bytes before any of them becomes a sample.
+  void screen() {
+    if (!has_unread(socket_))
+      return socket_.async_wait(Socket::wait_read, [this](const ErrorCode& /*error*/) { read(); });
+    const Opening opening = opening_of(socket_);
+    if (opening.protocol) {
+      note_refusal(socket_, fmt::format("it sent {}", *opening.protocol));
+      return disconnect("was turned away");
+    }
+    if (!undecided_since_) undecided_since_ = Clock::now();
+    is_screened_ = !opening.is_undecided || unread_bytes(socket_) == 0 ||
+                   Clock::now() - *undecided_since_ > opening_patience;
+    if (is_screened_) return read();
+    is_paused_ = true;
+    pause_.expires_after(5ms);
+    pause_.async_wait([this](const ErrorCode& error) {
+      if (!error) resume_reading();
+    });
+  }
+
+  void resume_reading() {
+    if (std::exchange(is_paused_, false)) read();
   }
 
   void disconnect(const std::string& how) {
@@ -135,16 +184,20 @@ class TcpInput : public RawInput {
 
   EventLoop& loop_;
   Socket socket_;
+  Timer pause_;
   std::string peer_;
   Instant connected_at_;
   Count bytes_ = 0;
   Count bytes_at_connect_ = 0;
-  bool awaits_room_ = false;
+  bool is_paused_ = false;  // It awaits room in the ring, or more of the opening.
+  bool is_screened_ = false;
+  std::optional<Instant> undecided_since_;
   bool interrupted_ = false;
   std::string dismissal_;
   Senders released_;
   std::optional<Count> stop_at_bytes_;
   log::Throttle connections_{log::Level::info};
+  log::Throttle refusals_{log::Level::warning};
 };
 
 // In `nc < first; nc < second` the second connects while the first's last bytes are still being
@@ -205,9 +258,10 @@ class ListeningInput final : public TcpInput {
       if (has_unread(socket()) && bytes_received() - bytes_then < most_in_transit) {
         return review_later(bytes_then);
       }
-      ErrorCode ignored;
-      const auto has_bytes = [&](Socket& other) { return other.available(ignored) > 0; };
-      if (const auto eager = std::ranges::find_if(waiting_, has_bytes);
+      const auto has_samples = [](Socket& other) {
+        return unread_bytes(other) > 0 && !opening_of(other).protocol;
+      };
+      if (const auto eager = std::ranges::find_if(waiting_, has_samples);
           eager != waiting_.end() && !intake().has_begun()) {
         std::iter_swap(eager, waiting_.begin());
         return dismiss("made way for another");
@@ -217,9 +271,7 @@ class ListeningInput final : public TcpInput {
   }
 
   void refuse(Socket& socket) {
-    refusals_(
-        "{}: turned away sender {}, because {} is sending and a raw input takes one at a time",
-        intake().stream(), peer_of(socket), peer());
+    note_refusal(socket, peer() + " is sending and a raw input takes one at a time");
     turn_away(socket);
   }
 
@@ -240,7 +292,6 @@ class ListeningInput final : public TcpInput {
   Listener listener_;
   std::deque<Socket> waiting_;
   Timer review_;
-  log::Throttle refusals_{log::Level::warning};
 };
 
 class ConnectingInput : public TcpInput {
@@ -286,15 +337,28 @@ class RtlTcpInput final : public ConnectingInput {
   RtlTcpInput(const std::string& stream, const InputConfig& config, Ring& ring,
               const RtlTcpSource& source, EventLoop& event_loop)
       : ConnectingInput(stream, config, ring, source.address, event_loop),
-        handshake_(event_loop, source) {}
+        handshake_(event_loop, source),
+        stale_samples_(stale_samples(source)),
+        always_settles_(source.settle || config.feeds_detector) {}
 
   std::string kind() const override { return "rtl_tcp"; }
 
  private:
   void greet(Socket socket) override {
     handshake_.begin(std::move(socket), [this](Socket greeted, const std::string& failure) {
-      failure.empty() ? receive_from(std::move(greeted)) : dialer().give_up_on(failure);
+      if (!failure.empty()) return dialer().give_up_on(failure);
+      if (always_settles_ || is_retuned_)
+        intake().discard_next(stale_samples_,
+                              "discarding the first samples, which may be of the old tuning");
+      is_retuned_ = false;
+      receive_from(std::move(greeted));
     });
+  }
+
+  // A predecessor with the same tuning would have left its connection.
+  void look(std::vector<Descriptor> inherited) override {
+    is_retuned_ = inherited.empty() && intake().ring().next_sample() > 0;
+    ConnectingInput::look(std::move(inherited));
   }
 
   std::deque<Socket> stop_looking() override {
@@ -303,6 +367,9 @@ class RtlTcpInput final : public ConnectingInput {
   }
 
   RtlTcpHandshake handshake_;
+  const Count stale_samples_;
+  const bool always_settles_;
+  bool is_retuned_ = false;
 };
 
 }  // namespace

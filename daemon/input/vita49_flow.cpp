@@ -1,109 +1,152 @@
 #include "daemon/input/vita49_flow.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 namespace spectrad::vita49 {
 namespace {
 
 constexpr Count most_held_bytes = 64 * MiB;
-constexpr Count most_overtaking =
-    16;  // Packets that may come before one that is earlier, or repeated.
-constexpr Count most_disagreements = 4;
-constexpr double longest_gap_seconds = 86400;
-constexpr double stamp_jitter_seconds = 1e-6;
+constexpr std::size_t most_contexts_without_data = 16;
+
+// A context packet is placed by its time if that is within so many data packets of the last.
+constexpr double context_reach = 64;
 
 Count bytes_of(const Packet& packet) {
-  return Count{sizeof(Packet)} + std::ssize(packet.payload);
+  return Count{sizeof(Packet)} + std::ssize(packet.bytes);
+}
+
+// Calls `visit(name, field of one, field of the other)` for each field of a context.
+template <class One, class Other, class Visit>
+void pair_fields(One& one, Other& other, const Visit& visit) {
+  visit("sample_rate", one.sample_rate, other.sample_rate);
+  visit("rf_frequency", one.rf_frequency, other.rf_frequency);
+  visit("if_frequency", one.if_frequency, other.if_frequency);
+  visit("format_field", one.format_field, other.format_field);
+}
+
+nlohmann::json saved_form(const Order::Last& last) {
+  return {{"epoch_code", last.stamp.epoch},  {"fraction_code", last.stamp.kind},
+          {"seconds", last.stamp.seconds},   {"fraction", last.stamp.fraction},
+          {"counter", last.counter},         {"samples", last.samples},
+          {"sample_rate", last.sample_rate}, {"clock_stands", last.clock_stands}};
+}
+
+Order::Last last_from(const nlohmann::json& saved) {
+  return {{saved.at("epoch_code"), saved.at("fraction_code"), saved.at("seconds"),
+           saved.at("fraction")},
+          saved.at("counter"),
+          saved.at("samples"),
+          saved.at("sample_rate"),
+          saved.at("clock_stands")};
 }
 
 }  // namespace
 
-bool Flow::add(Packet packet) {
+void Flow::add(Packet packet) {
+  if (!trusts_time_) packet.stamp = {};
+  packet.arrival = arrivals_++;
   held_bytes_ += bytes_of(packet);
+  if (packet.kind == Packet::Kind::data) return order_.add(std::move(packet));
   // The first to tell something speaks for the data that have waited for it.
-  const Context& told = packet.context;
-  if (!last_ && !context_.sample_rate) context_.sample_rate = told.sample_rate;
-  if (!last_ && !context_.frequency) context_.frequency = told.frequency;
-  if (!last_ && !context_.format) context_.format = told.format;
-  held_.push_back(std::move(packet));
-  const bool fits = held_bytes_ <= most_held_bytes;
-  while (held_bytes_ > most_held_bytes && next_data() != nullptr) pop();
-  return fits;
-}
-
-const Packet* Flow::next_data() {
-  while (!held_.empty() && held_.front().kind != Packet::Kind::data) {
-    const Context told = pop().context;
-    if (told.sample_rate) context_.sample_rate = told.sample_rate;
-    if (told.frequency) context_.frequency = told.frequency;
-    if (told.format) context_.format = told.format;
+  if (!std::exchange(has_had_context_, true)) {
+    context_ = packet.context;
+    is_inverted_ = packet.indicators.inverted.value_or(is_inverted_);
   }
-  return held_.empty() ? nullptr : &held_.front();
+  if (!context_.sample_rate) context_.sample_rate = packet.context.sample_rate;
+  if (!context_.format_field) context_.format_field = packet.context.format_field;
+  contexts_.push_back(std::move(packet));
+  while (!holds_data() && contexts_.size() > most_contexts_without_data) apply_oldest_context();
 }
 
-std::optional<Flow::Joint> Flow::joint(double sample_rate, bool may_wait) {
-  const Joint plain = joint_to(held_.front(), sample_rate);
-  // A counter alone cannot tell a late packet from the one 16 further on.
-  if (plain.kind != Joint::Kind::loss || !samples_to(held_.front())) return plain;
-  Joint best = plain;
-  const Count seen = std::min(std::ssize(held_), most_overtaking + 1);
-  for (Count index = 1; index < seen && held_[index].kind == Packet::Kind::data; ++index) {
-    const Joint other = joint_to(held_[index], sample_rate);
-    if (other.kind > Joint::Kind::loss || other.lost_samples >= best.lost_samples) continue;
-    best = other;
-    std::rotate(held_.begin(), held_.begin() + index, held_.begin() + index + 1);
+bool Flow::is_overfull() const {
+  return held_bytes_ > most_held_bytes;
+}
+
+std::optional<Joint> Flow::next(Outlook outlook) {
+  const std::optional<Joint> joint = order_.next(is_overfull() ? Outlook::nothing : outlook);
+  if (!joint || joint->kind == Joint::Kind::repeat) return joint;
+  while (!contexts_.empty() && holds_for(contexts_.front(), front())) apply_oldest_context();
+  is_inverted_ = front().indicators.inverted.value_or(is_inverted_);
+  return joint;
+}
+
+// Packets can change places on their way, so the time decides where it can.
+bool Flow::holds_for(const Packet& context, const Packet& data) const {
+  const double context_at = order_.samples_to(context.stamp).value_or(0);
+  const double data_at = order_.samples_to(data.stamp).value_or(0);
+  if (context_at >= 0.5 && data_at >= 0.5 &&
+      context_at <= context_reach * static_cast<double>(order_.last()->samples)) {
+    return context_at < data_at + 0.5;
   }
-  if (best.kind == Joint::Kind::loss && may_wait && seen <= most_overtaking) return std::nullopt;
-  return best;
+  return context.arrival < data.arrival;
 }
 
-// The counter wraps at 16, so it is used alone only where there is no time.
-Flow::Joint Flow::joint_to(const Packet& packet, double sample_rate) const {
-  using Kind = Joint::Kind;
-  if (!last_) return {};
-  const int skipped = (packet.counter - last_->counter + 15) % 16;
-  const std::optional<double> since = samples_to(packet);
-  if (!since) return {skipped == 0 ? Kind::seamless : Kind::loss, skipped * last_->samples};
-  const auto samples = static_cast<double>(last_->samples);
-  const double late = *since - samples;
-  const double jitter =
-      skipped == 0 ? std::min(samples / 2, stamp_jitter_seconds * sample_rate) : 0;
-  if (std::abs(late) < 0.5 + jitter) return {};
-  if (late > 0 && late < std::min(0x1p50, longest_gap_seconds * sample_rate))
-    return {Kind::loss, std::llround(late)};
-  return {skipped != 0 && *since < 0.5 && -*since < most_overtaking * samples &&
-                  sample_rate == last_->sample_rate
-              ? Kind::repeat
-              : Kind::restart};
-}
-
-std::optional<double> Flow::samples_to(const Packet& packet) const {
-  return last_ ? packet.stamp.samples_since(last_->stamp, last_->sample_rate) : std::nullopt;
-}
-
-bool Flow::doubts_time() const {
-  return disagreements_ >= most_disagreements;
+void Flow::apply_oldest_context() {
+  const Packet packet = forget(std::move(contexts_.front()));
+  contexts_.pop_front();
+  pair_fields(context_, packet.context, [](const char* /*name*/, auto& known, const auto& told) {
+    if (told) known = told;
+  });
+  is_inverted_ = packet.indicators.inverted.value_or(is_inverted_);
+  follows_loss_ |= packet.indicators.sample_loss;
 }
 
 Packet Flow::take(Count samples, double sample_rate) {
-  if (last_ && held_.front().counter == (last_->counter + 1) % 16)
-    disagreements_ =
-        joint_to(held_.front(), sample_rate).kind == Joint::Kind::seamless ? 0 : disagreements_ + 1;
-  last_ = {held_.front().stamp, held_.front().counter, samples, sample_rate};
-  return pop();
+  follows_loss_ = false;
+  return forget(order_.take(samples, sample_rate));
 }
 
-void Flow::pass_over() {
-  pop();
+Packet Flow::pass_over() {
+  return forget(order_.pass_over());
 }
 
-Packet Flow::pop() {
-  Packet packet = std::move(held_.front());
-  held_.pop_front();
+Packet Flow::forget(Packet packet) {
   held_bytes_ -= bytes_of(packet);
   return packet;
+}
+
+// The packets are saved as they came, end to end.
+std::vector<std::uint8_t> Flow::save(const std::string& port) const {
+  std::vector<const Packet*> held;
+  for (const auto* packets : {&order_.held(), &contexts_}) {
+    for (const Packet& packet : *packets) held.push_back(&packet);
+  }
+  std::ranges::sort(held, {}, &Packet::arrival);
+  std::vector<std::uint8_t> bytes;
+  for (const Packet* packet : held) {
+    const auto* first = reinterpret_cast<const std::uint8_t*>(packet->bytes.data());
+    bytes.insert(bytes.end(), first, first + packet->bytes.size());
+  }
+  nlohmann::json saved{{"port", port},
+                       {"stream_id", stream_id_},
+                       {"had_context", has_had_context_},
+                       {"inverted", is_inverted_},
+                       {"follows_loss", follows_loss_},
+                       {"packets", nlohmann::json::binary(std::move(bytes))}};
+  pair_fields(context_, context_, [&saved](const char* name, const auto& known, const auto&) {
+    if (known) saved[name] = *known;
+  });
+  if (order_.last()) saved["last"] = saved_form(*order_.last());
+  return nlohmann::json::to_cbor(saved);
+}
+
+std::optional<Flow> Flow::load(const std::vector<std::uint8_t>& saved, const std::string& port,
+                               bool trusts_time) {
+  const nlohmann::json json = nlohmann::json::from_cbor(saved);
+  if (json.value("port", "") != port) return std::nullopt;
+  Flow flow(json.at("stream_id"), trusts_time);
+  flow.has_had_context_ = json.at("had_context");
+  flow.is_inverted_ = json.at("inverted");
+  flow.follows_loss_ = json.at("follows_loss");
+  pair_fields(flow.context_, flow.context_, [&json](const char* name, auto& known, const auto&) {
+    if (json.contains(name)) json.at(name).get_to(known.emplace());
+  });
+  if (json.contains("last")) flow.order_ = Order(last_from(json.at("last")));
+  std::span<const std::byte> rest = std::as_bytes(std::span(json.at("packets").get_binary()));
+  while (std::optional<Packet> packet = take_packet(rest)) flow.add(std::move(*packet));
+  return flow;
 }
 
 }  // namespace spectrad::vita49

@@ -1,63 +1,61 @@
-// Puts the packets of one VITA 49 stream in order, and finds what is missing between them. It does
-// no I/O, and passes from an input to its successor with the packets that it holds.
+// The packets of one VITA 49 stream that have arrived and are not yet in the ring: the data packets
+// in order, each with the context that holds for it. It does no I/O. At a reload or a restart it is
+// saved, and the next input goes on from there.
 #pragma once
 
-#include <deque>
-
-#include "daemon/input/vita49_packet.hpp"
+#include "daemon/input/vita49_order.hpp"
 
 namespace spectrad::vita49 {
 
 class Flow {
  public:
-  // What lies between the last data packet and the next.
-  struct Joint {
-    enum class Kind { seamless, loss, restart, repeat };
+  // Without `trusts_time`, the packets' time stamps are ignored.
+  Flow(std::uint32_t stream_id, bool trusts_time)
+      : stream_id_(stream_id), trusts_time_(trusts_time) {}
 
-    Kind kind = Kind::seamless;
-    Count lost_samples = 0;
-  };
+  // What was saved for another port is not loaded. What cannot be read throws.
+  std::vector<std::uint8_t> save(const std::string& port) const;
+  static std::optional<Flow> load(const std::vector<std::uint8_t>& saved, const std::string& port,
+                                  bool trusts_time);
 
-  std::string port;
-  std::string sender;  // Empty while it is silent.
-  std::optional<std::uint32_t> stream_id;
+  std::uint32_t stream_id() const { return stream_id_; }
 
-  // False if the oldest data packet had to make room.
-  bool add(Packet packet);
+  void add(Packet packet);  // Of data or of context.
 
-  // Takes in the context packets before it. Null if there is none.
-  const Packet* next_data();
+  // So much is held that the oldest data packet has to go, whatever it waits for.
+  bool is_overfull() const;
+  bool holds_data() const { return !order_.held().empty(); }
 
-  // All that the context packets have said up to there.
-  const Context& context() const { return context_; }
-
-  // For that packet. None if one that belongs before it may still come, and `may_wait`.
-  std::optional<Joint> joint(double sample_rate, bool may_wait);
-
-  // It is the last from now on, and has so many samples.
+  // As Order has them. `next` also brings the context up to the packet in front.
+  std::optional<Joint> next(Outlook outlook);
+  const Packet& front() const { return order_.held().front(); }
   Packet take(Count samples, double sample_rate);
-  void pass_over();
+  Packet pass_over();
+  void note_silence() { order_.note_silence(); }
+  bool doubts_time() const { return order_.doubts_time(); }
+  bool clock_stands() const { return order_.last() && order_.last()->clock_stands; }
 
-  // Again and again, the counter shows no loss where the time does not go on as it should.
-  bool doubts_time() const;
+  const Context& context() const { return context_; }
+  bool is_inverted() const { return is_inverted_; }
+
+  // A context packet before the packet in front has told of lost samples.
+  bool follows_loss() const { return follows_loss_; }
 
  private:
-  struct Last {
-    Stamp stamp;
-    int counter;
-    Count samples;
-    double sample_rate;
-  };
+  bool holds_for(const Packet& context, const Packet& data) const;
+  void apply_oldest_context();
+  Packet forget(Packet packet);
 
-  Joint joint_to(const Packet& packet, double sample_rate) const;
-  std::optional<double> samples_to(const Packet& packet) const;  // From the last, by their time.
-  Packet pop();
-
-  std::deque<Packet> held_;
+  std::uint32_t stream_id_;
+  bool trusts_time_;
+  Order order_;
+  std::deque<Packet> contexts_;  // Those that do not hold yet.
+  Count arrivals_ = 0;
   Count held_bytes_ = 0;
   Context context_;
-  std::optional<Last> last_;
-  Count disagreements_ = 0;
+  bool has_had_context_ = false;
+  bool is_inverted_ = false;
+  bool follows_loss_ = false;
 };
 
 }  // namespace spectrad::vita49

@@ -42,18 +42,19 @@ class Words {
   bool overrun_ = false;
 };
 
-PayloadFormat read_format(std::uint64_t field) {
-  const std::uint32_t item = bits_of(field, 60, 56);
-  const bool floating = item == 14 || item == 15;
-  const std::uint32_t size = bits_of(field, 37, 32);
-  const std::uint32_t packed_size = bits_of(field, 43, 38);
-  const bool end_to_end = bits_of(field, 63, 63) == 1 || std::has_single_bit(size + 1);
-  return {static_cast<int>(size) + 1, bits_of(field, 62, 61) == 1, floating,
-          (item == 0 || floating) && bits_of(field, 62, 61) < 2 && bits_of(field, 55, 48) == 0 &&
-              (packed_size == size || packed_size == 0) && end_to_end};
+// An indicator counts only if the bit that enables it, 12 places higher, is set.
+std::optional<bool> indicator(std::uint64_t word, int bit) {
+  if (bits_of(word, bit + 12, bit + 12) == 0) return std::nullopt;
+  return bits_of(word, bit, bit) == 1;
 }
 
-Context read_context(Words& words) {
+Indicators read_indicators(std::uint64_t word) {
+  return {.inverted = indicator(word, 14),
+          .sample_loss = indicator(word, 12) == true,
+          .over_range = indicator(word, 13) == true};
+}
+
+void read_context(Words& words, Packet& packet) {
   // The fields that the indicator's bits announce, from bit 30 down to bit 15, have so many words.
   constexpr std::array lengths{1, 2, 2, 2, 2, 2, 1, 1, 1, 2, 2, 1, 1, 2, 1, 2};
   constexpr int if_frequency = 28;
@@ -73,15 +74,29 @@ Context read_context(Words& words) {
   const auto hertz = [&fields](int bit) {
     return static_cast<double>(static_cast<std::int64_t>(fields.at(bit))) * 0x1p-20;
   };
-  Context context{.reports_loss = bits_of(fields[state], 12, 12) == 1};
+  packet.indicators = read_indicators(fields[state]);
+  Context& context = packet.context;
   if (hertz(sample_rate) > 0) context.sample_rate = hertz(sample_rate);
-  if (fields[if_frequency] != 0) context.frequency = hertz(if_frequency);
-  if (fields[rf_frequency] != 0) context.frequency = hertz(rf_frequency) + hertz(rf_offset);
-  if (fields[format] != 0) context.format = read_format(fields[format]);
-  return context;
+  if (bits_of(present, if_frequency, if_frequency) == 1) context.if_frequency = hertz(if_frequency);
+  if (fields[rf_frequency] != 0) context.rf_frequency = hertz(rf_frequency) + hertz(rf_offset);
+  if (fields[format] != 0) context.format_field = fields[format];
 }
 
 }  // namespace
+
+PayloadFormat PayloadFormat::read(std::uint64_t field) {
+  const std::uint32_t item = bits_of(field, 60, 56);
+  const bool floating = item == 14 || item == 15;
+  const bool complex = bits_of(field, 62, 61) == 1;
+  const std::uint32_t bits = bits_of(field, 37, 32) + 1;
+  const std::uint32_t field_bits = bits_of(field, 43, 38) + 1;
+  const bool is_paired = complex && field_bits == 2 * bits;
+  const bool end_to_end = bits_of(field, 63, 63) == 1 || std::has_single_bit(bits);
+  const bool is_plain = (item == 0 || floating) && bits_of(field, 62, 61) < 2 &&
+                        bits_of(field, 55, 48) == 0 && end_to_end &&
+                        (field_bits == bits || field_bits == 1 || is_paired);
+  return {static_cast<int>(bits), complex, floating, is_plain, is_paired};
+}
 
 std::optional<double> Stamp::samples_since(const Stamp& earlier, double sample_rate) const {
   if (kind == Fraction::none || kind != earlier.kind || epoch != earlier.epoch) return std::nullopt;
@@ -107,9 +122,10 @@ std::optional<Packet> take_packet(std::span<const std::byte>& datagram) {
   const std::size_t size = 4 * std::size_t{bits_of(header, 15, 0)};
   if (size == 0 || size > datagram.size() || type > 7) return std::nullopt;
   Words words(datagram.subspan(4, size - 4));
+  Packet packet{.bytes = {datagram.begin(), datagram.begin() + static_cast<Count>(size)},
+                .counter = static_cast<int>(bits_of(header, 19, 16))};
   datagram = datagram.subspan(size);
 
-  Packet packet{.counter = static_cast<int>(bits_of(header, 19, 16))};
   if (type != 0 && type != 2) packet.stream_id = words.take(1);
   const std::uint64_t class_id = words.take(bits_of(header, 27, 27) == 1 ? 2 : 0);
   Stamp& stamp = packet.stamp = {static_cast<Stamp::Epoch>(bits_of(header, 23, 22)),
@@ -118,17 +134,17 @@ std::optional<Packet> take_packet(std::span<const std::byte>& datagram) {
   if (stamp.kind != Stamp::Fraction::none) stamp.fraction = words.take(2);
   if (type == 4) {
     packet.kind = Packet::Kind::context;
-    packet.context = read_context(words);
+    read_context(words, packet);
   } else if (type <= 1) {
-    packet.kind = Packet::Kind::data;
+    packet.kind = bits_of(header, 24, 24) == 1 ? Packet::Kind::spectrum : Packet::Kind::data;
     const Count trailer = bits_of(header, 26, 26) == 1 ? 4 : 0;
     const Count bytes = std::ssize(words.rest()) - trailer;
     packet.payload_bits = 8 * bytes - bits_of(class_id, 63, 59);
     if (packet.payload_bits < 0) return std::nullopt;
-    packet.payload.assign(words.rest().begin(), words.rest().begin() + bytes);
-    // One that its trailer calls invalid is as good as lost.
+    packet.payload_offset = static_cast<Count>(size) - std::ssize(words.rest());
     const std::uint64_t flags = Words(words.rest().subspan(bytes)).take(1);
-    if (bits_of(flags, 30, 30) == 1 && bits_of(flags, 18, 18) == 0) packet.payload_bits = 0;
+    packet.is_valid = indicator(flags, 18) != false;
+    packet.indicators = read_indicators(flags);
   }
   return words.overrun() ? std::nullopt : std::optional(std::move(packet));
 }

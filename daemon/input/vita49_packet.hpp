@@ -29,27 +29,50 @@ struct PayloadFormat {
   bool complex = true;
   bool floating = false;
   bool is_plain = true;  // Signed or IEEE numbers, end to end, with no tags.
+  // It gives the size of I and Q together as that of a packing field. gr-difi does so, against the
+  // standard, and it also keeps the byte order of its host.
+  bool is_paired = false;
 
-  bool operator==(const PayloadFormat&) const = default;
+  static PayloadFormat read(std::uint64_t field);
 };
 
+// The state of the receiver, from a data packet's trailer or from a context packet.
+struct Indicators {
+  std::optional<bool> inverted;  // The spectrum is turned over.
+  bool sample_loss = false;
+  bool over_range = false;
+};
+
+// What a context packet says. What it leaves out stays as it was.
 struct Context {
   std::optional<double> sample_rate;
-  std::optional<double> frequency;
-  std::optional<PayloadFormat> format;
-  bool reports_loss = false;
+  std::optional<double> rf_frequency;  // With its offset. The receiver has moved this frequency
+  std::optional<double> if_frequency;  // to this one.
+  std::optional<std::uint64_t> format_field;
+
+  std::optional<PayloadFormat> format() const {
+    return format_field ? std::optional(PayloadFormat::read(*format_field)) : std::nullopt;
+  }
 };
 
 struct Packet {
-  enum class Kind { data, context, other };
+  enum class Kind { data, spectrum, context, other };
 
   Kind kind = Kind::other;
+  std::vector<std::byte> bytes;  // All of it.
   std::uint32_t stream_id = 0;
   int counter = 0;
   Stamp stamp;
-  std::vector<std::byte> payload;
+  Count payload_offset = 0;
   Count payload_bits = 0;
+  bool is_valid = true;  // By its trailer.
+  Indicators indicators;
   Context context;
+  Count arrival = 0;  // Its place among the packets of its stream, as they came.
+
+  std::span<const std::byte> payload() const {
+    return std::span(bytes).subspan(payload_offset, divide_up(payload_bits, 8));
+  }
 };
 
 // Takes the first packet off a datagram. None if it does not begin with one.

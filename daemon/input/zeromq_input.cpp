@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "daemon/input/gnuradio_tags.hpp"
 #include "daemon/input/intake.hpp"
@@ -10,6 +11,25 @@
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
+
+// A connection to a sender, which passes to the next input at a reload.
+struct ZeroMqLink {
+  // What its messages have shown so far. This much also passes to the next process.
+  struct Sender {
+    std::optional<bool> has_tags;  // As its first message shows.
+    bool in_message = false;
+    std::uint64_t last_item = 0;
+    Count last_bytes = 0;
+    Count item_bytes = 0;
+  };
+
+  ZeroMqSource source;
+  ZmqSocket socket;
+  bool publishes = false;
+  bool is_gone = false;
+  Sender sender;
+};
+
 namespace {
 
 using namespace std::chrono_literals;
@@ -31,22 +51,47 @@ class ZeroMqInput final : public RawInput {
   std::string kind() const override { return "zeromq"; }
   std::string location() const override { return source_.endpoint; }
 
-  void start(Senders /*inherited*/) override {
-    intake().begin();
-    intake().end();
+  void start(Senders inherited) override {
+    intake().begin(inherited.unwanted_bytes);
+    if (inherited.zeromq && inherited.zeromq->source == source_) {
+      link_ = std::move(inherited.zeromq);
+    } else {
+      intake().end();
+      const auto position = nlohmann::json::from_cbor(inherited.position, true, false);
+      if (position.is_object() && position.value("endpoint", "") == source_.endpoint) {
+        left_off_ = {.last_item = position.value("last_item", std::uint64_t{0}),
+                     .last_bytes = position.value("last_bytes", Count{0}),
+                     .item_bytes = position.value("item_bytes", Count{0})};
+      }
+    }
     thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
   }
 
   void stop() override { stopping_ = true; }
 
+  void interrupt() override {
+    is_interrupted_ = true;
+    stop();
+  }
+
+  Senders release_senders() override {
+    if (!link_) return {};
+    const nlohmann::json position{{"endpoint", source_.endpoint},
+                                  {"last_item", sender().last_item},
+                                  {"last_bytes", sender().last_bytes},
+                                  {"item_bytes", sender().item_bytes}};
+    return {.unwanted_bytes = unwanted_bytes_,
+            .zeromq = std::move(link_),
+            .position = nlohmann::json::to_cbor(position)};
+  }
+
  private:
   void run(const std::stop_token& quit) try {
-    for (quit_ = quit; !stopping_ && !quit.stop_requested();) {
-      if (std::optional<ZmqSocket> socket = connect()) {
-        receive_from(*socket);
-      } else {
-        std::this_thread::sleep_for(100ms);
-      }
+    quit_ = quit;
+    if (link_) receive();
+    while (!stopping_ && !is_interrupted_ && !quit.stop_requested()) {
+      link_ = connect();
+      link_ ? receive() : std::this_thread::sleep_for(100ms);
     }
     set_state(InputState::ended);
   } catch (const Refusal& refusal) {
@@ -57,13 +102,18 @@ class ZeroMqInput final : public RawInput {
 
   // Only the kind that fits the sender gets through the handshake. PULL goes first, because before
   // libzmq 4.3.3 a sender that pushes hands messages even to a peer that it is about to refuse.
-  std::optional<ZmqSocket> connect() {
+  std::shared_ptr<ZeroMqLink> connect() {
     std::string why = "it is no ZeroMQ socket of the kind PUSH or PUB";
     for (const int kind : {ZMQ_PULL, ZMQ_SUB}) {
       ZmqSocket socket = dial(kind);
       const std::optional<int> event = await_handshake(socket);
-      publishes_ = kind == ZMQ_SUB;
-      if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return socket;
+      if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
+        last_failure_.clear();
+        connections_("{}: connected to {}, which {}", intake().stream(), location(),
+                     kind == ZMQ_SUB ? "publishes" : "pushes");
+        return std::make_shared<ZeroMqLink>(ZeroMqLink{source_, std::move(socket), kind == ZMQ_SUB,
+                                                       false, std::exchange(left_off_, {})});
+      }
       if (event == ZMQ_EVENT_DISCONNECTED) continue;
       why = "no answer";
       break;
@@ -73,7 +123,7 @@ class ZeroMqInput final : public RawInput {
                 location(), why);
     }
     set_state(InputState::connecting, why);
-    return std::nullopt;
+    return nullptr;
   }
 
   // It does not connect again by itself, which would hide the break between two runs of the sender.
@@ -97,17 +147,14 @@ class ZeroMqInput final : public RawInput {
     return std::nullopt;
   }
 
-  void receive_from(ZmqSocket& socket) {
-    last_failure_.clear();
-    connections_("{}: connected to {}, which {}", intake().stream(), location(),
-                 publishes_ ? "publishes" : "pushes");
+  void receive() {
     set_state(InputState::connected, location());
-    sender_ = {};
+    ZmqSocket& socket = link_->socket;
     int left_after_stop = 2 * most_queued_messages;
-    for (bool gone = false; !quit_.stop_requested() && (!stopping_ || left_after_stop-- > 0);) {
+    while (!quit_.stop_requested() && (!stopping_ || left_after_stop-- > 0)) {
       if (ZmqMessage message; socket.receive(message)) {
         // A publisher's first part of several is its topic.
-        if (!std::exchange(sender_.in_message, message.has_more()) && publishes_ &&
+        if (!std::exchange(sender().in_message, message.has_more()) && link_->publishes &&
             message.has_more())
           continue;
         take(message.bytes());
@@ -116,9 +163,14 @@ class ZeroMqInput final : public RawInput {
       if (stopping_) break;
       std::array items{socket.awaiting(ZMQ_POLLIN), socket.awaiting_events()};
       // The news that the sender has left can come just before its last messages.
-      if (::zmq_poll(items.data(), items.size(), tick_milliseconds) == 0 && gone) break;
-      if (socket.next_event() == ZMQ_EVENT_DISCONNECTED) gone = true;
+      if (::zmq_poll(items.data(), items.size(), tick_milliseconds) == 0 && link_->is_gone) break;
+      if (socket.next_event() == ZMQ_EVENT_DISCONNECTED) link_->is_gone = true;
     }
+    if (is_interrupted_) {
+      unwanted_bytes_ = intake().interrupt();
+      return;
+    }
+    link_.reset();
     intake().date(std::nullopt);
     connections_("{}: {} {} after {}", intake().stream(), location(),
                  stopping_ ? "was disconnected" : "left", plural(intake().end(), "sample"));
@@ -128,11 +180,15 @@ class ZeroMqInput final : public RawInput {
   void take(std::span<const std::byte> message) {
     if (message.empty()) return;
     const std::optional<TaggedSamples> tagged =
-        sender_.has_tags != false ? read_tags(message) : std::nullopt;
-    if (!sender_.has_tags) sender_.has_tags = tagged.has_value();
-    if (sender_.has_tags == false) return store(message);
-    if (!tagged)
-      return warnings_("{}: passed over a message whose tags cannot be read", intake().stream());
+        sender().has_tags != false ? read_tags(message) : std::nullopt;
+    if (!sender().has_tags) sender().has_tags = tagged.has_value();
+    if (sender().has_tags == false) return store(message);
+    if (!tagged) {
+      // The next message's header shows how many samples this one held, and makes them a gap.
+      warnings_("{}: passed over a message whose tags cannot be read", intake().stream());
+      return intake().ring().discard(std::ssize(message),
+                                     "passed over messages whose tags cannot be read");
+    }
     find_losses(tagged->first_item, std::ssize(tagged->samples));
     if (tagged->frequency && std::abs(*tagged->frequency - signal_.center_frequency) > 1) {
       warnings_("{}: the sender is tuned to {}, but center_frequency is {}", intake().stream(),
@@ -154,18 +210,18 @@ class ZeroMqInput final : public RawInput {
   }
 
   Count item_bytes() const {
-    return sender_.item_bytes > 0 ? sender_.item_bytes : signal_.layout.sample_bytes();
+    return sender().item_bytes > 0 ? sender().item_bytes : signal_.layout.sample_bytes();
   }
 
   // An item may be part of a sample, or many. Two messages in a row show its size, and a loss
   // between them could only make it seem smaller.
   void find_losses(std::uint64_t first_item, Count bytes) {
     const auto items =
-        static_cast<Count>(first_item - std::exchange(sender_.last_item, first_item));
-    const Count last_bytes = std::exchange(sender_.last_bytes, bytes);
+        static_cast<Count>(first_item - std::exchange(sender().last_item, first_item));
+    const Count last_bytes = std::exchange(sender().last_bytes, bytes);
     if (last_bytes == 0) return;
     if (items > 0 && last_bytes % items == 0)
-      sender_.item_bytes = std::max(sender_.item_bytes, last_bytes / items);
+      sender().item_bytes = std::max(sender().item_bytes, last_bytes / items);
     const double missing = static_cast<double>(items) * static_cast<double>(item_bytes()) -
                            static_cast<double>(last_bytes);
     if (missing > 0 && missing < 0x1p53) {
@@ -177,23 +233,19 @@ class ZeroMqInput final : public RawInput {
 
   void store(std::span<const std::byte> bytes) { intake().store(bytes, quit_); }
 
-  struct Sender {
-    std::optional<bool> has_tags;  // As its first message shows.
-    bool in_message = false;
-    std::uint64_t last_item = 0;
-    Count last_bytes = 0;
-    Count item_bytes = 0;
-  };
+  ZeroMqLink::Sender& sender() const { return link_->sender; }
 
   const ZeroMqSource source_;
   const Signal signal_;
-  Sender sender_;
-  bool publishes_ = false;
+  std::shared_ptr<ZeroMqLink> link_;
+  ZeroMqLink::Sender left_off_;  // By the last process, for the first connection.
+  Count unwanted_bytes_ = 0;
   std::string last_failure_;
   log::Throttle connections_{log::Level::info};
   log::Throttle warnings_{log::Level::warning};
   std::atomic<bool> stopping_ = false;  // What has arrived is still taken in,
   std::stop_token quit_;                // until this.
+  std::atomic<bool> is_interrupted_ = false;
   std::jthread thread_;
 };
 

@@ -1,4 +1,5 @@
-// The state is a line of JSON, and then each stream's remaining bytes in turn.
+// The state is a line of JSON, and then each stream's remaining bytes in turn. A key that the first
+// release did not write is optional.
 #include "daemon/service/handover.hpp"
 
 #include <nlohmann/json.hpp>
@@ -36,12 +37,44 @@ std::vector<Descriptor> find_all(const Json& names, NamedDescriptors& named) {
   return sockets;
 }
 
+// The first release gave some kinds of input by number, as "local 7".
+std::string with_named_kind(const std::string& terms) {
+  const std::map<std::string, std::string> names{
+      {"local 2", "shared_memory"}, {"local 3", "file"},   {"local 4", "generator"},
+      {"local 6", "zeromq"},        {"local 7", "vita49"}, {"local 8", "nats"}};
+  const auto found = names.find(terms.substr(0, 7));
+  return found != names.end() ? found->second + terms.substr(7) : terms;
+}
+
+// It may hold many packets, so it has a file of its own.
+Json name_position(const std::vector<std::uint8_t>& position, NamedDescriptors& named) {
+  std::vector<Descriptor> file;
+  if (!position.empty())
+    write_at(file.emplace_back(memory_file("spectrad-position")),
+             std::as_bytes(std::span(position)), 0);
+  return name_all(std::move(file), named);
+}
+
+std::vector<std::uint8_t> find_position(const Json& names, NamedDescriptors& named) {
+  std::vector<Descriptor> file = find_all(names, named);
+  if (file.empty()) return {};
+  const SharedMemory memory(std::move(file.front()));
+  const auto* first = reinterpret_cast<const std::uint8_t*>(memory.data());
+  return {first, first + memory.size()};
+}
+
 Handover::Stream read_stream(const Json& entry, std::span<const std::byte>& bytes,
                              NamedDescriptors& named) {
-  Handover::Stream stream{entry.at("terms"),
+  Handover::Stream stream{with_named_kind(entry.at("terms")),
                           {entry.at("first_sample")},
                           entry.at("next_sample"),
                           {find_all(entry.at("senders"), named), entry.at("unwanted_bytes")}};
+  stream.senders.position = find_position(entry.value("position", Json::array()), named);
+  if (entry.contains("tuning")) {
+    const Json& tuning = entry.at("tuning");
+    stream.tuning = {tuning.at("sample_rate"), tuning.at("center_frequency"),
+                     tuning.at("lower_sideband")};
+  }
   const std::size_t size = entry.at("bytes");
   if (size > bytes.size()) throw std::runtime_error("it is cut short");
   Remainder& remainder = stream.remainder;
@@ -74,7 +107,13 @@ NamedDescriptors pack(Handover&& handover) {
                                 {"time", remainder.dating.time ? remainder.dating.time->iso() : ""},
                                 {"clock", name_of(remainder.dating.clock)},
                                 {"senders", name_all(std::move(stream.senders.sockets), named)},
-                                {"unwanted_bytes", stream.senders.unwanted_bytes}});
+                                {"unwanted_bytes", stream.senders.unwanted_bytes},
+                                {"position", name_position(stream.senders.position, named)}});
+    if (const std::optional<Tuning>& tuning = stream.tuning) {
+      state["streams"].back()["tuning"] = {{"sample_rate", tuning->sample_rate},
+                                           {"center_frequency", tuning->center_frequency},
+                                           {"lower_sideband", tuning->lower_sideband}};
+    }
   }
   for (auto& [name, readers] : handover.outputs) {
     state["outputs"].push_back({{"name", name},

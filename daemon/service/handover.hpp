@@ -14,6 +14,7 @@ struct Handover {
     Remainder remainder;
     SampleIndex next_sample = 0;  // After the remainder.
     Senders senders;
+    std::optional<Tuning> tuning;  // As its sender has told it.
   };
 
   struct Readers {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "pipeline/plan/text.hpp"
 
@@ -15,6 +16,10 @@ constexpr auto flowing_for = 2s;
 constexpr auto output_patience = 1s;
 constexpr auto device_patience = 2s;
 
+// A stream that has waited for so long, or is so far behind, is a problem.
+constexpr auto standing_patience = 3s;
+constexpr auto lag_patience = 5s;
+
 // Long enough for a poller to see that samples were lost.
 constexpr auto dropping_for = 15s;
 
@@ -25,15 +30,49 @@ bool within(Instant event, Duration span, Instant now) {
 std::string state_of(const StreamHealth& stream, bool has_device, bool slow_device, Instant now) {
   const InputStatus& input = stream.input;
   if (input.state == InputState::failed) return "failed";
-  if (within(input.last_drop, flowing_for, now)) return "dropping";
+  const Losses& losses = stream.engine.losses;
+  if (within(std::max(losses.ring_full.last, losses.discarded.last), flowing_for, now))
+    return "dropping";
   if (stream.engine.output_delay > output_patience) return "waiting_for_output";
   const bool arriving = within(input.last_arrival, flowing_for, now);
   if ((!has_device || (slow_device && !arriving)) && stream.engine.ring.fill > 0) {
     return "waiting_for_device";
   }
-  if (input.state == InputState::ended) return "ended";
+  if (input.state == InputState::ended && stream.engine.lag <= lag_patience) return "ended";
+  if (stream.lag() > lag_patience) return "behind";
   if (input.state == InputState::connecting) return "connecting";
   return input.state == InputState::connected && arriving ? "flowing" : "idle";
+}
+
+std::string why_held_up(const StreamHealth& stream) {
+  const auto output =
+      std::ranges::find_if(stream.outputs, [](const auto& one) { return one.status.holds_up; });
+  if (output == stream.outputs.end()) {
+    if (stream.state == "waiting_for_output") return "an output does not take its results";
+    return stream.input.lag > stream.engine.lag ? "its input cannot be played at its sample_rate"
+                                                : "the devices do not keep up with it";
+  }
+  const std::string name =
+      fmt::format("the output {} {} of {}", output->kind, output->location, output->product);
+  if (output->kind == "file") return name + " waits for its disk";
+  if (output->kind == "nats") return name + " waits for its broker";
+  if (output->status.readers == 0) return name + " has when_slow: wait, and no reader";
+  return name +
+         " has when_slow: wait, and its reader does not keep up; a program that sends and reads "
+         "has to read while it sends";
+}
+
+// Empty if it keeps up.
+std::string describe_delay(const StreamHealth& stream) {
+  const auto roughly = [](Duration time) {
+    return format_duration(std::chrono::floor<std::chrono::seconds>(time));
+  };
+  if (stream.engine.output_delay > standing_patience) {
+    return fmt::format("its results have waited for {}, because {}",
+                       roughly(stream.engine.output_delay), why_held_up(stream));
+  }
+  if (stream.lag() <= lag_patience || stream.state == "ended") return {};
+  return fmt::format("it is {} behind, because {}", roughly(stream.lag()), why_held_up(stream));
 }
 
 void list_problems(const DeviceStatus& device, Health& health) {
@@ -58,8 +97,15 @@ void list_problems(StreamHealth& stream, Health& health, Instant now) {
   const InputStatus& input = stream.input;
   if (input.state == InputState::failed) add(input.detail);
   if (!input.problem.empty()) add(input.problem);
-  if (within(input.last_drop, dropping_for, now))
+  const Losses& losses = stream.engine.losses;
+  if (within(losses.ring_full.last, dropping_for, now))
     add("samples were dropped, because the ring was full");
+  if (within(std::max(losses.sender.last, losses.reported.last), dropping_for, now))
+    add("samples were lost at the sender, or on their way");
+  for (const Losses::Complaint* complaint : {&losses.discarded, &losses.passed_over}) {
+    if (within(complaint->last, dropping_for, now)) add(complaint->reason);
+  }
+  if (const std::string delay = describe_delay(stream); !delay.empty()) add(delay);
   for (const std::string& product : stream.engine.switched_off) {
     add(product + " is switched off, because its work keeps killing workers");
   }
@@ -95,6 +141,16 @@ std::string summarise(const Health& health) {
   if (!health.reloads.refusal.empty())
     notes.push_back("the last reload was refused: " + health.reloads.refusal);
   return fmt::format("{}: {}", health.status, fmt::join(notes, "; "));
+}
+
+void WaitingTimes::update(Health& health) {
+  const Seconds passed = health.uptime - std::exchange(last_uptime_, health.uptime);
+  for (StreamHealth& stream : health.streams) {
+    if (stream.state.starts_with("waiting") || stream.state == "behind")
+      totals_[stream.name] += passed;
+    if (const auto total = totals_.find(stream.name); total != totals_.end())
+      stream.waited = total->second;
+  }
 }
 
 void judge(Health& health, Instant now) {

@@ -10,9 +10,9 @@ namespace spectrad {
 constexpr std::array<std::string_view, 4> statuses{"ok", "degraded", "starting", "down"};
 constexpr std::array<std::string_view, 5> device_states{"starting", "running", "restarting",
                                                         "quarantined", "reserve"};
-constexpr std::array<std::string_view, 8> stream_states{
-    "flowing",  "idle",  "connecting", "waiting_for_output", "waiting_for_device",
-    "dropping", "ended", "failed"};
+constexpr std::array<std::string_view, 9> stream_states{
+    "flowing", "idle",   "connecting", "waiting_for_output", "waiting_for_device", "dropping",
+    "ended",   "failed", "behind"};
 
 struct OutputHealth {
   std::string product;
@@ -32,6 +32,10 @@ struct StreamHealth {
   std::vector<OutputHealth> outputs;
   std::string state;    // Set by `judge`,
   bool silent = false;  // as this is: past its idle_timeout.
+  Seconds waited{};     // In all, while it was waiting or behind. Set by `WaitingTimes`.
+
+  // How long ago the samples were due that it is now working on.
+  Duration lag() const { return std::max({engine.lag, engine.output_delay, input.lag}); }
 };
 
 struct Reloads {
@@ -52,6 +56,16 @@ struct Health {
 };
 
 void judge(Health& health, Instant now);
+
+// Adds up, from one judged health to the next, how long each stream has waited or been behind.
+class WaitingTimes {
+ public:
+  void update(Health& health);
+
+ private:
+  Duration last_uptime_{};
+  std::map<std::string, Seconds> totals_;
+};
 
 std::string_view name_of(DeviceState state);
 std::string summarise(const Health& health);  // In a line.

@@ -50,9 +50,13 @@ Json describe(const StreamHealth& stream) {
           {"samples_received", stream.engine.ring.samples_received},
           {"samples_dropped", stream.engine.ring.samples_dropped},
           {"samples_failed", stream.engine.tally.failed_samples},
+          {"bytes_discarded", stream.engine.losses.discarded_bytes},
+          {"losses_reported", stream.engine.losses.reported.total},
           {"non_finite_samples", stream.engine.tally.non_finite_samples},
           {"results", stream.engine.tally.results},
           {"ring_fill", rounded(stream.engine.ring.fill)},
+          {"lag_seconds", rounded(Seconds(stream.lag()).count())},
+          {"seconds_waiting", rounded(stream.waited.count())},
           {"input", input},
           {"outputs", outputs}};
 }

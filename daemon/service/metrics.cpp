@@ -103,6 +103,7 @@ void add(Families& all, const StreamHealth& stream) {
   const Labels labels{{"stream", stream.name}};
   const RingStatus& ring = stream.engine.ring;
   const Tally& tally = stream.engine.tally;
+  const Losses& losses = stream.engine.losses;
   all.one_of("stream_state", "1 for the state that the stream is in.", labels, "state",
              stream_states, stream.state);
   all.gauge("stream_silent", "1 while no sample has come for longer than idle_timeout.", labels,
@@ -110,12 +111,20 @@ void add(Families& all, const StreamHealth& stream) {
   all.count("samples_received", "Samples of each channel that went into the ring.", labels,
             ring.samples_received);
   for (const auto& [cause, samples] :
-       {std::pair{GapCause::ring_full, ring.samples_dropped - ring.samples_unsent},
-        {GapCause::sender, ring.samples_unsent},
-        {GapCause::failed, tally.failed_samples}}) {
-    all.count("samples_dropped", "Samples in gaps. Failed ones count once for each product.",
+       {std::pair{GapCause::ring_full, losses.ring_full.total},
+        {GapCause::sender, losses.sender.total},
+        {GapCause::failed, losses.failed.total + tally.failed_samples}}) {
+    all.count("samples_dropped", "Samples in gaps. Work that failed counts once for each product.",
               with(labels, "cause", name_of(cause)), samples);
   }
+  all.count("input_discarded_bytes", "Bytes that arrived and went unused, though there was room.",
+            labels, losses.discarded_bytes);
+  all.count("losses_reported", "Times that the sender told of a loss, but not of its size.", labels,
+            losses.reported.total);
+  all.count("stream_waiting_seconds", "Time in which the stream was waiting, or behind.", labels,
+            stream.waited.count());
+  all.gauge("lag_seconds", "How far the stream's work is behind its source.", labels,
+            Seconds(stream.lag()).count());
   all.count("samples_non_finite", "Samples that were NaN or infinite, and were read as 0.", labels,
             tally.non_finite_samples);
   all.count("results", "Results of all the stream's products.", labels, tally.results);

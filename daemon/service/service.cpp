@@ -96,7 +96,11 @@ void Service::take_over(const Stream& stream) {
                stream.name(), plural(unframed, "sample"));
   before.senders = {};
   ring.begin_at(before.remainder.first_sample);
-  if (unframed > 0) ring.skip(unframed, GapCause::failed);
+  if (unframed > 0) {
+    ring.skip(unframed, GapCause::failed);
+    ring.discard(std::ssize(before.remainder.bytes),
+                 "samples became a gap, because the input has changed in a restart");
+  }
   ring.skip_to_granule();
 }
 
@@ -123,6 +127,7 @@ Health Service::health() const {
     }
   }
   judge(health, Clock::now());
+  waiting_times_.update(health);
   return health;
 }
 

@@ -66,6 +66,7 @@ class Service {
   std::shared_ptr<const Deployment> deployment_;
   std::shared_ptr<const Deployment> outgoing_;  // During a reload, handlers still point into it.
   Reloads reloads_;
+  mutable WaitingTimes waiting_times_;
 };
 
 }  // namespace spectrad

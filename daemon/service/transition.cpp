@@ -7,8 +7,11 @@ using Stream = Deployment::Stream;
 
 // The samples go on from the one input to the other.
 bool goes_on(const InputConfig& before, const InputConfig& now) {
-  return terms_of(before) == terms_of(now) &&
-         (before.source == now.source || std::holds_alternative<ListenSource>(now.source));
+  if (terms_of(before) != terms_of(now)) return false;
+  const auto* packets = std::get_if<Vita49Source>(&now.source);
+  if (packets != nullptr) return packets->address == std::get<Vita49Source>(before.source).address;
+  return before.source == now.source || std::holds_alternative<ListenSource>(now.source) ||
+         std::holds_alternative<RtlTcpSource>(now.source);
 }
 
 bool shares_a_pipe(const Stream& before, const Stream& now) {
@@ -34,6 +37,7 @@ void begin(const Stream& stream, const Stream* before) {
     stream.input->start({});
   } else if (before->input == stream.input) {
     stream.input->restrict_to(stream.config->input.access);
+    stream.input->refuse_tuning(std::nullopt);  // The new products may fit.
   }
 }
 

@@ -111,7 +111,7 @@ def hello(token):
 
 class Reader:
     def __init__(self, address, token=None):
-        self.socket = connect(address)
+        self.socket = address if isinstance(address, socket.socket) else connect(address)
         if token:
             self.socket.sendall(hello(token))
         self.file = self.socket.makefile("rb")
@@ -234,6 +234,15 @@ class Daemon:
 
     def health(self):
         return json.loads(self.get("/healthz")[1])
+
+    def has_problem(self, words):
+        """Waits for a problem with those words, and returns the health that has it."""
+
+        def found():
+            health = self.health()
+            return any(re.search(words, problem) for problem in health["problems"]) and health
+
+        return wait_for(found)
 
     def stream(self, name="s"):
         return next(stream for stream in self.health()["streams"] if stream["name"] == name)

@@ -24,6 +24,8 @@ FIRING = {  # For each alert: a series, the values that leave it alone, and thos
     "DeviceRestarting": ("spectrad_device_restarts_total", "0x15 1x25", "0+1x40"),
     "WorkerUnkillable": ("spectrad_device_unkillable_workers", QUIET, ON),
     "RingFilling": ("spectrad_ring_fill_ratio", "0.5x19 0.9 0.5x20", "0.9x40"),
+    "InputDiscarding": ('spectrad_stream_state{state="dropping"}', "0x18 1 0x20", ON),
+    "StreamBehind": ("spectrad_lag_seconds", "20x40", "0+10x40"),
     "StreamSilent": ("spectrad_stream_silent", QUIET, ON),
     "ReaderSlow": ('spectrad_output_samples_lost_total{cause="slow_reader"}', "7x40", "0+5x40"),
     "ReloadRefused": ("spectrad_last_reload_refused", "0x17 1x23", ON),

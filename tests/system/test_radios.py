@@ -36,6 +36,7 @@ def test_rtl_tcp_is_tuned_on_each_connection_and_its_greeting_is_no_sample(serve
             center_frequency=frequency,
             sample_rate=2.4e6,
             gain="auto",
+            settle="none",
             counts=True,
         )
 

@@ -2,79 +2,14 @@
 
 import os
 import random
-import socket
-import struct
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from harness import ANY_PORT, axis_values, needs, product, wait_for
+from digitiser import CENTRE, RATE, SIZE, Digitiser, numbers, receiver, spans, values
+from harness import axis_values, needs, wait_for
 from reference import assert_close
-
-RATE, CENTRE, SECOND = 3_000_000, 11467285156.25, 1_900_000_000
-SIZE = 96
-
-
-class Digitiser:
-    def __init__(self, daemon, bits=16, rate=RATE, stream_id=7, time=(3, 2)):
-        host, port = daemon.stream()["input"]["vita49"].split(":")
-        self.address = host, int(port)
-        self.daemon, self.bits, self.rate = daemon, bits, rate
-        self.stream_id, self.time = stream_id, time
-
-    def head(self, kind, body, counter=0, sample=0, flags=0):
-        epoch, fraction = self.time
-        seconds, within = divmod(sample, self.rate)
-        parts = [struct.pack(">IQ", self.stream_id, 0x6A621E << 32)]
-        if epoch:
-            parts.append(struct.pack(">I", SECOND + seconds))
-        if fraction:
-            ticks = {1: within, 2: round(within * 10**12 / self.rate), 3: sample}[fraction]
-            parts.append(struct.pack(">Q", ticks))
-        rest = b"".join(parts) + body
-        word = kind << 28 | 1 << 27 | flags | epoch << 22 | fraction << 20 | counter % 16 << 16
-        return struct.pack(">I", word | 1 + len(rest) // 4) + rest
-
-    def context(self, centre=CENTRE):
-        hertz = [int(value * 2**20) for value in (0.8 * self.rate, 70e6, centre, 0)]
-        form = 0b101 << 61 | (self.bits - 1) << 38 | (self.bits - 1) << 32
-        fields = (0xFBB98000, 100, *hertz, 0, 0, self.rate << 20, 0, 0, 0, form)
-        return self.head(4, struct.pack(">II4qIIQqIIQ", *fields))
-
-    def data(self, numbers, first=0, trailer=b""):
-        """`numbers` are [samples, 2]. Returns a packet for each SIZE of them."""
-        bits = (numbers[..., None] >> np.arange(self.bits)[::-1] & 1).astype("u1")
-        return [
-            self.head(1, row.tobytes() + trailer, index, SIZE * index, bool(trailer) << 26)
-            for index, row in enumerate(
-                np.packbits(bits.reshape(-1, SIZE * 2 * self.bits), 1), first
-            )
-        ]
-
-    def send(self, *packets):
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
-            for packet in packets:
-                sender.sendto(packet, self.address)
-
-
-def numbers(packets, bits=16):
-    half = 2 ** (bits - 1)
-    return np.random.default_rng(bits).integers(-half, half, (packets * SIZE, 2))
-
-
-def values(stored, bits=16):
-    return (stored @ [1, 1j]).reshape(-1, 1, SIZE) / 2 ** (bits - 1)
-
-
-def receiver(serve, stages=("fft",), **keys):
-    source = {"vita49": ANY_PORT, "hole_timeout": "500ms", **keys}
-    daemon = serve({"input": source, "products": {"p": product(list(stages), SIZE)}})
-    return daemon, daemon.reader()
-
-
-def spans(segment):
-    return segment.data[0]["first_sample"], segment.end["next_sample"]
 
 
 @pytest.mark.parametrize("bits", [4, 5, 8, 12, 16])
@@ -172,8 +107,9 @@ def test_a_tuning_that_the_products_do_not_fit_is_a_problem_and_a_gap(serve):
     wait_for(lambda: "has no bin in its band" in "".join(daemon.health()["problems"]))
     sender.send(sender.context(1), *packets[20:])
     segment = reader.segment()
-    assert (spans(segment), segment.gaps[0]["samples"]) == ((20 * SIZE, 30 * SIZE), 10 * SIZE)
-    assert daemon.health()["status"] == "ok"
+    assert spans(segment) == (20 * SIZE, 30 * SIZE)
+    assert [(gap["samples"], gap["cause"]) for gap in segment.gaps] == [(10 * SIZE, "failed")]
+    assert daemon.stream()["bytes_discarded"] == 10 * SIZE * 4
 
 
 def test_without_context_or_time_the_configuration_and_the_counter_serve(serve):

@@ -77,12 +77,39 @@ TEST_F(HealthOf, AnIdleSourceEitherSideOfItsTimeout) {
 TEST_F(HealthOf, ASourceThatASlowReaderHoldsBack) {
   now_ += 60s;
   stream_.idle_timeout = 1s;
-  stream_.engine.output_delay = 60s;
+  stream_.engine.output_delay = 2s;
   EXPECT_EQ(verdict(), "ok waiting_for_output");
+  stream_.engine.output_delay = 60s;
+  EXPECT_EQ(verdict(), "degraded waiting_for_output");
+}
+
+TEST_F(HealthOf, AStreamThatIsBehind) {
+  stream_.engine.lag = 4s;
+  EXPECT_EQ(verdict(), "ok flowing");
+  stream_.engine.lag = 40s;
+  EXPECT_EQ(verdict(), "degraded behind");
+}
+
+TEST(Lag, GrowsWhileAFullRingHoldsItsSourceBack) {
+  Lag lag(1000);
+  Instant now = Instant{} + 100h;
+  lag.note_arrival(true, true, now);
+  // Each second of work does half a second of samples, which have only just entered the ring.
+  for (SampleIndex last = 500; last <= 40'000; last += 500) {
+    lag.note_no_work();
+    lag.note_arrival(true, true, now += 500ms);
+    lag.note_block(last, now);
+    now += 500ms;
+  }
+  EXPECT_EQ(lag.at(now), 40s);
+  lag.note_no_work();
+  EXPECT_EQ(lag.at(now += 2s), 0s);
+  lag.note_arrival(true, false, now += 1h);
+  EXPECT_EQ(lag.at(now + 1s), 1s);
 }
 
 TEST_F(HealthOf, AStreamThatHasDropped) {
-  stream_.input.last_drop = now_;
+  stream_.engine.losses.ring_full.last = now_;
   EXPECT_EQ(verdict(), "degraded dropping");
   now_ += 14s;
   EXPECT_EQ(verdict(), "degraded idle");

@@ -9,6 +9,7 @@ const tones = {
   degraded: "warning",
   restarting: "warning",
   dropping: "warning",
+  behind: "warning",
   waiting_for_output: "warning",
   waiting_for_device: "warning",
   down: "error",
@@ -63,6 +64,10 @@ function deviceCard(health, device) {
   );
 }
 
+function lagNote(seconds) {
+  return make("div", "note warning", `${duration(Math.round(seconds))} behind its source`);
+}
+
 function streamCard(health, stream) {
   const fill = make(
     "div",
@@ -83,6 +88,7 @@ function streamCard(health, stream) {
       ring: `${Math.round(100 * stream.ring_fill)}%`,
     }),
     make("div", "bar", fill),
+    stream.lag_seconds >= 2 ? lagNote(stream.lag_seconds) : undefined,
   );
 }
 

@@ -1,0 +1,65 @@
+#include "config/tuning.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "pipeline/plan/chain.hpp"
+#include "pipeline/plan/text.hpp"
+
+namespace spectrad {
+namespace {
+
+bool is_tuned_by_its_sender(const StreamConfig& stream) {
+  return std::holds_alternative<Vita49Source>(stream.input.source);
+}
+
+void plan_again(StreamConfig& stream, std::vector<std::string>& warnings) {
+  StreamPlan plan = plan_stream(stream.plan.name, stream.input.signal);
+  for (ProductConfig& product : stream.products) {
+    PlannedProduct planned = product.planner(stream.input.signal);
+    plan.products.push_back(std::move(planned.plan));
+    product.description = planned.description;
+    for (const std::string& warning : planned.warnings)
+      warnings.push_back(product.description.name() + ": " + warning);
+  }
+  plan.ring_bytes = stream.names_buffer ? stream.plan.ring_bytes : default_ring_bytes(plan);
+  if (const Count least = least_ring_bytes(plan); plan.ring_bytes < least) {
+    throw Refusal(
+        fmt::format("{}: its buffer would have to be {}", stream.place, format_bytes(least)));
+  }
+  stream.plan = std::move(plan);
+}
+
+}  // namespace
+
+void tune(InputConfig& input, const Tuning* told) {
+  auto& source = std::get<Vita49Source>(input.source);
+  Signal& signal = input.signal;
+  if (told != nullptr && source.follows_rate) signal.sample_rate = told->sample_rate;
+  if (told != nullptr && source.follows_frequency) signal.center_frequency = told->center_frequency;
+  if (told != nullptr && source.follows_sideband) signal.lower_sideband = told->lower_sideband;
+  source.tuning = {signal.sample_rate, signal.center_frequency, signal.lower_sideband};
+}
+
+std::string describe(const Tuning& tuning) {
+  return fmt::format("{} at {}{}", format_si(tuning.sample_rate, "S/s", 10),
+                     format_si(tuning.center_frequency, "Hz", 13),
+                     tuning.lower_sideband ? " in the lower sideband" : "");
+}
+
+bool has_tuning_senders(const Config& config) {
+  return std::ranges::any_of(config.streams, is_tuned_by_its_sender);
+}
+
+Config retuned(Config config, const Tunings& tunings) {
+  for (StreamConfig& stream : config.streams) {
+    const auto told = tunings.find(stream.plan.name);
+    if (told == tunings.end() || !is_tuned_by_its_sender(stream)) continue;
+    tune(stream.input, &told->second);
+    plan_again(stream, config.warnings);
+  }
+  return config;
+}
+
+}  // namespace spectrad
