@@ -4,6 +4,7 @@
 #include "pipeline/cuda/sweep.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "pipeline/cuda/check.hpp"
 #include "pipeline/cuda/load.cuh"
@@ -288,9 +289,10 @@ unsigned blocks_for(Count threads) {
 
 template <class Real>
 auto* kernel_for(const SweepCall& call) {
-  if (call.sweep.crosses) return sweep_kernel<Real, false, true>;
-  return call.target.reduction == Reduction::kurtosis ? sweep_kernel<Real, true, false>
-                                                      : sweep_kernel<Real, false, false>;
+  constexpr std::array kernels{
+      std::array{sweep_kernel<Real, false, false>, sweep_kernel<Real, false, true>},
+      std::array{sweep_kernel<Real, true, false>, sweep_kernel<Real, true, true>}};
+  return kernels[call.target.reduction == Reduction::kurtosis][call.sweep.crosses];
 }
 
 // Leaves the mean of each frame and channel in `call.totals`.
