@@ -60,6 +60,7 @@ Stage read_polyphase(const Keys& options) {
   } else if (window != nullptr) {
     polyphase.window = read_window_shape(*window, options);
   }
+  polyphase.baseband = options.read("baseband", as_flag).value_or(false);
   return polyphase;
 }
 
@@ -169,7 +170,7 @@ Stage fileless(const Keys& options, const std::filesystem::path& /*folder*/) {
 const std::vector<StageKind>& stage_kinds() {
   static const std::vector<StageKind> kinds{
       {"window", {"name", "beta", "axes"}, fileless<read_window>},
-      {"polyphase", {"taps", "window"}, fileless<read_polyphase>},
+      {"polyphase", {"taps", "window", "baseband"}, fileless<read_polyphase>},
       {"detrend", {}, fileless<read_plain<stage::Detrend>>},
       {"fft", {"axes", "full"}, fileless<read_fft>},
       {"ifft", {"axes", "real"}, fileless<read_ifft>},

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <complex>
 #include <cstring>
+#include <numbers>
 #include <utility>
 
 #include "pipeline/plan/vectors.hpp"
@@ -234,8 +236,26 @@ void combine(const Operation& operation, const Real* __restrict table, Count ste
   }
 }
 
+// Each phasor comes from the one before. A tile is short enough for that to stay accurate.
 template <class Real>
-void apply(int index, const SweepCall& call, Count channel, const Stretch& stretch,
+void mix_down(const BinMixer& mixer, Count first_bin, SampleIndex sample, Tile<Real>& tile) {
+  const auto phasor_at = [&](Count bin) {
+    return std::polar(1.0, std::numbers::pi * mixer.phase_at(bin, sample));
+  };
+  // The last bin stands for minus one cycle.
+  const std::complex<double> step = std::conj(phasor_at(mixer.bins - 1));
+  std::complex<double> phasor = phasor_at(first_bin);
+  for (Count index = 0; index < tile.count; ++index, phasor *= step) {
+    if (first_bin + index == mixer.first_negative()) phasor = phasor_at(first_bin + index);
+    const double x = tile.values[2 * index];
+    const double y = tile.values[2 * index + 1];
+    tile.values[2 * index] = static_cast<Real>(x * phasor.real() - y * phasor.imag());
+    tile.values[2 * index + 1] = static_cast<Real>(x * phasor.imag() + y * phasor.real());
+  }
+}
+
+template <class Real>
+void apply(int index, const SweepCall& call, Count frame, Count channel, const Stretch& stretch,
            Tile<Real>& tile) {
   const Operation& operation = call.sweep.operations[index];
   const auto factor = static_cast<Real>(operation.factor);
@@ -250,6 +270,9 @@ void apply(int index, const SweepCall& call, Count channel, const Stretch& stret
       return combine(operation, table + first * (view.complex ? 2 : 1),
                      view.strides[call.sweep.rank - 1], tile);
     }
+    case Operation::Kind::mix_down:
+      return mix_down(operation.mixer, operation.table.first + stretch.place[0],
+                      call.first_sample + frame * call.frame_samples, tile);
     case Operation::Kind::real_part: return make_real(tile);
     case Operation::Kind::scale:
       return map_reals(tile, [factor](Real value) { return value * factor; });
@@ -378,7 +401,7 @@ SPECTRAD_VECTORISED void sweep_frame(const SweepCall& call, Loader<Real> load_ti
                          ? load_pair(source, load_tile, call.pairs[channel], stretch, tile)
                          : load_tile(source, stretch, offsets, source.gain_of(channel), tile);
                      for (int index = 0; index < sweep.operation_count; ++index)
-                       apply(index, call, channel, stretch, tile);
+                       apply(index, call, frame, channel, stretch, tile);
                      store(call, row_start + stretch.element * width, tile);
                    });
 }

@@ -117,10 +117,23 @@ __device__ __forceinline__ Value<Real> look_up(const TableView& view, const std:
                       : Value<Real>{reinterpret_cast<const Real*>(table)[index], 0};
 }
 
+// It is not inlined, so that the sweeps which do not call it need no more registers.
 template <class Real>
-__device__ __forceinline__ void apply(const Operation& operation, const std::byte* table,
-                                      const Place& place, unsigned channel,
-                                      Value<Real> (&values)[lanes]) {
+__device__ __noinline__ Value<Real> mixed_down(Value<Real> value, const BinMixer& mixer, Count bin,
+                                               SampleIndex sample) {
+  Real sine;
+  Real cosine;
+  sincospi(static_cast<Real>(mixer.phase_at(bin, sample)), &sine, &cosine);
+  return {value.real * cosine - value.imaginary * sine,
+          value.real * sine + value.imaginary * cosine};
+}
+
+template <class Real>
+__device__ __forceinline__ void apply(const SweepCall& call, int index,
+                                      const unsigned (&frames)[lanes], const Place& place,
+                                      unsigned channel, Value<Real> (&values)[lanes]) {
+  const Operation& operation = call.sweep.operations[index];
+  const std::byte* table = call.tables[index];
   const auto each = [&](auto function) {
 #pragma unroll
     for (Value<Real>& value : values) value = function(value.real, value.imaginary);
@@ -129,6 +142,14 @@ __device__ __forceinline__ void apply(const Operation& operation, const std::byt
   auto factor = static_cast<Real>(operation.factor);
   switch (operation.kind) {
     case Operation::Kind::real_part: return each([](Real x, Real /*y*/) { return Result{x, 0}; });
+    case Operation::Kind::mix_down:
+#pragma unroll
+      for (int lane = 0; lane < lanes; ++lane) {
+        values[lane] =
+            mixed_down(values[lane], operation.mixer, operation.table.first + place.along[0],
+                       call.first_sample + frames[lane] * call.frame_samples);
+      }
+      return;
     case Operation::Kind::subtract: {
       const Result by = look_up<Real>(operation.table, table, place, channel);
       return each([&](Real x, Real y) { return Result{x - by.real, y - by.imaginary}; });
@@ -206,7 +227,7 @@ __global__ void __launch_bounds__(block_threads)
       load_channel(call, frames, channel, place, values);
     }
     for (int index = 0; index < sweep.operation_count; ++index) {
-      apply(sweep.operations[index], call.tables[index], place, channel, values);
+      apply(call, index, frames, place, channel, values);
     }
 #pragma unroll
     for (int lane = 0; lane < lanes; ++lane) {

@@ -290,7 +290,9 @@ void Executor::run_passes(const Lane& lane, const LoadedProgram& program, const 
                    source,
                    &pass == &program.back() ? target : Target{free, channels},
                    reinterpret_cast<double*>(totals_.get()),
-                   reinterpret_cast<const Pair*>(pass.pairs.get())};
+                   reinterpret_cast<const Pair*>(pass.pairs.get()),
+                   lane.origin + frames.first * frames.hop,
+                   frames.hop};
     find_tables(lane, pass, call);
     pass.fused ? pass.fused->run(call) : backend_.sweep(call);
     if (pass.fft != nullptr) {
@@ -314,6 +316,7 @@ void Executor::find_tables(const Lane& lane, const LoadedPass& pass, SweepCall& 
           ? lane.product.plan->rounds[task.slab.round].first_plane(task.slab.index)
           : 0;
   for (int index = 0; index < call.sweep.operation_count; ++index) {
+    if (!pass.tables[index]) continue;
     const TableView& view = call.sweep.operations[index].table;
     const Count first = view.first + first_plane * view.plane_stride +
                         (task.channels.first + lane.channels.first) * view.channel_stride;
@@ -331,8 +334,8 @@ KernelCall Executor::kernel_call(const Lane& lane, const SweepCall& swept, const
                   .frame_elements = sweep.elements(),
                   .first_channel = task.channels.first + lane.channels.first,
                   .first_frame = frames.first,
-                  .first_sample = lane.origin + frames.first * frames.hop,
-                  .frame_samples = frames.hop};
+                  .first_sample = swept.first_sample,
+                  .frame_samples = swept.frame_samples};
   for (int axis = 0; axis < sweep.rank; ++axis)
     call.shape[axis] = call.sizes[axis] = sweep.axes[axis].size;
   if (task.kind == Task::Kind::slab) {

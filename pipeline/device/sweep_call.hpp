@@ -57,8 +57,10 @@ struct SweepCall {
   Count channels = 0;
   Source source;
   Target target;
-  double* totals = nullptr;     // Scratch for `detrend`: two for each frame and channel.
-  const Pair* pairs = nullptr;  // For each channel, if the sweep crosses.
+  double* totals = nullptr;      // Scratch for `detrend`: two for each frame and channel.
+  const Pair* pairs = nullptr;   // For each channel, if the sweep crosses.
+  SampleIndex first_sample = 0;  // The stream's index of the first sample of frame 0.
+  Count frame_samples = 0;       // The samples from one frame to the next.
   // For each operation, in the product's precision: the number for the first element and channel.
   const std::byte* tables[Sweep::most_operations] = {};  // NOLINT(modernize-avoid-c-arrays)
 };

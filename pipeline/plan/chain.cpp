@@ -80,6 +80,7 @@ class Planner {
     cover(size * polyphase.taps);
     axes_.front().taper = make_prototype(polyphase.window, size, polyphase.taps);
     add(step::Polyphase{static_cast<int>(polyphase.taps), weigh(0, axes_.front().taper)});
+    if (polyphase.baseband) after_fft_ = mix_down(size, product_.plan.zoom);
   }
 
   void operator()(const stage::Detrend& /*unused*/) {
@@ -95,6 +96,7 @@ class Planner {
       axes_[index].transform(real && index == chosen.back(), signal_.sample_rate);
     }
     add(step::Transform{chosen, real});
+    if (const auto step = std::exchange(after_fft_, std::nullopt)) add(*step);
     quantity_ = Quantity::amplitude;
 
     const AxisState& last = axes_[chosen.back()];
@@ -479,6 +481,7 @@ class Planner {
   const Chain& chain_;
   Form form_;
   Recipe recipe_;
+  std::optional<Step> after_fft_;  // What a filter bank has left to do behind its transform.
   std::vector<AxisState> axes_;
   Quantity quantity_ = Quantity::amplitude;
   bool signed_ = false;   // They may have become negative since they were last made positive.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/plan/bin_mixer.hpp"
 #include "pipeline/plan/limits.hpp"
 #include "pipeline/plan/pair.hpp"
 
@@ -52,13 +53,15 @@ struct Operation {
     real_part,
     magnitude,
     power,
-    decibels
+    decibels,
+    mix_down
   };
 
   Kind kind = Kind::scale;
   double factor = 1;  // scale: x * factor. decibels: factor * log10(x) + offset
   double offset = 0;
-  TableView table;  // multiply, subtract
+  TableView table;  // multiply, subtract. For mix_down, an element's place in it is its bin.
+  BinMixer mixer;   // mix_down
 
   bool operator==(const Operation&) const = default;
 };

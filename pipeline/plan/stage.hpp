@@ -24,6 +24,7 @@ struct Window {
 struct Polyphase {
   Count taps = 16;
   WindowShape window;
+  bool baseband = false;
 };
 
 struct Detrend {};

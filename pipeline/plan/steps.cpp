@@ -11,6 +11,12 @@ step::Apply weigh(int axis, std::vector<double> weights) {
   return apply;
 }
 
+step::Apply mix_down(Count bins, const std::optional<Zoom>& zoom) {
+  return {{.kind = Operation::Kind::mix_down,
+           .table = {.strides = {1}},
+           .mixer = {bins, bins * (zoom ? zoom->decimate : 1), zoom ? zoom->delay() : 0}}};
+}
+
 bool commutes_with_reductions(const Step& step) {
   const auto* apply = std::get_if<step::Apply>(&step);
   if (apply == nullptr) return std::holds_alternative<step::Roll>(step);

@@ -5,10 +5,12 @@
 
 #include "pipeline/plan/recipe.hpp"
 #include "pipeline/plan/stage.hpp"
+#include "pipeline/plan/zoom.hpp"
 
 namespace spectrad {
 
 step::Apply weigh(int axis, std::vector<double> weights);
+step::Apply mix_down(Count bins, const std::optional<Zoom>& zoom);
 bool commutes_with_reductions(const Step& step);
 Range resolve(const stage::Slice::Bounds& bounds, Count size);
 
