@@ -56,6 +56,7 @@ class Planner {
     band.center_frequency = asked.frequency;
     axes_ = sample_axes(band, form_.shape);
     axes_.front().axis.start = static_cast<double>(zoom.delay()) / signal_.sample_rate;
+    one_sided_ = !form_.complex;
     form_.complex = recipe_.input.complex = true;
   }
 
@@ -173,7 +174,10 @@ class Planner {
     using Output = stage::Kernel::Output;
     code.complex_output = kernel.output ? kernel.output == Output::complex : form_.complex;
     const bool stays_complex = form_.complex && !kernel.output;
-    add(step::Kernel{std::make_shared<const UserKernel>(std::move(code))});
+    const bool loses_phase = (form_.complex && !code.complex_output) ||
+                             kernel.output == Output::magnitude || kernel.output == Output::power;
+    const step::Kernel step{std::make_shared<const UserKernel>(std::move(code))};
+    loses_phase ? rectify(step) : add(step);
     if (kernel.output == Output::power && quantity_ != Quantity::power)
       unit_ = bracketed(unit_) + "^2";
     if (kernel.output == Output::power) quantity_ = Quantity::power;
@@ -426,6 +430,7 @@ class Planner {
   void rectify(const Step& step) {
     add(step);
     signed_ = false;
+    if (!has_spectrum()) one_sided_ = false;
     for (AxisState& state : axes_) {
       state.carrier = 0;
       state.direction = 1;
@@ -453,9 +458,7 @@ class Planner {
   }
 
   void scale_as_welch(bool density) {
-    // A zoom keeps one side of a real signal's spectrum, which then stands for both.
-    const bool one_sided = product_.plan.zoom && !signal_.layout.format.complex;
-    const auto steps = welch_scaling(axes_, density, one_sided ? 2 : 1);
+    const auto steps = welch_scaling(axes_, density, one_sided_ ? 2 : 1);
     if (!steps) refuse("a window that is not zero throughout");
     for (const step::Apply& step : *steps) add(step);
     for (const AxisState& state : axes_) {
@@ -484,8 +487,9 @@ class Planner {
   std::optional<Step> after_fft_;  // What a filter bank has left to do behind its transform.
   std::vector<AxisState> axes_;
   Quantity quantity_ = Quantity::amplitude;
-  bool signed_ = false;   // They may have become negative since they were last made positive.
-  bool scalable_ = true;  // No reshape has hidden a window or a transform.
+  bool signed_ = false;     // They may have become negative since they were last made positive.
+  bool scalable_ = true;    // No reshape has hidden a window or a transform.
+  bool one_sided_ = false;  // A zoom has kept one side of a real signal, which stands for both.
   bool needs_whole_frames_ = false;
   std::string unit_;
   Count largest_;               // The most values that a frame has had.
