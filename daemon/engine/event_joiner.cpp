@@ -95,14 +95,17 @@ void EventJoiner::attach(Channel& channel, std::vector<Run>& runs, const Results
       }
     }
   }
+  // A frame stands for the hop around its centre, however far a filter or an overlap makes it
+  // reach.
+  const Count lead = (footprint_.span - footprint_.hop) / 2;
+  const SampleIndex first_sample = result.first_sample + lead;
   for (Run& run : runs) {
-    run.signal =
-        run.signal != nullptr
-            ? run.signal->whole()
-            : &channel.signals.emplace_back(Signal{result.first_sample, 0, result.dating, result_});
+    run.signal = run.signal != nullptr
+                     ? run.signal->whole()
+                     : &channel.signals.emplace_back(Signal{
+                           first_sample, 0, result.dating.after(lead, sample_rate_), result_});
     run.signal->last_result = result_;
-    run.signal->end_sample =
-        result.first_sample + (result.frames - 1) * footprint_.hop + footprint_.span;
+    run.signal->end_sample = first_sample + result.frames * footprint_.hop;
   }
 }
 
@@ -159,8 +162,7 @@ void EventJoiner::tell(Count channel, bool breaks_off, std::vector<Event>& event
   };
   for (Signal& signal : signals) {
     if (!signal.id && signal.joined == nullptr && (breaks_off || signal.first_result < result_) &&
-        signal.end_sample - signal.first_sample - (footprint_.span - footprint_.hop) >=
-            detector_->least_samples) {
+        signal.end_sample - signal.first_sample >= detector_->least_samples) {
       signal.id = next_id_++;
       events.push_back(describe(signal, channel));
     }

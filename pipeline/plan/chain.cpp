@@ -306,6 +306,7 @@ class Planner {
     description.unit = unit_;
     description.sample_rate = signal_.sample_rate;
     description.hop = plan.footprint.hop;
+    description.span = plan.footprint.span;
     if (plan.result_frames != all_frames) {
       description.samples_per_result = plan.result_frames * plan.footprint.hop;
     }

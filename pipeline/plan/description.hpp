@@ -37,6 +37,7 @@ struct Description {
   std::optional<Count> samples_per_result;  // None if a result takes a whole segment.
   std::optional<double> noise_bandwidth;
   bool has_events = false;
+  Count span = 1;  // The samples that a frame reads.
 
   std::string name() const { return stream + "/" + product; }
   std::string dtype() const;         // As NumPy spells it.

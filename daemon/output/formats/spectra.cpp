@@ -36,8 +36,11 @@ std::span<const float> Spectra::read(const Results& results, Count index) {
 Timestamp Spectra::time_of(const Results& results, Count index) const {
   const Count later = index * results.frames * description_.hop;
   const double rate = description_.sample_rate;
-  return results.dating.after(later, rate)
-      .time.value_or(Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{}));
+  const Timestamp first =
+      results.dating.after(later, rate)
+          .time.value_or(
+              Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{}));
+  return first.after(description_.span - description_.hop, 2 * rate).value_or(first);
 }
 
 }  // namespace spectrad

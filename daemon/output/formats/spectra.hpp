@@ -18,7 +18,8 @@ class Spectra {
   // One result, channel after channel. It lasts until the next is read.
   std::span<const float> read(const Results& results, Count index);
 
-  // Of a result's first sample. Where that has none, sample 0 is put at the start of 1970.
+  // When the time that a result stands for begins: half a hop before the centre of its first frame.
+  // Where the samples have no time, sample 0 is put at the start of 1970.
   Timestamp time_of(const Results& results, Count index) const;
 
  private:
