@@ -138,6 +138,8 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
     log::warning("read {} as 0, for being NaN or infinite; is --format right?",
                  plural(done.tally.non_finite_samples, "sample"));
   }
+  for (const std::string& warning : done.tally.all_range_faults().warnings({}))
+    log::warning("{}", warning);
   if (quiet) return;
   const Description& description = wanted.products.front().description;
   const std::string events =

@@ -98,6 +98,8 @@ class Daemon {
                 plural(stream.engine.ring.samples_received, "sample"),
                 stream.engine.tally.non_finite_samples, stream.engine.ring.samples_dropped,
                 plural(stream.engine.tally.results, "result"));
+      for (const std::string& warning : stream.engine.tally.all_range_faults().warnings({}))
+        log::warning("{}: in all, {}", stream.name, warning);
     }
     log::info("stopped{}", restarts ? ", leaving the connections to the next process" : "");
   }

@@ -151,6 +151,9 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
   } else {
     --streams_[stream].running;
     for (const Job& job : work.task.jobs()) streams_[stream].records[job.product].has_worked = true;
+    const auto* header = reinterpret_cast<const OutputHeader*>(running.region.get());
+    for (const Job& job : work.task.jobs())
+      streams_[stream].order.count(job.product, header->range_faults.at(job.product));
   }
   return finished;
 }

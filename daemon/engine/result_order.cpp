@@ -53,6 +53,7 @@ ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_sto
       slabbed_.try_emplace(std::ssize(sums_), plan, std::ssize(sums_), slab_store);
     if (product.detector)
       joiners_.try_emplace(std::ssize(sums_), plan, product, tally_.events[product.name]);
+    tally_.range_faults.try_emplace(product.name);
     sums_.emplace_back(plan.tasks_per_block());
     heap_limit_ += product.sum_channels(plan.layout.channels) * product.sum_bytes();
   }
@@ -70,6 +71,7 @@ void ResultOrder::succeed(ResultOrder& earlier, const Kept& kept) {
     std::ranges::fill(lent_until_, std::ranges::min(earlier.lent_until_));
   for (Count product = 0; product < std::ssize(sums_); ++product) {
     const std::string& name = plan_.products[product].name;
+    tally_.range_faults.try_emplace(name);
     const std::optional<Count> before = earlier.plan_.find(name);
     for (Count task = 0; before && kept.contains(name) && task < plan_.tasks_per_block(); ++task) {
       sums_[product][task] = earlier.sum_of(*before, plan_.task_channels(task));

@@ -38,6 +38,11 @@ class ResultOrder {
 
   void give_up_slabs();
 
+  // Adds what a device has counted for one of the product's jobs to the tally.
+  void count(Count product, const RangeFaults& faults) {
+    tally_.range_faults[plan_.products[product].name] += faults;
+  }
+
   std::optional<Outgoing> next_delivery(Instant now);
   void hand_back(Ticket ticket);
 

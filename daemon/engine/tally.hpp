@@ -8,6 +8,7 @@
 
 #include "pipeline/plan/basics.hpp"
 #include "pipeline/plan/clock.hpp"
+#include "pipeline/plan/range_faults.hpp"
 
 namespace spectrad {
 
@@ -31,7 +32,14 @@ struct Tally {
   Instant last_failure;
   Count non_finite_samples = 0;
   Latencies latencies;
-  std::map<std::string, Count> events;  // By product.
+  std::map<std::string, Count> events;              // By product.
+  std::map<std::string, RangeFaults> range_faults;  // By product.
+
+  RangeFaults all_range_faults() const {
+    RangeFaults all;
+    for (const auto& [product, faults] : range_faults) all += faults;
+    return all;
+  }
 };
 
 }  // namespace spectrad

@@ -45,6 +45,7 @@ Json describe(const StreamHealth& stream) {
     if (output.kind != "file" && output.kind != "nats") json["readers"] = output.status.readers;
     json["samples_lost"] = output.status.samples_lost;
   }
+  const RangeFaults faults = stream.engine.tally.all_range_faults();
   return {{"name", stream.name},
           {"state", stream.state},
           {"samples_received", stream.engine.ring.samples_received},
@@ -53,6 +54,9 @@ Json describe(const StreamHealth& stream) {
           {"bytes_discarded", stream.engine.losses.discarded_bytes},
           {"losses_reported", stream.engine.losses.reported.total},
           {"non_finite_samples", stream.engine.tally.non_finite_samples},
+          {"overflowed_values", faults.overflows},
+          {"underflowed_values", faults.underflows},
+          {"negative_values", faults.negatives},
           {"results", stream.engine.tally.results},
           {"ring_fill", rounded(stream.engine.ring.fill)},
           {"lag_seconds", rounded(Seconds(stream.lag()).count())},

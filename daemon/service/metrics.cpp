@@ -127,6 +127,12 @@ void add(Families& all, const StreamHealth& stream) {
             Seconds(stream.lag()).count());
   all.count("samples_non_finite", "Samples that were NaN or infinite, and were read as 0.", labels,
             tally.non_finite_samples);
+  for (const auto& [product, faults] : tally.range_faults) {
+    for (const auto& [cause, values] : faults.by_cause())
+      all.count("values_out_of_range",
+                "Values that overflowed, underflowed, or were negative in db.",
+                with(with(labels, "product", product), "cause", cause), values);
+  }
   all.count("results", "Results of all the stream's products.", labels, tally.results);
   for (const auto& [product, events] : tally.events)
     all.count("events", "Signals whose onset detect has told of.", with(labels, "product", product),

@@ -52,6 +52,11 @@ void RateLog::update(const Health& health, Seconds interval) {
     if (fresh > 0)
       non_finite_("{}: read {} as 0, for being NaN or infinite; is the format right?", stream.name,
                   plural(fresh, "sample"));
+    for (const auto& [product, faults] : stream.engine.tally.range_faults) {
+      for (const std::string& warning :
+           faults.warnings(previous_.streams[index].engine.tally.range_faults[product]))
+        out_of_range_("{}/{}: {}", stream.name, product, warning);
+    }
   }
   if (health.status != previous_.status && !health.problems.empty()) {
     changes_("health is {}: {}", health.status, fmt::join(health.problems, "; "));

@@ -17,6 +17,7 @@ class RateLog {
   bool was_idle_ = true;
   log::Throttle changes_{log::Level::warning};
   log::Throttle non_finite_{log::Level::warning};
+  log::Throttle out_of_range_{log::Level::warning};
 };
 
 }  // namespace spectrad

@@ -9,6 +9,7 @@
 #include "pipeline/cpu/fftw.hpp"
 #include "pipeline/cpu/fused.hpp"
 #include "pipeline/cpu/host_kernel.hpp"
+#include "pipeline/cpu/inspect.hpp"
 #include "pipeline/cpu/marks.hpp"
 #include "pipeline/cpu/sweep.hpp"
 #include "pipeline/cpu/threaded_device.hpp"
@@ -41,6 +42,7 @@ class CpuBackend final : public Backend {
 
   void zoom(const ZoomCall& call) override { zoom_on_cpu(call); }
   void mark(const MarkCall& call) override { mark_on_cpu(call); }
+  void inspect(const InspectCall& call) override { inspect_on_cpu(call); }
 
   Count zoom_scratch_bytes(const Zoom& zoom, Precision precision) const override {
     return zoom_scratch_on_cpu(zoom, precision);
@@ -57,7 +59,7 @@ class CpuBackend final : public Backend {
 
   void count_non_finite(const Source& source, Count samples, Count channels,
                         std::uint64_t* count) override {
-    *count = count_non_finite_on_cpu(source, samples, channels);
+    *count += count_non_finite_on_cpu(source, samples, channels);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pipeline/cpu/fftw.hpp"
+#include "pipeline/device/arithmetic.hpp"
 #include "pipeline/plan/vectors.hpp"
 
 namespace spectrad {
@@ -29,9 +30,9 @@ template <Reduction reduction, bool root>
 SPECTRAD_VECTORISED void fold_bins(const float* __restrict spectrum, Count count,
                                    float* __restrict sums) {
   for (Count bin = 0; bin < count; ++bin) {
-    const float power =
-        spectrum[2 * bin] * spectrum[2 * bin] + spectrum[2 * bin + 1] * spectrum[2 * bin + 1];
-    const float value = root ? std::sqrt(power) : power;
+    const float x = spectrum[2 * bin];
+    const float y = spectrum[2 * bin + 1];
+    const float value = root ? magnitude_of(x, y) : power_of(x, y);
     sums[bin] = reduction == Reduction::none ? value : fold(reduction, sums[bin], value);
   }
 }

@@ -10,124 +10,12 @@
 #include <numbers>
 #include <utility>
 
+#include "pipeline/cpu/tiles.hpp"
+#include "pipeline/device/arithmetic.hpp"
 #include "pipeline/plan/vectors.hpp"
 
 namespace spectrad {
 namespace {
-
-constexpr Count tile_elements = 512;
-
-// Complex values are interleaved.
-template <class Real>
-struct Tile {
-  alignas(64) std::array<Real, 2 * tile_elements> values;
-  Count count;
-  bool complex;
-
-  Count reals() const { return complex ? 2 * count : count; }
-};
-
-// A stretch along the last axis of a sweep's output whose source is evenly spaced.
-struct Stretch {
-  std::array<Count, limits::frame_axes> place{};
-  Count element = 0;
-  Count count = 0;
-  const std::byte* source = nullptr;
-  Count source_step = 1;  // In samples.
-};
-
-template <class Visit>
-void for_each_stretch(const Sweep& sweep, const Source& source, Count frame, Count channel,
-                      Count sample_bytes, Visit visit) {
-  const int last = sweep.rank - 1;
-  const ViewAxis& line = sweep.axes[last];
-  const Count elements = sweep.elements();
-  Stretch stretch{.source_step = line.stride * source.element_stride};
-  while (stretch.element < elements) {
-    Count source_element = 0;
-    for (int axis = 0; axis <= last; ++axis) {
-      source_element +=
-          sweep.axes[axis].source_index(stretch.place[axis]) * sweep.axes[axis].stride;
-    }
-    const Count position = source.position(frame, source_element);
-    stretch.count = std::min({tile_elements, line.size - stretch.place[last],
-                              line.period - line.source_index(stretch.place[last])});
-    if (source.run != 0) {
-      stretch.count = std::min(stretch.count,
-                               divide_up(source.run - position % source.run, stretch.source_step));
-    }
-    stretch.source = source.data + source.index(position, channel) * sample_bytes;
-    visit(stretch);
-
-    stretch.element += stretch.count;
-    stretch.place[last] += stretch.count;
-    for (int axis = last; axis > 0 && stretch.place[axis] == sweep.axes[axis].size; --axis) {
-      stretch.place[axis] = 0;
-      ++stretch.place[axis - 1];
-    }
-  }
-}
-
-template <class Stored, bool big_endian, class Real>
-Real read_number(const std::byte* address) {
-  std::array<std::byte, sizeof(Stored)> bytes;
-  std::memcpy(bytes.data(), address, sizeof(Stored));
-  if constexpr (big_endian) std::ranges::reverse(bytes);
-  Stored stored;
-  std::memcpy(&stored, bytes.data(), sizeof(Stored));
-  return value_of<Real>(stored);
-}
-
-template <class Stored, bool big_endian, class Real>
-void read_numbers(const Stretch& stretch, Tile<Real>& tile) {
-  const std::byte* __restrict source = stretch.source;
-  Real* __restrict values = tile.values.data();
-  const Count reals = tile.reals();
-  if (stretch.source_step == 1) {
-    for (Count index = 0; index < reals; ++index) {
-      values[index] = read_number<Stored, big_endian, Real>(source + index * sizeof(Stored));
-    }
-    return;
-  }
-  const Count width = tile.complex ? 2 : 1;
-  for (Count part = 0; part < width; ++part) {
-    for (Count index = part; index < reals; index += width) {
-      const Count number = (index - part) * stretch.source_step + part;
-      values[index] = read_number<Stored, big_endian, Real>(source + number * sizeof(Stored));
-    }
-  }
-}
-
-// Zeroes the samples that are not finite, and says how many they were.
-template <class Real>
-Count scrub(Tile<Real>& tile) {
-  int suspect = 0;
-  for (Count index = 0, reals = tile.reals(); index < reals; ++index) {
-    suspect |= std::abs(tile.values[index]) <= std::numeric_limits<Real>::max() ? 0 : 1;
-  }
-  if (suspect == 0) return 0;
-  const Count width = tile.complex ? 2 : 1;
-  Count scrubbed = 0;
-  for (Count index = 0; index < tile.reals(); index += width) {
-    if (std::isfinite(tile.values[index]) && std::isfinite(tile.values[index + width - 1]))
-      continue;
-    std::fill_n(&tile.values[index], width, 0);
-    ++scrubbed;
-  }
-  return scrubbed;
-}
-
-template <class Stored, class Real>
-Count read_tile(const Source& source, const Stretch& stretch, Tile<Real>& tile) {
-  tile.count = stretch.count;
-  tile.complex = source.format.complex;
-  if (sizeof(Stored) > 1 && source.format.big_endian) {
-    read_numbers<Stored, (sizeof(Stored) > 1)>(stretch, tile);
-  } else {
-    read_numbers<Stored, false>(stretch, tile);
-  }
-  return source.scrub ? scrub(tile) : 0;
-}
 
 using Offsets = std::array<double, 2>;  // Of the real and the imaginary parts.
 
@@ -182,14 +70,11 @@ void map_reals(Tile<Real>& tile, Function function) {
   }
 }
 
-template <class Real>
-void square(Tile<Real>& tile) {
-  if (!tile.complex) return map_reals(tile, [](Real value) { return value * value; });
-  for (Count index = 0, count = tile.count; index < count; ++index) {
-    const Real real = tile.values[2 * index];
-    const Real imaginary = tile.values[2 * index + 1];
-    tile.values[index] = real * real + imaginary * imaginary;
-  }
+// Replaces each complex value with a real function of its two parts.
+template <class Real, class Function>
+void map_to_real(Tile<Real>& tile, Function function) {
+  for (Count index = 0, count = tile.count; index < count; ++index)
+    tile.values[index] = function(tile.values[2 * index], tile.values[2 * index + 1]);
   tile.complex = false;
 }
 
@@ -276,14 +161,18 @@ void apply(int index, const SweepCall& call, Count frame, Count channel, const S
     case Operation::Kind::real_part: return make_real(tile);
     case Operation::Kind::scale:
       return map_reals(tile, [factor](Real value) { return value * factor; });
-    case Operation::Kind::power: return square(tile);
+    case Operation::Kind::power:
+      if (!tile.complex)
+        return map_reals(tile, [](Real value) { return power_of<Real>(value, 0); });
+      return map_to_real(tile, [](Real x, Real y) { return power_of(x, y); });
     case Operation::Kind::magnitude:
       if (!tile.complex) return map_reals(tile, [](Real value) { return std::abs(value); });
-      square(tile);
-      return map_reals(tile, [](Real value) { return std::sqrt(value); });
+      return map_to_real(tile, [](Real x, Real y) { return magnitude_of(x, y); });
     case Operation::Kind::decibels:
+      call.faults->negatives += std::count_if(tile.values.begin(), tile.values.begin() + tile.count,
+                                              [](Real value) { return value < 0; });
       return map_reals(tile, [factor, offset = static_cast<Real>(operation.offset)](Real value) {
-        return std::max<Real>(decibel_floor, factor * std::log10(value) + offset);
+        return decibels_of(value, factor, offset);
       });
   }
 }
@@ -312,19 +201,6 @@ void store(const SweepCall& call, Count first_real, const Tile<Real>& tile) {
     target[2 * index] = values[index];
     target[2 * index + 1] = 0;
   }
-}
-
-// Reads a frame as it is stored, in double.
-template <class Visit>
-void for_each_stored_tile(const Sweep& sweep, const Source& source, Count frame, Count channel,
-                          Visit visit) {
-  Tile<double> tile;
-  for_each_stretch(sweep, source, frame, channel, source.format.bytes(),
-                   [&](const Stretch& stretch) {
-                     with_stored_type(source.format.scalar, [&]<class Stored>(Stored /*type*/) {
-                       visit(tile, read_tile<Stored>(source, stretch, tile));
-                     });
-                   });
 }
 
 Offsets stored_mean(const SweepCall& call, Count frame, Count channel) {
@@ -441,16 +317,6 @@ void unpack_on_cpu(Source source, Count channel, Range samples, Precision precis
   const Sweep whole{.axes = {{.size = samples.count, .stride = 1, .period = samples.count}},
                     .complex_output = true};
   sweep_on_cpu({whole, precision, 1, 1, source, {values}});
-}
-
-std::uint64_t count_non_finite_on_cpu(const Source& source, Count samples, Count channels) {
-  const Sweep whole{.axes = {{.size = samples, .stride = 1, .period = samples}}};
-  std::uint64_t count = 0;
-  for (Count channel = 0; channel < channels; ++channel) {
-    for_each_stored_tile(whole, source, 0, channel,
-                         [&](const Tile<double>& /*tile*/, Count scrubbed) { count += scrubbed; });
-  }
-  return count;
 }
 
 }  // namespace spectrad

@@ -10,6 +10,5 @@ void sweep_on_cpu(const SweepCall& call);
 // Some samples of one channel of frame 0, as complex values.
 void unpack_on_cpu(Source source, Count channel, Range samples, Precision precision,
                    std::byte* values);
-std::uint64_t count_non_finite_on_cpu(const Source& source, Count samples, Count channels);
 
 }  // namespace spectrad

@@ -35,6 +35,7 @@ class CudaBackend final : public Backend {
 
   void zoom(const ZoomCall& call) override { launch_zoom(call, stream_.get()); }
   void mark(const MarkCall& call) override { launch_marks(call, stream_.get()); }
+  void inspect(const InspectCall& call) override { launch_inspect(call, stream_.get()); }
 
   Count zoom_scratch_bytes(const Zoom& /*zoom*/, Precision /*precision*/) const override {
     return 0;

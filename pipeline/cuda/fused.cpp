@@ -82,11 +82,11 @@ std::string constants_for(const Fusion& fusion, const std::vector<Shape>& shapes
       "enum {{ spectra, magnitudes, powers }};\nenum {{ none, average, maximum, minimum }};\n"
       "constexpr int frame_size = {}, output = {}, reduction = {};\n"
       "constexpr bool real_input = REAL_INPUT, big_endian = {}, scrubs = {}, has_offset = {}, "
-      "contiguous = {}, has_window = {}, signed_bytes = {};\n",
+      "contiguous = {}, has_window = {}, signed_bytes = {}, keeps_tiny_powers = {};\n",
       shapes.size(), !format.complex, types.at(static_cast<std::size_t>(format.scalar)),
       fusion.size, static_cast<int>(fusion.output), static_cast<int>(fusion.reduction),
       format.big_endian, fusion.from_samples && format.floating(), fusion.has_offset,
-      fusion.contiguous, fusion.has_window, format.scalar == Scalar::i8);
+      fusion.contiguous, fusion.has_window, format.scalar == Scalar::i8, fusion.keeps_tiny_powers);
   for (const Shape& shape : shapes) {
     text += fmt::format(
         "constexpr int {0}_size = {1}, {0}_radix = {2}, {0}_lanes = {3}, {0}_blocks = {4};\n"

@@ -160,12 +160,15 @@ struct Writer {
 #pragma unroll
     for (int j = 0; j < count; ++j) {
       const float2 z = values[j];
-      const float power = z.x * z.x + z.y * z.y;
-      const float value = output == magnitudes ? sqrtf(power) : power;
+      // Rounding up does what `power_of` does, in two instructions.
+      const float power = keeps_tiny_powers ? __fmaf_ru(z.x, z.x, __fmul_ru(z.y, z.y)) : z.x * z.x + z.y * z.y;
+      const float value = output == magnitudes ? spectrad::magnitude_of(z.x, z.y) : power;
       if constexpr (reduction == average) {
-        sums[j] = output == powers ? fmaf(z.x, z.x, fmaf(z.y, z.y, sums[j])) : sums[j] + value;
+        sums[j] = output == powers && !keeps_tiny_powers ? fmaf(z.x, z.x, fmaf(z.y, z.y, sums[j])) : sums[j] + value;
       } else if constexpr (reduction != none) {
-        sums[j] = reduction == maximum ? fmaxf(sums[j], value) : fminf(sums[j], value);
+        // As in `fold`, a value that has overflowed leaves a NaN for good.
+        const bool replaces = reduction == maximum ? value > sums[j] : value < sums[j];
+        sums[j] = fmaf(0, value, replaces ? value : sums[j]);
       } else if (bin_of(j) >= 0 && output == spectra) {
         row<float2>(strip.first + turn)[bin_of(j)] = z;
       } else if (bin_of(j) >= 0) {
@@ -174,13 +177,14 @@ struct Writer {
     }
   }
 
-  // Doubles that are not negative are ordered as their bits are, and above all that are.
+  // Doubles that are not negative are ordered as their bits are, and above all that are. A NaN is
+  // given the bits that win: the largest for a maximum, and negative ones for a minimum.
   INLINE void finish() const {
     if (reduction == none || strip.count == 0) return;
 #pragma unroll
     for (int j = 0; j < count; ++j) {
       if (bin_of(j) < 0) continue;
-      const long long bits = __double_as_longlong(sums[j]);
+      const long long bits = !isnan(sums[j]) ? __double_as_longlong(sums[j]) : reduction == maximum ? 0x7fffffffffffffff : -1;
       if (reduction == average) atomicAdd(row<double>(strip.group) + bin_of(j), static_cast<double>(sums[j]));
       if (reduction == maximum) atomicMax(row<long long>(strip.group) + bin_of(j), bits);
       if (reduction == minimum) atomicMin(row<long long>(strip.group) + bin_of(j), bits);

@@ -8,6 +8,7 @@
 
 #include "pipeline/cuda/check.hpp"
 #include "pipeline/cuda/load.cuh"
+#include "pipeline/device/arithmetic.hpp"
 
 namespace spectrad {
 namespace {
@@ -117,6 +118,17 @@ __device__ __forceinline__ Value<Real> look_up(const TableView& view, const std:
                       : Value<Real>{reinterpret_cast<const Real*>(table)[index], 0};
 }
 
+// The lanes past the end of a strip repeat its last frame, and are not counted.
+template <class Real>
+__device__ __forceinline__ void count_negatives(const unsigned (&frames)[lanes],
+                                                const Value<Real> (&values)[lanes], Count* count) {
+#pragma unroll
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (values[lane].real < 0 && (lane == 0 || frames[lane] != frames[lane - 1]))
+      atomicAdd(reinterpret_cast<unsigned long long*>(count), 1ULL);
+  }
+}
+
 // It is not inlined, so that the sweeps which do not call it need no more registers.
 template <class Real>
 __device__ __noinline__ Value<Real> mixed_down(Value<Real> value, const BinMixer& mixer, Count bin,
@@ -167,13 +179,13 @@ __device__ __forceinline__ void apply(const SweepCall& call, int index,
     case Operation::Kind::scale:
       return each([&](Real x, Real y) { return Result{x * factor, y * factor}; });
     case Operation::Kind::power:
-      return each([](Real x, Real y) { return Result{x * x + y * y, 0}; });
+      return each([](Real x, Real y) { return Result{power_of(x, y), 0}; });
     case Operation::Kind::magnitude:
-      return each([](Real x, Real y) { return Result{y == 0 ? abs(x) : sqrt(x * x + y * y), 0}; });
+      return each([](Real x, Real y) { return Result{magnitude_of(x, y), 0}; });
     case Operation::Kind::decibels:
+      count_negatives(frames, values, &call.faults->negatives);
       return each([&](Real x, Real /*y*/) {
-        const Real level = factor * log10(x) + static_cast<Real>(operation.offset);
-        return Result{fmax(static_cast<Real>(decibel_floor), level), 0};
+        return Result{decibels_of(x, factor, static_cast<Real>(operation.offset)), 0};
       });
   }
 }
@@ -295,15 +307,6 @@ __global__ void kurtosis_kernel(const double* sums, Count count, Count frames, d
   pairs[at + 1] = 0;
 }
 
-// The channel is the grid's second dimension.
-__global__ void count_kernel(const __grid_constant__ Source source, Count samples,
-                             unsigned long long* count) {
-  const Count sample = Count{blockIdx.x} * block_threads + threadIdx.x;
-  const int found =
-      __syncthreads_count(sample < samples && !is_finite(read_one(source, 0, blockIdx.y, sample)));
-  if (threadIdx.x == 0 && found > 0) atomicAdd(count, static_cast<unsigned long long>(found));
-}
-
 unsigned blocks_for(Count threads) {
   return static_cast<unsigned>(divide_up(threads, block_threads));
 }
@@ -361,17 +364,6 @@ void launch_kurtosis(const double* sums, Count count, Count frames, double* pair
                      cudaStream_t stream) {
   kurtosis_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, frames, pairs);
   check(cudaGetLastError(), "start estimating kurtosis");
-}
-
-void launch_count_non_finite(const Source& source, Count samples, Count channels,
-                             std::uint64_t* count, cudaStream_t stream) {
-  Source unscrubbed = source;
-  unscrubbed.scrub = false;
-  check(cudaMemsetAsync(count, 0, sizeof(*count), stream), "clear a count");
-  if (samples == 0) return;
-  count_kernel<<<dim3(blocks_for(samples), channels), block_threads, 0, stream>>>(
-      unscrubbed, samples, reinterpret_cast<unsigned long long*>(count));
-  check(cudaGetLastError(), "start counting samples that are not finite");
 }
 
 }  // namespace spectrad

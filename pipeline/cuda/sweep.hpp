@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include "pipeline/device/band_calls.hpp"
+#include "pipeline/device/inspect_call.hpp"
 
 namespace spectrad {
 
@@ -11,6 +12,7 @@ void launch_sweep(const SweepCall& call, cudaStream_t stream);
 void launch_polyphase(const SweepCall& call, cudaStream_t stream);
 void launch_zoom(const ZoomCall& call, cudaStream_t stream);
 void launch_marks(const MarkCall& call, cudaStream_t stream);
+void launch_inspect(const InspectCall& call, cudaStream_t stream);
 void launch_fill(double* sums, Count count, double value, cudaStream_t stream);
 void launch_kurtosis(const double* sums, Count count, Count frames, double* pairs,
                      cudaStream_t stream);

@@ -10,6 +10,7 @@
 
 #include "pipeline/device/band_calls.hpp"
 #include "pipeline/device/fusion.hpp"
+#include "pipeline/device/inspect_call.hpp"
 #include "pipeline/device/kernel_call.hpp"
 #include "pipeline/device/kernel_source.hpp"
 #include "pipeline/device/sweep_call.hpp"
@@ -72,12 +73,13 @@ class Backend {
   virtual Count zoom_scratch_bytes(const Zoom& zoom, Precision precision) const = 0;
   virtual void zoom(const ZoomCall& call) = 0;
   virtual void mark(const MarkCall& call) = 0;
+  virtual void inspect(const InspectCall& call) = 0;
   virtual void fill(double* sums, Count count, double value) = 0;
 
   // Turns each of `count` pairs of sums into its estimate and a 0. The two may be the same memory.
   virtual void estimate_kurtosis(const double* sums, Count count, Count frames, double* pairs) = 0;
 
-  // Looks at the first `samples` elements of frame 0 in each channel.
+  // Looks at the first `samples` elements of frame 0 in each channel, and adds to `count`.
   virtual void count_non_finite(const Source& source, Count samples, Count channels,
                                 std::uint64_t* count) = 0;
 

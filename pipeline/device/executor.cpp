@@ -43,10 +43,17 @@ const StreamPlan& Executor::load(Count stream, StreamPlan plan) {
 }
 
 Executor::LoadedProduct Executor::load(const StreamPlan& stream, const ProductPlan& product) {
-  LoadedProduct loaded{&product, choose_batch(stream, product, batch_bytes_)};
+  LoadedProduct loaded{&product, choose_batch(stream, product, batch_bytes_),
+                       plan_underflow_checks(stream, product)};
   Batch& batch = loaded.batch;
-  loaded.per_frame = load(product.per_frame, product.precision, batch.rows(),
-                          [&](std::size_t index) { return find_fusion(stream, product, index); });
+  const UnderflowChecks& checks = loaded.checks;
+  const auto fusion_at = [&](std::size_t index) {
+    std::optional<Fusion> fusion = find_fusion(stream, product, index);
+    if (fusion) fusion->keeps_tiny_powers = fusion->ends_program && checks.keeps_tiny_powers;
+    return fusion;
+  };
+  loaded.per_frame =
+      load(product.per_frame, checks.per_frame, product.precision, batch.rows(), fusion_at);
   Count rows = batch.rows();
   if (!loaded.per_frame.empty() && loaded.per_frame.front().ends_program) {
     // Only its results go through memory, so a batch can have as many of those as it had frames.
@@ -63,9 +70,11 @@ Executor::LoadedProduct Executor::load(const StreamPlan& stream, const ProductPl
   for (Scratch& scratch : frames_) backend_.grow(scratch, rows * product.working_bytes());
   backend_.grow(sums_, sums * product.sum_bytes());
   backend_.grow(totals_, std::max(rows, product.reduces() ? sums : 0) * 2 * Count{sizeof(double)});
-  loaded.per_result = load(product.per_result, product.precision, sums);
-  for (const Round& round : product.rounds)
-    loaded.rounds.push_back(load(round.program, product.precision, 1));
+  loaded.per_result = load(product.per_result, checks.per_result, product.precision, sums);
+  for (std::size_t round = 0; round < product.rounds.size(); ++round) {
+    loaded.rounds.push_back(
+        load(product.rounds[round].program, checks.rounds[round], product.precision, 1));
+  }
   if (product.zoom) {
     loaded.zoom_filter = backend_.upload_table(product.zoom->filter(), product.precision);
     backend_.grow(zoomed_, batch.channels * product.zoomed_bytes(batch.frames));
@@ -80,11 +89,12 @@ Executor::LoadedProduct Executor::load(const StreamPlan& stream, const ProductPl
 }
 
 Executor::LoadedProgram Executor::load(
-    const Program& program, Precision precision, Count rows,
-    const std::function<std::optional<Fusion>(std::size_t)>& fusion_at) {
+    const Program& program, const UnderflowChecks::OfProgram& checks, Precision precision,
+    Count rows, const std::function<std::optional<Fusion>(std::size_t)>& fusion_at) {
   LoadedProgram passes;
   for (const Pass& pass : program) {
-    LoadedPass& loaded = passes.emplace_back(LoadedPass{&pass});
+    LoadedPass& loaded =
+        passes.emplace_back(LoadedPass{.plan = &pass, .underflow = checks[passes.size()]});
     for (const Values& table : pass.tables) {
       loaded.tables.push_back(table ? backend_.upload_table(*table, precision) : nullptr);
     }
@@ -122,17 +132,23 @@ Fft* Executor::plan_fft(const Transform& transform, Precision precision, Count m
 void Executor::run(const Task& task, const TaskInput& input, std::byte* output, std::byte* slab) {
   const LoadedStream& stream = streams_.at(task.stream);
   const Count channels = task.channels.count;
+  auto* header = reinterpret_cast<OutputHeader*>(output);
+  // The bits of a double that is 0 are those of a count of 0.
+  backend_.fill(reinterpret_cast<double*>(output), sizeof(OutputHeader) / sizeof(double), 0);
   if (task.reads_samples() && input.layout.format.floating()) {
     backend_.count_non_finite(sample_source(input, 0, task.first_fresh, 0),
                               task.samples.end() - task.first_fresh, channels,
-                              &reinterpret_cast<OutputHeader*>(output)->non_finite_samples);
+                              &header->non_finite_samples);
   }
   for (const Job& job : task.jobs()) {
     const LoadedProduct& product = stream.products.at(job.product);
     const ProductPlan& plan = *product.plan;
     for (Count first = 0; first < channels; first += product.batch.channels) {
-      const Lane lane{
-          product, {first, std::min(product.batch.channels, channels - first)}, task, job.origin};
+      const Lane lane{product,
+                      {first, std::min(product.batch.channels, channels - first)},
+                      task,
+                      job.origin,
+                      &header->range_faults.at(job.product)};
       switch (task.kind) {
         case Task::Kind::block:
           run_frames(lane, job, frames_of(lane, job, stream, input), output + job.output_offset);
@@ -144,6 +160,7 @@ void Executor::run(const Task& task, const TaskInput& input, std::byte* output, 
           break;
         case Task::Kind::slab: run_slab(lane, stream, input, slab);
       }
+      if (job.results > 0) inspect_results(lane, job, output + job.output_offset);
       if (plan.detector && job.results > 0) {
         mark_results(lane, job,
                      task.kind == Task::Kind::finish ? task.summed_frames : plan.result_frames,
@@ -155,12 +172,13 @@ void Executor::run(const Task& task, const TaskInput& input, std::byte* output, 
 
 Executor::Frames Executor::frames_of(const Lane& lane, const Job& job, const LoadedStream& stream,
                                      const TaskInput& input) {
-  const Count hop = lane.product.plan->footprint.hop;
+  const auto [span, hop, points, origin] = lane.product.plan->footprint;
   Source samples = sample_source(input, lane.channels.first, job.first_sample, hop);
   samples.offset = stream.plan.offset;
   samples.channel_gains = reinterpret_cast<const double*>(stream.gains.get()) +
                           lane.task.channels.first + lane.channels.first;
-  return {samples, job.first_frame, hop, lane.channels.count};
+  return {samples, job.first_frame, hop, lane.channels.count,
+          lane.task.kind == Task::Kind::slab ? lane.task.samples.count : span};
 }
 
 void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const TaskInput& input,
@@ -168,13 +186,18 @@ void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const Task
   const ProductPlan& plan = *lane.product.plan;
   const Job& job = lane.task.jobs().front();
   const Count round = lane.task.slab.round;
-  const Frames frame =
-      round == 0
-          ? frames_of(lane, job, stream, input)
-          : Frames{dense_source(input.data, plan.precision,
-                                plan.rounds[round - 1].program.back().complex_output(), 0, 1),
-                   job.first_frame, plan.footprint.hop};
+  const auto stored = [&](const std::byte* data, Count written_in, Count bytes) {
+    const Source source =
+        dense_source(data, plan.precision, plan.rounds[written_in].program.back().complex_output(),
+                     bytes / real_bytes(plan.precision), 1);
+    return Frames{source, job.first_frame, plan.footprint.hop, 1, source.channel_stride};
+  };
+  const Frames frame = round == 0 ? frames_of(lane, job, stream, input)
+                                  : stored(input.data, round - 1, plan.rounds[round].input_bytes);
   run_passes(lane, lane.product.rounds.at(round), frame, 1, {slab});
+  if (round + 1 < std::ssize(plan.rounds)) return;
+  inspect(lane, stored(slab, round, plan.rounds[round].slab_bytes()), 1,
+          lane.product.checks.results, true);
 }
 
 void Executor::run_frames(const Lane& lane, const Job& job, Frames frames, std::byte* output) {
@@ -228,18 +251,40 @@ void Executor::finish_sums(const Lane& lane, const std::byte* sums, Range result
                            std::byte* output) {
   const ProductPlan& plan = *lane.product.plan;
   const Count channels = plan.sum_channels(lane.channels.count);
+  const Count hop = plan.result_frames == all_frames ? 0 : plan.result_frames * plan.footprint.hop;
+  const Source source =
+      dense_source(sums, Precision::dual, plan.sums_pairs(), plan.sum_reals(), channels);
+  Frames rows{source, results.first, hop, channels, source.channel_stride};
   if (plan.reduction == Reduction::kurtosis) {
+    rows.source.gain = finishing_gain(Reduction::average, sum_frames);
+    inspect(lane, rows, results.count, lane.product.checks.before_kurtosis);
     backend_.estimate_kurtosis(reinterpret_cast<const double*>(sums),
                                results.count * channels * plan.sum_reals() / 2, sum_frames,
                                reinterpret_cast<double*>(sums_.get()));
-    sums = sums_.get();
+    rows.source.data = sums_.get();
   }
-  Source source =
-      dense_source(sums, Precision::dual, plan.sums_pairs(), plan.sum_reals(), channels);
-  source.gain = finishing_gain(plan.reduction, sum_frames);
-  const Count hop = plan.result_frames == all_frames ? 0 : plan.result_frames * plan.footprint.hop;
-  run_passes(lane, lane.product.per_result, {source, results.first, hop, channels}, results.count,
-             {output, lane.result_channels()});
+  rows.source.gain = finishing_gain(plan.reduction, sum_frames);
+  run_passes(lane, lane.product.per_result, rows, results.count, {output, lane.result_channels()});
+}
+
+void Executor::inspect_results(const Lane& lane, const Job& job, const std::byte* output) {
+  const ProductPlan& plan = *lane.product.plan;
+  const Sweep& last = (plan.reduces() ? plan.per_result : plan.per_frame).back().sweep;
+  const std::byte* first = output + JobLayout(plan, job, lane.task.channels.count).results +
+                           lane.channels.first * plan.result_bytes();
+  inspect(lane,
+          {.source = dense_source(first, plan.precision, last.complex_output, last.reals(),
+                                  lane.result_channels()),
+           .channels = plan.result_channels(lane.channels.count),
+           .elements = last.elements()},
+          job.results, lane.product.checks.results, true);
+}
+
+void Executor::inspect(const Lane& lane, const Frames& frames, Count count, Underflow underflow,
+                       bool counts_overflows) {
+  if (!underflow.is_possible() && !counts_overflows) return;
+  backend_.inspect({frames.source, count, frames.channels, frames.elements, underflow,
+                    counts_overflows, lane.faults});
 }
 
 void Executor::mark_results(const Lane& lane, const Job& job, Count frames, std::byte* output) {
@@ -263,41 +308,51 @@ void Executor::mark_results(const Lane& lane, const Job& job, Count frames, std:
 void Executor::run_per_frame(const Lane& lane, Frames frames, Count count, const Target& target) {
   const ProductPlan& plan = *lane.product.plan;
   if (plan.zoom) {
+    inspect(lane, frames, count, lane.product.checks.before_zoom);
     const Count values = plan.zoom->values_in((count - 1) * frames.hop + plan.footprint.span);
     backend_.zoom({*plan.zoom, plan.precision, frames.source,
                    lane.origin + frames.first * frames.hop, values, frames.channels,
                    lane.product.zoom_filter.get(), zoomed_.get(), for_zoom_.get()});
     frames.source = dense_source(zoomed_.get(), plan.precision, true, 2 * values, 1);
     frames.source.frame_stride = frames.hop / plan.zoom->decimate;
+    frames.elements = plan.zoom->values_in(plan.footprint.span);
   }
   run_passes(lane, lane.product.per_frame, frames, count, target);
 }
 
-void Executor::run_passes(const Lane& lane, const LoadedProgram& program, const Frames& frames,
+void Executor::run_passes(const Lane& lane, const LoadedProgram& program, Frames frames,
                           Count count, const Target& target) {
   const Precision precision = lane.product.plan->precision;
-  Count channels = frames.channels;
   std::byte* free = frames_[0].get();
   std::byte* used = frames_[1].get();
-  Source source = frames.source;
   for (const LoadedPass& pass : program) {
     const Pass& plan = *pass.plan;
-    if (plan.sweep.crosses) channels = std::ssize(plan.pairs);
+    inspect(lane, frames, count, pass.underflow);
+    const Count channels = frames.channels =
+        plan.sweep.crosses ? std::ssize(plan.pairs) : frames.channels;
+    const auto go_on_from = [&](const std::byte* data, bool complex, Count reals) {
+      frames.source = dense_source(data, precision, complex, reals, channels);
+      frames.elements = frames.source.channel_stride;
+    };
     SweepCall call{plan.sweep,
                    precision,
                    count,
                    channels,
-                   source,
+                   frames.source,
                    &pass == &program.back() ? target : Target{free, channels},
                    reinterpret_cast<double*>(totals_.get()),
                    reinterpret_cast<const Pair*>(pass.pairs.get()),
                    lane.origin + frames.first * frames.hop,
-                   frames.hop};
+                   frames.hop,
+                   lane.faults};
     find_tables(lane, pass, call);
     pass.fused ? pass.fused->run(call) : backend_.sweep(call);
     if (pass.fft != nullptr) {
       pass.fft->run(count * channels * plan.transforms_per_frame(), free, used);
     } else if (pass.kernel != nullptr) {
+      // A kernel may make a finite value of one that has overflowed.
+      go_on_from(free, plan.sweep.complex_output, plan.sweep.reals());
+      inspect(lane, frames, count, {}, true);
       KernelCall arguments = kernel_call(lane, call, frames);
       arguments.input = free;
       arguments.output = used;
@@ -305,7 +360,7 @@ void Executor::run_passes(const Lane& lane, const LoadedProgram& program, const 
     } else {
       std::swap(free, used);
     }
-    source = dense_source(used, precision, plan.complex_output(), plan.output_reals(), channels);
+    go_on_from(used, plan.complex_output(), plan.output_reals());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "pipeline/device/backend.hpp"
+#include "pipeline/device/underflow_checks.hpp"
 #include "pipeline/plan/sizing.hpp"
 #include "pipeline/plan/task.hpp"
 
@@ -44,12 +45,14 @@ class Executor {
     Kernel* kernel = nullptr;
     std::unique_ptr<Fused> fused;  // In place of the sweep and the transform,
     bool ends_program = false;     // and perhaps of the last pass too.
+    Underflow underflow;           // Of its source.
   };
   using LoadedProgram = std::vector<LoadedPass>;
 
   struct LoadedProduct {
     const ProductPlan* plan;
     Batch batch;
+    UnderflowChecks checks;
     LoadedProgram per_frame;
     LoadedProgram per_result;
     std::vector<LoadedProgram> rounds;
@@ -76,7 +79,8 @@ class Executor {
     const LoadedProduct& product;
     Range channels;  // Counted from the task's first.
     const Task& task;
-    SampleIndex origin;  // Of the job.
+    SampleIndex origin;   // Of the job.
+    RangeFaults* faults;  // Of the job, in the header of the task's output.
 
     Count result_channels() const { return product.plan->result_channels(task.channels.count); }
   };
@@ -87,6 +91,7 @@ class Executor {
     Count first = 0;
     Count hop = 0;
     Count channels = 1;
+    Count elements = 0;  // That one frame reads from one channel.
 
     void advance(Count count) {
       source.first += count * source.frame_stride;
@@ -95,7 +100,8 @@ class Executor {
   };
 
   LoadedProduct load(const StreamPlan& stream, const ProductPlan& product);
-  LoadedProgram load(const Program& program, Precision precision, Count rows,
+  LoadedProgram load(const Program& program, const UnderflowChecks::OfProgram& checks,
+                     Precision precision, Count rows,
                      const std::function<std::optional<Fusion>(std::size_t)>& fusion_at = {});
   Fft* plan_fft(const Transform& transform, Precision precision, Count most_at_once);
 
@@ -106,9 +112,12 @@ class Executor {
   void sum_frames(const Lane& lane, Frames& frames, Count sums, Count sum_frames, Target target);
   void finish_sums(const Lane& lane, const std::byte* sums, Range results, Count sum_frames,
                    std::byte* output);
+  void inspect_results(const Lane& lane, const Job& job, const std::byte* output);
+  void inspect(const Lane& lane, const Frames& frames, Count count, Underflow underflow,
+               bool counts_overflows = false);
   void mark_results(const Lane& lane, const Job& job, Count frames, std::byte* output);
   void run_per_frame(const Lane& lane, Frames frames, Count count, const Target& target);
-  void run_passes(const Lane& lane, const LoadedProgram& program, const Frames& frames, Count count,
+  void run_passes(const Lane& lane, const LoadedProgram& program, Frames frames, Count count,
                   const Target& target);
   static Frames frames_of(const Lane& lane, const Job& job, const LoadedStream& stream,
                           const TaskInput& input);

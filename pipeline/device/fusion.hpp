@@ -20,6 +20,7 @@ struct Fusion {
   bool ends_program = false;  // Otherwise it leaves spectra for the next pass.
   Output output = Output::spectra;
   Reduction reduction = Reduction::none;
+  bool keeps_tiny_powers = false;  // The power of a value that is not 0 must not round to 0.
 
   Count bins() const { return format.complex ? size : size / 2 + 1; }
 };

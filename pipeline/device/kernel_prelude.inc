@@ -90,7 +90,12 @@ template <class T> SPECTRAD_CODE T imag(ComplexOf<T> z) { return z.im; }
 template <class T> SPECTRAD_CODE ComplexOf<T> conj(ComplexOf<T> z) { return {z.re, -z.im}; }
 template <class T> SPECTRAD_CODE T abs(ComplexOf<T> z) { return hypot(z.re, z.im); }
 template <class T> SPECTRAD_CODE auto arg(T z) { return atan2(imag(z), real(z)); }
-template <class T> SPECTRAD_CODE auto norm(T z) { return real(z) * real(z) + imag(z) * imag(z); }
+// As in the power stage, only 0 has a power of 0, so that an underflow can be told from silence.
+template <class T> SPECTRAD_CODE auto norm(T z) {
+  const auto power = real(z) * real(z) + imag(z) * imag(z);
+  const auto tiniest = decltype(power)(sizeof(power) == 4 ? 0x1p-149 : 0x1p-1074);
+  return power == 0 && (real(z) != 0 || imag(z) != 0) ? tiniest : power;
+}
 template <class A, class B> SPECTRAD_CODE ComplexOf<Mixed<A, B>> polar(A size, B angle) {
   return {size * cos(angle), size * sin(angle)};
 }

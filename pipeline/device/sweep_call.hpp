@@ -1,9 +1,11 @@
 // The arguments of one sweep over a batch of frames, in a form that a kernel can take by value.
 #pragma once
 
+#include <cmath>
 #include <type_traits>
 
 #include "pipeline/plan/program.hpp"
+#include "pipeline/plan/range_faults.hpp"
 #include "pipeline/plan/reduction.hpp"
 #include "pipeline/plan/sample_format.hpp"
 
@@ -57,13 +59,22 @@ struct SweepCall {
   Count channels = 0;
   Source source;
   Target target;
-  double* totals = nullptr;      // Scratch for `detrend`: two for each frame and channel.
-  const Pair* pairs = nullptr;   // For each channel, if the sweep crosses.
-  SampleIndex first_sample = 0;  // The stream's index of the first sample of frame 0.
-  Count frame_samples = 0;       // The samples from one frame to the next.
+  double* totals = nullptr;       // Scratch for `detrend`: two for each frame and channel.
+  const Pair* pairs = nullptr;    // For each channel, if the sweep crosses.
+  SampleIndex first_sample = 0;   // The stream's index of the first sample of frame 0.
+  Count frame_samples = 0;        // The samples from one frame to the next.
+  RangeFaults* faults = nullptr;  // Where `decibels` counts negative values.
   // For each operation, in the product's precision: the number for the first element and channel.
   const std::byte* tables[Sweep::most_operations] = {};  // NOLINT(modernize-avoid-c-arrays)
 };
+
+// Zero and negative values read the floor. An infinity or a NaN stays what it is.
+template <class Real>
+SPECTRAD_HOST_DEVICE Real decibels_of(Real value, Real factor, Real offset) {
+  constexpr auto floor = static_cast<Real>(decibel_floor);
+  const Real level = value <= 0 ? floor : factor * std::log10(value) + offset;
+  return level < floor ? floor : level;
+}
 
 struct Int24 {
   std::uint8_t low, middle, high;

@@ -23,10 +23,12 @@ SPECTRAD_HOST_DEVICE constexpr double empty_sum(Reduction reduction) {
   return reduction == Reduction::min ? __builtin_huge_val() : 0;
 }
 
+// A comparison would pass over a value that has overflowed. Zero times such a value is NaN, and
+// adding that keeps the fault in the result, where it is counted.
 template <class T>
 SPECTRAD_HOST_DEVICE constexpr T fold(Reduction reduction, T sum, T value) {
-  if (reduction == Reduction::max) return value > sum ? value : sum;
-  if (reduction == Reduction::min) return value < sum ? value : sum;
+  if (reduction == Reduction::max) return (value > sum ? value : sum) + 0 * value;
+  if (reduction == Reduction::min) return (value < sum ? value : sum) + 0 * value;
   return sum + value;
 }
 
@@ -34,11 +36,11 @@ void merge(Reduction reduction, std::span<const float> values, double* sums);
 void merge(Reduction reduction, std::span<const double> values, double* sums);
 
 // Nita and Gary's estimator (2010, MNRAS 406, L60). One frame shows nothing unusual, and silence
-// is as steady as a carrier.
+// is as steady as a carrier. A sum that has overflowed gives NaN.
 SPECTRAD_HOST_DEVICE constexpr double spectral_kurtosis(double sum, double squares, Count frames) {
-  if (frames < 2) return 1;
+  if (frames < 2) return 1 + 0 * sum;
   const auto count = static_cast<double>(frames);
-  const double spread = sum > 0 ? count * (squares / sum / sum) - 1 : 0;
+  const double spread = sum > 0 ? count * (squares / sum / sum) - 1 : 0 * sum;
   return spread < 0 ? 0 : (count + 1) / (count - 1) * spread;
 }
 

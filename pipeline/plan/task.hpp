@@ -5,6 +5,7 @@
 #include <span>
 
 #include "pipeline/plan/plan.hpp"
+#include "pipeline/plan/range_faults.hpp"
 
 namespace spectrad {
 
@@ -40,6 +41,7 @@ struct JobLayout {
 // A task's output begins with this, and its jobs follow.
 struct alignas(256) OutputHeader {
   std::uint64_t non_finite_samples = 0;
+  std::array<RangeFaults, limits::products> range_faults;  // By product.
 };
 
 struct Slab {

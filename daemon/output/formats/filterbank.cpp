@@ -2,6 +2,7 @@
 // expect.
 #include <cstring>
 
+#include "daemon/log/log.hpp"
 #include "daemon/output/formats/encoding.hpp"
 #include "daemon/output/formats/spectra.hpp"
 
@@ -60,6 +61,12 @@ class FilterbankEncoding final : public Encoding {
     std::vector<float> rows;
     for (Count index = 0; index < results.count; ++index) {
       const std::span<const float> row = spectra_.read(results, index);
+      if (spectra_.left_range()) {
+        out_of_range_(
+            "{}: values overflow or underflow the 32-bit floats of a .fil file; change the scale, "
+            "or write a .npy file",
+            spectra_.description().name());
+      }
       rows.insert(rows.end(), row.begin(), row.end());
       if (std::ssize(rows) < 64 * KiB && index + 1 < results.count) continue;
       write(std::as_bytes(std::span(rows)));
@@ -75,6 +82,7 @@ class FilterbankEncoding final : public Encoding {
  private:
   Spectra spectra_;
   Timestamp start_;
+  log::Throttle out_of_range_{log::Level::warning};
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "daemon/output/formats/spectra.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace spectrad {
 
@@ -31,6 +32,12 @@ std::span<const float> Spectra::read(const Results& results, Count index) {
     if (stored.step != axis_.step) std::reverse(first, first + axis_.size);
   }
   return values_;
+}
+
+bool Spectra::left_range() const {
+  double largest = 0;
+  for (const double value : doubles_) largest = std::max(largest, std::abs(value));
+  return std::isnormal(largest) && !std::isnormal(static_cast<float>(largest));
 }
 
 Timestamp Spectra::time_of(const Results& results, Count index) const {

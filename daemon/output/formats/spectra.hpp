@@ -18,6 +18,9 @@ class Spectra {
   // One result, channel after channel. It lasts until the next is read.
   std::span<const float> read(const Results& results, Count index);
 
+  // True if the largest value of the result last read is a double that no float can stand for.
+  bool left_range() const;
+
   // When the time that a result stands for begins: half a hop before the centre of its first frame.
   // Where the samples have no time, sample 0 is put at the start of 1970.
   Timestamp time_of(const Results& results, Count index) const;
