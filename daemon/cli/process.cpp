@@ -143,8 +143,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   if (quiet) return;
   const Description& description = wanted.products.front().description;
   const std::string events =
-      description.has_events ? plural(done.tally.events.at(description.product), "event") + " in "
-                             : "";
+      description.has_events ? plural(done.tally.whole_events, "event") + " in " : "";
   fmt::print(stderr, "{}: {}{} of shape {} in {}, from {} in {}\n", printable(output), events,
              plural(done.tally.results, "result"), format_shape(description.shape()),
              description.unit, plural(done.ring.samples_received, "sample"),

@@ -25,8 +25,7 @@ std::string averaging(const ProductPlan& plan, double sample_rate) {
 std::string threshold(const Description& description, const ProductPlan& plan) {
   const Detector& detector = *plan.detector;
   if (!description.samples_per_result) return "set by the length of each segment";
-  const Levels levels = detector.levels_for(plan.result_frames);
-  const double ratio = detector.power_of(levels.threshold(1)) / detector.power_of(levels.noise(1));
+  const double ratio = detector.threshold_ratio(plan.result_frames);
   std::string text = fmt::format("{:.2f} dB over the noise", 10 * std::log10(ratio));
   if (!detector.false_alarm || description.sample_rate == 1) return text;
   Count bins = 0;

@@ -1,9 +1,9 @@
 #include "daemon/engine/event_joiner.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace spectrad {
 namespace {
@@ -39,6 +39,7 @@ EventJoiner::EventJoiner(const StreamPlan& stream, const ProductPlan& product, C
     : detector_(product.detector),
       precision_(product.precision),
       footprint_(product.footprint),
+      result_frames_(product.result_frames),
       sample_rate_(stream.sample_rate),
       channels_(product.result_channels(stream.layout.channels)),
       next_id_(first_id) {}
@@ -48,9 +49,10 @@ void EventJoiner::take(const Results& result, std::span<const Row> rows,
   ++result_;
   for (Count index = 0; index < std::ssize(rows); ++index) {
     Channel& channel = channels_[index];
-    std::vector<Run> runs = find_runs(rows[index].marks);
+    const RunFinder finder(*detector_, precision_, rows[index]);
+    std::vector<Run> runs = find_runs(channel, finder, result.frames);
     attach(channel, runs, result);
-    for (const Run& run : runs) measure(run, rows[index]);
+    for (const Run& run : runs) measure(run, finder);
     std::shift_right(channel.recent.begin(), channel.recent.end(), 1);
     channel.recent.front() = std::move(runs);
     for (std::vector<Run>& kept : channel.recent) {
@@ -63,22 +65,21 @@ void EventJoiner::take(const Results& result, std::span<const Row> rows,
 void EventJoiner::end_all(std::vector<Event>& events) {
   for (Count index = 0; index < std::ssize(channels_); ++index) {
     channels_[index].recent = {};
+    channels_[index].last_found.clear();
     tell(index, true, events);
   }
 }
 
-std::vector<EventJoiner::Run> EventJoiner::find_runs(const std::byte* marks) const {
-  const Stretches& stretches = detector_->stretches;
-  const auto* hits = reinterpret_cast<const std::uint32_t*>(marks + stretches.hits_offset());
+std::vector<EventJoiner::Run> EventJoiner::find_runs(Channel& channel, const RunFinder& finder,
+                                                     Count frames) {
+  std::vector<HitRun> hits = finder.close_hits();
+  if (hits.empty() && channel.last_found.empty()) return {};
+  if (std::exchange(raised_frames_, frames) != frames)
+    raised_ =
+        detector_->raised_level(frames, frames != result_frames_ && result_frames_ != all_frames);
+  channel.last_found = finder.with_patches(std::move(hits), channel.last_found, raised_);
   std::vector<Run> runs;
-  for (Count word = 0; word < stretches.words(); ++word) {
-    for (std::uint32_t bits = hits[word]; bits != 0; bits &= bits - 1) {
-      const Count place = word * Stretches::word_bits + std::countr_zero(bits);
-      if (runs.empty() || place - runs.back().places.end() > most_quiet_bins)
-        runs.push_back({{place}});
-      runs.back().places.count = place + 1 - runs.back().places.first;
-    }
-  }
+  for (const HitRun& run : channel.last_found) runs.push_back({run.places, run.hits});
   return runs;
 }
 
@@ -105,7 +106,7 @@ void EventJoiner::attach(Channel& channel, std::vector<Run>& runs, const Results
                      : &channel.signals.emplace_back(Signal{
                            first_sample, 0, result.dating.after(lead, sample_rate_), result_});
     run.signal->last_result = result_;
-    run.signal->end_sample = first_sample + result.frames * footprint_.hop;
+    if (run.hits.count > 0) run.signal->end_sample = first_sample + result.frames * footprint_.hop;
   }
 }
 
@@ -119,6 +120,7 @@ EventJoiner::Signal* EventJoiner::join(Signal* one, Signal* other) {
   };
   if (rank(other) < rank(one)) std::swap(one, other);
   other->joined = one;
+  one->end_sample = std::max(one->end_sample, other->end_sample);
   const std::span<double> powers = one->powers_at({other->first_place, std::ssize(other->powers)});
   std::ranges::transform(powers, other->powers, powers.begin(), std::plus{});
   if (other->ratio > one->ratio)
@@ -130,21 +132,17 @@ EventJoiner::Signal* EventJoiner::join(Signal* one, Signal* other) {
   return one;
 }
 
-void EventJoiner::measure(const Run& run, Row row) const {
-  const Stretches& stretches = detector_->stretches;
+void EventJoiner::measure(const Run& run, const RunFinder& finder) const {
+  if (run.hits.count == 0) return;
   Signal& signal = *run.signal;
-  Count place = run.places.first;
+  Count place = run.hits.first;
   double noise = 0;
-  for (double& sum : signal.powers_at(run.places)) {
-    if (place == run.places.first || place % Stretches::word_bits == 0) {
-      noise =
-          detector_->power_of(reinterpret_cast<const double*>(row.marks)[place / stretches.length]);
+  for (double& sum : signal.powers_at(run.hits)) {
+    if (place == run.hits.first || place % Stretches::word_bits == 0) {
+      noise = detector_->power_of(finder.noise_at(place));
       noise = noise > least_power ? std::min(noise, most_power) : least_power;
     }
-    const Count element = stretches.element(place++);
-    const double value = precision_ == Precision::single
-                             ? reinterpret_cast<const float*>(row.values)[element]
-                             : reinterpret_cast<const double*>(row.values)[element];
+    const double value = finder.value_at(place++);
     if (std::isnan(value)) continue;
     const double power = std::clamp(detector_->power_of(value), least_power, most_power);
     sum += power;

@@ -4,21 +4,18 @@
 #include <list>
 
 #include "daemon/engine/delivery.hpp"
+#include "daemon/engine/hit_runs.hpp"
 #include "pipeline/plan/plan.hpp"
 
 namespace spectrad {
 
 class EventJoiner {
  public:
-  // Hits belong together unless more bins than this, or more results, lie between them.
-  static constexpr Count most_quiet_bins = 2;
+  // Runs of hits belong together unless more bins than this, or more results, lie between them.
+  static constexpr Count most_quiet_bins = RunFinder::most_quiet_bins;
   static constexpr Count most_quiet_results = 1;
 
-  // One channel of one result.
-  struct Row {
-    const std::byte* values;
-    const std::byte* marks;
-  };
+  using Row = MarkedRow;
 
   EventJoiner(const StreamPlan& stream, const ProductPlan& product, Count first_id);
 
@@ -36,7 +33,7 @@ class EventJoiner {
     SampleIndex end_sample = 0;
     Dating dating;
     Count first_result = 0;
-    Count last_result = 0;
+    Count last_result = 0;  // In which it had hits, or lingered as a patch.
     Count first_place = 0;
     std::vector<double> powers;  // Of its hits, summed over time, from that place on.
     double ratio = 0;            // The greatest of a hit to the noise,
@@ -50,17 +47,19 @@ class EventJoiner {
 
   struct Run {
     Range places;
+    Range hits;
     Signal* signal = nullptr;
   };
 
   struct Channel {
     std::list<Signal> signals;                                    // The oldest first.
     std::array<std::vector<Run>, most_quiet_results + 1> recent;  // The last result's first.
+    std::vector<HitRun> last_found;  // The last result's runs, whose patches may linger.
   };
 
-  std::vector<Run> find_runs(const std::byte* marks) const;
+  std::vector<Run> find_runs(Channel& channel, const RunFinder& finder, Count frames);
   void attach(Channel& channel, std::vector<Run>& runs, const Results& result) const;
-  void measure(const Run& run, Row row) const;
+  void measure(const Run& run, const RunFinder& finder) const;
   static Signal* join(Signal* one, Signal* other);
   void tell(Count channel, bool breaks_off, std::vector<Event>& events);
   Event describe(const Signal& signal, Count channel) const;
@@ -68,8 +67,12 @@ class EventJoiner {
   std::shared_ptr<const Detector> detector_;
   Precision precision_;
   Footprint footprint_;
+  Count result_frames_;
   double sample_rate_;
   std::vector<Channel> channels_;
+  Count raised_frames_ =
+      0;  // `raised_` is slow to find, and is kept for results of so many frames.
+  FromMedian raised_;
   Count result_ = 0;
   Count next_id_;
 };

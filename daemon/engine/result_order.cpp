@@ -362,6 +362,7 @@ std::vector<Event> ResultOrder::find_events(const Queued& queued) {
     joiner.end_all(events);
   }
   tally_.events[product.name] = joiner.next_id();
+  for (const Event& event : events) tally_.whole_events += event.has_ended && !event.joined ? 1 : 0;
   return events;
 }
 

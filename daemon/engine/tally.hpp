@@ -32,7 +32,8 @@ struct Tally {
   Instant last_failure;
   Count non_finite_samples = 0;
   Latencies latencies;
-  std::map<std::string, Count> events;              // By product.
+  Count whole_events = 0;               // Those that have ended, and not as a part of another.
+  std::map<std::string, Count> events;  // By product.
   std::map<std::string, RangeFaults> range_faults;  // By product.
 
   RangeFaults all_range_faults() const {

@@ -85,6 +85,12 @@ std::vector<std::uint32_t> watch(const stage::Detect& detect, const Axis& axis, 
   return bits;
 }
 
+// Multiplies the power of a level that is in that scale.
+FromMedian times_power(Detector::Scale scale, double ratio) {
+  if (scale == Detector::Scale::decibels) return {1, 10 * std::log10(ratio)};
+  return {scale == Detector::Scale::magnitude ? std::sqrt(ratio) : ratio};
+}
+
 }  // namespace
 
 Detector plan_detector(const stage::Detect& detect, const Detectable& spectrum) {
@@ -120,17 +126,32 @@ Levels Detector::levels_for(Count frames, bool is_short) const {
   if (is_short && model.along_time.empty())
     return {{}, {0, std::numeric_limits<double>::infinity()}};
   const auto times = [this](double ratio) {
-    FromMedian level{scale == Scale::magnitude ? std::sqrt(ratio) : ratio};
-    if (scale == Scale::decibels) level = {1, 10 * std::log10(ratio)};
+    const FromMedian level = times_power(scale, ratio);
     return known_noise ? FromMedian{0, level(*known_noise)} : level;
   };
   const double mean =
-      known_noise || model.along_time.empty() ? 1 : 1 / median_over_mean(model, frames);
+      known_noise || model.along_time.empty() ? 1 : 1 / quantile_over_mean(model, frames, 0.5);
   const double rare = false_alarm || is_short
                           ? threshold_for(false_alarm.value_or(default_false_alarm), model, frames,
                                           stretches.reference)
                           : 0;
   return {times(mean), times(std::max(rare, mean * above))};
+}
+
+double Detector::threshold_ratio(Count frames, bool is_short) const {
+  const Levels levels = levels_for(frames, is_short);
+  return power_of(levels.threshold(1)) / power_of(levels.noise(1));
+}
+
+FromMedian Detector::raised_level(Count frames, bool is_short) const {
+  constexpr double rarest_hits = 1e-4;   // The share of that signal's bins which are hits.
+  constexpr double most_of_noise = 0.1;  // The share of the noise's bins which may be raised.
+  // Where the chain's noise has no model, its frames are taken to be independent.
+  const NoiseModel spread = model.along_time.empty() ? NoiseModel{.along_time = {1}} : model;
+  const double faintest =
+      threshold_ratio(frames, is_short) / quantile_over_mean(spread, frames, 1 - rarest_hits);
+  return times_power(scale,
+                     std::max(faintest, quantile_over_mean(spread, frames, 1 - most_of_noise)));
 }
 
 double Detector::power_of(double value) const {

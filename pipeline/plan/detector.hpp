@@ -73,6 +73,13 @@ struct Detector {
   Levels levels_for(Count frames, bool is_short = false) const;
   double power_of(double value) const;
 
+  // The threshold as a multiple of the noise's mean power.
+  double threshold_ratio(Count frames, bool is_short = false) const;
+
+  // The level of the faintest noise-like signal that still passes the threshold now and then, as a
+  // function of the noise. Noise itself seldom reaches it.
+  FromMedian raised_level(Count frames, bool is_short) const;
+
   bool operator==(const Detector&) const = default;
 };
 

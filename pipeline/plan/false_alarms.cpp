@@ -142,8 +142,8 @@ NoiseModel model_noise(std::span<const double> taper, Count size, Count hop, Cou
   return model;
 }
 
-double median_over_mean(const NoiseModel& model, Count frames) {
-  return Average(model, frames).quantile(0.5);
+double quantile_over_mean(const NoiseModel& model, Count frames, double share) {
+  return Average(model, frames).quantile(share);
 }
 
 double threshold_for(double rate, const NoiseModel& model, Count frames, Cells reference) {

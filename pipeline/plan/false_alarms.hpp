@@ -32,8 +32,8 @@ struct Cells {
   bool operator==(const Cells&) const = default;
 };
 
-// Of powers, for a result of so many frames.
-double median_over_mean(const NoiseModel& model, Count frames);
+// The power that this share of the bins stay below, over their mean, in a result of so many frames.
+double quantile_over_mean(const NoiseModel& model, Count frames, double share);
 
 // As a multiple of the median of the reference, or else of the known mean. `rate` is of events,
 // for each bin of each result.
