@@ -150,10 +150,11 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
     finished.wrong = !KnownAnswer::get().is_right(*work.parts.front());
   } else {
     --streams_[stream].running;
-    for (const Job& job : work.task.jobs()) streams_[stream].records[job.product].has_worked = true;
     const auto* header = reinterpret_cast<const OutputHeader*>(running.region.get());
-    for (const Job& job : work.task.jobs())
+    for (const Job& job : work.task.jobs()) {
+      streams_[stream].records[job.product].has_worked = true;
       streams_[stream].order.count(job.product, header->range_faults.at(job.product));
+    }
   }
   return finished;
 }

@@ -70,9 +70,8 @@ class EventJoiner {
   Count result_frames_;
   double sample_rate_;
   std::vector<Channel> channels_;
-  Count raised_frames_ =
-      0;  // `raised_` is slow to find, and is kept for results of so many frames.
-  FromMedian raised_;
+  FromMedian raised_;  // It is slow to find, so it is kept for results of `raised_frames_` frames.
+  Count raised_frames_ = 0;
   Count result_ = 0;
   Count next_id_;
 };

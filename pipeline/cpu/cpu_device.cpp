@@ -108,6 +108,7 @@ class CpuDevice final : public Device {
       times.upload.count = now() - times.upload.first;
     }
     times.compute.first = now();
+    *reinterpret_cast<OutputHeader*>(memory.output(task)) = {};
     executor_.run(task, input, memory.output(task), memory.berth(task));
     times.compute.count = now() - times.compute.first;
   }

@@ -26,25 +26,37 @@ SPECTRAD_VECTORISED void unpack(const std::byte* samples, const float* __restric
   }
 }
 
-template <Reduction reduction, bool root>
+using Measure = float (*)(float real, float imaginary);
+
+// It is faster than `power_of`, and gives the same where nothing underflows.
+float plain_power(float real, float imaginary) {
+  return real * real + imaginary * imaginary;
+}
+
+template <Reduction reduction, Measure measure>
 SPECTRAD_VECTORISED void fold_bins(const float* __restrict spectrum, Count count,
                                    float* __restrict sums) {
   for (Count bin = 0; bin < count; ++bin) {
-    const float x = spectrum[2 * bin];
-    const float y = spectrum[2 * bin + 1];
-    const float value = root ? magnitude_of(x, y) : power_of(x, y);
+    const float value = measure(spectrum[2 * bin], spectrum[2 * bin + 1]);
     sums[bin] = reduction == Reduction::none ? value : fold(reduction, sums[bin], value);
   }
 }
 
-template <bool root>
+template <Measure measure>
 auto* folder_for(Reduction reduction) {
   switch (reduction) {
-    case Reduction::average: return fold_bins<Reduction::average, root>;
-    case Reduction::max: return fold_bins<Reduction::max, root>;
-    case Reduction::min: return fold_bins<Reduction::min, root>;
-    default: return fold_bins<Reduction::none, root>;
+    case Reduction::average: return fold_bins<Reduction::average, measure>;
+    case Reduction::max: return fold_bins<Reduction::max, measure>;
+    case Reduction::min: return fold_bins<Reduction::min, measure>;
+    default: return fold_bins<Reduction::none, measure>;
   }
+}
+
+auto* folder_for(const Fusion& fusion) {
+  if (fusion.output == Fusion::Output::magnitudes)
+    return folder_for<magnitude_of<float>>(fusion.reduction);
+  return fusion.keeps_tiny_powers ? folder_for<power_of<float>>(fusion.reduction)
+                                  : folder_for<plain_power>(fusion.reduction);
 }
 
 class CpuFused final : public Fused {
@@ -55,8 +67,7 @@ class CpuFused final : public Fused {
         scratch_(scratch),
         no_window_(backend.upload_table(std::vector<double>(fusion.has_window ? 0 : fusion.size, 1),
                                         Precision::single)),
-        fold_(fusion.output == Fusion::Output::magnitudes ? folder_for<true>(fusion.reduction)
-                                                          : folder_for<false>(fusion.reduction)) {
+        fold_(folder_for(fusion)) {
     backend.grow(scratch, 2 * part_bytes_);
     fft_ = plan_fftw({{fusion.size}, !fusion.format.complex}, Precision::single, false);
     with_stored_type(fusion.format.scalar, [&]<class Stored>(Stored /*type*/) {

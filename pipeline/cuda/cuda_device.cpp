@@ -51,6 +51,8 @@ class CudaDevice final : public Device {
     slot.enqueue(Stopwatch::upload, uploads_, [&] { input = upload(task, slot); });
     slot.uploaded.order(uploads_, backend_.stream());
     slot.enqueue(Stopwatch::compute, backend_.stream(), [&] {
+      check(cudaMemsetAsync(slot.output.get(), 0, sizeof(OutputHeader), backend_.stream().get()),
+            "clear a task's counts");
       executor_.run(task, input, slot.output.get(), slot.output.get() + slab_offset);
     });
     slot.computed.order(backend_.stream(), downloads_);

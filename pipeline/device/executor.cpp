@@ -44,7 +44,7 @@ const StreamPlan& Executor::load(Count stream, StreamPlan plan) {
 
 Executor::LoadedProduct Executor::load(const StreamPlan& stream, const ProductPlan& product) {
   LoadedProduct loaded{&product, choose_batch(stream, product, batch_bytes_),
-                       plan_underflow_checks(stream, product)};
+                       plan_underflow_checks(stream, product), can_overflow(stream, product)};
   Batch& batch = loaded.batch;
   const UnderflowChecks& checks = loaded.checks;
   const auto fusion_at = [&](std::size_t index) {
@@ -133,8 +133,6 @@ void Executor::run(const Task& task, const TaskInput& input, std::byte* output, 
   const LoadedStream& stream = streams_.at(task.stream);
   const Count channels = task.channels.count;
   auto* header = reinterpret_cast<OutputHeader*>(output);
-  // The bits of a double that is 0 are those of a count of 0.
-  backend_.fill(reinterpret_cast<double*>(output), sizeof(OutputHeader) / sizeof(double), 0);
   if (task.reads_samples() && input.layout.format.floating()) {
     backend_.count_non_finite(sample_source(input, 0, task.first_fresh, 0),
                               task.samples.end() - task.first_fresh, channels,
@@ -172,13 +170,13 @@ void Executor::run(const Task& task, const TaskInput& input, std::byte* output, 
 
 Executor::Frames Executor::frames_of(const Lane& lane, const Job& job, const LoadedStream& stream,
                                      const TaskInput& input) {
-  const auto [span, hop, points, origin] = lane.product.plan->footprint;
-  Source samples = sample_source(input, lane.channels.first, job.first_sample, hop);
+  const Footprint& footprint = lane.product.plan->footprint;
+  Source samples = sample_source(input, lane.channels.first, job.first_sample, footprint.hop);
   samples.offset = stream.plan.offset;
   samples.channel_gains = reinterpret_cast<const double*>(stream.gains.get()) +
                           lane.task.channels.first + lane.channels.first;
-  return {samples, job.first_frame, hop, lane.channels.count,
-          lane.task.kind == Task::Kind::slab ? lane.task.samples.count : span};
+  return {samples, job.first_frame, footprint.hop, lane.channels.count,
+          lane.task.kind == Task::Kind::slab ? lane.task.samples.count : footprint.span};
 }
 
 void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const TaskInput& input,
@@ -197,7 +195,7 @@ void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const Task
   run_passes(lane, lane.product.rounds.at(round), frame, 1, {slab});
   if (round + 1 < std::ssize(plan.rounds)) return;
   inspect(lane, stored(slab, round, plan.rounds[round].slab_bytes()), 1,
-          lane.product.checks.results, true);
+          lane.product.checks.results, lane.product.can_overflow);
 }
 
 void Executor::run_frames(const Lane& lane, const Job& job, Frames frames, std::byte* output) {
@@ -277,7 +275,7 @@ void Executor::inspect_results(const Lane& lane, const Job& job, const std::byte
                                   lane.result_channels()),
            .channels = plan.result_channels(lane.channels.count),
            .elements = last.elements()},
-          job.results, lane.product.checks.results, true);
+          job.results, lane.product.checks.results, lane.product.can_overflow);
 }
 
 void Executor::inspect(const Lane& lane, const Frames& frames, Count count, Underflow underflow,

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "pipeline/device/backend.hpp"
+#include "pipeline/device/overflow_bound.hpp"
 #include "pipeline/device/underflow_checks.hpp"
 #include "pipeline/plan/sizing.hpp"
 #include "pipeline/plan/task.hpp"
@@ -33,7 +34,8 @@ class Executor {
   const StreamPlan& load(Count stream, StreamPlan plan);
   const StreamPlan& plan(Count stream) const { return streams_.at(stream).plan; }
 
-  // A slab's values go to `slab`, and only its header to `output`.
+  // `output` begins with an `OutputHeader` that the caller has cleared. A slab's values go to
+  // `slab`, and only its header to `output`.
   void run(const Task& task, const TaskInput& input, std::byte* output, std::byte* slab);
 
  private:
@@ -53,6 +55,7 @@ class Executor {
     const ProductPlan* plan;
     Batch batch;
     UnderflowChecks checks;
+    bool can_overflow;
     LoadedProgram per_frame;
     LoadedProgram per_result;
     std::vector<LoadedProgram> rounds;

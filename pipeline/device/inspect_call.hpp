@@ -10,8 +10,7 @@ namespace spectrad {
 // complex value is that of its larger part.
 struct Underflow {
   double below = 0;  // A value counts if it is smaller than this, and not 0.
-  // None counts in a row that has a value of this size. Beside it, they are lost in rounding
-  // anyway.
+  // Nothing counts in a row that has a value this large: beside it, the small ones are only noise.
   double unless_any = 0;
 
   bool is_possible() const { return below > 0; }

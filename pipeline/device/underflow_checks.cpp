@@ -1,5 +1,4 @@
-// All sizes and gains here are logarithms to base 2, so that they cannot leave the range
-// themselves.
+// Sizes and gains here are logarithms to base 2, so that they cannot leave the range themselves.
 #include "pipeline/device/underflow_checks.hpp"
 
 #include <algorithm>
