@@ -24,7 +24,7 @@ bool has_bit(const std::uint32_t* words, Count place) {
   return (words[place / Stretches::word_bits] >> place % Stretches::word_bits & 1U) != 0;
 }
 
-Range hull(Range one, Range other) {
+Range covering(Range one, Range other) {
   if (one.count == 0 || other.count == 0) return one.count == 0 ? other : one;
   const Count first = std::min(one.first, other.first);
   return {first, std::max(one.end(), other.end()) - first};
@@ -35,8 +35,8 @@ void append_run(std::vector<HitRun>& runs, const HitRun& run) {
   if (runs.empty() || run.places.first - runs.back().places.end() > RunFinder::most_quiet_bins)
     return runs.push_back(run);
   HitRun& last = runs.back();
-  last = {hull(last.places, run.places), hull(last.hits, run.hits), last.is_patch || run.is_patch,
-          std::min(last.quiet_results, run.quiet_results)};
+  last = {covering(last.places, run.places), covering(last.hits, run.hits),
+          last.is_patch || run.is_patch, std::min(last.quiet_results, run.quiet_results)};
 }
 
 }  // namespace
