@@ -87,3 +87,38 @@ def zoom(values, offset, rate, decimate, first_sample=0):
     taps = scipy.signal.firwin(56 * decimate - 1, 0.9 / decimate, window=("kaiser", 8.6))
     mixed = (values * np.exp(-2j * np.pi * turns))[:, 1:]
     return scipy.signal.fftconvolve(mixed, taps[None], "valid", axes=-1)[:, ::decimate]
+
+
+def prototype(size, taps, window="hann"):
+    """The filter of `polyphase`."""
+    weights = scipy.signal.get_window(window, size * taps, fftbins=False)
+    weights = weights * np.sinc((np.arange(size * taps) + 0.5) / size - taps / 2)
+    return weights / np.linalg.norm(weights)
+
+
+def filter_bank(values, weights, size, hop):
+    """The frames that `polyphase` gives to its transform, as [frames, channels, size]."""
+    frames = frames_of(values, len(weights), len(weights) - hop) * weights
+    return frames.reshape(*frames.shape[:2], -1, size).sum(2)
+
+
+def cross(x, pairs):
+    """Of [frames, channels, ...]. `pairs` is as the stage takes it."""
+    if pairs == "stokes":
+        one, other, product = np.abs(x[:, 0]) ** 2, np.abs(x[:, 1]) ** 2, x[:, 0].conj() * x[:, 1]
+        return np.stack([one + other, one - other, 2 * product.real, 2 * product.imag], 1)
+    firsts, seconds = np.triu_indices(x.shape[1]) if pairs == "all" else np.transpose(pairs)
+    return x[:, firsts].conj() * x[:, seconds] + 0j
+
+
+def spectral_kurtosis(powers, axis):
+    """Nita and Gary's estimator, written with the sample variance."""
+    count = powers.shape[axis]
+    mean = powers.mean(axis)
+    if count == 1:
+        return np.ones_like(mean)
+    return (count + 1) / count * powers.var(axis, ddof=1) / np.where(mean > 0, mean, 1) ** 2
+
+
+def decibels(values, factor, reference=1):
+    return factor * np.log10(np.maximum(values / reference, 10 ** (-300 / factor)))

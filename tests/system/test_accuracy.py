@@ -16,10 +16,12 @@ from reference import (
     FORMATS,
     WINDOWS,
     assert_close,
+    cross,
     encode,
     frames_of,
     noise,
     reduce,
+    spectral_kurtosis,
     welch,
     window_stage,
     zoom,
@@ -64,13 +66,6 @@ def hann(size):
 
 def power(x):
     return np.abs(np.fft.fft(x)) ** 2
-
-
-def kurtosis(powers, axis):
-    count = powers.shape[axis]
-    if count == 1:
-        return np.ones_like(powers[0])
-    return (count + 1) / (count - 1) * powers.var(axis) / powers.mean(axis) ** 2
 
 
 def centred(x):
@@ -214,7 +209,7 @@ CASES |= {
 CASES |= {
     f"kurtosis-{frames}": chain(
         [{"window": "hann"}, "fft", {"power": "density"}, {"kurtosis": frames}, "shift"],
-        lambda x, frames=frames: shift(reduce(power(x * hann(64)), kurtosis, frames), -1),
+        lambda x, frames=frames: shift(reduce(power(x * hann(64)), spectral_kurtosis, frames), -1),
         64,
         samples=64 * 2001,
         input={"channels": 3},
@@ -224,7 +219,7 @@ CASES |= {
 CASES |= {
     f"kurtosis-at-a-scale-of-{scale}": chain(
         ["fft", "power", {"kurtosis": 20}, {"slice": [[3, 90]]}],
-        lambda x: reduce(np.abs(np.fft.rfft(x)) ** 2, kurtosis, 20)[..., 3:90],
+        lambda x: reduce(np.abs(np.fft.rfft(x)) ** 2, spectral_kurtosis, 20)[..., 3:90],
         255,
         input=REAL | {"scale": scale},
     )
@@ -249,13 +244,8 @@ def csd(x, pairs, frame=256, overlap=100):
     return np.stack([scipy.signal.csd(x[a], x[b], **options)[1] for a, b in pairs])[None]
 
 
-def products(x, pairs):
-    return np.stack([x[:, a].conj() * x[:, b] for a, b in pairs], 1)
-
-
 def stokes(x):
-    xx, yy, xy = products(x, [(0, 0), (1, 1), (0, 1)]).swapaxes(0, 1)
-    return np.stack([xx + yy, xx - yy, 2 * xy.real, 2 * xy.imag], 1).real
+    return cross(x, "stokes")
 
 
 def bank(x, size=32, taps=4):
@@ -302,13 +292,13 @@ CASES |= {
 CASES |= {
     "cross-all": chain(
         ["fft", {"cross": "all"}, {"average": 5}, "shift"],
-        lambda x: shift(reduce(products(fft(x), np.transpose(np.triu_indices(9))), np.mean, 5), -1),
+        lambda x: shift(reduce(cross(fft(x), "all"), np.mean, 5), -1),
         64,
         input={"channels": 9},
     ),
     "cross-fewer": chain(
         ["fft", {"cross": [4, 1]}, {"average": 3}, "ifft"],
-        lambda x: np.fft.ifft(reduce(products(fft(x), [(4, 1)]), np.mean, 3)),
+        lambda x: np.fft.ifft(reduce(cross(fft(x), [(4, 1)]), np.mean, 3)),
         input={"channels": 6},
     ),
     "cross-after-average": chain(
@@ -318,7 +308,7 @@ CASES |= {
     ),
     "cross-then-db": chain(
         ["fft", {"cross": [0, 1]}, {"average": 40}, "magnitude", "db"],
-        lambda x: 10 * np.log10(np.abs(reduce(products(fft(x), [(0, 1)]), np.mean, 40))),
+        lambda x: 10 * np.log10(np.abs(reduce(cross(fft(x), [(0, 1)]), np.mean, 40))),
         input=TWO,
     ),
     "stokes": chain(

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 from harness import product, send, stream
-from reference import tone
+from reference import assert_close, cross, encode, frames_of, noise, reduce, spectral_kurtosis, tone
 
 FRAMES, RESULTS = 64, 20
 
 
 def test_noise_gives_one_a_carrier_less_and_pulses_more(serve, device):
     samples = 1024 * FRAMES * RESULTS
-    noise = np.random.default_rng(1).normal(0, 0.01, 2 * samples).view(complex)
+    floor = np.random.default_rng(1).normal(0, 0.01, 2 * samples).view(complex)
     pulses = tone(samples).conj() * (np.arange(samples) // 1024 % 8 == 0)
-    channels = np.stack([noise + tone(samples) + pulses, 0 * noise], 1)
+    channels = np.stack([floor + tone(samples) + pulses, 0 * floor], 1)
     stages = ["fft", "power", {"kurtosis": FRAMES}]
     daemon = serve(stream(product(stages), channels=2), devices=device)
     reader = daemon.reader()
@@ -26,3 +26,14 @@ def test_noise_gives_one_a_carrier_less_and_pulses_more(serve, device):
     assert quiet.mean() == pytest.approx(1, abs=0.005)
     variance = 4 * FRAMES**2 / ((FRAMES - 1) * (FRAMES + 2) * (FRAMES + 3))
     assert quiet.var() == pytest.approx(variance, rel=0.06)
+
+
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_it_takes_the_magnitudes_of_a_cross_spectrum(serve, device, precision):
+    data, values = encode(noise(np.random.default_rng(2), 2, 100 * 128), "cf32_le")
+    stages = ["fft", {"cross": {"pairs": [[0, 1]]}}, "magnitude", {"kurtosis": 37}]
+    daemon = serve(stream(product(stages, 128, precision=precision), channels=2), device)
+    reader = daemon.reader()
+    send(daemon.input(), data)
+    powers = np.abs(cross(np.fft.fft(frames_of(values, 128)), [[0, 1]]))
+    assert_close(reader.segment().results, reduce(powers, spectral_kurtosis, 37), precision)

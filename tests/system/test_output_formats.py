@@ -10,6 +10,7 @@ import pytest
 from harness import load_file, product, send, spectrad, stream, wait_for
 from PIL import Image
 from reference import noise, tone
+from spectrad import load_events
 
 RATE = ["--format", "cf32_le", "--sample-rate", 1024, "--center-frequency", "100M"]
 START = ["--start-time", "2030-01-01T06:00:00Z"]
@@ -81,6 +82,33 @@ def test_each_segment_gets_a_filterbank_file_with_its_own_time(serve):
     (first, early), (second, late) = map(read_filterbank, ["beam.fil", "beam-1.fil"])
     assert (len(early), len(late), len(list(Path().glob("*.fil")))) == (3, 2, 2)
     assert 86400 * (second["tstart"] - first["tstart"]) == pytest.approx(3.5, abs=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("front", "overlap"),
+    [
+        ([{"polyphase": 16}], 0),
+        ([{"polyphase": 5}], "50%"),
+        ([{"window": "hann"}], "75%"),
+        ([{"zoom": {"frequency": "100MHz", "decimate": 2}}, {"polyphase": 4}], 0),
+    ],
+    ids=str,
+)
+def test_a_pulse_lies_at_its_own_time_in_a_filterbank_and_in_its_event(front, overlap):
+    pulse = np.arange(8192) == 4000
+    flags = [*RATE, *START, "--frame", 64, "--overlap", overlap]
+    process(pulse, "out.fil", *flags, *stages(*front, "fft", "power"))
+    header, rows = read_filterbank("out.fil")
+    energies = rows.sum((1, 2))
+    middles = 86400 * (header["tstart"] - 62502.25) + header["tsamp"] * (np.arange(len(rows)) + 0.5)
+    tolerance = header["tsamp"] / 4
+    assert np.average(middles, weights=energies) == pytest.approx(4000 / 1024, abs=tolerance)
+
+    detect = {"detect": {"noise": float(rows.max()) / 10, "above": 9}}
+    process(pulse, "out.jsonl", *flags, *stages(*front, "fft", "power", detect))
+    (event,) = load_events("out.jsonl")
+    assert event.first_sample <= 4000 < event.first_sample + event.samples
+    assert event.duration <= 2 * header["tsamp"]
 
 
 def test_rtl_powers_lines_have_the_time_the_band_and_the_levels():

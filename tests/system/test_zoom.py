@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from harness import axis_values, product, send, stream, wait_for
-from reference import assert_close, zoom
+from reference import assert_close, encode, zoom
 
 RATE, CENTRE, BAND = 1.024e6, 100e6, 100.2e6
 RADIO = {"sample_rate": RATE, "center_frequency": CENTRE}
@@ -71,3 +71,28 @@ def test_the_phase_goes_on_across_blocks_devices_and_segments(serve, device):
         expected = zoom(samples.T.astype(complex), BAND - CENTRE, RATE, 10, first)
         assert_close(ours, expected[:, : ours.size])
     assert all(each["blocks"] > 0 for each in daemon.health()["devices"])
+
+
+@pytest.mark.parametrize("name", ["cf32_le", "rf32_le"])
+@pytest.mark.parametrize(
+    "detector",
+    [
+        "magnitude",
+        {"kernel": {"code": "abs(x)", "output": "real"}},
+        {"kernel": {"code": "abs(x)", "output": "magnitude"}},
+    ],
+    ids=str,
+)
+def test_the_spectrum_of_an_envelope_counts_from_0_hz(serve, name, detector):
+    time = np.arange(2**15) / RATE
+    envelope = 1 + 0.5 * np.cos(2 * np.pi * 3000 * time)
+    samples = envelope * carriers(np.array([BAND]), len(time))[:, 0]
+    stages = zoom_to(16, detector, "fft", {"power": "spectrum"}, {"average": "all"})
+    daemon = serve(stream(product(stages, 256), format=name, **RADIO))
+    reader = daemon.reader()
+    send(daemon.input(), encode(samples, name)[0])
+    ((powers,),) = reader.segment().results
+    assert axis_values(reader.description["axes"][0]) == pytest.approx(250 * np.arange(129))
+    # The zoom keeps one of the two sides of a real signal, which has half of its amplitude.
+    amplitude = 1 if name[0] == "c" else 0.5
+    assert powers[[0, 12]] == pytest.approx(amplitude**2 * np.array([1, 0.5**2 / 2]), rel=1e-3)
