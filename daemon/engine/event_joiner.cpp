@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -15,6 +17,21 @@ constexpr double outside_share = 0.005;
 // Sums of these stay finite.
 constexpr double least_power = 1e-290;
 constexpr double most_power = 1e290;
+
+// A signal that is so many results old has shown itself to be apart from its neighbours.
+constexpr Count settling_results = 4;
+constexpr Count evidence_to_join_settled = 48;
+
+// Of runs in the order of their places, those that are close enough to `places` to belong to them.
+template <class Run>
+std::span<const Run> runs_near(const std::vector<Run>& runs, Range places) {
+  const auto first = std::ranges::partition_point(runs, [places](const Run& run) {
+    return places.first - run.places.end() > RunFinder::most_quiet_bins;
+  });
+  return {first, std::find_if(first, runs.end(), [places](const Run& run) {
+            return run.places.first - places.end() > RunFinder::most_quiet_bins;
+          })};
+}
 
 }  // namespace
 
@@ -72,28 +89,57 @@ void EventJoiner::end_all(std::vector<Event>& events) {
 
 std::vector<EventJoiner::Run> EventJoiner::find_runs(Channel& channel, const RunFinder& finder,
                                                      Count frames) {
-  std::vector<HitRun> hits = finder.close_hits();
+  const std::vector<HitRun> hits = finder.close_hits();
   if (hits.empty() && channel.last_found.empty()) return {};
   if (std::exchange(raised_frames_, frames) != frames)
     raised_ =
         detector_->raised_level(frames, frames != result_frames_ && result_frames_ != all_frames);
-  channel.last_found = finder.with_patches(std::move(hits), channel.last_found, raised_);
+  std::vector<HitRun> found;
+  for (const HitRun& run : finder.with_patches(hits, channel.last_found, raised_)) {
+    if (!run.is_patch || !may_join_by_chance(channel, finder, run.places)) {
+      found.push_back(run);
+      continue;
+    }
+    const std::span<const HitRun> parts = runs_near(hits, run.places);
+    found.insert(found.end(), parts.begin(), parts.end());
+  }
+  channel.last_found = std::move(found);
   std::vector<Run> runs;
   for (const HitRun& run : channel.last_found) runs.push_back({run.places, run.hits});
   return runs;
 }
 
+// Now and then, noise makes a patch between two neighbouring signals. Given enough results, that
+// would join all neighbours. So signals that have been apart for a while are joined only by a patch
+// with far more evidence, in the bins between and beside them.
+bool EventJoiner::may_join_by_chance(const Channel& channel, const RunFinder& finder,
+                                     Range patch) const {
+  std::vector<Run> settled;
+  for (const std::vector<Run>& earlier : channel.recent) {
+    std::ranges::copy_if(
+        runs_near(earlier, patch), std::back_inserter(settled),
+        [this](const Run& run) { return result_ - run.signal->first_result >= settling_results; });
+  }
+  if (std::ranges::adjacent_find(settled, std::not_equal_to{}, &Run::signal) == settled.end())
+    return false;
+  std::ranges::sort(settled, {}, [](const Run& run) { return run.places.first; });
+  Count evidence = 0;
+  Count place = patch.first;
+  const Signal* below = nullptr;
+  for (const Run& run : settled) {
+    if (std::exchange(below, run.signal) != run.signal)
+      evidence += finder.evidence_in({place, run.places.first - place}, raised_);
+    place = std::max(place, run.places.end());
+  }
+  evidence += finder.evidence_in({place, patch.end() - place}, raised_);
+  return evidence < evidence_to_join_settled;
+}
+
 void EventJoiner::attach(Channel& channel, std::vector<Run>& runs, const Results& result) const {
   for (const std::vector<Run>& earlier : channel.recent) {
-    auto near = earlier.begin();
     for (Run& run : runs) {
-      while (near != earlier.end() && run.places.first - near->places.end() > most_quiet_bins)
-        ++near;
-      for (auto other = near;
-           other != earlier.end() && other->places.first - run.places.end() <= most_quiet_bins;
-           ++other) {
-        run.signal = join(run.signal, other->signal);
-      }
+      for (const Run& other : runs_near(earlier, run.places))
+        run.signal = join(run.signal, other.signal);
     }
   }
   // A frame stands for the hop around its centre, however far a filter or an overlap makes it

@@ -11,8 +11,7 @@ namespace spectrad {
 
 class EventJoiner {
  public:
-  // Runs of hits belong together unless more bins than this, or more results, lie between them.
-  static constexpr Count most_quiet_bins = RunFinder::most_quiet_bins;
+  // Runs at the same places belong together unless more results than this lie between them.
   static constexpr Count most_quiet_results = 1;
 
   using Row = MarkedRow;
@@ -58,6 +57,7 @@ class EventJoiner {
   };
 
   std::vector<Run> find_runs(Channel& channel, const RunFinder& finder, Count frames);
+  bool may_join_by_chance(const Channel& channel, const RunFinder& finder, Range patch) const;
   void attach(Channel& channel, std::vector<Run>& runs, const Results& result) const;
   void measure(const Run& run, const RunFinder& finder) const;
   static Signal* join(Signal* one, Signal* other);

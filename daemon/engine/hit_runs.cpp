@@ -13,7 +13,7 @@ constexpr Count quiet_evidence = -1;
 constexpr Count evidence_for_patch = 12;
 constexpr Count evidence_to_linger = 1;
 
-// A walk ends in a dip of this much evidence. The more it has gathered, the deeper the dip may be.
+// The limits of the dip in evidence that ends a walk.
 constexpr Count least_dip = 6;
 constexpr Count most_dip = 32;
 
@@ -82,24 +82,32 @@ Count RunFinder::evidence_in(Range places, FromMedian raised) const {
   return evidence;
 }
 
+// A patch with little evidence, or with few quiet bins of its own, ends at a shallow dip. That
+// keeps a strong signal from reaching over a narrow gap to its neighbour.
+Count RunFinder::Reach::deepest_dip() const {
+  return std::min(most_dip, least_dip + std::min(evidence / 4, 2 * most_dip * quiet / bins));
+}
+
 // Walks from the edge towards `end`, which it does not reach. The edge follows as long as raised
 // bins and hits make up for the quiet bins before them.
 RunFinder::Reach RunFinder::walk(Reach from, Count end, FromMedian raised) const {
   const Count step = end > from.edge ? 1 : -1;
-  Reach reach{from.edge, from.evidence, from.edge};
-  Count evidence = from.evidence;
+  Reach reach = from;
+  reach.searched = from.edge;
+  Reach ahead = reach;
   Count dip = 0;
   for (Count place = from.edge + step; place != end && has_bit(detector_.watched.data(), place);
        place += step) {
     reach.searched = place;
     const Count more = evidence_at(place, raised);
-    evidence += more;
-    dip -= more == quiet_evidence ? quiet_evidence : raised_evidence;
+    const bool is_quiet = more == quiet_evidence;
+    ahead = {place, ahead.evidence + more, ahead.bins + 1, ahead.quiet + (is_quiet ? 1 : 0), place};
+    dip -= is_quiet ? quiet_evidence : raised_evidence;
     if (dip <= 0) {
-      reach = {place, evidence, place};
+      reach = ahead;
       dip = 0;
     }
-    if (dip > std::min(most_dip, least_dip + reach.evidence / 4)) break;
+    if (dip > reach.deepest_dip()) break;
   }
   return reach;
 }
@@ -110,13 +118,13 @@ std::vector<HitRun> RunFinder::find_patches(std::span<const HitRun> runs, FromMe
   Count searched = -1;
   for (const HitRun& run : runs) {
     if (run.places.end() <= searched + 1) continue;
-    const Reach up = walk({run.places.end() - 1, evidence_in(run.places, raised)},
+    const Reach up = walk({run.places.end() - 1, evidence_in(run.places, raised), run.places.count},
                           detector_.stretches.bins, raised);
     // Only a patch that is certain already goes down into what has been searched before.
     const Count last_patch = patches.empty() ? -1 : patches.back().places.end() - 1;
     const Count bottom = up.evidence >= evidence_for_patch ? last_patch : searched;
-    const Reach down =
-        walk({run.places.first, up.evidence}, std::min(bottom, run.places.first - 1), raised);
+    const Reach down = walk({run.places.first, up.evidence, up.bins, up.quiet},
+                            std::min(bottom, run.places.first - 1), raised);
     const bool is_patch = down.evidence >= evidence_for_patch;
     searched = is_patch ? up.edge : up.searched;
     if (!is_patch) continue;

@@ -42,6 +42,9 @@ class RunFinder {
   std::vector<HitRun> with_patches(std::vector<HitRun> runs, std::span<const HitRun> earlier,
                                    FromMedian raised) const;
 
+  // How strongly those bins speak for a patch. It is negative for plain noise.
+  Count evidence_in(Range places, FromMedian raised) const;
+
   double value_at(Count place) const;
   double noise_at(Count place) const;
 
@@ -50,12 +53,15 @@ class RunFinder {
   struct Reach {
     Count edge;      // The last place that belongs to the patch.
     Count evidence;  // For the patch, up to there.
+    Count bins;      // That the patch has, up to there.
+    Count quiet;     // Those of them that are neither raised nor hits.
     Count searched;  // The last place that was looked at.
+
+    Count deepest_dip() const;
   };
 
   bool is_hit(Count place) const;
   Count evidence_at(Count place, FromMedian raised) const;
-  Count evidence_in(Range places, FromMedian raised) const;
   Reach walk(Reach from, Count end, FromMedian raised) const;
   std::vector<HitRun> find_patches(std::span<const HitRun> runs, FromMedian raised) const;
 

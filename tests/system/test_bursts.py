@@ -58,13 +58,25 @@ def test_bursts_with_noise_between_them_stay_apart(tmp_path, frame):
     assert [event.center_frequency for event in events] == pytest.approx([100e3, 150e3], abs=4e3)
 
 
-@pytest.mark.parametrize("average", [1, 16])
-def test_a_comb_of_carriers_stays_a_comb(tmp_path, average):
-    bins = 500 + 12 * np.arange(20)
+@pytest.mark.parametrize(("spacing", "average"), [(12, 1), (20, 1), (20, 2), (12, 16)])
+def test_a_comb_of_carriers_stays_a_comb(tmp_path, spacing, average):
+    bins = 500 + spacing * np.arange(20)
     comb = np.fft.ifft(np.isin(np.arange(4096), bins)) * 4096
     events, _, _ = detect(tmp_path, gaussian(8) + np.tile(comb, COUNT // 4096), 4096, average)
     found = [event.center_frequency / RATE * 4096 for event in events]
     assert found == pytest.approx(bins, abs=0.1)
+
+
+def test_strong_bursts_stay_apart_over_a_gap_of_16_bins(tmp_path):
+    samples = gaussian(5) + burst(6, 100e3, 80e3, 13) + burst(7, 196e3, 80e3, 13)
+    events, _, _ = detect(tmp_path, samples, 1024, 2)
+    assert [event.center_frequency for event in events] == pytest.approx([100e3, 196e3], abs=2e3)
+
+
+def test_a_faint_burst_that_covers_two_carriers_is_one_event_with_them(tmp_path):
+    carriers = np.cos(2 * np.pi * 10e3 / RATE * np.arange(COUNT))
+    events, _, _ = detect(tmp_path, gaussian(5) + carriers + burst(6, 0, 80e3, 8), 16384, 1)
+    assert len(events) == 1
 
 
 def test_the_summary_counts_signals_that_have_met_once(tmp_path):
