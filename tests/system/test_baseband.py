@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.signal
 from harness import product, send, stream, wait_for
 from reference import assert_close, encode, noise, prototype
 
@@ -16,7 +17,7 @@ def channelise(samples, first_sample, size, hop):
     turns = np.outer(np.arange(size), first_sample + np.arange(len(samples))) % size / size
     mixed = samples * np.exp(-2j * np.pi * turns)
     weights = prototype(size, TAPS)
-    return np.transpose([np.convolve(row, weights[::-1], "valid")[::hop] for row in mixed])
+    return scipy.signal.oaconvolve(mixed, weights[None, ::-1], "valid", axes=1)[:, ::hop].T
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])
