@@ -1,5 +1,8 @@
 #include "daemon/engine/worker_process.hpp"
 
+#include <unistd.h>
+
+#include "daemon/log/log.hpp"
 #include "pipeline/link/plan_codec.hpp"
 
 namespace spectrad {
@@ -20,7 +23,8 @@ WorkerProcess::WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descri
     : channel_(std::move(ends.first)),
       process_(std::make_shared<ChildProcess>(
           device.worker_command({"serve", device.name}),
-          std::map<int, int>{{message::worker_descriptor, ends.second.get()}})) {}
+          std::map<int, int>{{STDERR_FILENO, log::stderr_for_children()},
+                             {message::worker_descriptor, ends.second.get()}})) {}
 
 WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open,
                              const std::deque<SharedStream>& streams)

@@ -1,2 +1,4 @@
-find_package(spdlog REQUIRED)
-spectrad_library(log SOURCES log.cpp USES spectrad_plan PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json)
+spectrad_library(log
+  SOURCES log.cpp stderr_queue.cpp
+  USES spectrad_plan
+  PRIVATE Threads::Threads nlohmann_json::nlohmann_json)

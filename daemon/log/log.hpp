@@ -27,9 +27,16 @@ struct Event {
 
 std::string_view name_of(Level level);
 
-// In the journal, a line has its priority in front, and no date. It may be called again.
+// In the journal, a line has its priority in front, and no date. The main thread may call it again,
+// and it never waits for stderr.
 void start(Style style, Level level);
-void stop();  // Writes what is still queued.
+void stop();  // Writes what is still queued, but gives up after two seconds.
+
+Count lines_lost();  // Because stderr was not read, or refused them.
+
+// A descriptor for a child process to have as its stderr. In the daemon it leads into the log's
+// queue, so that the child is not held up either.
+int stderr_for_children();
 
 // Control characters are escaped, so that one call is always one line.
 void write(Level level, std::string_view text);

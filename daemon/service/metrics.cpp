@@ -5,6 +5,8 @@
 
 #include <limits>
 
+#include "daemon/log/log.hpp"
+
 namespace spectrad {
 namespace {
 
@@ -158,6 +160,7 @@ std::string to_metrics(const Health& health) {
   all.gauge("build_info", "Always 1; the label has the version.", {{"version", SPECTRAD_VERSION}},
             1);
   all.gauge("uptime_seconds", "Since this process started.", {}, Seconds(health.uptime).count());
+  all.count("log_lines_lost", "Lines that stderr did not take.", {}, log::lines_lost());
   all.one_of("health", "1 for the status that /healthz gives.", {}, "status", statuses,
              health.status);
   for (const auto& [outcome, reloads] :

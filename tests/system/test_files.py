@@ -4,18 +4,12 @@ import json
 import os
 import random
 import signal
-import subprocess
 import time
 
 import numpy as np
 import pytest
-from harness import ANY_PORT, connect, load_file, product, send, stream, wait_for
-
-RAMP = np.arange(1024 * 4000, dtype="<f4")
-
-
-def copying(*outputs, **keys):
-    return stream(product([], outputs=list(outputs)), format="rf32_le", **keys)
+from disks import RAMP, as_seen_by, copying, small_disk
+from harness import ANY_PORT, connect, load_file, send, wait_for
 
 
 def series(folder):
@@ -102,14 +96,10 @@ def test_every_file_opens_after_a_kill_at_any_moment(serve):
 @pytest.mark.parametrize("rotation", [{}, {"rotate": "100KiB"}], ids=["whole", "rotating"])
 def test_a_full_disk_is_a_gap_and_mends_by_itself(serve, tmp_path, rotation):
     disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = f'mount -t tmpfs -o size=4m disk {disk} && exec "$@"'
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-    if subprocess.run([*wrapper, "true"], check=False).returncode != 0:
-        pytest.skip("needs a mount namespace, for a small disk")
+    wrapper = small_disk(disk)
     outputs = [{"file": str(disk / "out.npy"), **rotation}, {"listen": ANY_PORT}]
     daemon = serve(copying(*outputs), options={"wrapper": wrapper})
-    disk = tmp_path / f"/proc/{daemon.process.pid}/root{disk}"
+    disk = as_seen_by(daemon, disk)
     (disk / "other").write_bytes(bytes(3 << 20))
     reader = daemon.reader()
 
