@@ -1,8 +1,6 @@
 #include "daemon/engine/memory_budget.hpp"
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 
 #include "daemon/engine/region_pool.hpp"
 #include "pipeline/plan/slabs.hpp"
@@ -116,27 +114,6 @@ MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {
     needs.results += 3 * product.sum_channels(plan.layout.channels) * product.sum_bytes();
   }
   return needs;
-}
-
-Count available_host_memory() {
-  Count available = std::numeric_limits<Count>::max();
-  std::ifstream meminfo("/proc/meminfo");
-  for (std::string word; meminfo >> word;) {
-    if (Count kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes)
-      available = kibibytes * KiB;
-  }
-  std::ifstream cgroups("/proc/self/cgroup");
-  for (std::string line; std::getline(cgroups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    std::filesystem::path group = "/sys/fs";
-    for (const auto& step : "cgroup" / std::filesystem::path(line.substr(4))) {
-      group /= step;
-      if (Count limit = 0; std::ifstream(group / "memory.max") >> limit) {
-        available = std::min(available, limit);
-      }
-    }
-  }
-  return available;
 }
 
 }  // namespace spectrad

@@ -14,7 +14,4 @@ struct MemoryNeeds {
 void fit_tasks(StreamPlan& plan, const Hardware& hardware);
 MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware);
 
-// The least of what the kernel reckons available and what this process's cgroups allow.
-Count available_host_memory();
-
 }  // namespace spectrad

@@ -42,6 +42,35 @@ bool keeps_ring(const StreamConfig& wanted, const Stream* before) {
           before->ring->ring.can_serve(wanted.plan));
 }
 
+// A stream that names no buffer keeps its ring while that is large enough, since another would
+// end its segment. Returns the bytes of the rings that stay.
+Count keep_rings(Config& config, const Deployment& previous) {
+  Count bytes = 0;
+  for (StreamConfig& wanted : config.streams) {
+    const Stream* before = previous.find(wanted.plan.name);
+    if (before == nullptr || !wanted.input.takes_samples_as(before->config->input)) continue;
+    const Count had = before->config->plan.ring_bytes;
+    if (!wanted.names_buffer && !before->config->names_buffer &&
+        had >= std::min(wanted.plan.ring_bytes, 3 * least_ring_bytes(wanted.plan))) {
+      wanted.plan.ring_bytes = had;
+    }
+    if (keeps_ring(wanted, before)) bytes += had;
+  }
+  return bytes;
+}
+
+bool keeps_workers(const Config& config, const Hardware& hardware, const Deployment& previous) {
+  const auto is_same = [](const StreamConfig& wanted, const Stream& before) {
+    if (wanted.plan != before.config->plan) return false;
+    for (Count product = 0; product < std::ssize(wanted.products); ++product) {
+      if (!is_unchanged(wanted, product, *before.config, product)) return false;
+    }
+    return keeps_ring(wanted, &before);
+  };
+  return hardware == previous.hardware &&
+         std::ranges::equal(config.streams, previous.streams, is_same);
+}
+
 void take_input(Stream& stream, const Stream* before, Means& means) {
   const StreamConfig& wanted = *stream.config;
   if (keeps_ring(wanted, before)) {
@@ -136,11 +165,7 @@ const Stream* Deployment::find(const std::string& stream) const {
 }
 
 bool Deployment::can_use_workers_of(const Deployment& previous) const {
-  return hardware == previous.hardware &&
-         std::ranges::equal(streams, previous.streams, [](const Stream& now, const Stream& before) {
-           return now.ring == before.ring && now.kept.size() == now.views.size() &&
-                  now.config->plan == before.config->plan;
-         });
+  return keeps_workers(config, hardware, previous);
 }
 
 std::vector<StreamSetup> Deployment::setups() const {
@@ -161,19 +186,11 @@ std::vector<StreamSetup> Deployment::setups() const {
   return all;
 }
 
-Count keep_rings(Config& config, const Deployment& previous) {
-  Count bytes = 0;
-  for (StreamConfig& wanted : config.streams) {
-    const Stream* before = previous.find(wanted.plan.name);
-    if (before == nullptr || !wanted.input.takes_samples_as(before->config->input)) continue;
-    const Count had = before->config->plan.ring_bytes;
-    if (!wanted.names_buffer && !before->config->names_buffer &&
-        had >= std::min(wanted.plan.ring_bytes, 3 * least_ring_bytes(wanted.plan))) {
-      wanted.plan.ring_bytes = had;
-    }
-    if (keeps_ring(wanted, before)) bytes += had;
-  }
-  return bytes;
+Hardware fit_beside(Config& config, const Deployment& previous) {
+  const Count kept_bytes = keep_rings(config, previous);
+  Hardware hardware = fit_to_devices(config);
+  if (!keeps_workers(config, hardware, previous)) check_host_memory(config, hardware, kept_bytes);
+  return hardware;
 }
 
 }  // namespace spectrad

@@ -72,8 +72,8 @@ struct Deployment {
   std::shared_ptr<HttpServer> http;
 };
 
-// A stream that names no buffer keeps its ring while that is large enough, since another would
-// end its segment. Returns the bytes of the rings that stay.
-Count keep_rings(Config& config, const Deployment& previous);
+// As fit_to_machine, for a configuration that is to follow `previous`. The two run side by side for
+// a moment, so whatever it does not share with `previous` must fit in the memory that is left.
+Hardware fit_beside(Config& config, const Deployment& previous);
 
 }  // namespace spectrad

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "daemon/engine/host_memory.hpp"
 #include "daemon/log/log.hpp"
 #include "pipeline/link/numa.hpp"
 #include "pipeline/plan/text.hpp"
@@ -40,20 +41,33 @@ void give_threads(std::vector<DeviceSpec>& devices, const Config& config) {
 
 }  // namespace
 
-Hardware fit_to_machine(Config& config, Count held_bytes) {
+Hardware fit_to_devices(Config& config) {
   Hardware hardware{at(config.devices_place, [&] { return find_devices(config.devices); }),
                     config.device_memory, config.watchdog};
   if (config.watchdog.cpu_fallback && !add_fallback(hardware.devices)) {
     config.warnings.emplace_back("fallback: cpu adds nothing, since a CPU is among the devices");
   }
   give_threads(hardware.devices, config);
+  for (StreamConfig& stream : config.streams) {
+    at(fmt::format("{}: stream {}", stream.place, in_quotes(stream.plan.name)),
+       [&] { fit_tasks(stream.plan, hardware); });
+    const Count needed = memory_needs(stream.plan, hardware).device;
+    if (config.device_memory && needed > *config.device_memory) {
+      throw Refusal(fmt::format("{}: stream {} needs {} on a device, but device_memory is {}{}",
+                                stream.place, in_quotes(stream.plan.name),
+                                format_bytes(needed + needed / 500),
+                                format_bytes(*config.device_memory), why_not_in_slabs(stream)));
+    }
+  }
+  return hardware;
+}
+
+void check_host_memory(const Config& config, const Hardware& hardware, Count held_bytes) {
   const Count cpus = std::ranges::count(hardware.devices, DeviceKind::cpu, &DeviceSpec::kind);
   const Count available = available_host_memory() + held_bytes;
   Count shared = 0;
   Count working = 0;
-  for (StreamConfig& stream : config.streams) {
-    at(fmt::format("{}: stream {}", stream.place, in_quotes(stream.plan.name)),
-       [&] { fit_tasks(stream.plan, hardware); });
+  for (const StreamConfig& stream : config.streams) {
     const MemoryNeeds needs = memory_needs(stream.plan, hardware);
     shared += needs.ring + needs.results;
     working = std::max(working, needs.device);
@@ -64,13 +78,12 @@ Hardware fit_to_machine(Config& config, Count held_bytes) {
           stream.place, in_quotes(stream.plan.name), format_bytes(shared + cpus * working),
           format_bytes(needs.ring), format_bytes(needs.results), format_bytes(available)));
     }
-    if (config.device_memory && needs.device > *config.device_memory) {
-      throw Refusal(fmt::format("{}: stream {} needs {} on a device, but device_memory is {}{}",
-                                stream.place, in_quotes(stream.plan.name),
-                                format_bytes(needs.device + needs.device / 500),
-                                format_bytes(*config.device_memory), why_not_in_slabs(stream)));
-    }
   }
+}
+
+Hardware fit_to_machine(Config& config) {
+  Hardware hardware = fit_to_devices(config);
+  check_host_memory(config, hardware, 0);
   return hardware;
 }
 

@@ -6,9 +6,15 @@
 
 namespace spectrad {
 
-// Finds the devices, sizes the streams' tasks for them, and sees that it all fits in memory, of
-// which it has `held_bytes` already. Throws Refusal.
-Hardware fit_to_machine(Config& config, Count held_bytes = 0);
+// Finds the devices, and sizes the streams' tasks for them. Throws Refusal.
+Hardware fit_to_devices(Config& config);
+
+// Throws Refusal unless the host has memory for the rings and for a new set of workers.
+// `held_bytes` of that are taken already.
+void check_host_memory(const Config& config, const Hardware& hardware, Count held_bytes);
+
+// Both, for a process that runs no configuration yet.
+Hardware fit_to_machine(Config& config);
 
 // Before any thread starts or any ring is filled.
 void keep_near_gpus(const Hardware& hardware);

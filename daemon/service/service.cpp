@@ -132,7 +132,7 @@ Health Service::health() const {
 }
 
 void Service::reload(Config config, const ReloadHooks& hooks) {
-  const Hardware hardware = fit_to_machine(config, keep_rings(config, *deployment_));
+  const Hardware hardware = fit_beside(config, *deployment_);
   const auto next =
       std::make_shared<const Deployment>(std::move(config), hardware, means_, deployment_.get());
   const bool keeps_workers = next->can_use_workers_of(*deployment_);

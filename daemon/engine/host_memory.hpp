@@ -1,0 +1,11 @@
+// How much more memory this process can take, by the kernel's account and its cgroups' limits.
+#pragma once
+
+#include "pipeline/plan/basics.hpp"
+
+namespace spectrad {
+
+// Memory that is in use does not count, except for file cache, which the kernel gives up on demand.
+Count available_host_memory();
+
+}  // namespace spectrad
