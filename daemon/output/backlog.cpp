@@ -21,10 +21,12 @@ std::shared_ptr<Packet> Packet::lending(const DeliveryPointer& delivery, bool ra
   }
   if (std::holds_alternative<Events>(*delivery)) packet->bytes += std::ssize(packet->line);
   packet->next_sample = end_of(*delivery);
+  packet->is_lent = true;
   return packet;
 }
 
 void Packet::detach() {
+  if (!std::exchange(is_lent, false)) return;
   const auto copy = std::make_shared<std::vector<std::byte>>();
   if (instead) copy->reserve(bytes - bookkeeping_bytes);
   for (const auto& piece : payload) copy->insert(copy->end(), piece.begin(), piece.end());
@@ -42,6 +44,18 @@ PacketPointer Backlog::pop() {
   packets_.pop_front();
   bytes_ -= packet->bytes;
   return packet;
+}
+
+void Backlog::detach() {
+  for (const PacketPointer& packet : packets_) packet->detach();
+}
+
+Count Backlog::samples() const {
+  Count samples = 0;
+  for (const PacketPointer& packet : packets_) {
+    if (packet->instead && !packet->payload.empty()) samples += packet->instead->samples;
+  }
+  return samples;
 }
 
 Count Backlog::shed() {

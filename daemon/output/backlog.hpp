@@ -23,15 +23,16 @@ struct Packet {
   std::optional<Gap> instead;  // What a slow reader is told in its place. None if it must be sent.
   std::shared_ptr<const Greeting> greeting;  // A reader is told this first, unless it has been.
   SampleIndex next_sample = 0;
+  bool is_lent = false;  // `payload_owner` is the delivery itself.
 
   // Points into the delivery, so that the stream waits until the packet is gone.
   static std::shared_ptr<Packet> lending(const DeliveryPointer& delivery, bool raw);
 
-  // Takes a copy of the payload, and lets the stream go on.
+  // Takes a copy of the payload, and lets the stream go on. A second call does nothing.
   void detach();
 };
 
-using PacketPointer = std::shared_ptr<const Packet>;
+using PacketPointer = std::shared_ptr<Packet>;
 
 class Backlog {
  public:
@@ -47,6 +48,9 @@ class Backlog {
 
   // Replaces all results but the newest with slow_reader gaps. Returns the samples that are lost.
   Count shed();
+
+  void detach();          // Each of its packets.
+  Count samples() const;  // That its results stand for.
 
  private:
   std::deque<PacketPointer> packets_;

@@ -5,6 +5,9 @@
 
 namespace spectrad {
 
-std::unique_ptr<Output> write_to_file(const FileTarget& target, const Description& description);
+// Throws Refusal if the first file cannot be created, unless the cause may pass by itself. The
+// output then begins with a problem, and tries again.
+std::unique_ptr<Output> write_to_file(const FileTarget& target, const Description& description,
+                                      std::shared_ptr<FolderIndex> folder);
 
 }  // namespace spectrad

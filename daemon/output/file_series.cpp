@@ -1,68 +1,78 @@
 #include "daemon/output/file_series.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <fstream>
 
 #include "daemon/log/log.hpp"
+#include "daemon/output/file_repair.hpp"
 #include "daemon/output/wire.hpp"
+#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view time_field = "{time}";
-
-// The number that `name` has after the pattern: 0 for none. None if it does not fit.
-std::optional<Count> number_in(const fs::path& name, const fs::path& pattern) {
-  std::string stem = name.stem();
-  const std::string wanted = pattern.stem();
-  if (const std::size_t at = wanted.find(time_field); at != std::string::npos) {
-    const std::string form = Timestamp{}.compact();
-    const auto alike = [](char one, char other) {
-      return one == other || (std::isdigit(one) != 0 && std::isdigit(other) != 0);
-    };
-    if (stem.size() < at || !std::ranges::equal(stem.substr(at, form.size()), form, alike))
-      return std::nullopt;
-    stem.replace(at, form.size(), time_field);
-  }
-  if (name.extension() != pattern.extension() || !stem.starts_with(wanted)) return std::nullopt;
-  const std::string rest = stem.substr(wanted.size());
-  if (rest.empty()) return 0;
-  const bool numbered = rest.size() > 1 && rest.size() < 12 && rest.front() == '-' &&
-                        rest[1] != '0' &&
-                        rest.find_first_not_of("0123456789", 1) == std::string::npos;
-  return numbered ? std::optional(std::stoll(rest.substr(1))) : std::nullopt;
+// How the notes of every file of this product begin.
+std::string first_words_of(const Description& description) {
+  const std::string line = wire::line(description);
+  return line.substr(0, line.find(",\"dtype\""));
 }
 
-bool is_of(const fs::path& path, const Description& description) {
-  const std::string own = wire::line(description);
-  const std::string_view names = std::string_view(own).substr(0, own.find(",\"dtype\""));
-  std::string head(names.size(), '\0');
-  std::ifstream(kind_of_output(path) == FileKind::events ? path : notes_path(path))
-      .read(head.data(), std::ssize(head));
-  return head == names;
+bool begins_with(std::istream& notes, const std::string& words) {
+  std::string head(words.size(), '\0');
+  return notes.read(head.data(), std::ssize(head)) && head == words;
+}
+
+bool tells_of_content(std::istream& notes) {
+  for (std::string line; std::getline(notes, line);) {
+    if (line.starts_with(R"({"type":"segment")") || line.starts_with(R"({"type":"event")"))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-FileSeries::FileSeries(fs::path pattern, const Description& description)
-    : pattern_(std::move(pattern)), product_(description.name()), last_name_(pattern_) {
-  std::error_code error;
-  for (fs::directory_iterator entry(pattern_.parent_path() / ".", error);
-       entry != fs::directory_iterator(); entry.increment(error)) {
-    const fs::path path = pattern_.parent_path() / entry->path().filename();
-    const std::optional<Count> number = number_in(path, pattern_);
-    if (!number || !is_of(path, description)) continue;
-    add(path);
-    next_number_ = std::max(next_number_, *number + 1);
+FileSeries::FileSeries(fs::path pattern, const Description& description,
+                       std::shared_ptr<FolderIndex> folder)
+    : pattern_(std::move(pattern)),
+      kind_(kind_of_output(pattern_).value()),
+      product_(description.name()),
+      folder_(std::move(folder)),
+      last_name_(pattern_) {}
+
+void FileSeries::take_up_earlier_files(const Description& description) {
+  const std::string first_words = first_words_of(description);
+  for (const auto& [name, number] : folder_->find(pattern_.filename())) {
+    const fs::path path = pattern_.parent_path() / name;
+    std::ifstream notes(notes_path(path, kind_));
+    if (!begins_with(notes, first_words)) continue;
+    next_number_ = std::max(next_number_, number + 1);
+    if (!is_in_use(Descriptor(::open(notes_path(path, kind_).c_str(), O_RDONLY | O_CLOEXEC))))
+      add_finished(path, tells_of_content(notes));
   }
-  // Files that were written within one tick of the clock are in the order of their numbers.
-  std::ranges::sort(finished_, {}, [](const Finished& file) {
-    return std::tuple(file.written, file.path.native().size(), file.path.native());
-  });
+  folder_.reset();
+  for (Pile* pile : {&with_content_, &without_content_}) {
+    // Files that were written within one tick of the clock are in the order of their numbers.
+    std::ranges::sort(pile->files, {}, [](const Finished& file) {
+      return std::tuple(file.written, file.path.native().size(), file.path.native());
+    });
+    // A kill during a file's first rows leaves no note of them, so that file is among the others.
+    if (!pile->files.empty()) repair(pile->files.back().path);
+  }
+}
+
+void FileSeries::repair(const fs::path& path) const try {
+  if (const Count cut = repair_file(path, kind_); cut > 0) {
+    log::warning("{}: {} ended in an unfinished write; cut off {}", product_, path.native(),
+                 plural(cut, "byte"));
+  }
+} catch (const std::system_error& error) {
+  log::warning("{}: cannot repair {}: {}", product_, path.native(), error.code().message());
 }
 
 fs::path FileSeries::name_at(Timestamp time) const {
@@ -75,42 +85,51 @@ fs::path FileSeries::name_at(Timestamp time) const {
 
 std::unique_ptr<ResultFile> FileSeries::create(const fs::path& name,
                                                const Description& description) {
+  if (folder_) take_up_earlier_files(description);
   if (std::exchange(last_name_, name) != name) next_number_ = 0;
   for (;; ++next_number_) {
     const std::string numbered =
         fmt::format("{}-{}{}", name.stem().native(), next_number_, name.extension().native());
     if (auto file = ResultFile::create(next_number_ == 0 ? name : name.parent_path() / numbered,
-                                       kind_of_output(pattern_).value(), description))
+                                       kind_, description))
       return file;
   }
 }
 
-void FileSeries::add_finished(const ResultFile& file) {
-  if (!file.orphaned()) add(file.path());
-}
-
-void FileSeries::add(const fs::path& path) {
+void FileSeries::add_finished(const fs::path& path, bool has_content) {
   std::error_code error;
-  const Finished file{fs::last_write_time(path, error), path,
-                      static_cast<Count>(fs::file_size(path, error))};
+  Finished file{fs::last_write_time(path, error), path,
+                static_cast<Count>(fs::file_size(path, error))};
   if (error) return;
-  finished_.push_back(file);
-  bytes_ += file.bytes;
+  if (kind_ != FileKind::events) {
+    const auto notes_bytes = static_cast<Count>(fs::file_size(notes_path(path, kind_), error));
+    if (!error) file.bytes += notes_bytes;
+  }
+  Pile& pile = has_content ? with_content_ : without_content_;
+  pile.bytes += file.bytes;
+  pile.files.push_back(std::move(file));
 }
 
-void FileSeries::expire(const FileLimit& keep, Count present_bytes) {
-  for (; !finished_.empty(); finished_.pop_front()) {
-    const Finished& oldest = finished_.front();
+void FileSeries::expire(const FileLimit& keep, Present present) {
+  trim(with_content_, keep, present.has_content ? 1 : 0, present.has_content ? present.bytes : 0);
+  trim(without_content_, keep, std::ssize(with_content_.files) + 1,
+       with_content_.bytes + present.bytes);
+}
+
+// Deletes the pile's oldest files until the rest, together with those others, are within `keep`.
+void FileSeries::trim(Pile& pile, const FileLimit& keep, Count other_files, Count other_bytes) {
+  for (; !pile.files.empty(); pile.files.pop_front()) {
+    const Finished& oldest = pile.files.front();
     if (!(keep.time && fs::file_time_type::clock::now() - oldest.written > *keep.time) &&
-        !(keep.bytes && bytes_ + present_bytes > *keep.bytes) &&
-        !(keep.files && std::ssize(finished_) >= *keep.files)) {
+        !(keep.bytes && pile.bytes + other_bytes > *keep.bytes) &&
+        !(keep.files && std::ssize(pile.files) + other_files > *keep.files)) {
       return;
     }
-    bytes_ -= oldest.bytes;
+    pile.bytes -= oldest.bytes;
     // One that has been written since may be another's, under a name that was free again.
     std::error_code error;
     if (fs::last_write_time(oldest.path, error) != oldest.written) continue;
-    if (fs::remove(oldest.path, error)) fs::remove(notes_path(oldest.path), error);
+    if (fs::remove(oldest.path, error)) fs::remove(notes_path(oldest.path, kind_), error);
     if (error) {
       log::warning("{}: cannot delete {}: {}", product_, oldest.path.native(), error.message());
     } else {

@@ -59,7 +59,15 @@ class NatsOutput final : public Output {
   }
 
   void revise(const OutputConfig& config) override {
-    post([this, target = std::get<NatsTarget>(config.target)] { target_ = target; });
+    post([this, target = std::get<NatsTarget>(config.target)] {
+      target_ = target;
+      if (!target.waits) release_results();
+    });
+  }
+
+  void let_go() override {
+    const std::scoped_lock lock(mutex_);
+    if (!closed_) release_results();
   }
 
   void close() override { thread_.request_stop(); }
@@ -76,12 +84,20 @@ class NatsOutput final : public Output {
     });
   }
 
+  void release_results() {
+    packer_->let_go();
+    held_.clear();
+  }
+
   void run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     std::optional<Parcel> parcel;
     for (bool works = false; !stop.stop_requested();) {
       if (works) changed_.wait_for(lock, stop, 2s, [this] { return packer_->has_parcel(); });
-      if (!parcel && packer_->has_parcel()) parcel = packer_->take();
+      if (!parcel && packer_->has_parcel()) {
+        parcel = packer_->take();
+        held_ = std::move(parcel->held);
+      }
       is_storing_ = parcel.has_value();
       const BrokerStore store = target_.store;
       lock.unlock();
@@ -96,11 +112,13 @@ class NatsOutput final : public Output {
       });
       if (works) parcel.reset();
       lock.lock();
+      if (works) held_.clear();
       is_storing_ = parcel.has_value();
     }
     if (parcel || packer_->has_parcel())
       log::warning("{}: its last results were not stored in the broker", name_);
     parcel.reset();
+    held_.clear();
     packer_.reset();
     is_storing_ = false;
     closed_ = true;
@@ -140,6 +158,7 @@ class NatsOutput final : public Output {
   std::condition_variable_any changed_;
   NatsTarget target_;
   std::unique_ptr<Packer> packer_;
+  std::vector<PacketPointer> held_;  // The stream waits for these until their parcel is stored.
   Count samples_lost_ = 0;
   bool is_storing_ = false;
   bool closed_ = false;

@@ -41,7 +41,7 @@ std::string terms_of(const OutputConfig& config, const Description& description)
 
 std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
                                     const Description& description, IoThreads& threads,
-                                    Ports& ports) {
+                                    Ports& ports, FolderIndexes& folders) {
   return std::visit(
       Overloaded{[&](const TcpTarget& listen) {
                    return serve_readers(
@@ -55,7 +55,9 @@ std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig
                  [&](const NatsTarget& nats) {
                    return store_in_broker(nats, description, threads.next());
                  },
-                 [&](const FileTarget& file) { return write_to_file(file, description); }},
+                 [&](const FileTarget& file) {
+                   return write_to_file(file, description, folders.of(file.path.parent_path()));
+                 }},
       config.target);
 }
 

@@ -7,6 +7,7 @@
 #include "daemon/engine/delivery.hpp"
 #include "daemon/net/io_threads.hpp"
 #include "daemon/net/ports.hpp"
+#include "daemon/output/folder_index.hpp"
 
 namespace spectrad {
 
@@ -40,6 +41,10 @@ class Output {
 
   virtual void stop_admitting() {}
 
+  // Copies the results that it holds at present, so that the stream no longer waits for them. It
+  // still passes them on if it can.
+  virtual void let_go() = 0;
+
   // Nothing more will be delivered. It lets go of all that it holds; the status says when.
   virtual void close() = 0;
   virtual std::vector<Descriptor> release_readers() { return {}; }  // Once it has.
@@ -58,6 +63,6 @@ std::string terms_of(const OutputConfig& config, const Description& description)
 // among all the process's outputs.
 std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
                                     const Description& description, IoThreads& threads,
-                                    Ports& ports);
+                                    Ports& ports, FolderIndexes& folders);
 
 }  // namespace spectrad

@@ -37,6 +37,7 @@ class RunningPacker final : public Packer {
   }
 
   bool has_parcel() const override { return !backlog_.empty(); }
+  void let_go() override { backlog_.detach(); }
 
   Parcel take() override {
     place_.floor = ++place_.number;

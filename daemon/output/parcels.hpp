@@ -27,6 +27,7 @@ class Packer {
   virtual void switch_to(const Description& description, SampleIndex first_sample) = 0;
   virtual bool has_parcel() const = 0;
   virtual Parcel take() = 0;
+  virtual void let_go() {}  // Copies the results that the stream is waiting for.
 };
 
 // Whatever has come since the last parcel.

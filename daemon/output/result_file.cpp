@@ -1,8 +1,8 @@
 #include "daemon/output/result_file.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "daemon/output/wire.hpp"
 
@@ -14,120 +14,160 @@ namespace fs = std::filesystem;
 // Taken ahead where the file system can, so that a full disk still has room to say so.
 constexpr Count spare_note_bytes = 4 * KiB;
 
-void cut_back(const Descriptor& file, Count bytes) {
-  check_call(::ftruncate(file.get(), bytes), "take back a failed write");
+// Results are copied out of their loan in parts of this size, which stay in the processor's cache.
+constexpr Count copied_bytes = 256 * KiB;
+
+std::span<const std::byte> text_bytes(std::string_view text) {
+  return std::as_bytes(std::span(text));
 }
 
 }  // namespace
 
-fs::path notes_path(const fs::path& path) {
-  return path.string() + ".jsonl";
+fs::path notes_path(const fs::path& path, FileKind kind) {
+  return kind == FileKind::events ? path : fs::path(path.string() + ".jsonl");
 }
 
 // The notes claim the name. The data get it only with their header, so that they always open.
 std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, FileKind kind,
                                                const Description& description) {
   if (fs::exists(fs::symlink_status(path))) return nullptr;
-  const fs::path beside = kind == FileKind::events ? path : notes_path(path);
-  Descriptor notes(::open(beside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!notes && errno == EEXIST) return nullptr;
-  if (!notes) throw_errno("create it");
-  std::unique_ptr<ResultFile> file(
-      new ResultFile(path, make_encoding(kind, description), std::move(notes)));
+  std::unique_ptr<ResultFile> file;
+  try {
+    file.reset(new ResultFile(path, kind, description, GrowingFile(notes_path(path, kind))));
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::file_exists) return nullptr;
+    throw;
+  }
   file->note(wire::line(description), 0);
   file->keep_ = false;
   if (file->encoding().has_rows()) file->replace_by_head();
   return file;
 }
 
-ResultFile::ResultFile(fs::path path, std::unique_ptr<Encoding> encoding, Descriptor notes)
-    : path_(std::move(path)), encoding_(std::move(encoding)), notes_(std::move(notes)) {}
+ResultFile::ResultFile(fs::path path, FileKind kind, const Description& description,
+                       GrowingFile notes)
+    : path_(std::move(path)),
+      kind_(kind),
+      sample_rate_(description.sample_rate),
+      encoding_(make_encoding(kind, description)),
+      notes_(std::move(notes)) {}
 
+// The name of a deleted file may be another file's by now.
 ResultFile::~ResultFile() {
-  if (!keep_) discard();
+  if (keep_) return;
+  if (data_ && data_->condition() != Condition::deleted) ::unlink(path_.c_str());
+  if (notes_.condition() != Condition::deleted) ::unlink(notes_path(path_, kind_).c_str());
 }
 
-void ResultFile::discard() {
-  if (orphaned()) return;  // An orphan's name may be another file's by now.
-  if (data_ || !encoding_->has_rows()) ::unlink(path_.c_str());
-  if (encoding_->has_rows()) ::unlink(notes_path(path_).c_str());
+ResultFile::Condition ResultFile::condition() const {
+  return std::max(notes_.condition(), data_ ? data_->condition() : Condition::intact);
 }
 
-bool ResultFile::orphaned() const {
-  struct stat status {};
-  return ::fstat(main_file().get(), &status) == 0 && status.st_nlink == 0;
+void ResultFile::tidy_up() {
+  if (data_ && data_->condition() != Condition::emptied) return;
+  if (notes_.condition() == Condition::emptied) {
+    keep_ = false;
+  } else if (data_) {
+    data_->begin_again();
+    data_->append(text_bytes(encoding_->head(encoding_->is_redrawn() ? rows_ : 0)));
+  }
 }
 
 void ResultFile::replace_by_head() {
   const std::string head = encoding_->head(rows_);
   const fs::path draft = path_.string() + ".new";
-  Descriptor data(check_call(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
-                             "create it"));
+  GrowingFile data(draft);
   try {
-    write_at(data, std::as_bytes(std::span(head)), 0);
+    data.append(text_bytes(head));
     fs::rename(draft, path_);
   } catch (const std::system_error&) {
     ::unlink(draft.c_str());
     throw;
   }
   data_ = std::move(data);
-  bytes_ = std::ssize(head);
   drawn_rows_ = rows_;
+  if (!encoding_->is_redrawn()) head_ = head;
 }
 
 void ResultFile::redraw() {
-  if (encoding_->is_redrawn() && rows_ > drawn_rows_ && !orphaned()) replace_by_head();
+  if (encoding_->is_redrawn() && rows_ > drawn_rows_ && data_->condition() != Condition::deleted)
+    replace_by_head();
 }
 
 // The end goes first, since that is what can fail. A line is never shorter than one that it
 // replaces.
-void ResultFile::note(const std::string& line, Count offset) {
-  const std::span bytes = std::as_bytes(std::span(line));
+void ResultFile::note(std::string_view line, Count offset) {
+  const Count before = notes_.bytes();
   try {
-    write_at(notes_, bytes.subspan(notes_bytes_ - offset), notes_bytes_);
-    if (offset < notes_bytes_) write_at(notes_, bytes, offset);
+    notes_.append(text_bytes(line).subspan(before - offset));
+    if (offset < before) notes_.overwrite(text_bytes(line), offset);
   } catch (const std::system_error&) {
-    cut_back(notes_, notes_bytes_);
+    notes_.cut_back(before);
     throw;
   }
-  notes_bytes_ = offset + std::ssize(line);
-  ::fallocate(notes_.get(), FALLOC_FL_KEEP_SIZE, notes_bytes_, spare_note_bytes);
+  notes_.reserve(spare_note_bytes);
   last_gap_.reset();
   keep_ = true;
 }
 
-void ResultFile::append(const Results& results) {
-  Count offset = bytes_;
+void ResultFile::append(Loan& loan, Range results) {
+  const Results outline = std::get<Results>(loan.outline()).part(results, sample_rate_);
+  const Count before = data_ ? data_->bytes() : 0;
   try {
-    encoding_->encode(results, rows_, [&](std::span<const std::byte> piece) {
-      write_at(data_, piece, offset);
-      offset += std::ssize(piece);
-    });
-    if (last_frames_ == 0) note(wire::segment_line(results, rows_), notes_bytes_);
-    if (!encoding_->is_redrawn()) {
-      const std::string head = encoding_->head(rows_ + results.count);
-      write_at(data_, std::as_bytes(std::span(head)), 0);
-    }
+    if (data_) write_rows(loan, results);
+    if (last_frames_ == 0) note(wire::segment_line(outline, rows_), notes_.bytes());
+    write_head(rows_ + results.count);
   } catch (const std::system_error&) {
-    cut_back(main_file(), bytes());
+    if (data_) data_->cut_back(before);
     throw;
   }
-  bytes_ = offset;
   rows_ += results.count;
-  last_frames_ = results.frames;
+  last_frames_ = outline.frames;
+}
+
+void ResultFile::write_rows(Loan& loan, Range results) {
+  const Encoding::Write write = [this](std::span<const std::byte> bytes) {
+    // A head may have the time of the first row, which no kill should leave without it.
+    if (rows_ == 0) write_head(0);
+    data_->append(bytes);
+  };
+  // A result can be a volume of many GiB, which is too much to copy whole.
+  const Count row_bytes = loan.result_bytes();
+  const Count step = encoding_->is_verbatim()
+                         ? copied_bytes
+                         : std::max<Count>(1, copied_bytes / row_bytes) * row_bytes;
+  const Range all{results.first * row_bytes, results.count * row_bytes};
+  std::vector<std::byte> room(std::min(step, all.count));
+  for (Count offset = all.first; offset < all.end(); offset += step) {
+    const std::span copy = std::span(room).first(std::min(step, all.end() - offset));
+    loan.read(offset, copy);
+    const Range rows{offset / row_bytes, std::ssize(copy) / row_bytes};
+    Results some = std::get<Results>(loan.outline()).part(rows, sample_rate_);
+    some.payload = {copy};
+    encoding_->encode(some, rows_ + rows.first - results.first, write);
+  }
+}
+
+void ResultFile::write_head(Count rows) {
+  if (encoding_->is_redrawn()) return;
+  if (std::string head = encoding_->head(rows); head != head_) {
+    data_->overwrite(text_bytes(head), 0);
+    head_ = std::move(head);
+  }
 }
 
 void ResultFile::append(const SegmentEnd& end) {
-  note(wire::file_line(end, rows_, last_frames_), notes_bytes_);
+  note(wire::file_line(end, rows_, last_frames_), notes_.bytes());
   last_frames_ = 0;
 }
 
-void ResultFile::append(const Events& events) {
-  note(wire::line(events), notes_bytes_);
+void ResultFile::append_events(std::string_view lines) {
+  note(lines, notes_.bytes());
+  has_events_ = true;
 }
 
 void ResultFile::append(const Gap& gap) {
-  std::pair noted{gap, notes_bytes_};
+  std::pair noted{gap, notes_.bytes()};
   if (last_gap_ && last_gap_->first.cause == gap.cause &&
       last_gap_->first.end() == gap.first_sample) {
     noted = *last_gap_;
@@ -139,13 +179,11 @@ void ResultFile::append(const Gap& gap) {
 }
 
 void ResultFile::try_room(Count more_bytes) const {
-  const int error = ::posix_fallocate(main_file().get(), bytes(), more_bytes);
-  cut_back(main_file(), bytes());
-  if (error != 0) throw std::system_error(error, std::generic_category());
+  (data_ ? *data_ : notes_).try_room(more_bytes);
 }
 
 void ResultFile::rename(const fs::path& path) {
-  if (data_) fs::rename(notes_path(path_), notes_path(path));
+  if (data_) fs::rename(notes_path(path_, kind_), notes_path(path, kind_));
   fs::rename(path_, path);
   path_ = path;
 }

@@ -4,18 +4,20 @@
 // with every whole result.
 #pragma once
 
-#include <filesystem>
-
 #include "daemon/output/formats/encoding.hpp"
-#include "pipeline/link/descriptor.hpp"
+#include "daemon/output/growing_file.hpp"
+#include "daemon/output/loan.hpp"
 #include "pipeline/plan/description.hpp"
 
 namespace spectrad {
 
-std::filesystem::path notes_path(const std::filesystem::path& path);
+// Where the notes of an output file are. For a file of events, that is the file itself.
+std::filesystem::path notes_path(const std::filesystem::path& path, FileKind kind);
 
 class ResultFile {
  public:
+  using Condition = GrowingFile::Condition;
+
   // Null if the name is taken. Throws std::system_error.
   static std::unique_ptr<ResultFile> create(const std::filesystem::path& path, FileKind kind,
                                             const Description& description);
@@ -27,43 +29,52 @@ class ResultFile {
   const std::filesystem::path& path() const { return path_; }
 
   Count rows() const { return rows_; }
-  Count bytes() const { return data_ ? bytes_ : notes_bytes_; }
+  Count bytes() const { return notes_.bytes() + (data_ ? data_->bytes() : 0); }
   const Encoding& encoding() const { return *encoding_; }
   bool is_used() const { return keep_; }
+  bool has_content() const { return rows_ > 0 || has_events_; }
 
-  // It has been deleted, so nobody could read what is appended.
-  bool orphaned() const;
+  // The worse of the two files'. Unless it is intact, nobody could read what is appended.
+  Condition condition() const;
 
   // These throw std::system_error, and then leave both files as they were.
-  void append(const Results& results);
+  void append(Loan& loan, Range results);
   void append(const SegmentEnd& end);
-  void append(const Events& events);
   void append(const Gap& gap);  // One that goes on from the last line's takes that line's place.
+  void append_events(std::string_view lines);
   void try_room(Count more_bytes) const;
   void redraw();  // If its encoding does so, and there are new rows.
 
+  // For when no more is to be appended. If another program has emptied both files, they are
+  // removed, and their name is free again. Emptied data alone get their head back, so that they
+  // open.
+  void tidy_up();
+
   // A file that nothing was appended to is removed at its end, unless it is kept.
   void keep(bool keep) { keep_ = keep; }
-  void discard();  // Removes it now.
   void rename(const std::filesystem::path& path);
 
  private:
-  ResultFile(std::filesystem::path path, std::unique_ptr<Encoding> encoding, Descriptor notes);
+  ResultFile(std::filesystem::path path, FileKind kind, const Description& description,
+             GrowingFile notes);
 
-  const Descriptor& main_file() const { return data_ ? data_ : notes_; }
   void replace_by_head();
-  void note(const std::string& line, Count offset);
+  void write_rows(Loan& loan, Range results);
+  void write_head(Count rows);
+  void note(std::string_view line, Count offset);
 
   std::filesystem::path path_;
+  const FileKind kind_;
+  const double sample_rate_;
   const std::unique_ptr<Encoding> encoding_;
-  Descriptor notes_;
-  Descriptor data_;
-  Count notes_bytes_ = 0;
-  Count bytes_ = 0;
+  GrowingFile notes_;
+  std::optional<GrowingFile> data_;
+  std::string head_;  // As it stands in the file, unless that is redrawn.
   Count rows_ = 0;
   Count drawn_rows_ = 0;
   Count last_frames_ = 0;  // Of the last row, if that is in the present segment.
   std::optional<std::pair<Gap, Count>> last_gap_;  // If it is the last line, and where that begins.
+  bool has_events_ = false;
   bool keep_ = false;
 };
 

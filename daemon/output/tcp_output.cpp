@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <boost/asio/write.hpp>
 
 #include "daemon/net/dialer.hpp"
 #include "daemon/net/listener.hpp"
@@ -15,6 +14,9 @@ namespace spectrad {
 namespace {
 
 constexpr std::size_t most_readers = 64;
+
+// Asio gives no more to one system call. A volume has too many pieces to list them all each time.
+constexpr std::ptrdiff_t most_pieces_at_once = 64;
 
 // Readers have nothing to say. A little is let pass, for keys pressed in a terminal.
 constexpr std::size_t most_bytes_from_reader = 4096;
@@ -71,13 +73,10 @@ class TcpOutput final : public Output {
 
   void revise(const OutputConfig& config) override {
     asio::post(loop_, [this, target = std::get<TcpTarget>(config.target)] {
-      const bool waited = waits_.exchange(target.wait_when_slow);
+      waits_ = target.wait_when_slow;
       if (!target.wait_when_slow) {
-        unclaimed_ = {};
-        // What a stuck reader holds would keep the stream waiting still.
-        for (const ReaderPointer& reader : std::vector(readers_)) {
-          if (waited && is_stuck(reader)) dismiss(reader, "was too slow");
-        }
+        drop_unclaimed();
+        detach_packets();
       }
       if (!listener_) return;
       const auto may_stay = listener_->restrict_to(target.access);
@@ -92,12 +91,16 @@ class TcpOutput final : public Output {
     asio::post(loop_, [this] { close_door(); });
   }
 
+  void let_go() override {
+    asio::post(loop_, [this] { detach_packets(); });
+  }
+
   void close() override {
     asio::post(loop_, [this] {
       close_door();
       awake_until_ = {};
       waits_ = false;
-      unclaimed_ = {};
+      drop_unclaimed();
       for (const ReaderPointer& reader : std::vector(readers_)) {
         if (reader->sending) {
           turn_away(reader->socket);
@@ -138,7 +141,9 @@ class TcpOutput final : public Output {
     Instant connected_at = Clock::now();
     Instant sending_since;
     std::shared_ptr<const Greeting> told;
-    std::vector<asio::const_buffer> pieces;  // Of that. A volume has too many to copy at each step.
+    std::string head;                        // The lines that go before the payload of `sending`.
+    Count bytes_sent = 0;                    // Of that head and payload together.
+    std::vector<asio::const_buffer> unsent;  // The rest of them. The next piece is the last.
     std::size_t bytes_heard = 0;
     bool silent = false;  // It has closed its own direction, or is gone: only a write can tell.
     std::array<char, 256> heard{};
@@ -153,6 +158,23 @@ class TcpOutput final : public Output {
 
   static PacketPointer nothing_but(std::shared_ptr<const Greeting> greeting) {
     return std::make_shared<Packet>(Packet{.greeting = std::move(greeting)});
+  }
+
+  void drop_unclaimed() {
+    const Count lost = std::exchange(unclaimed_, {}).samples();
+    if (lost == 0) return;
+    samples_lost_ += lost;
+    warnings_("{}: no reader came for the results of {}", name_, plural(lost, "sample"));
+  }
+
+  void detach_packets() {
+    unclaimed_.detach();
+    for (const ReaderPointer& reader : readers_) {
+      reader->backlog.detach();
+      if (!reader->sending) continue;
+      reader->sending->detach();
+      list_unsent(*reader);
+    }
   }
 
   void close_door() {
@@ -178,6 +200,7 @@ class TcpOutput final : public Output {
     keep_alive(socket);
     ErrorCode ignored;
     socket.set_option(Tcp::no_delay(true), ignored);
+    socket.non_blocking(true, ignored);
     const std::string peer = peer_of(socket);
     const ReaderPointer reader =
         readers_.emplace_back(std::make_shared<Reader>(Reader{std::move(socket), peer}));
@@ -221,7 +244,7 @@ class TcpOutput final : public Output {
   }
 
   void write(const ReaderPointer& reader, PacketPointer packet) {
-    std::vector<asio::const_buffer>& pieces = reader->pieces = {};
+    reader->head.clear();
     if (packet->greeting && packet->greeting != reader->told) {
       if (target_.raw && reader->told && reader->told->raw_form != packet->greeting->raw_form) {
         reader->sending = std::move(packet);
@@ -229,24 +252,55 @@ class TcpOutput final : public Output {
                        "was disconnected, since bare payloads cannot tell it of their new shape");
       }
       reader->told = packet->greeting;
-      pieces.push_back(asio::buffer(reader->told->line));
+      reader->head = reader->told->line;
     }
-    pieces.push_back(asio::buffer(packet->line));
-    for (const auto& piece : packet->payload) pieces.emplace_back(piece.data(), piece.size());
+    reader->head += packet->line;
     reader->sending = std::move(packet);
+    reader->sending_since = Clock::now();
+    reader->bytes_sent = 0;
+    list_unsent(*reader);
     ++busy_;
-    const auto unlimited = [&since = reader->sending_since](const ErrorCode& error,
-                                                            std::size_t /*sent*/) {
-      since = Clock::now();
-      return error ? 0 : std::size_t{MiB};
-    };
-    asio::async_write(reader->socket, std::span(std::as_const(pieces)), unlimited,
-                      [this, reader](const ErrorCode& error, std::size_t /*sent*/) {
-                        if (error) dismiss(reader, "left");
-                        reader->sending.reset();
-                        if (!reader->backlog.empty()) write(reader, reader->backlog.pop());
-                        --busy_;
-                      });
+    send_some(reader);
+  }
+
+  static void list_unsent(Reader& reader) {
+    const auto& payload = reader.sending->payload;
+    reader.unsent.clear();
+    for (auto piece = payload.rbegin(); piece != payload.rend(); ++piece)
+      reader.unsent.emplace_back(piece->data(), piece->size());
+    reader.unsent.emplace_back(asio::buffer(reader.head));
+    skip_sent(reader.unsent, reader.bytes_sent);
+  }
+
+  static void skip_sent(std::vector<asio::const_buffer>& unsent, std::size_t bytes) {
+    for (; !unsent.empty() && unsent.back().size() <= bytes; unsent.pop_back())
+      bytes -= unsent.back().size();
+    if (!unsent.empty()) unsent.back() += bytes;
+  }
+
+  // Asio is only asked to wait for room. A write of its own would go on pointing into result
+  // memory, and the packet could not be detached meanwhile.
+  void send_some(const ReaderPointer& reader) {
+    std::vector<asio::const_buffer>& unsent = reader->unsent;
+    const std::vector next(unsent.rbegin(),
+                           unsent.rbegin() + std::min(std::ssize(unsent), most_pieces_at_once));
+    ErrorCode error;
+    const std::size_t sent = reader->socket.write_some(next, error);
+    if (sent > 0) reader->sending_since = Clock::now();
+    reader->bytes_sent += static_cast<Count>(sent);
+    skip_sent(unsent, sent);
+    if (error == asio::error::would_block || (!error && sent < asio::buffer_size(next))) {
+      return reader->socket.async_wait(
+          Socket::wait_write, [this, reader](const ErrorCode& /*error*/) { send_some(reader); });
+    }
+    // The other readers have their turns before this one goes on.
+    asio::post(loop_, [this, reader, error] {
+      if (!error && !reader->unsent.empty()) return send_some(reader);
+      if (error) dismiss(reader, "left");
+      reader->sending.reset();
+      if (!reader->backlog.empty()) write(reader, reader->backlog.pop());
+      --busy_;
+    });
   }
 
   void listen_to(const ReaderPointer& reader) {

@@ -12,6 +12,7 @@
 #include "daemon/log/log.hpp"
 #include "daemon/net/zeromq.hpp"
 #include "daemon/output/backlog.hpp"
+#include "daemon/output/loan.hpp"
 #include "daemon/output/wire.hpp"
 #include "pipeline/plan/clock.hpp"
 
@@ -69,7 +70,8 @@ class ZeroMqOutput final : public Output {
   }
 
   void deliver(const DeliveryPointer& delivery) override {
-    enqueue([this, delivery] { publish(*delivery); });
+    const auto loan = std::make_shared<Loan>(delivery);
+    enqueue([this, loan] { publish(*loan); }, loan);
   }
 
   void switch_to(const Description& description, SampleIndex first_sample) override {
@@ -81,12 +83,18 @@ class ZeroMqOutput final : public Output {
   }
 
   void revise(const OutputConfig& /*config*/) override {}
+
+  void let_go() override {
+    const std::scoped_lock lock(mutex_);
+    for (const OutputStep& step : queue_) step.let_go();
+  }
+
   void close() override { thread_.request_stop(); }
 
  private:
-  void enqueue(std::function<void()> step) {
+  void enqueue(std::function<void()> run, std::shared_ptr<Loan> loan = nullptr) {
     const std::scoped_lock lock(mutex_);
-    if (!closed_) queue_.push_back(std::move(step));
+    if (!closed_) queue_.push_back({std::move(run), std::move(loan)});
     ::eventfd_write(wakeup_.get(), 1);
   }
 
@@ -106,6 +114,8 @@ class ZeroMqOutput final : public Output {
     }
     socket_.reset();
     const std::scoped_lock lock(mutex_);
+    if (is_cut_short_ || !queue_.empty())
+      log::warning("{}: its last results were not taken from {}", description_.name(), location());
     queue_.clear();
     problem_ = problem;
     closed_ = true;
@@ -113,7 +123,7 @@ class ZeroMqOutput final : public Output {
 
   void take_step() {
     std::unique_lock lock(mutex_);
-    const std::function<void()> step = queue_.empty() ? nullptr : std::move(queue_.front());
+    const std::function<void()> step = queue_.empty() ? nullptr : std::move(queue_.front().run);
     lock.unlock();
     if (!step) attend(-1, ZMQ_POLLIN);
     if (std::exchange(owes_description_, false) && !target_.raw) send(description_line_, {});
@@ -142,7 +152,8 @@ class ZeroMqOutput final : public Output {
     return (items[0].revents & events) != 0;
   }
 
-  void publish(const Delivery& delivery) {
+  void publish(Loan& loan) {
+    const Delivery& delivery = loan.outline();
     const auto* results = std::get_if<Results>(&delivery);
     if (results == nullptr && target_.raw) return;
     if (const auto* some = std::get_if<Events>(&delivery)) {
@@ -152,11 +163,14 @@ class ZeroMqOutput final : public Output {
     if (results == nullptr) return send(wire::line(delivery), {});
     const Count step = std::max<Count>(1, message_bytes / description_.result_bytes());
     for (Count first = 0; first < results->count; first += step) {
-      const Results some =
+      Results some =
           results->part({first, std::min(step, results->count - first)}, description_.sample_rate);
       std::string payload = target_.tags ? tag_header(results_sent_) : "";
-      for (const auto& piece : some.payload)
-        payload.append(reinterpret_cast<const char*>(piece.data()), piece.size());
+      const std::size_t header = payload.size();
+      payload.resize(header + some.count * loan.result_bytes());
+      const auto values = std::as_writable_bytes(std::span(payload)).subspan(header);
+      loan.read(first * loan.result_bytes(), values);
+      some.payload = {values};
       target_.raw ? send(payload, {}) : send(wire::line(some), payload);
       results_sent_ += some.count;
     }
@@ -176,6 +190,7 @@ class ZeroMqOutput final : public Output {
       if (!second.empty()) socket_->send(bytes_of(second), false);
       return;
     }
+    is_cut_short_ = true;
   }
 
   const ZeroMqTarget target_;
@@ -186,11 +201,12 @@ class ZeroMqOutput final : public Output {
   Descriptor wakeup_;
   std::stop_token stop_;
   bool owes_description_ = false;
+  bool is_cut_short_ = false;  // It was closed while a message waited for a reader.
   Count results_sent_ = 0;
   std::atomic<Count> readers_ = 0;
 
   mutable std::mutex mutex_;
-  std::deque<std::function<void()>> queue_;  // The stream waits for what is in it.
+  std::deque<OutputStep> queue_;  // The stream waits for what is in it.
   std::string problem_;
   bool closed_ = false;
   std::jthread thread_;

@@ -91,7 +91,8 @@ void take_input(Stream& stream, const Stream* before, Means& means) {
                       : std::move(input);
 }
 
-void take_product(Stream& stream, Count product, const Stream* before, Means& means) {
+void take_product(Stream& stream, Count product, const Stream* before, Means& means,
+                  FolderIndexes& folders) {
   const ProductConfig& wanted = stream.config->products[product];
   const std::string& name = wanted.description.product;
   const std::optional<Count> same =
@@ -113,7 +114,7 @@ void take_product(Stream& stream, Count product, const Stream* before, Means& me
     if (!named.output) {
       named.output = at(target.place, [&] {
         return make_output(stream.owner(named), target, wanted.description, means.output_threads,
-                           means.ports);
+                           means.ports, folders);
       });
     }
     stream.outputs.push_back(std::move(named));
@@ -150,12 +151,13 @@ Deployment::Deployment(Config its_config, Hardware its_hardware, Means& means,
         at(config.http->place, [&] { return means.ports.open(config.http->address, "/"); });
     http = make_http_server(*config.http, port, means.routes, means.http_thread.next());
   }
+  FolderIndexes folders;
   for (const StreamConfig& wanted : config.streams) {
     const Stream* before = previous != nullptr ? previous->find(wanted.plan.name) : nullptr;
     Stream& stream = streams.emplace_back(Stream{&wanted});
     take_input(stream, before, means);
     for (Count product = 0; product < std::ssize(wanted.products); ++product)
-      take_product(stream, product, before, means);
+      take_product(stream, product, before, means, folders);
   }
 }
 

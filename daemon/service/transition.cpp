@@ -5,6 +5,9 @@ namespace {
 
 using Stream = Deployment::Stream;
 
+// For so long, a stream still waits for an output that the reload takes from it.
+constexpr auto removed_output_patience = std::chrono::seconds(1);
+
 // The samples go on from the one input to the other.
 bool goes_on(const InputConfig& before, const InputConfig& now) {
   if (terms_of(before) != terms_of(now)) return false;
@@ -96,6 +99,10 @@ bool Transition::advance(Passage& passage) {
   if (passage.input_is_ending && stream.input->status().is_over()) {
     passage.input_is_ending = false;
     engine_.input_has_ended(stream.name());
+  }
+  if (passage.to != nullptr && passage.to->ring == stream.ring &&
+      Clock::now() - began_ > removed_output_patience) {
+    for (Output* output : passage.flushing) output->let_go();
   }
   if (!engine_.has_moved(stream.name())) return false;
   if (std::exchange(passage.successor_waits, false))

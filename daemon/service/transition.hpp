@@ -34,6 +34,7 @@ class Transition {
 
   Engine& engine_;
   std::vector<Passage> passages_;
+  const Instant began_ = Clock::now();
   bool hurried_ = false;
 };
 

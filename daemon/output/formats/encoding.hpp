@@ -24,6 +24,9 @@ class Encoding {
   virtual bool has_rows() const { return true; }
   virtual bool spans_segments() const { return true; }
 
+  // The rows are the payload as it is, so `encode` may be given any part of a result.
+  virtual bool is_verbatim() const { return false; }
+
   // The head is the whole file, and too costly to make for every row.
   virtual bool is_redrawn() const { return false; }
 };

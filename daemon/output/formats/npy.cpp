@@ -27,6 +27,7 @@ class NpyEncoding final : public Encoding {
   }
 
   Count most_row_bytes() const override { return description_.result_bytes(); }
+  bool is_verbatim() const override { return true; }
 
  private:
   const Description description_;
