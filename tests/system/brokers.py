@@ -1,31 +1,41 @@
 """NATS servers for the tests, and what a pool's results are compared by."""
 
+import asyncio
+import importlib.util
 import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import spectrad as client
-from harness import PATIENCE, free_ports, send, wait_for
+from harness import PATIENCE, ROOT, free_ports, send, wait_for
 from reference import assert_close, noise
-from spectrad.broker import Broker
+
+sys.path.append(str(ROOT / "build/python"))  # ./run tests installs nats-py there.
 
 SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin")
-needs_nats = pytest.mark.skipif(not SERVER, reason="needs nats-server")
+NEWER_SERVER = ROOT / "build/newer-nats/nats-server"  # .ci/fetch-newer-nats puts it there.
+needs_nats = pytest.mark.skipif(
+    not (SERVER and importlib.util.find_spec("nats")), reason="needs nats-server and nats-py"
+)
 PSD = [{"window": "hann"}, "fft", {"power": "density"}, {"average": 4}]
 RADIO = {"sample_rate": 48000, "center_frequency": 1e6}
 DATED = RADIO | {"start_time": "2030-01-01T00:00:00Z"}
 
 
 class Server:
-    def __init__(self, folder, settings="", host="127.0.0.1", port=None, wrapper=()):
+    def __init__(
+        self, folder, settings="", host="127.0.0.1", port=None, wrapper=(), program=SERVER
+    ):
         folder.mkdir(exist_ok=True)
         self.address = f"{host}:{port or free_ports(1)[0]}"
-        self.url, self.log, self.wrapper = f"nats://{self.address}", folder / "log", wrapper
+        self.url, self.log = f"nats://{self.address}", folder / "log"
+        self.command = [*wrapper, program]
         self.path = folder / "nats.conf"
         self.path.write_text(
             f'listen: "{self.address}"\njetstream {{store_dir: "{folder}"}}\n{settings}'
@@ -34,7 +44,7 @@ class Server:
 
     def start(self):
         with self.log.open("w") as log:
-            self.process = subprocess.Popen([*self.wrapper, SERVER, "-c", self.path], stderr=log)
+            self.process = subprocess.Popen([*self.command, "-c", self.path], stderr=log)
         wait_for(lambda: "Server is ready" in self.log.read_text() or self.process.poll())
         assert self.process.poll() is None, self.log.read_text()
         return self
@@ -46,11 +56,25 @@ class Server:
 
 
 def ask(servers, call, body=None):
+    from spectrad.broker import Broker  # It needs nats-py.
+
     broker = Broker([server.address for server in servers], False, client.Login())
     try:
         return json.loads(broker.request(call, body)[1])
     finally:
         broker.close()
+
+
+def publish(server, messages):
+    """Stores each (subject, headers, body) in JetStream."""
+    import nats
+
+    async def store():
+        async with await nats.connect(server.url) as link:
+            for subject, headers, body in messages:
+                await link.jetstream().publish(subject, body, PATIENCE, headers=headers)
+
+    asyncio.run(store())
 
 
 def pooled(settings, broker, **keys):

@@ -229,9 +229,8 @@ def test_it_installs_with_pip(tmp_path, source):
     subprocess.run([*pip, "install", *offline, "--target", tmp_path / "site", what], check=True)
     assert (tmp_path / "site/spectrad/py.typed").exists()
     code = "import spectrad, importlib.metadata as m"
-    code += "; print(spectrad.load.__name__, m.requires('spectrad'), m.version('spectrad'))"
+    code += "; print(spectrad.load.__name__, *m.requires('spectrad'), m.version('spectrad'))"
     said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / "site", text=True)
-    assert (
-        re.sub("[ ()]", "", said)
-        == f"load['numpy>=1.22']{harness.spectrad('--version').stdout.split()[1]}\n"
-    )
+    needs = "numpy>=1.22" + "nats-py[nkeys]>=2.17;extra==nats"
+    version = harness.spectrad("--version").stdout.split()[1]
+    assert re.sub("[ ()'\"]", "", said) == f"load{needs}{version}\n"
