@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "daemon/log/log.hpp"
-#include "pipeline/link/messages.hpp"
+#include "pipeline/link/greeting.hpp"
 #include "pipeline/link/plan_codec.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -65,7 +65,8 @@ DeviceSpec pick(const Gpus& gpus, Count index) {
 
 Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), worker_program(kind));
-  return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", uuid}}};
+  return {std::move(arguments),
+          {{"CUDA_VISIBLE_DEVICES", uuid}, {build_mark_variable, build_mark()}}};
 }
 
 std::optional<Count> Hardware::memory_limit(const DeviceSpec& device) const {
@@ -90,6 +91,7 @@ void try_kernels(const StreamPlan& plan, const Hardware& hardware) {
   std::set<DeviceKind> tried;
   for (const DeviceSpec& device : hardware.devices) {
     if (!tried.insert(device.kind).second) continue;
+    require_same_build(device.worker_command({"serve", device.name}), listing_timeout);
     try {
       output_of(device.worker_command({"compile"}), kernels * listing_timeout,
                 {{message::worker_descriptor, encoded.file().get()}});

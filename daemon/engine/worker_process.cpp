@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/log/log.hpp"
+#include "pipeline/link/greeting.hpp"
 #include "pipeline/link/plan_codec.hpp"
 
 namespace spectrad {
@@ -19,16 +20,18 @@ std::shared_ptr<const SharedMemory> SharedStream::ring_for(const StreamPlan& pla
       SharedMemory::create("spectrad-ring", plan.ring_bytes, SharedMemory::Mapping::mirrored));
 }
 
-WorkerProcess::WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descriptor> ends)
-    : channel_(std::move(ends.first)),
+WorkerProcess::WorkerProcess(const Command& command, std::pair<Channel, Descriptor> ends)
+    : program_(command.arguments.front()),
+      channel_(std::move(ends.first)),
       process_(std::make_shared<ChildProcess>(
-          device.worker_command({"serve", device.name}),
+          command,
           std::map<int, int>{{STDERR_FILENO, log::stderr_for_children()},
                              {message::worker_descriptor, ends.second.get()}})) {}
 
 WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open,
                              const std::deque<SharedStream>& streams)
-    : WorkerProcess(device, Channel::make_pair()) {
+    : WorkerProcess(device.worker_command({"serve", device.name}), Channel::make_pair()) {
+  send_greeting(channel_);
   send(open);
   for (Count index = 0; index < std::ssize(streams); ++index) {
     const SharedStream& stream = streams[index];
@@ -63,14 +66,26 @@ void WorkerProcess::flush() {
 }
 
 std::optional<Message> WorkerProcess::receive() {
+  if (!has_greeted_) {
+    switch (receive_greeting(channel_)) {
+      case Greeted::not_yet: return std::nullopt;
+      case Greeted::closed: return death();
+      case Greeted::by_other_build: return message::Failed(other_build_text(program_), true);
+      case Greeted::by_same_build: has_greeted_ = true;
+    }
+  }
   Message message;
   std::vector<Descriptor> files;
   const Channel::Outcome outcome = channel_.receive(message, files);
   if (outcome == Channel::Outcome::moved) return message;
   if (outcome == Channel::Outcome::would_block) return std::nullopt;
+  return death();
+}
+
+message::Failed WorkerProcess::death() const {
   // The socket closes a moment before the exit status can be had. That is worth only a moment.
   const bool ended = process_->ended_by(Clock::now() + std::chrono::milliseconds(3));
-  return message::Failed(ended ? "its worker " + process_->fate() : "its worker died", false);
+  return {ended ? "its worker " + process_->fate() : "its worker died", false};
 }
 
 }  // namespace spectrad

@@ -35,16 +35,21 @@ class WorkerProcess {
   void flush();
   bool has_unsent() const { return !unsent_.empty(); }
 
-  // The next message, if there is one. The channel's end comes as a `Failed`.
+  // The next message, if there is one. The channel's end comes as a `Failed`, and so does a
+  // worker of another build.
   std::optional<Message> receive();
 
   int descriptor() const { return channel_.descriptor(); }
   const std::shared_ptr<ChildProcess>& process() const { return process_; }
 
  private:
-  WorkerProcess(const DeviceSpec& device, std::pair<Channel, Descriptor> ends);
+  WorkerProcess(const Command& command, std::pair<Channel, Descriptor> ends);
 
+  message::Failed death() const;
+
+  const std::string program_;
   Channel channel_;
+  bool has_greeted_ = false;
   std::shared_ptr<ChildProcess> process_;
   std::vector<std::shared_ptr<SharedMemory>> results_;
   std::deque<std::pair<Message, std::vector<int>>> unsent_;

@@ -1,4 +1,5 @@
-// What the daemon and a worker say to each other. Both come from one build, so plain structs do.
+// What the daemon and a worker say to each other. Plain structs will do, since the two have made
+// sure that they come from one build (greeting.hpp).
 #pragma once
 
 #include <array>
@@ -12,15 +13,10 @@
 namespace spectrad {
 namespace message {
 
-// Raised whenever a message or a plan changes shape. An upgrade can put a new worker program
-// under a running daemon, and the two must then refuse each other.
-constexpr std::uint64_t link_version = 5;
-
 // The worker's end of its channel.
 constexpr int worker_descriptor = 3;
 
 struct Open {
-  std::uint64_t version = link_version;
   Count memory_cap = 0;    // 0 for none.
   Count threads = 1;       // Of a CPU.
   bool times_all = false;  // Otherwise a busy GPU times only some of its tasks.

@@ -13,7 +13,7 @@
 #include <mutex>
 #include <thread>
 
-#include "pipeline/link/channel.hpp"
+#include "pipeline/link/greeting.hpp"
 #include "pipeline/link/plan_codec.hpp"
 #include "pipeline/plan/clock.hpp"
 #include "pipeline/plan/text.hpp"
@@ -25,8 +25,8 @@ namespace {
 // daemon never has more tasks out than there are slots, so the next slot is always free.
 class Worker {
  public:
-  explicit Worker(const WorkerProgram& program)
-      : program_(program), channel_(Descriptor(message::worker_descriptor)) {}
+  Worker(const WorkerProgram& program, Channel channel)
+      : program_(program), channel_(std::move(channel)) {}
 
   // Ends the process when the daemon closes the channel.
   [[noreturn]] void run() {
@@ -56,9 +56,6 @@ class Worker {
   };
 
   void handle(const message::Open& open) {
-    if (open.version != message::link_version) {
-      throw Refusal("the worker program is of another version than the daemon; restart the daemon");
-    }
     const auto cap = open.memory_cap > 0 ? std::optional(open.memory_cap) : std::nullopt;
     slots_ = device_traits(program_.kind, cap).slots * open.threads;
     device_ = program_.open({cap, open.threads, open.times_all});
@@ -171,6 +168,23 @@ class Worker {
   bool closed_ = false;
 };
 
+// Returns only if the daemon is of another build, or has gone.
+void serve_daemon(const WorkerProgram& program, std::string_view own_path) {
+  Channel channel{Descriptor(message::worker_descriptor)};
+  if (receive_greeting(channel) != Greeted::by_same_build)
+    return send_refusal(channel, other_build_text(own_path));
+  send_greeting(channel);
+  Worker(program, std::move(channel)).run();
+}
+
+// For the commands that are given a plan in the channel's place.
+StreamPlan plan_from_daemon(std::string_view own_path) {
+  const char* mark = std::getenv(build_mark_variable);
+  if (mark == nullptr || std::string_view(mark) != build_mark())
+    throw Refusal("cannot be used: " + other_build_text(own_path));
+  return decode_plan(SharedMemory(Descriptor(message::worker_descriptor)));
+}
+
 }  // namespace
 
 int worker_main(const WorkerProgram& program, std::span<char*> arguments) try {
@@ -178,17 +192,18 @@ int worker_main(const WorkerProgram& program, std::span<char*> arguments) try {
   check_call(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the worker's life to the daemon's");
   const std::string command = arguments.size() > 1 ? arguments[1] : "";
   if (command == "serve") {
-    Worker(program).run();
-  } else if (command == "list") {
+    serve_daemon(program, arguments[0]);
+    return 1;
+  }
+  if (command == "list") {
     fmt::print("{}", program.list());
   } else if (command == "compile") {
-    const SharedMemory plan{Descriptor(message::worker_descriptor)};
-    for (const KernelSource& source : kernels_of(decode_plan(plan))) program.try_kernel(source);
+    for (const KernelSource& source : kernels_of(plan_from_daemon(arguments[0])))
+      program.try_kernel(source);
   } else if (command == "resident" && arguments.size() == 3 && program.resident) {
-    const SharedMemory plan{Descriptor(message::worker_descriptor)};
     const SharedMemory samples{Descriptor(message::worker_descriptor + 1)};
     const std::chrono::duration<double> duration(std::stod(arguments[2]));
-    fmt::print("{}\n", program.resident(decode_plan(plan), samples.bytes(), duration));
+    fmt::print("{}\n", program.resident(plan_from_daemon(arguments[0]), samples.bytes(), duration));
   } else if (command == "exchange" && arguments.size() == 5 && program.exchange) {
     const std::chrono::duration<double> duration(std::stod(arguments[4]));
     fmt::print("{}\n",
