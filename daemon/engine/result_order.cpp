@@ -191,6 +191,9 @@ std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number
 
 void ResultOrder::add_ending(const Ending& ending) {
   if (ending.keep_position) scanned_ = 0;
+  if (const auto& piece = ending.segment.piece;
+      piece && piece->gap && piece->gap->cause == GapCause::failed)
+    tally_.failed_samples += piece->gap->samples * std::ssize(ending.products);
   const auto done = std::make_shared<Part>();
   for (const auto& [product, footprint, frames, end] : ending.products) {
     if (const Count left = frames % plan_.products[product].result_frames; left > 0) {

@@ -30,15 +30,21 @@ class ForwardingInput final : public Input {
 
   std::string kind() const override { return input_->kind(); }
   std::string location() const override { return input_->location(); }
-  Senders release_senders() override { return input_->release_senders(); }
   void restrict_to(const Access& access) override { input_->restrict_to(access); }
   void refuse_tuning(const std::optional<TuningRefusal>& refusal) override {
     input_->refuse_tuning(refusal);
   }
 
   void start(Senders inherited) override {
+    const nats::Discards::Record discards = inherited.discards;
     input_->start(std::move(inherited));
-    forwarder_.start();
+    forwarder_.start(discards);
+  }
+
+  Senders release_senders() override {
+    Senders senders = input_->release_senders();
+    senders.discards = forwarder_.discards().record();
+    return senders;
   }
 
   void stop() override { input_->stop(); }
@@ -47,8 +53,10 @@ class ForwardingInput final : public Input {
 
   InputStatus status() const override {
     InputStatus status = input_->status();
-    if (status.problem.empty()) status.problem = forwarder_.problem();
-    status.queue = {forwarder_.queued_pieces()};
+    const nats::Discards& discards = forwarder_.discards();
+    status.problem =
+        nats::join_problems({status.problem, forwarder_.problem(), discards.problem()});
+    status.queue = {.pieces = forwarder_.queued_pieces(), .discards = discards.record().count};
     return status;
   }
 
@@ -84,9 +92,11 @@ Forwarder::Forwarder(const std::string& stream, Signal signal, const BrokerConfi
       broker_(nats::Broker::shared(broker)),
       queue_(nats::Shelf::Kind::queue, stream),
       parts_(nats::Shelf::Kind::parts, stream),
-      retrier_(stream, broker) {}
+      retrier_(stream, broker),
+      discards_(stream) {}
 
-void Forwarder::start() {
+void Forwarder::start(const nats::Discards::Record& earlier) {
+  discards_.count_on_from(earlier);
   thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
 }
 
@@ -160,11 +170,15 @@ bool Forwarder::forward(const Segment& segment) {
     ring_.mark_delivered(segment.first_sample + sent_);
   }
   ring_.release(segment.position + sent_ * sample_bytes);
-  if (is_full) return true;
+  if (!is_full) pop(segment);
+  return true;
+}
+
+// An interrupted segment leaves all after `sent_` to the next input, with any part of a sample.
+void Forwarder::pop(const Segment& segment) {
   segment.interrupted ? ring_.pop_interrupted({{"pool", segment.first_sample + sent_}})
                       : ring_.pop();
   sent_ = start_ = 0;
-  return true;
 }
 
 void Forwarder::store(nats::PieceLabel label, std::span<const std::byte> bytes) {
@@ -177,16 +191,16 @@ void Forwarder::store(nats::PieceLabel label, std::span<const std::byte> bytes) 
     for (is_storing_ = true; parts_stored_ < label.parts; ++parts_stored_) {
       const bool is_last = parts_stored_ + 1 == label.parts;
       const Count sequence =
-          broker_->store(is_last ? queue_.subject : parts_.subject + "." + label.id(),
-                         fmt::format("{}-{}", label.id(), parts_stored_),
-                         is_last ? to_text(label) : std::to_string(parts_stored_),
-                         body.substr(parts_stored_ * part_bytes, part_bytes), retrier_.timeout());
+          publisher_.store(*broker_, is_last ? queue_.subject : parts_.subject + "." + label.id(),
+                           fmt::format("{}-{}", label.id(), parts_stored_),
+                           is_last ? to_text(label) : std::to_string(parts_stored_),
+                           body.substr(parts_stored_ * part_bytes, part_bytes), retrier_.timeout());
       if (is_last && std::exchange(sequence_, sequence) < sequence - 1 && number_ > 0 && sent_ > 0)
         warnings_("{}: another feeder is sending to this stream too, and the results take turns",
                   stream_);
     }
   } catch (const nats::Trouble& trouble) {
-    if (trouble.code == 0) throw;
+    if (!trouble.is_full()) throw;
     throw nats::Trouble(fmt::format(
         "the queue takes no more ({}); the pool is too slow, or not running", trouble.what()));
   }
@@ -195,16 +209,23 @@ void Forwarder::store(nats::PieceLabel label, std::span<const std::byte> bytes) 
   ++number_;
 }
 
+// Readers find the gap by themselves, when the next feeder counts on from beyond it. Only they can
+// know its start, since the broker may yet store a piece that it has not confirmed.
 void Forwarder::abandon() {
   while (const std::optional<Ring::Record> record = ring_.front()) {
-    if (const auto* segment = std::get_if<Segment>(&*record)) {
-      if (!segment->ended) return;
-      log::warning("{}: samples {} to {} were not forwarded", stream_,
-                   segment->first_sample + std::exchange(sent_, 0),
-                   segment->first_sample + segment->samples);
-      ring_.release(segment->position + segment->samples * signal_.layout.sample_bytes());
+    const auto* segment = std::get_if<Segment>(&*record);
+    if (segment == nullptr) {
+      ring_.pop();
+      continue;
     }
-    ring_.pop();
+    if (!segment->ended) return;
+    if (const Count sent = std::exchange(sent_, segment->samples); sent < segment->samples) {
+      discards_.note(fmt::format(
+          "samples {} to {} were not forwarded within the shutdown_timeout, and are lost",
+          segment->first_sample + sent, segment->first_sample + segment->samples));
+    }
+    ring_.release(segment->position + segment->samples * signal_.layout.sample_bytes());
+    pop(*segment);
   }
 }
 

@@ -16,10 +16,11 @@ class Forwarder {
  public:
   Forwarder(const std::string& stream, Signal signal, const BrokerConfig& broker, Ring& ring);
 
-  void start();
+  void start(const nats::Discards::Record& earlier = {});
   void give_up() { has_given_up_ = true; }  // On all that the ring holds, and will.
 
   std::string problem() const { return retrier_.problem(); }
+  const nats::Discards& discards() const { return discards_; }
   Count queued_pieces() const { return queued_pieces_; }
 
  private:
@@ -29,6 +30,7 @@ class Forwarder {
   bool forward(const Segment& segment);
   void store(nats::PieceLabel label, std::span<const std::byte> bytes);
   void abandon();
+  void pop(const Segment& segment);
 
   const std::string stream_;
   const Signal signal_;
@@ -37,7 +39,9 @@ class Forwarder {
   const nats::Shelf queue_;
   const nats::Shelf parts_;
   const std::string source_ = nats::new_id();
+  nats::Broker::Publisher publisher_;
   nats::Retrier retrier_;
+  nats::Discards discards_;
 
   Cutting cutting_;
   double sample_rate_ = 1;

@@ -17,6 +17,7 @@ constexpr std::size_t most_in_hand = 4;
 constexpr Count most_tries = 3;
 constexpr auto redeliver_after = 5s;
 constexpr auto deserted_after = 3s;
+constexpr auto starved_after = 3s;
 
 // A daemon that cannot finish a piece must not keep it from the others for ever.
 constexpr auto longest_hold = 60s;
@@ -37,7 +38,8 @@ class NatsInput final : public Input {
         queue_(nats::Shelf::Kind::queue, stream),
         parts_(nats::Shelf::Kind::parts, stream),
         puller_(*broker_, queue_),
-        retrier_(stream, source_.store.broker) {
+        retrier_(stream, source_.store.broker),
+        discards_(stream) {
     set_state(InputState::connecting);
   }
 
@@ -46,17 +48,20 @@ class NatsInput final : public Input {
 
   void start(Senders inherited) override {
     redeliveries_ = inherited.redeliveries;
+    discards_.count_on_from(inherited.discards);
     thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
   }
 
   void stop() override { stopping_ = true; }
   void give_up() override { has_given_up_ = true; }
-  Senders release_senders() override { return {.redeliveries = redeliveries_}; }
+  Senders release_senders() override {
+    return {.redeliveries = redeliveries_, .discards = discards_.record()};
+  }
 
   InputStatus status() const override {
     InputStatus status = Input::status();
-    if (status.problem.empty()) status.problem = retrier_.problem();
-    status.queue = {queued_pieces_, redeliveries_};
+    status.problem = nats::join_problems({status.problem, retrier_.problem(), discards_.problem()});
+    status.queue = {queued_pieces_, redeliveries_, discards_.record().count};
     return status;
   }
 
@@ -117,12 +122,34 @@ class NatsInput final : public Input {
     has_joined_ = true;
     is_outdated_ = !joins && terms_ != *theirs;
     if (!is_outdated_) quiet_since_ = Clock::now();
-    set_problem(is_outdated_ ? "a daemon with another configuration has taken over the pool; this "
-                               "one waits until they agree, or that one has gone"
-                             : "");
+    if (!is_passed_over(*facts)) served_at_ = Clock::now();
+    set_problem(why_it_waits());
     queued_pieces_ = facts->messages;
     floor_ = std::max<Count>(1, facts->first_sequence);
     next_look_ = Clock::now() + 1s;
+  }
+
+  // True if this daemon has asked in vain for a while, although a piece waits that no daemon has
+  // been given. The broker does not answer such a request, so nothing else would tell.
+  bool is_passed_over(const nats::ShelfFacts& facts) {
+    if (facts.messages == 0 || !wants_piece() || Clock::now() - activity().last_arrival.load() < 1s)
+      return false;
+    const std::optional<nats::Demand> demand = broker_->demand_on(queue_);
+    if (!demand) broker_->provide_consumer(queue_, redeliver_after);
+    const Count last = demand.value_or(nats::Demand{}).last_handed_out;
+    return std::exchange(last_handed_out_, last) == last && last < facts.last_sequence;
+  }
+
+  std::string why_it_waits() const {
+    if (is_outdated_) {
+      return "a daemon with another configuration has taken over the pool; this one waits until "
+             "they agree, or that one has gone";
+    }
+    if (Clock::now() - served_at_ < starved_after) return "";
+    return fmt::format(
+        "pieces wait in {}, but the broker hands out none; check the settings of its consumer, and "
+        "this daemon's permissions",
+        queue_.name);
   }
 
   bool is_deserted() {
@@ -165,18 +192,22 @@ class NatsInput final : public Input {
     return std::clamp<Duration>(wants ? 2 * age : age / 2, 2ms, 100ms);
   }
 
-  void pull() {
+  bool wants_piece() {
     const bool has_room = std::ssize(ring_.reserve(ring_.next_sample())) >= piece_bytes();
-    const bool wants = !stopping_ && !is_outdated_ && claims_.size() < most_in_hand && has_room;
+    return !stopping_ && !is_outdated_ && claims_.size() < most_in_hand && has_room;
+  }
+
+  void pull() {
+    const bool wants = wants_piece();
     const std::optional<nats::Message> message = puller_.next(patience(wants), wants);
     if (!message) return;
     if (!wants) return broker_->answer(*message, Answer::give_back);
     if (message->deliveries > 1) ++redeliveries_;
     const std::optional<nats::PieceLabel> label = nats::read_piece_label(message->label);
     if (label) return take({*message, std::make_shared<Piece>()}, *label);
-    warnings_(
-        "{}: dropped message {} of the queue, which is not spectrad's or is of a later version",
-        stream_, message->sequence);
+    discards_.note(fmt::format(
+        "dropped message {} of the queue, which is not spectrad's or is of a later version",
+        message->sequence));
     broker_->answer(*message, Answer::done);
   }
 
@@ -190,13 +221,19 @@ class NatsInput final : public Input {
     piece.is_last_try = claim.message.deliveries >= most_tries;
     piece.gap = label.gap;
     if (label.parts > 1) claim.parts_subject = parts_.subject + "." + label.id();
-    const std::optional<Count> bytes = piece.gap || !fits(label) ? 0 : gather(claim, label);
-    if (!bytes) return broker_->answer(claim.message, Answer::done);
-    if (!piece.gap &&
-        (!fits(label) || bytes != label.samples.count * terms_.layout.sample_bytes())) {
-      warnings_("{}: samples {} to {} were cut for another configuration, and become a gap",
-                stream_, samples.first, samples.end());
+    const auto discard = [&](std::string_view why) {
+      discards_.note(
+          fmt::format("samples {} to {} {}, and become a gap", samples.first, samples.end(), why));
       piece.gap = Gap{samples.first, samples.count, GapCause::failed};
+    };
+    if (!piece.gap && !fits(label)) discard("were cut for another configuration");
+    if (!piece.gap) {
+      const std::optional<Count> bytes = gather(claim, label);
+      // The daemon that finishes a piece removes its parts, and may die before it says so.
+      if (!bytes && claim.message.deliveries > 1)
+        return broker_->answer(claim.message, Answer::done);
+      if (bytes != label.samples.count * terms_.layout.sample_bytes())
+        discard("are not whole in the broker");
     }
     activity().last_arrival = piece.arrived = Clock::now();
     piece.ends_segment = piece.gap || !label.own;
@@ -219,7 +256,7 @@ class NatsInput final : public Input {
                            *label.own + cutting.overhang <= label.samples.count));
   }
 
-  // Copies it into the ring, and returns its bytes. None if it is done already.
+  // Copies it into the ring, and returns how many bytes it has. None if all its parts are gone.
   std::optional<Count> gather(Claim& claim, const nats::PieceLabel& label) {
     const std::span<std::byte> room = ring_.reserve(ring_.next_sample());
     Count bytes = 0;
@@ -233,7 +270,9 @@ class NatsInput final : public Input {
     for (Count index = 0; index + 1 < label.parts; renew(claim)) {
       if (const auto part = broker_->get(parts_, claim.parts_subject, sequence)) {
         sequence = part->sequence + 1;
-        if (part->label != std::to_string(index)) continue;
+        const Count number = std::strtoll(part->label.c_str(), nullptr, 10);
+        if (number < index) continue;      // It was stored twice.
+        if (number > index) return bytes;  // Parts are stored in order, so one is lost.
         append(part->body);
         ++index;
       } else if (!broker_->holds(parts_, claim.parts_subject)) {
@@ -257,6 +296,7 @@ class NatsInput final : public Input {
   const nats::Shelf parts_;
   nats::Broker::Puller puller_;
   nats::Retrier retrier_;
+  nats::Discards discards_;
 
   std::list<Claim> claims_;
   Instant next_look_;
@@ -265,7 +305,8 @@ class NatsInput final : public Input {
   bool is_outdated_ = false;
   nats::Demand demand_;
   Instant quiet_since_;
-  log::Throttle warnings_{log::Level::warning};
+  Count last_handed_out_ = 0;
+  Instant served_at_ = Clock::now();  // When is_passed_over() was last false.
 
   std::atomic<Count> queued_pieces_ = 0;
   std::atomic<Count> redeliveries_ = 0;

@@ -22,6 +22,7 @@ constexpr const char* consumer_name = "pool";
 constexpr Count header_bytes = 4 * KiB;
 constexpr auto api_timeout = 2s;
 constexpr auto pull_lifetime = 1s;
+constexpr int id_is_in_process = 10158;  // An error of servers from 2.11, which nats.c 3.4 lacks.
 
 std::int64_t milliseconds(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
@@ -111,6 +112,10 @@ Json parse_reply(natsMsg* reply) {
 }
 
 }  // namespace
+
+bool Trouble::is_full() const {
+  return code == JSStreamStoreFailedErr;
+}
 
 struct Broker::Connection {
   std::shared_ptr<natsConnection> handle;
@@ -249,13 +254,38 @@ void Broker::describe(const Shelf& shelf, const std::string& description) {
   connection()->ask("STREAM.UPDATE." + shelf.name, settings);
 }
 
-Count Broker::store(const std::string& subject, const std::string& id, const std::string& label,
-                    std::string_view body, Duration timeout) {
-  return parse_reply(connection()
-                         ->request(subject, body, timeout,
-                                   {{"Nats-Msg-Id", id.c_str()}, {label_header, label.c_str()}})
-                         .get())
-      .value("seq", Count{0});
+// A cluster notes an id before it stores the message, and meanwhile answers that id with no
+// sequence. Servers 2.10.14 to 2.11 also keep the note when they refuse the message, so that its id
+// is spoiled for two minutes. Only right after a refusal is it safe to take another id. At any
+// other time an earlier try may still be on its way, and both would be stored.
+Count Broker::Publisher::store(Broker& broker, const std::string& subject, const std::string& id,
+                               const std::string& label, std::string_view body, Duration timeout) {
+  if (id != id_) {
+    *this = {};
+    id_ = id;
+  }
+  const std::shared_ptr<Connection> connection = broker.connection();
+  const auto publish = [&]() -> Count {
+    const std::string sent_id = id_ + suffix_;
+    const std::shared_ptr<natsMsg> reply = connection->request(
+        subject, body, timeout, {{"Nats-Msg-Id", sent_id.c_str()}, {label_header, label.c_str()}});
+    try {
+      return parse_reply(reply.get()).value("seq", Count{0});
+    } catch (const Trouble& trouble) {
+      if (trouble.code == id_is_in_process) return 0;
+      was_refused_ = trouble.is_full();
+      throw;
+    }
+  };
+  const bool follows_refusal = std::exchange(was_refused_, false);
+  Count sequence = publish();
+  if (sequence == 0 && follows_refusal) {
+    suffix_ = "-" + new_id();
+    sequence = publish();
+  }
+  if (sequence == 0)
+    throw Trouble("it has not confirmed a message yet, which can take it two minutes");
+  return sequence;
 }
 
 std::optional<Message> Broker::get(const Shelf& shelf, const std::string& subject, Count sequence) {

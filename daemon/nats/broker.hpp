@@ -15,6 +15,10 @@ class Trouble : public std::runtime_error {
  public:
   explicit Trouble(const std::string& message, int its_code = 0)
       : std::runtime_error(message), code(its_code) {}
+
+  // True if a JetStream stream has refused a message because it has reached its limit.
+  bool is_full() const;
+
   int code;  // JetStream's, if it gave one.
 };
 
@@ -76,10 +80,6 @@ class Broker {
                 const std::string& description = {});
   void describe(const Shelf& shelf, const std::string& description);
 
-  // Returns its sequence when it is stored, now or by an earlier call with the same id.
-  Count store(const std::string& subject, const std::string& id, const std::string& label,
-              std::string_view body, Duration timeout);
-
   // The first from that sequence on.
   std::optional<Message> get(const Shelf& shelf, const std::string& subject, Count sequence);
   void purge(const Shelf& shelf, const std::string& subject);
@@ -90,6 +90,20 @@ class Broker {
 
   enum class Answer { done, give_back, still_working };
   void answer(const Message& message, Answer answer);
+
+  // Stores one message at a time, and each only once however often it is tried. For one thread.
+  class Publisher {
+   public:
+    // Returns the message's sequence once the broker has stored it, by this call or an earlier one
+    // with the same id. After Trouble, call it again with the same message.
+    Count store(Broker& broker, const std::string& subject, const std::string& id,
+                const std::string& label, std::string_view body, Duration timeout);
+
+   private:
+    std::string id_;            // Of the message in hand, as the caller knows it.
+    std::string suffix_;        // Added to that id once the server has spoiled it.
+    bool was_refused_ = false;  // True if the last try was certainly not stored.
+  };
 
   // Takes one message at a time from a queue. For one thread.
   class Puller {

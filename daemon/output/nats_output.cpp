@@ -4,6 +4,7 @@
 
 #include <condition_variable>
 
+#include "daemon/nats/discards.hpp"
 #include "daemon/nats/labels.hpp"
 #include "daemon/nats/retrier.hpp"
 #include "daemon/net/tcp.hpp"
@@ -25,6 +26,7 @@ class NatsOutput final : public Output {
         shelf_(nats::Shelf::Kind::results, description.stream, description.product),
         loop_(loop),
         retrier_(name_, target.store.broker),
+        discards_(name_),
         target_(target),
         packer_(target.is_pooled ? pack_by_piece(description)
                                  : pack_as_they_come(description, nats::new_id())) {}
@@ -33,7 +35,7 @@ class NatsOutput final : public Output {
   std::string location() const override { return location_; }
 
   OutputStatus status() const override {
-    const std::string problem = retrier_.problem();
+    const std::string problem = nats::join_problems({retrier_.problem(), discards_.problem()});
     const std::scoped_lock lock(mutex_);
     const bool flushed = posted_ == 0 && !is_storing_ && (closed_ || !packer_->has_parcel());
     const bool holds_up = !flushed && (target_.waits || target_.is_pooled);
@@ -49,8 +51,8 @@ class NatsOutput final : public Output {
       const Count lost = packer_->add(delivery, target_.waits);
       samples_lost_ += lost;
       if (lost > 0)
-        losses_("{}: the broker is too far behind, and misses the results of {}", name_,
-                plural(lost, "sample"));
+        discards_.note("the broker is too far behind, and misses the results of " +
+                       plural(lost, "sample"));
     });
   }
 
@@ -134,8 +136,8 @@ class NatsOutput final : public Output {
                                       shelf_.name, format_bytes(shelf_bytes_), 2 * bytes));
     }
     for (; sent_ < bytes; sent_ += part_bytes) {
-      broker_->store(
-          shelf_.subject,
+      publisher_.store(
+          *broker_, shelf_.subject,
           fmt::format("{}-{}-{}-{}", parcel.place.series, parcel.place.number, bytes, sent_),
           to_text(nats::ResultLabel{parcel.place, sent_, bytes}),
           std::string_view(parcel.body).substr(sent_, part_bytes), retrier_.timeout());
@@ -149,7 +151,9 @@ class NatsOutput final : public Output {
   const nats::Shelf shelf_;
   EventLoop& loop_;
   std::shared_ptr<nats::Broker> broker_;
+  nats::Broker::Publisher publisher_;
   nats::Retrier retrier_;
+  nats::Discards discards_;
   Count shelf_bytes_ = 0;
   Count sent_ = 0;  // Of the present parcel.
   std::atomic<Count> posted_ = 0;
@@ -162,7 +166,6 @@ class NatsOutput final : public Output {
   Count samples_lost_ = 0;
   bool is_storing_ = false;
   bool closed_ = false;
-  log::Throttle losses_{log::Level::warning};
   std::jthread thread_;
 };
 

@@ -26,8 +26,13 @@ class RunningPacker final : public Packer {
     const std::shared_ptr<Packet> packet = Packet::lending(delivery, false);
     packet->greeting = greeting_;
     if (!waits) packet->detach();
-    // Ends and events are not shed, so past twice the limit they have to go without a word.
-    if (backlog_.bytes() > 2 * Backlog::limit_bytes && !packet->instead && !waits) return 0;
+    // Ends, gaps and events are kept when results are shed, until they alone fill the backlog.
+    // Later ones give way to the same gap as the results around them.
+    const SampleIndex first =
+        std::exchange(next_sample_, std::max(next_sample_, packet->next_sample));
+    if (!packet->instead && kept_bytes_ > Backlog::limit_bytes)
+      packet->instead = Gap{first, next_sample_ - first, GapCause::slow_reader};
+    if (!packet->instead) kept_bytes_ += packet->bytes;
     backlog_.push(packet);
     return !waits && backlog_.overflows() ? backlog_.shed() : 0;
   }
@@ -46,6 +51,7 @@ class RunningPacker final : public Packer {
     while (!backlog_.empty() &&
            (parcel.held.empty() || std::ssize(parcel.body) < liked_parcel_bytes)) {
       const Packet& packet = *parcel.held.emplace_back(backlog_.pop());
+      if (!packet.instead) kept_bytes_ -= packet.bytes;
       if (packet.greeting && packet.greeting != told_) {
         told_ = packet.greeting;
         if (parcel.held.size() == 1) parcel.body.clear();
@@ -65,6 +71,8 @@ class RunningPacker final : public Packer {
   std::shared_ptr<const Greeting> told_;
   Place place_;
   Backlog backlog_;
+  Count kept_bytes_ = 0;         // Of the packets in the backlog that cannot be shed.
+  SampleIndex next_sample_ = 0;  // After all that has been added.
 };
 
 // The input holds only a few pieces at a time, which bounds what is kept here.

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "daemon/nats/sorter.hpp"
+#include "daemon/output/parcels.hpp"
 
 namespace spectrad::nats {
 namespace {
@@ -48,6 +49,24 @@ TEST(Sorter, WaitsForAMissingParcelUntilTheFloorHasPassedIt) {
             R"({"type":"gap","first_sample":10,"samples":10,"cause":"slow_reader"})"
             "\n  2\n");
   EXPECT_EQ(sorter.add(label_of(2, 1), parcel(1)), "");
+}
+
+TEST(Packer, TellsOfAGapWhereItHasNoRoomEvenForEnds) {
+  const std::unique_ptr<Packer> packer = pack_as_they_come({}, "a");
+  const auto end_at = [&](SampleIndex sample) {
+    return packer->add(std::make_shared<Delivery>(SegmentEnd{sample, 1}), false);
+  };
+  // Each segment is one sample. The first loss is of the one before the newest.
+  SampleIndex last = 1;
+  while (end_at(last) == 0) ASSERT_LT(++last, 1'000'000);
+  EXPECT_EQ(end_at(last + 1), 1);
+  std::string body;
+  while (packer->has_parcel()) body += packer->take().body;
+  const std::size_t gap =
+      body.find(fmt::format(R"({{"type":"gap","first_sample":{},"samples":2,)", last - 2));
+  ASSERT_NE(gap, std::string::npos);
+  EXPECT_LT(body.find(fmt::format(R"("next_sample":{},)", last - 2)), gap);
+  EXPECT_NE(body.find(fmt::format(R"("next_sample":{},)", last + 1), gap), std::string::npos);
 }
 
 // Brokers keep these, so every later version has to read them.
