@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from harness import PROGRAM, RECORDINGS, ROOT, Daemon
+from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 sys.path.insert(0, str(ROOT / "client"))
 

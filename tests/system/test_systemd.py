@@ -51,11 +51,10 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture
 def systemd():
-    if (
-        not Path("/lib/systemd/systemd").exists()
-        or subprocess.run([*UNSHARE, "true"], check=False).returncode
-    ):
-        pytest.skip("needs systemd, and root for its namespaces")
+    if not Path("/lib/systemd/systemd").exists():
+        pytest.skip("needs systemd")
+    if subprocess.run([*UNSHARE, "true"], check=False).returncode:
+        pytest.skip("needs root for systemd's namespaces")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         manager = Systemd(Path(folder))
