@@ -37,7 +37,7 @@ std::string axis_line(const Axis& axis, int width) {
 
 }  // namespace
 
-Spectrum::Spectrum(const Description& description, const std::vector<double>& result)
+PlottedSpectrum::PlottedSpectrum(const Description& description, const std::vector<double>& result)
     : axis(description.axes.back()),
       unit(printable(description.unit)),
       levels(axis.size, std::numeric_limits<float>::lowest()) {
@@ -58,7 +58,7 @@ Spectrum::Spectrum(const Description& description, const std::vector<double>& re
   axis.roll = 0;
 }
 
-std::string Spectrum::describe_peak() const {
+std::string PlottedSpectrum::describe_peak() const {
   if (non_finite > 0) {
     return fmt::format("no peak: {} overflowed; check the input's format and scale",
                        plural(non_finite, "value"));
@@ -71,7 +71,8 @@ std::string Spectrum::describe_peak() const {
                      peak_index);
 }
 
-std::vector<std::string> SpectrumPlot::draw(const Spectrum& spectrum, int width, int height) {
+std::vector<std::string> SpectrumPlot::draw(const PlottedSpectrum& spectrum, int width,
+                                            int height) {
   constexpr std::array blocks{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   constexpr double narrowing = 0.02;
   width = std::max(width - label_width - 1, 3);

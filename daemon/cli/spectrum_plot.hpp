@@ -9,9 +9,9 @@
 namespace spectrad {
 
 // Values along an axis, in the order of its labels.
-struct Spectrum {
+struct PlottedSpectrum {
   // For a frame of several axes, the largest over all but the last. Powers are shown in decibels.
-  Spectrum(const Description& description, const std::vector<double>& result);
+  PlottedSpectrum(const Description& description, const std::vector<double>& result);
 
   std::string describe_peak() const;
 
@@ -25,7 +25,7 @@ struct Spectrum {
 class SpectrumPlot {
  public:
   // Each column shows the largest of its bins, so that a carrier of one bin is never hidden.
-  std::vector<std::string> draw(const Spectrum& spectrum, int width, int height);
+  std::vector<std::string> draw(const PlottedSpectrum& spectrum, int width, int height);
 
  private:
   // The scale widens at once and narrows slowly, so that it stands still.

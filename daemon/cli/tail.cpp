@@ -19,7 +19,7 @@ class Screen {
  public:
   explicit Screen(std::vector<std::string> footer) : footer_(std::move(footer)) {}
 
-  void show(std::string title, Spectrum spectrum) {
+  void show(std::string title, PlottedSpectrum spectrum) {
     title_ = std::move(title);
     spectrum_ = std::move(spectrum);
     redraw();
@@ -53,7 +53,7 @@ class Screen {
   std::vector<std::string> footer_;
   std::string title_;
   std::string notice_;
-  std::optional<Spectrum> spectrum_;
+  std::optional<PlottedSpectrum> spectrum_;
   SpectrumPlot plot_;
 };
 
@@ -84,7 +84,7 @@ void tail(WireReader reader, const TailOptions& options) {
       const bool last = --left == 0;
       if (screen && !last && (result + 1 < data.count || Clock::now() < next_redraw)) continue;
       next_redraw = Clock::now() + redraw_interval;
-      Spectrum spectrum(description, reader.values(result, options.channel));
+      PlottedSpectrum spectrum(description, reader.values(result, options.channel));
       const std::string title = fmt::format(
           "{}, sample {}, {}", printable(description.name()),
           data.first_sample + result * data.frames * description.hop, plural(data.frames, "frame"));
