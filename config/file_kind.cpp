@@ -18,7 +18,7 @@ std::optional<std::string> lacks(FileKind kind, const Description& description) 
       description.complex) {
     return "real spectra with one frequency axis, as fft and power give";
   }
-  if (kind != FileKind::picture && description.sample_rate == 1) return "a sample_rate";
+  if (kind != FileKind::picture && !description.sample_rate.is_known()) return "a sample_rate";
   if (kind == FileKind::filterbank) {
     if (description.samples_per_result) return std::nullopt;
     return "results at even times: average a number of frames, not all";

@@ -44,7 +44,7 @@ Signal read_signal(const Keys& keys, SampleFormat format) {
   signal.layout.run = channels > 1 ? run : 1;
   signal.counts = keys.read("counts", as_flag).value_or(false);
   signal.unit = keys.read("unit", as_text).value_or(signal.unit);
-  signal.sample_rate = keys.read("sample_rate", as_rate).value_or(1);
+  signal.sample_rate = keys.read("sample_rate", as_rate);
   signal.center_frequency = keys.read("center_frequency", as_frequency).value_or(0);
   signal.lower_sideband = keys.read("sideband", as_choice, Words{"upper", "lower"}) == 1;
   if (const Setting* scale = keys.find("scale")) {
@@ -271,7 +271,7 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
       keys.read("when_full", as_choice, Words{"wait", "drop"}).value_or(is_vita49 ? 1 : 0) == 1;
   input.idle_timeout = keys.read("idle_timeout", as_duration);
   input.realtime =
-      keys.read("realtime", as_flag).value_or(generated && input.signal.rate_is_known());
+      keys.read("realtime", as_flag).value_or(generated && input.signal.sample_rate.is_known());
   input.framed = keys.read("protocol", as_choice, Words{"raw", "framed"}) == 1;
   input.hole_timeout = keys.read("hole_timeout", as_duration).value_or(input.hole_timeout);
   refuse_foreign_keys(keys, source.key, input.framed);

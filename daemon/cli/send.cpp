@@ -65,7 +65,7 @@ std::optional<FramedSender::Options> framed_options(const Address& address,
     }
     return std::nullopt;
   }
-  if (flags.has("start_time") && !input.signal.rate_is_known()) {
+  if (flags.has("start_time") && !input.signal.sample_rate.is_known()) {
     throw Refusal("--start-time needs --sample-rate, to date the samples that are sent again");
   }
   FramedSender::Options options{address, {}, input.start_time, input.signal.sample_rate};
@@ -89,14 +89,14 @@ class Sending {
         limit_(flags.has("samples")
                    ? as_integer(flags.get("samples"), 1, no_limit / sample_bytes_) * sample_bytes_
                    : no_limit),
-        pacer_(input.signal, input.signal.rate_is_known() && !options.flat_out),
+        pacer_(input.signal, input.signal.sample_rate.is_known() && !options.flat_out),
         progress_(
             total_bytes || limit_ != no_limit
                 ? std::optional(std::min(limit_, total_bytes.value_or(limit_)) / sample_bytes_)
                 : std::nullopt,
             false) {
     if (const std::optional<BrokerAddress> broker = flags.broker(options.address, 1)) {
-      if (start_time_ && !input.signal.rate_is_known())
+      if (start_time_ && !input.signal.sample_rate.is_known())
         throw Refusal("--start-time needs --sample-rate");
       pool_.emplace(*broker, input.signal.unit != "byte" ? &input.signal : nullptr,
                     flags.has("patience") ? as_duration(flags.get("patience")) : Seconds(60));

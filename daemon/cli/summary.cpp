@@ -11,9 +11,9 @@
 namespace spectrad {
 namespace {
 
-std::string averaging(const ProductPlan& plan, double sample_rate) {
+std::string averaging(const ProductPlan& plan, SampleRate sample_rate) {
   if (plan.result_frames == all_frames) return "all the frames of a segment";
-  if (sample_rate == 1) return plural(plan.result_frames, "frame");
+  if (!sample_rate.is_known()) return plural(plan.result_frames, "frame");
   const auto time_of = [&](Count samples) {
     return format_duration(Seconds(static_cast<double>(samples) / sample_rate));
   };
@@ -27,7 +27,7 @@ std::string threshold(const Description& description, const ProductPlan& plan) {
   if (!description.samples_per_result) return "set by the length of each segment";
   const double ratio = detector.threshold_ratio(plan.result_frames);
   std::string text = fmt::format("{:.2f} dB over the noise", 10 * std::log10(ratio));
-  if (!detector.false_alarm || description.sample_rate == 1) return text;
+  if (!detector.false_alarm || !description.sample_rate.is_known()) return text;
   Count bins = 0;
   for (const std::uint32_t word : detector.watched)
     bins += std::popcount(word) * description.channels;
@@ -64,7 +64,7 @@ std::string summarise(const Signal& signal) {
         fmt::format(", {} {} channels", layout.channels, layout.run > 1 ? "planar" : "interleaved");
   }
   text +=
-      signal.rate_is_known()
+      signal.sample_rate.is_known()
           ? fmt::format(
                 ", {} ({})", format_si(signal.sample_rate, "S/s", 9),
                 format_si(signal.sample_rate * static_cast<double>(layout.sample_bytes()), "B/s"))
@@ -98,7 +98,7 @@ Table summarise(const Description& description, const ProductPlan& plan) {
                               format_bytes(round.slab_bytes()))});
   }
   const auto bytes = static_cast<double>(description.result_bytes());
-  if (description.samples_per_result && description.sample_rate != 1) {
+  if (description.samples_per_result && description.sample_rate.is_known()) {
     const double rate =
         description.sample_rate / static_cast<double>(*description.samples_per_result);
     facts.push_back(

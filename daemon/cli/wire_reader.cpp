@@ -28,7 +28,9 @@ Description read_description(const Json& message) {
       .complex = dtype.starts_with("<c"),
       .channels = message.at("shape").at(0),
       .unit = message.at("unit"),
-      .sample_rate = message.at("sample_rate"),
+      .sample_rate = message.value("rate_is_known", true)
+                         ? SampleRate(message.at("sample_rate").get<double>())
+                         : SampleRate(),
       .hop = message.at("hop")};
   auto values = static_cast<double>(description.channels);
   for (const Json& axis : message.at("axes")) {

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 nats::Claimed claimed_by(const Signal& signal) {
   nats::Claimed claimed;
-  if (signal.rate_is_known()) claimed.sample_rate = signal.sample_rate;
+  if (signal.sample_rate.is_known()) claimed.sample_rate = signal.sample_rate.value();
   if (signal.center_frequency != 0) claimed.center_frequency = signal.center_frequency;
   return claimed;
 }
@@ -36,27 +36,19 @@ class ForwardingInput final : public Input {
   }
 
   void start(Senders inherited) override {
-    const nats::Discards::Record discards = inherited.discards;
     input_->start(std::move(inherited));
-    forwarder_.start(discards);
+    forwarder_.start();
   }
 
-  Senders release_senders() override {
-    Senders senders = input_->release_senders();
-    senders.discards = forwarder_.discards().record();
-    return senders;
-  }
-
+  Senders release_senders() override { return input_->release_senders(); }
   void stop() override { input_->stop(); }
   void interrupt() override { input_->interrupt(); }
   void give_up() override { forwarder_.give_up(); }
 
   InputStatus status() const override {
     InputStatus status = input_->status();
-    const nats::Discards& discards = forwarder_.discards();
-    status.problem =
-        nats::join_problems({status.problem, forwarder_.problem(), discards.problem()});
-    status.queue = {.pieces = forwarder_.queued_pieces(), .discards = discards.record().count};
+    status.problem = join_problems(status.problem, forwarder_.problem());
+    status.queue = {forwarder_.queued_pieces()};
     return status;
   }
 
@@ -92,11 +84,9 @@ Forwarder::Forwarder(const std::string& stream, Signal signal, const BrokerConfi
       broker_(nats::Broker::shared(broker)),
       queue_(nats::Shelf::Kind::queue, stream),
       parts_(nats::Shelf::Kind::parts, stream),
-      retrier_(stream, broker),
-      discards_(stream) {}
+      retrier_(stream, broker) {}
 
-void Forwarder::start(const nats::Discards::Record& earlier) {
-  discards_.count_on_from(earlier);
+void Forwarder::start() {
   thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
 }
 
@@ -220,9 +210,11 @@ void Forwarder::abandon() {
     }
     if (!segment->ended) return;
     if (const Count sent = std::exchange(sent_, segment->samples); sent < segment->samples) {
-      discards_.note(fmt::format(
+      const std::string reason = fmt::format(
           "samples {} to {} were not forwarded within the shutdown_timeout, and are lost",
-          segment->first_sample + sent, segment->first_sample + segment->samples));
+          segment->first_sample + sent, segment->first_sample + segment->samples);
+      warnings_("{}: {}", stream_, reason);
+      ring_.discard((segment->samples - sent) * signal_.layout.sample_bytes(), reason);
     }
     ring_.release(segment->position + segment->samples * signal_.layout.sample_bytes());
     pop(*segment);

@@ -16,11 +16,10 @@ class Forwarder {
  public:
   Forwarder(const std::string& stream, Signal signal, const BrokerConfig& broker, Ring& ring);
 
-  void start(const nats::Discards::Record& earlier = {});
+  void start();
   void give_up() { has_given_up_ = true; }  // On all that the ring holds, and will.
 
   std::string problem() const { return retrier_.problem(); }
-  const nats::Discards& discards() const { return discards_; }
   Count queued_pieces() const { return queued_pieces_; }
 
  private:
@@ -41,7 +40,6 @@ class Forwarder {
   const std::string source_ = nats::new_id();
   nats::Broker::Publisher publisher_;
   nats::Retrier retrier_;
-  nats::Discards discards_;
 
   Cutting cutting_;
   double sample_rate_ = 1;

@@ -13,6 +13,10 @@
 
 namespace spectrad {
 
+std::string join_problems(const std::string& one, const std::string& other) {
+  return one + (one.empty() || other.empty() ? "" : "; ") + other;
+}
+
 InputStatus Input::status() const {
   const std::scoped_lock lock(mutex_);
   return {status_.state, status_.detail,  activity_.last_arrival,

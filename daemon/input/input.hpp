@@ -7,7 +7,6 @@
 
 #include "config/config.hpp"
 #include "daemon/engine/ring.hpp"
-#include "daemon/nats/discards.hpp"
 #include "daemon/net/io_threads.hpp"
 #include "daemon/net/ports.hpp"
 #include "pipeline/plan/clock.hpp"
@@ -37,7 +36,6 @@ enum class InputState { unconnected, connecting, connected, ended, failed };
 struct QueueStatus {
   Count pieces = 0;
   std::optional<Count> redeliveries;
-  Count discards = 0;
 };
 
 struct InputStatus {
@@ -72,8 +70,10 @@ struct Senders {
   // Where a sender that numbers its samples stands, in a form that only its kind of input knows.
   // It is a map in CBOR, and a later release has to understand it.
   std::vector<std::uint8_t> position;
-  nats::Discards::Record discards;
 };
+
+// Joins those that are not empty, so that one problem does not hide another.
+std::string join_problems(const std::string& one, const std::string& other);
 
 class Input {
  public:

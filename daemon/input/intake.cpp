@@ -122,7 +122,7 @@ void Intake::date(std::optional<Timestamp> time) {
 
 void Intake::keep_time(Timestamp time) {
   const std::optional<Timestamp> due =
-      own_time_ && config_.signal.rate_is_known() ? dating().time : std::nullopt;
+      own_time_ && config_.signal.sample_rate.is_known() ? dating().time : std::nullopt;
   const double late = due ? std::round(time.seconds_since(*due) * config_.signal.sample_rate) : -1;
   if (late == 0) return;
   late > 0 && late < 0x1p53 ? skip(static_cast<Count>(late)) : void(end());

@@ -38,8 +38,7 @@ class NatsInput final : public Input {
         queue_(nats::Shelf::Kind::queue, stream),
         parts_(nats::Shelf::Kind::parts, stream),
         puller_(*broker_, queue_),
-        retrier_(stream, source_.store.broker),
-        discards_(stream) {
+        retrier_(stream, source_.store.broker) {
     set_state(InputState::connecting);
   }
 
@@ -48,20 +47,17 @@ class NatsInput final : public Input {
 
   void start(Senders inherited) override {
     redeliveries_ = inherited.redeliveries;
-    discards_.count_on_from(inherited.discards);
     thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
   }
 
   void stop() override { stopping_ = true; }
   void give_up() override { has_given_up_ = true; }
-  Senders release_senders() override {
-    return {.redeliveries = redeliveries_, .discards = discards_.record()};
-  }
+  Senders release_senders() override { return {.redeliveries = redeliveries_}; }
 
   InputStatus status() const override {
     InputStatus status = Input::status();
-    status.problem = nats::join_problems({status.problem, retrier_.problem(), discards_.problem()});
-    status.queue = {queued_pieces_, redeliveries_, discards_.record().count};
+    status.problem = join_problems(status.problem, retrier_.problem());
+    status.queue = {queued_pieces_, redeliveries_};
     return status;
   }
 
@@ -205,9 +201,11 @@ class NatsInput final : public Input {
     if (message->deliveries > 1) ++redeliveries_;
     const std::optional<nats::PieceLabel> label = nats::read_piece_label(message->label);
     if (label) return take({*message, std::make_shared<Piece>()}, *label);
-    discards_.note(fmt::format(
-        "dropped message {} of the queue, which is not spectrad's or is of a later version",
-        message->sequence));
+    note_discard(
+        std::ssize(message->body),
+        fmt::format(
+            "dropped message {} of the queue, which is not spectrad's or is of a later version",
+            message->sequence));
     broker_->answer(*message, Answer::done);
   }
 
@@ -222,7 +220,8 @@ class NatsInput final : public Input {
     piece.gap = label.gap;
     if (label.parts > 1) claim.parts_subject = parts_.subject + "." + label.id();
     const auto discard = [&](std::string_view why) {
-      discards_.note(
+      note_discard(
+          samples.count * label.layout.sample_bytes(),
           fmt::format("samples {} to {} {}, and become a gap", samples.first, samples.end(), why));
       piece.gap = Gap{samples.first, samples.count, GapCause::failed};
     };
@@ -245,6 +244,11 @@ class NatsInput final : public Input {
                         .piece = claim.piece});
     claim.message = {.reply = claim.message.reply};
     claims_.push_back(std::move(claim));
+  }
+
+  void note_discard(Count bytes, const std::string& reason) {
+    warnings_("{}: {}", stream_, reason);
+    ring_.discard(bytes, reason);
   }
 
   bool fits(const nats::PieceLabel& label) const {
@@ -296,7 +300,7 @@ class NatsInput final : public Input {
   const nats::Shelf parts_;
   nats::Broker::Puller puller_;
   nats::Retrier retrier_;
-  nats::Discards discards_;
+  log::Throttle warnings_{log::Level::warning};
 
   std::list<Claim> claims_;
   Instant next_look_;

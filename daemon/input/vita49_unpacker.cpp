@@ -94,7 +94,7 @@ Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
 // What the configuration gives stands.
 Tuning Unpacker::tuning_for(const Flow& flow) {
   const double told_rate = flow.context().sample_rate.value_or(signal_.sample_rate);
-  const double rate = source_.follows_rate ? told_rate : signal_.sample_rate;
+  const double rate = source_.follows_rate ? told_rate : signal_.sample_rate.value();
   Tuning told = tuning_told(flow, signal_, rate);
   const Tuning wanted{rate,
                       source_.follows_frequency ? told.center_frequency : signal_.center_frequency,
@@ -158,7 +158,7 @@ Packet Unpacker::take(Flow& flow, Count& samples) const {
       PayloadFormat{static_cast<int>(8 * own.scalar_bytes()), own.complex});
   samples =
       flow.front().payload_bits / format.bits / (format.complex ? 2 : 1) / signal_.layout.channels;
-  const double own_rate = source_.follows_rate ? 0 : signal_.sample_rate;
+  const double own_rate = source_.follows_rate ? 0 : signal_.sample_rate.value();
   return flow.take(samples, flow.context().sample_rate.value_or(own_rate));
 }
 

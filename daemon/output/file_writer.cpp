@@ -109,8 +109,8 @@ bool FileWriter::needs_new_file(const Results& next) const {
 
 // Without a sample rate, the results' own times run at a sample a second, and mean nothing.
 Timestamp FileWriter::time_of(const Results& results) const {
-  return description_.sample_rate != 1 && results.dating.time ? *results.dating.time
-                                                              : Timestamp::now();
+  return description_.sample_rate.is_known() && results.dating.time ? *results.dating.time
+                                                                    : Timestamp::now();
 }
 
 // They count from 1970, so that hours and days begin when those of UTC do.

@@ -4,7 +4,6 @@
 
 #include <condition_variable>
 
-#include "daemon/nats/discards.hpp"
 #include "daemon/nats/labels.hpp"
 #include "daemon/nats/retrier.hpp"
 #include "daemon/net/tcp.hpp"
@@ -26,7 +25,6 @@ class NatsOutput final : public Output {
         shelf_(nats::Shelf::Kind::results, description.stream, description.product),
         loop_(loop),
         retrier_(name_, target.store.broker),
-        discards_(name_),
         target_(target),
         packer_(target.is_pooled ? pack_by_piece(description)
                                  : pack_as_they_come(description, nats::new_id())) {}
@@ -35,8 +33,11 @@ class NatsOutput final : public Output {
   std::string location() const override { return location_; }
 
   OutputStatus status() const override {
-    const std::string problem = nats::join_problems({retrier_.problem(), discards_.problem()});
+    std::string problem = retrier_.problem();
     const std::scoped_lock lock(mutex_);
+    if (Clock::now() < loss_shown_until_)
+      problem += fmt::format("{}the broker is too far behind, and misses results",
+                             problem.empty() ? "" : "; ");
     const bool flushed = posted_ == 0 && !is_storing_ && (closed_ || !packer_->has_parcel());
     const bool holds_up = !flushed && (target_.waits || target_.is_pooled);
     return {0, samples_lost_, problem, flushed, closed_, holds_up};
@@ -50,9 +51,10 @@ class NatsOutput final : public Output {
     post([this, delivery] {
       const Count lost = packer_->add(delivery, target_.waits);
       samples_lost_ += lost;
-      if (lost > 0)
-        discards_.note("the broker is too far behind, and misses the results of " +
-                       plural(lost, "sample"));
+      if (lost == 0) return;
+      loss_shown_until_ = Clock::now() + std::chrono::seconds(15);  // For a poller to see it.
+      losses_("{}: the broker is too far behind, and misses the results of {}", name_,
+              plural(lost, "sample"));
     });
   }
 
@@ -153,13 +155,14 @@ class NatsOutput final : public Output {
   std::shared_ptr<nats::Broker> broker_;
   nats::Broker::Publisher publisher_;
   nats::Retrier retrier_;
-  nats::Discards discards_;
   Count shelf_bytes_ = 0;
   Count sent_ = 0;  // Of the present parcel.
   std::atomic<Count> posted_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
+  Instant loss_shown_until_;
+  log::Throttle losses_{log::Level::warning};
   NatsTarget target_;
   std::unique_ptr<Packer> packer_;
   std::vector<PacketPointer> held_;  // The stream waits for these until their parcel is stored.

@@ -82,6 +82,7 @@ std::string line(const Description& description, std::optional<SampleIndex> firs
                {"dtype", description.dtype()}, {"shape", description.shape()},
                {"unit", description.unit},     {"sample_rate", number(description.sample_rate)},
                {"hop", description.hop}};
+  if (!description.sample_rate.is_known()) message["rate_is_known"] = false;
   if (first_sample) message["first_sample"] = *first_sample;
   if (description.samples_per_result)
     message["samples_per_result"] = *description.samples_per_result;

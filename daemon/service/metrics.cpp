@@ -142,8 +142,6 @@ void add(Families& all, const StreamHealth& stream) {
   if (const std::optional<QueueStatus>& queue = stream.input.queue) {
     all.gauge("queue_pieces", "Pieces in the pool's queue, with those being computed.", labels,
               queue->pieces);
-    all.count("queue_discards", "Times that samples were discarded on their way through the queue.",
-              labels, queue->discards);
     if (queue->redeliveries)
       all.count("queue_redeliveries", "Pieces that this daemon got after another try.", labels,
                 *queue->redeliveries);

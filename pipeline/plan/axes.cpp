@@ -116,7 +116,7 @@ bool AxisState::slice(Range kept) {
 
 std::vector<AxisState> sample_axes(const Signal& signal, const std::vector<Count>& frame) {
   // Without a rate, a frame of several axes is a picture and not a stretch of time.
-  const bool timed = frame.size() == 1 || signal.rate_is_known();
+  const bool timed = frame.size() == 1 || signal.sample_rate.is_known();
   std::vector<AxisState> axes(frame.size());
   double step = 1 / signal.sample_rate;
   for (std::size_t index = frame.size(); index-- > 0;) {

@@ -52,7 +52,7 @@ class Planner {
     product_.plan.footprint.points *= 2 * zoom.decimate;
     cover(form_.elements());
     Signal band = signal_;
-    band.sample_rate /= static_cast<double>(zoom.decimate);
+    band.sample_rate = signal_.sample_rate / static_cast<double>(zoom.decimate);
     band.center_frequency = asked.frequency;
     axes_ = sample_axes(band, form_.shape);
     axes_.front().axis.start = static_cast<double>(zoom.delay()) / signal_.sample_rate;
@@ -469,7 +469,7 @@ class Planner {
   }
 
   Count frames_in(std::chrono::duration<double> duration) {
-    if (!signal_.rate_is_known()) {
+    if (!signal_.sample_rate.is_known()) {
       product_.warnings.emplace_back("a duration is counted at the default sample_rate of 1");
     }
     const double frames = std::round(duration.count() * signal_.sample_rate /

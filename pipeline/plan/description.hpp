@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/plan/program.hpp"
+#include "pipeline/plan/sample_rate.hpp"
 
 namespace spectrad {
 
@@ -32,7 +33,7 @@ struct Description {
   std::vector<std::string> channel_names;
   std::vector<Axis> axes;
   std::string unit;
-  double sample_rate = 1;
+  SampleRate sample_rate;
   Count hop = 1;
   std::optional<Count> samples_per_result;  // None if a result takes a whole segment.
   std::optional<double> noise_bandwidth;

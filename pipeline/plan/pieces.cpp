@@ -55,7 +55,7 @@ Cutting plan_pieces(const StreamPlan& plan, double liked_seconds) {
     }
   }
   double liked = liked_bytes / bytes_per_sample - static_cast<double>(cutting.overhang);
-  if (plan.sample_rate != 1) liked = std::min(liked, liked_seconds * plan.sample_rate);
+  if (plan.sample_rate.is_known()) liked = std::min(liked, liked_seconds * plan.sample_rate);
   const auto most = static_cast<Count>(limits::piece_bytes / bytes_per_sample) - cutting.overhang;
   const Count wanted = std::max(static_cast<Count>(liked), own_per_overhang * cutting.overhang);
   cutting.own = std::max(cutting.step, round_down(std::min(wanted, most), cutting.step));

@@ -10,6 +10,7 @@
 #include "pipeline/plan/reduction.hpp"
 #include "pipeline/plan/round.hpp"
 #include "pipeline/plan/sample_format.hpp"
+#include "pipeline/plan/sample_rate.hpp"
 #include "pipeline/plan/zoom.hpp"
 
 namespace spectrad {
@@ -89,7 +90,7 @@ struct TaskSizes {
 struct StreamPlan {
   std::string name;
   SampleLayout layout;
-  double sample_rate = 1;
+  SampleRate sample_rate;
   double offset = 0;
   std::vector<double> gains;  // A stored number x of a channel stands for (x - offset) * gain.
   std::vector<ProductPlan> products;

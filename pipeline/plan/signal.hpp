@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/plan/sample_format.hpp"
+#include "pipeline/plan/sample_rate.hpp"
 
 namespace spectrad {
 
@@ -13,12 +14,10 @@ struct Signal {
   bool counts = false;
   std::vector<double> scale{1};  // One for all channels, or one for each.
   std::string unit = "FS";
-  double sample_rate = 1;
+  SampleRate sample_rate;
   double center_frequency = 0;
   bool lower_sideband = false;
   std::vector<std::string> channel_names;
-
-  bool rate_is_known() const { return sample_rate != 1; }
 
   // A stored number x of a channel stands for (x - offset) * gain.
   double offset() const { return counts ? 0 : layout.format.midpoint(); }

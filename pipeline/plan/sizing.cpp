@@ -143,7 +143,7 @@ Count default_ring_bytes(const StreamPlan& plan) {
   const double four_seconds =
       4 * plan.sample_rate * static_cast<double>(plan.layout.sample_bytes());
   const Count by_rate =
-      plan.sample_rate == 1
+      !plan.sample_rate.is_known()
           ? 64 * MiB
           : static_cast<Count>(std::clamp<double>(four_seconds, 16 * MiB, 256 * MiB));
   const Count least = least_ring_bytes(plan);

@@ -43,8 +43,8 @@ Zoom plan_zoom(const Signal& signal, double frequency, Count decimate) {
   if (const auto [low, high] = band_of(signal); frequency < low || frequency > high) {
     throw Refusal(fmt::format("needs a frequency within the stream's band, {} to {}{}",
                               format_si(low, "Hz", 10), format_si(high, "Hz", 10),
-                              signal.rate_is_known() ? ", and not an offset from its centre"
-                                                     : "; the stream has no sample_rate"));
+                              signal.sample_rate.is_known() ? ", and not an offset from its centre"
+                                                            : "; the stream has no sample_rate"));
   }
   const long double offset = static_cast<long double>(frequency) - signal.center_frequency;
   const long double turns =

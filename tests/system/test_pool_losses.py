@@ -58,7 +58,7 @@ def test_a_piece_of_another_configuration_is_counted(serve, broker):
     assert "samples 0 to 4096 were cut for another configuration" in problems(daemon)
     wait_for(lambda: daemon.stream()["samples_failed"] == 4096)
     assert not daemon.reload(pooled(other, server.url, buffer="8MiB"))
-    assert metric(daemon, "queue_discards_total") == 1
+    assert metric(daemon, "input_discarded_bytes_total") == 8 * 4096
 
 
 def test_a_message_that_is_no_piece_is_counted(serve, broker):
@@ -67,7 +67,7 @@ def test_a_message_that_is_no_piece_is_counted(serve, broker):
     publish(server, [("spectrad.pieces.s", {"Spectrad": '{"version":2}'}, b"later")])
     daemon.logged("dropped message 1 of the queue")
     assert "dropped message 1 of the queue" in problems(daemon)
-    assert metric(daemon, "queue_discards_total") == 1
+    assert metric(daemon, "input_discarded_bytes_total") == len(b"later")
 
 
 @pytest.mark.parametrize("lost", [1, 7], ids=["one-part", "all-parts"])
@@ -81,7 +81,8 @@ def test_a_piece_that_has_lost_parts_becomes_a_gap(serve, broker, lost):
     assert gap == client.Gap(0, PIECE, "failed")
     assert_spectra(results, data[PIECE:])
     assert f"samples 0 to {PIECE} are not whole in the broker" in problems(daemon)
-    assert (daemon.stream()["samples_failed"], metric(daemon, "queue_discards_total")) == (PIECE, 1)
+    assert daemon.stream()["samples_failed"] == PIECE
+    assert metric(daemon, "input_discarded_bytes_total") == 8 * PIECE
 
 
 def test_a_pool_goes_on_when_its_consumer_is_deleted(serve, broker):
@@ -128,7 +129,7 @@ def reloaded_in_an_outage(serve, broker):
 def test_samples_that_a_reload_gives_up_on_are_counted(reloaded_in_an_outage):
     sensor, *_ = reloaded_in_an_outage
     assert f"samples {PIECE} to {2 * PIECE + 4096} were not forwarded" in problems(sensor)
-    assert metric(sensor, "queue_discards_total") == 1
+    assert metric(sensor, "input_discarded_bytes_total") == 8 * (PIECE + 4096)
 
 
 def test_a_reload_that_gives_up_leaves_a_gap_and_shifts_no_bytes(reloaded_in_an_outage):

@@ -12,11 +12,11 @@ const canvas = find("plot");
 const isOn = (id) => find(id).getAttribute("aria-pressed") === "true";
 const scale = () => Math.min(devicePixelRatio, 2);
 
-function factsOf({ axes, samples_per_result: samples, sample_rate: rate }, share) {
+function factsOf({ axes, samples_per_result: samples, sample_rate: rate, rate_is_known }, share) {
   const facts = [`${axes.map(({ size }) => size).join(" × ")} values`];
   if (axes.length === 1 && axes[0].unit === "Hz")
     facts[0] += `, ${si(Math.abs(axes[0].step), "Hz")} apart`;
-  if (samples && rate !== 1) facts.push(`a result every ${duration(samples / rate)}`);
+  if (samples && rate_is_known !== false) facts.push(`a result every ${duration(samples / rate)}`);
   if (axes.length === 1 && share < 0.98) {
     facts.push(
       `max-hold and waterfall see ${Number((100 * share).toPrecision(2))}% of the results`,

@@ -12,7 +12,7 @@ export class SpectrumPlot {
 
   constructor(description) {
     this.across = new Window(description.axes[0]);
-    this.dated = description.sample_rate !== 1;
+    this.dated = description.rate_is_known !== false;
   }
 
   layOut(width, height) {

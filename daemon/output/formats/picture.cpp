@@ -59,7 +59,7 @@ Canvas::Scale time_scale(const Overview& overview) {
 std::string title_of(const Overview& overview, Count channel) {
   const Description& description = overview.description();
   std::string title = plural(overview.axis().size, "bin");
-  if (description.sample_rate != 1) {
+  if (description.sample_rate.is_known()) {
     title += " of " + format_si(overview.axis().step, overview.axis().unit);
     if (const auto start = overview.start()) title += ", from " + start->iso().substr(0, 23) + "Z";
   }
