@@ -59,8 +59,8 @@ std::string identity_of(const OutputConfig& config);
 // Where two outputs agree in this, a reader can go on from the one to the other.
 std::string terms_of(const OutputConfig& config, const Description& description);
 
-// Takes its port or creates its file now, and throws Refusal if it cannot. `owner` is its name
-// among all the process's outputs.
+// Takes its port or creates its file now, and throws Refusal if it cannot, unless a full or hung
+// disk is the cause. `owner` is its name among all the process's outputs.
 std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
                                     const Description& description, IoThreads& threads,
                                     Ports& ports, FolderIndexes& folders);
