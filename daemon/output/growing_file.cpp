@@ -9,6 +9,8 @@
 
 #include <algorithm>
 
+#include "daemon/output/unbroken_write.hpp"
+
 namespace spectrad {
 
 // With O_APPEND, a write goes to the file's real end, and so leaves no hole after a truncation. It
@@ -38,10 +40,18 @@ GrowingFile::Condition GrowingFile::condition() const {
 
 void GrowingFile::append(std::span<const std::byte> bytes) {
   write_at(file_, bytes, bytes_);
+  note_appended(std::ssize(bytes));
+}
+
+void GrowingFile::append_unbroken(std::span<const std::byte> bytes) {
+  write_unbroken(file_, bytes, bytes_);
+  note_appended(std::ssize(bytes));
+}
+
+void GrowingFile::note_appended(Count bytes) {
   const Count size = size_on_disk();
-  if (size < bytes_ + std::ssize(bytes)) {
-    check_call(::ftruncate(file_.get(), std::max<Count>(0, size - std::ssize(bytes))),
-               "take back a write");
+  if (size < bytes_ + bytes) {
+    check_call(::ftruncate(file_.get(), std::max<Count>(0, size - bytes)), "take back a write");
     throw Truncated();
   }
   bytes_ = size;

@@ -28,6 +28,7 @@ class GrowingFile {
 
   // After a failure, a part may have been written; `cut_back` removes it.
   void append(std::span<const std::byte> bytes);
+  void append_unbroken(std::span<const std::byte> bytes);  // A kill leaves all of it, or none.
   void cut_back(Count bytes);
 
   void overwrite(std::span<const std::byte> bytes, Count offset);  // Within the file.
@@ -39,6 +40,7 @@ class GrowingFile {
 
  private:
   Count size_on_disk() const;
+  void note_appended(Count bytes);
 
   Descriptor file_;
   Count bytes_ = 0;

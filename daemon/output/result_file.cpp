@@ -129,7 +129,8 @@ void ResultFile::write_rows(Loan& loan, Range results) {
   const Encoding::Write write = [this](std::span<const std::byte> bytes) {
     // A head may have the time of the first row, which no kill should leave without it.
     if (rows_ == 0) write_head(0);
-    data_->append(bytes);
+    // The head of a verbatim file counts its rows, so a part of one behind them does no harm.
+    encoding_->is_verbatim() ? data_->append(bytes) : data_->append_unbroken(bytes);
   };
   // A result can be a volume of many GiB, which is too much to copy whole.
   const Count row_bytes = loan.result_bytes();

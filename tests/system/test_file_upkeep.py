@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import struct
+import time
 
 import numpy as np
 import pytest
@@ -142,6 +143,29 @@ def test_the_next_start_removes_what_a_kill_has_left_of_a_write(serve, folder, s
     daemon = serve(spectra(path, 32))
     assert {file: file.read_bytes() for file in whole} == whole
     assert "ended in an unfinished write" in daemon.log
+
+
+@pytest.mark.parametrize("suffix", [".fil", ".csv"])
+def test_a_kill_in_the_middle_of_a_write_leaves_whole_rows(serve, folder, suffix):
+    """A row is many pages, and the kill comes as soon as the file is seen to hold a part of one."""
+    bins, path = 2**20, folder / f"out{suffix}"
+    chain = product(LEVELS, bins, [{"file": str(path)}])
+    daemon = serve(stream(chain, generator={"noise": 0.1}, sample_rate=1e6, realtime=False))
+
+    def ends_in_a_row():
+        size = os.fstat(file.fileno()).st_size
+        if suffix == ".csv":
+            return size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        return size > 4 * bins and size % (4 * bins) != head
+
+    with path.open("rb") as file:
+        head = file.read(1024).find(b"HEADER_END") + 10
+        deadline = time.monotonic() + 5  # Some file systems show no write until it is done.
+        while not ends_in_a_row() and time.monotonic() < deadline:
+            pass
+        daemon.close()
+        wait_for(lambda: not ends_in_a_row())
+    assert path.stat().st_size > 4 * bins
 
 
 def test_a_file_that_another_daemon_is_writing_is_neither_repaired_nor_deleted(serve, folder):

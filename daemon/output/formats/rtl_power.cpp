@@ -20,14 +20,16 @@ class RtlPowerEncoding final : public Encoding {
   void encode(const Results& results, Count /*first_row*/, const Write& write) override {
     const Axis& axis = spectra_.axis();
     const double high = axis.start + static_cast<double>(axis.size) * axis.step;
+    std::string lines;
     for (Count index = 0; index < results.count; ++index) {
       const std::span<const float> levels = spectra_.read(results, index);
       const std::string time = spectra_.time_of(results, index).iso();
-      const std::string line =
-          fmt::format("{}, {}, {}, {}, {}, {}, {:.2f}, {:.2f}\n", time.substr(0, 10),
-                      time.substr(11, 8), std::llround(axis.start), std::llround(high), axis.step,
-                      results.frames, fmt::join(levels, ", "), levels.back());
-      write(std::as_bytes(std::span(line)));
+      lines += fmt::format("{}, {}, {}, {}, {}, {}, {:.2f}, {:.2f}\n", time.substr(0, 10),
+                           time.substr(11, 8), std::llround(axis.start), std::llround(high),
+                           axis.step, results.frames, fmt::join(levels, ", "), levels.back());
+      if (std::ssize(lines) < 256 * KiB && index + 1 < results.count) continue;
+      write(std::as_bytes(std::span(lines)));
+      lines.clear();
     }
   }
 
