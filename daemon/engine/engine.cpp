@@ -215,7 +215,8 @@ void Engine::drill(const std::string& device, Fault fault) {
 }
 
 std::optional<EngineStatus> Engine::status() const {
-  const std::unique_lock lock(mutex_, 2s);
+  // ThreadSanitizer does not see a lock that is taken with a deadline on the steady clock.
+  const std::unique_lock lock(mutex_, std::chrono::system_clock::now() + 2s);
   if (!lock) return std::nullopt;
   const Instant now = Clock::now();
   EngineStatus status{crew_->devices()};

@@ -97,7 +97,7 @@ class Worker {
     const Instant now = Clock::now();
     const bool after_pause =
         now - std::exchange(last_task_, now) > light_load_pause || task.kind == Task::Kind::finish;
-    const Count slot = submitted_count_++ % slots_;
+    const Count slot = take_slot();
     device_->submit(task, slot);
     {
       const std::scoped_lock lock(mutex_);
@@ -122,21 +122,33 @@ class Worker {
     throw std::runtime_error("the daemon sent a message that only workers send");
   }
 
+  // The lock also orders the slot's new use after the reporting thread's last look at it.
+  Count take_slot() {
+    const std::scoped_lock lock(mutex_);
+    if (std::ssize(submitted_) >= slots_)
+      throw std::runtime_error("the daemon sent more tasks than there are slots");
+    return submitted_count_++ % slots_;
+  }
+
   void report_tasks() {
-    while (const std::optional<Submitted> oldest = next_submitted()) {
+    while (const std::optional<Submitted> oldest = oldest_submitted()) {
       const TaskTimes times = device_->wait(oldest->slot, oldest->after_pause);
       if (!oldest->to_spoil.empty()) oldest->to_spoil.back() ^= std::byte{1};
+      free_oldest_slot();
       channel_.send(message::Done{oldest->task, times});
     }
   }
 
-  std::optional<Submitted> next_submitted() {
+  std::optional<Submitted> oldest_submitted() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return closed_ || !submitted_.empty(); });
     if (submitted_.empty()) return std::nullopt;
-    const Submitted oldest = submitted_.front();
+    return submitted_.front();
+  }
+
+  void free_oldest_slot() {
+    const std::scoped_lock lock(mutex_);
     submitted_.pop_front();
-    return oldest;
   }
 
   // After an error the device may be in any state, and tidying up could hang on it.
