@@ -5,12 +5,13 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <variant>
 
 #include "config/access.hpp"
 #include "config/address.hpp"
 #include "config/broker.hpp"
-#include "config/files/sample_file.hpp"
+#include "config/files/file_options.hpp"
 #include "pipeline/plan/description.hpp"
 #include "pipeline/plan/pieces.hpp"
 #include "pipeline/plan/signal.hpp"
@@ -142,6 +143,7 @@ struct InputConfig {
   Access access;
   std::optional<BrokerConfig> forward;  // To a pool, in place of any products.
   bool feeds_detector = false;          // One of the products makes events.
+  std::string origins;  // For the log: where a file's rate and frequency come from. May be empty.
 
   // An input that was made for the one serves for the other, once it is told of their access.
   bool takes_samples_as(const InputConfig& other) const;

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "config/files/sample_file.hpp"
 #include "config/input_settings.hpp"
 #include "config/values.hpp"
 #include "pipeline/plan/limits.hpp"
@@ -52,55 +53,133 @@ bool fits(const std::vector<Count>& frame, const std::vector<Count>& shape) {
   return shape.back() % frame.front() == 0;
 }
 
-FileSource read_file_source(const Keys& input, const std::filesystem::path& folder) {
+std::string layout_text(const SampleLayout& layout) {
+  return fmt::format("{} of {}",
+                     plural(layout.channels, layout.run > 1 ? "planar channel" : "channel"),
+                     layout.format.name());
+}
+
+Count numbers_in_a_sample(const SampleLayout& layout) {
+  return layout.channels * (layout.format.complex ? 2 : 1);
+}
+
+// The user's format and channels may regroup a file's numbers, as when two channels become I and Q.
+// They may not cut up other numbers than the file holds.
+bool may_override(const SampleFile& file, const SampleLayout& stated, const SampleLayout& given) {
+  if (file.type_is_open && file.shape.empty()) return true;
+  const bool same_numbers = given.format.scalar == stated.format.scalar &&
+                            given.format.big_endian == stated.format.big_endian;
+  if (!same_numbers && !(file.type_is_open && given.format.bytes() == stated.format.bytes()))
+    return false;
+  if (file.shape.empty()) {
+    return stated.channels == 1 ||
+           (given.run == stated.run && numbers_in_a_sample(given) == numbers_in_a_sample(stated));
+  }
+  // With planar, the user says that an array's images are channels in turn.
+  return given.format.complex == stated.format.complex &&
+         (stated.channels == 1 ? given.channels == 1 || given.run > 1
+                               : given.channels == stated.channels && given.run == stated.run);
+}
+
+void compare_layouts(const SampleFile& file, const SampleLayout& given, const Setting& name,
+                     std::vector<std::string>& warnings) {
+  if (!file.layout || given == *file.layout) return;
+  const std::string difference =
+      fmt::format("{}: as {} it gives {}, and not {}", printable(name.text), file.kind,
+                  layout_text(*file.layout), layout_text(given));
+  if (!may_override(file, *file.layout, given))
+    name.refuse(difference + "; leave out format, channels and planar");
+  if (given.sample_bytes() != file.layout->sample_bytes() ||
+      given.format.scalar != file.layout->format.scalar ||
+      given.format.big_endian != file.layout->format.big_endian) {
+    warnings.push_back(difference + "; it is read as you have set");
+  }
+}
+
+// "sample_rate 250000 from its name, center_frequency 433.9M from --center-frequency"
+std::string origins_of(const Keys& given, const SampleFile& file) {
+  std::vector<std::string> parts;
+  for (const std::string key : {"sample_rate", "center_frequency"}) {
+    const auto own = file.keys.find(key);
+    const std::string origin =
+        file.origins.contains(key) ? file.origins.at(key) : fmt::format("its {} header", file.kind);
+    if (const Setting* setting = given.find(key)) {
+      parts.push_back(fmt::format("{} {} from {}", key, setting->text, setting->place));
+      if (own != file.keys.end())
+        parts.back() += fmt::format(" (in place of {} from {})", own->second, origin);
+    } else if (own != file.keys.end()) {
+      parts.push_back(fmt::format("{} {} from {}", key, own->second, origin));
+    }
+  }
+  return printable(fmt::to_string(fmt::join(parts, ", ")));
+}
+
+// The first file stands for all, which have to agree with it.
+void adopt(const SampleFile& file, const Setting& name, const Keys& given, FileFacts& facts) {
+  for (const auto& [key, value] : file.keys) {
+    if (given.find(key) != nullptr) continue;
+    const std::string origin = file.origins.contains(key) ? ", from " + file.origins.at(key) : "";
+    facts.input.children.push_back(
+        {printable(name.text) + origin, key, Setting::Kind::text, value});
+  }
+  facts.shape = file.shape;
+  facts.frame_axes = file.frame_axes;
+  if (const std::string origins = origins_of(given, file); !origins.empty())
+    facts.origins = fmt::format("{}: {}", printable(name.text), origins);
+}
+
+}  // namespace
+
+FileSource read_file_source(const Keys& input, const std::filesystem::path& folder,
+                            bool as_stored) {
   FileSource source;
   for (const Setting& name : input.require("file").items())
     source.paths.push_back(as_path(name, folder));
   if (source.paths.empty()) input.require("file").expected("a file, or a list of them");
   source.repeat = input.read("repeat", as_flag).value_or(false);
   const Setting* skip = input.find("skip_bytes");
+  const bool skips_nothing = skip != nullptr && skip->text == "0";
+  // A zero or a calibration would make unsigned numbers into others than the user has named.
+  const bool names_unsigned =
+      input.read("format", as_format).value_or(SampleFormat{}).midpoint() != 0;
   source.options = {
       .iq = input.read("iq", as_flag).value_or(false),
-      .skip_bytes = skip != nullptr && skip->text == "0" ? 0 : input.read("skip_bytes", as_bytes),
+      .bare = input.read("bare", as_flag).value_or(false) || skips_nothing,
+      .skip_bytes = skips_nothing ? 0 : input.read("skip_bytes", as_bytes).value_or(0),
       .capture = input.read("capture", as_integer, 0, most_bytes),
       .channels = input.read("channels", as_integer, 1, limits::channels),
-      .has_frequency = input.find("center_frequency") != nullptr};
+      .has_frequency = input.find("center_frequency") != nullptr,
+      .as_stored = as_stored || input.read("counts", as_flag).value_or(false) || names_unsigned};
   return source;
 }
 
-}  // namespace
-
-FileFacts consult_files(const Setting& input, const std::filesystem::path& folder) {
+FileFacts consult_files(const Setting& input, const std::filesystem::path& folder, bool as_stored) {
   FileFacts facts{input};
   const Keys keys = input_keys(input);
   if (source_of(keys).key != "file") return facts;
-  const FileSource& source = facts.source.emplace(read_file_source(keys, folder));
+  const FileSource& source = facts.source.emplace(read_file_source(keys, folder, as_stored));
   const std::span<const Setting> names = keys.require("file").items();
   std::optional<SampleFile> first;
   for (std::size_t index = 0; index < names.size(); ++index) {
+    const Setting& name = names[index];
     SampleFile file;
     try {
       file = open_sample_file(source.paths[index], source.options);
     } catch (const Refusal& refusal) {
-      names[index].refuse(refusal.what());
+      name.refuse(refusal.what());
     }
     if (!file.keys.contains("format") && keys.find("format") == nullptr) {
-      names[index].refuse(fmt::format(
-          "the name {} does not tell its format; give {}, such as cu8, ci16_le or cf32_le",
-          in_quotes(names[index].text), names[index].place == "INPUT" ? "--format" : "format"));
+      name.refuse(
+          fmt::format("the name {} does not tell its format; if it is bare samples with no header, "
+                      "give {}, such as cu8, ci16_le or cf32_le",
+                      in_quotes(name.text), name.place == "INPUT" ? "--format" : "format"));
     }
     facts.warnings.insert(facts.warnings.end(), file.warnings.begin(), file.warnings.end());
-    if (!first) first = file;
-    refuse_differences(keys, names[index], file, *first);
+    if (!first) adopt(first.emplace(file), name, keys, facts);
+    refuse_differences(keys, name, file, *first);
+    const Keys all = input_keys(facts.input);
+    compare_layouts(file, read_layout(all, as_format(all.require("format"))), name, facts.warnings);
   }
-  if (!first) return facts;
-  for (const auto& [key, value] : first->keys) {
-    if (keys.find(key) == nullptr)
-      facts.input.children.push_back(
-          {printable(names.front().text), key, Setting::Kind::text, value});
-  }
-  facts.shape = first->shape;
-  facts.frame_axes = first->frame_axes;
   return facts;
 }
 

@@ -14,14 +14,6 @@ namespace {
 constexpr std::size_t most_components = 64;
 constexpr Count most_samples = Count{1} << 62;
 
-SampleFormat as_format(const Setting& setting) {
-  if (const std::optional<SampleFormat> format = find_sample_format(as_text(setting)))
-    return *format;
-  const std::vector<std::string> names = sample_format_names();
-  setting.refuse(fmt::format("unknown format {}{}", in_quotes(setting.text),
-                             suggest(setting.text, Words(names.begin(), names.end()))));
-}
-
 Timestamp as_timestamp(const Setting& setting) {
   const std::optional<Timestamp> time = Timestamp::parse(setting.text);
   if (!time) setting.expected("a date and time with its zone, such as 2026-12-25T11:00:00Z");
@@ -38,12 +30,10 @@ std::span<const Setting> one_for_each_channel(const Setting& setting, Count chan
 }
 
 Signal read_signal(const Keys& keys, SampleFormat format) {
-  Signal signal{{format, keys.read("channels", as_integer, 1, limits::channels).value_or(1)}};
+  Signal signal{read_layout(keys, format)};
   const Count channels = signal.layout.channels;
-  const Count run = keys.read("planar", as_integer, 1, limits::planar_samples).value_or(1);
-  signal.layout.run = channels > 1 ? run : 1;
   signal.counts = keys.read("counts", as_flag).value_or(false);
-  signal.unit = keys.read("unit", as_text).value_or(signal.unit);
+  signal.unit = keys.read("unit", as_text).value_or(signal.counts ? "counts" : signal.unit);
   signal.sample_rate = keys.read("sample_rate", as_rate);
   signal.center_frequency = keys.read("center_frequency", as_frequency).value_or(0);
   signal.lower_sideband = keys.read("sideband", as_choice, Words{"upper", "lower"}) == 1;
@@ -200,11 +190,25 @@ void refuse_foreign_keys(const Keys& keys, const std::string& kind, bool framed)
   only_for(keys, "allow", kind == "listen" || kind == "vita49", "listen inputs, and vita49");
   only_for(keys, "token", kind == "listen" && framed,
            "listen inputs with protocol: framed, since bare samples have no place for one");
-  for (const char* key : {"repeat", "iq", "skip_bytes", "capture"})
+  for (const char* key : {"repeat", "iq", "bare", "skip_bytes", "capture"})
     only_for(keys, key, kind == "file", "file inputs");
 }
 
 }  // namespace
+
+SampleFormat as_format(const Setting& setting) {
+  if (const std::optional<SampleFormat> format = find_sample_format(as_text(setting)))
+    return *format;
+  const std::vector<std::string> names = sample_format_names();
+  setting.refuse(fmt::format("unknown format {}{}", in_quotes(setting.text),
+                             suggest(setting.text, Words(names.begin(), names.end()))));
+}
+
+SampleLayout read_layout(const Keys& input, SampleFormat format) {
+  const Count channels = input.read("channels", as_integer, 1, limits::channels).value_or(1);
+  const Count run = input.read("planar", as_integer, 1, limits::planar_samples).value_or(1);
+  return {format, channels, channels > 1 ? run : 1};
+}
 
 Keys input_keys(const Setting& input) {
   return {input,
@@ -234,6 +238,7 @@ Keys input_keys(const Setting& input) {
            "allow",
            "token",
            "iq",
+           "bare",
            "skip_bytes",
            "capture",
            "rtl_tcp",
@@ -301,6 +306,7 @@ InputConfig read_input(const FileFacts& files, const std::filesystem::path& fold
     input.source = SharedMemorySource{as_path(source, folder)};
   } else if (files.source) {
     input.source = *files.source;
+    input.origins = files.origins;
   } else {
     input.source = as_test_signal(source, input.signal);
   }

@@ -1,22 +1,26 @@
-// The reader of each kind of file. A Refusal or a warning of theirs is put after the file's name.
+// The table of the kinds of file that spectrad knows: those that it reads, and those that it
+// refuses by name because their headers would otherwise be taken for samples.
 #pragma once
 
-#include "config/files/sample_file.hpp"
-#include "config/files/stored_file.hpp"
+#include "config/files/readers.hpp"
+#include "config/files/signatures.hpp"
 
 namespace spectrad {
 
-SampleFile open_raw(const std::filesystem::path& path, const FileOptions& options);
-SampleFile open_sigmf_pair(const std::filesystem::path& path, const FileOptions& options);
-SampleFile open_sigmf_archive(const std::filesystem::path& path, const FileOptions& options);
-SampleFile open_wav(const std::filesystem::path& path, const FileOptions& options);
-SampleFile open_npy(const std::filesystem::path& path, const FileOptions& options);
-SampleFile open_tiff(const std::filesystem::path& path, const FileOptions& options);
-SampleFile open_dada(const std::filesystem::path& path, const FileOptions& options);
-SampleFile open_mrc(const std::filesystem::path& path, const FileOptions& options);
+struct FileKindEntry {
+  std::string_view name;
+  std::string_view extensions;  // With their dots, between spaces.
+  Signature signature;          // Empty if only its extension tells.
+  FileReader* open = nullptr;   // Null if it cannot be read.
+  std::string_view advice;      // Then how to convert it.
+  bool is_a_guess = false;      // It has no magic number, so unusual samples could look like it.
 
-// The usual extension of the kind whose header a file begins with. Empty for none.
-std::string extension_by_content(std::string_view beginning);
-constexpr Count telling_bytes = 12;
+  std::string refusal() const;  // Why it is not read, and what to do.
+};
+
+// These give null for what is taken to be bare samples. Content comes before the extension.
+const FileKindEntry* kind_of_file(const StoredFile& file);
+const FileKindEntry* kind_by_content(std::string_view beginning);
+const FileKindEntry* kind_by_extension(const std::filesystem::path& path);
 
 }  // namespace spectrad

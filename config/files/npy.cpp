@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "config/files/kinds.hpp"
+#include "config/files/readers.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -78,8 +78,7 @@ NpyHeader::NpyHeader(const StoredFile& file) {
   bytes = text.end();
 }
 
-SampleFile open_npy(const std::filesystem::path& path, const FileOptions& options) {
-  const StoredFile stored(path);
+SampleFile open_npy(const StoredFile& stored, const FileOptions& options) {
   const NpyHeader header(stored);
   if (!sample_types.contains(header.type)) {
     throw Refusal(

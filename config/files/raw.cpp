@@ -1,12 +1,7 @@
-// Bare samples from a file, a pipe or the standard input.
-#include <fcntl.h>
+// Bare samples in a file.
 #include <fmt/core.h>
-#include <poll.h>
-#include <unistd.h>
 
-#include <cstring>
-
-#include "config/files/kinds.hpp"
+#include "config/files/readers.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -20,89 +15,24 @@ const std::map<std::string, std::string> usual_extensions{
     {"u16", "ru16"},        {"s16", "ri16"},        {"s32", "ri32"},       {"f32", "rf32"},
     {"f64", "rf64"}};
 
-class Pipe final : public Recording {
- public:
-  Pipe(const std::filesystem::path& path, std::optional<Count> skip_bytes)
-      : name_(path == "-" ? "the standard input" : printable(path.native())),
-        path_(path),
-        unwanted_(skip_bytes.value_or(0)),
-        watches_for_header_(!skip_bytes) {
-    if (path != "-" && ::access(path.c_str(), R_OK) != 0) throw Refusal(std::strerror(errno));
-  }
-
-  std::string name() const override { return name_; }
-  std::optional<Count> size() const override { return std::nullopt; }
-  void rewind() override {}
-
-  std::optional<Count> read(std::span<std::byte> room) override {
-    // No sooner: a pipe that is opened and closed again ends its writer. And it must not wait for
-    // one.
-    if (!file_) {
-      file_ = Descriptor(check_call(path_ == "-"
-                                        ? ::dup(STDIN_FILENO)
-                                        : ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK),
-                                    "read " + name_));
-    }
-    pollfd readable{file_.get(), POLLIN};
-    if (::poll(&readable, 1, 200) <= 0) return 0;
-    const Count bytes =
-        ::read(file_.get(), room.data(),
-               unwanted_ > 0 ? std::min(unwanted_, std::ssize(room)) : std::ssize(room));
-    if (bytes < 0 && errno != EAGAIN && errno != EINTR) throw_errno("read " + name_);
-    if (bytes <= 0) return bytes == 0 ? std::nullopt : std::optional<Count>(0);
-    if (unwanted_ > 0) {
-      unwanted_ -= bytes;
-      return 0;
-    }
-    if (watches_for_header_) look_for_header(room.first(bytes));
-    return bytes;
-  }
-
- private:
-  void look_for_header(std::span<const std::byte> bytes) {
-    beginning_.append(reinterpret_cast<const char*>(bytes.data()),
-                      std::min(telling_bytes - std::ssize(beginning_), std::ssize(bytes)));
-    watches_for_header_ = std::ssize(beginning_) < telling_bytes;
-    if (const std::string kind = extension_by_content(beginning_); !kind.empty()) {
-      throw Refusal(
-          fmt::format("cannot read {}: it begins as a {} file does, and only bare samples can come "
-                      "through a pipe; name the file, or say how many bytes to skip",
-                      name_, kind));
-    }
-  }
-
-  const std::string name_;
-  const std::filesystem::path path_;
-  Descriptor file_;
-  Count unwanted_;
-  bool watches_for_header_;
-  std::string beginning_;
-};
-
 }  // namespace
 
-SampleFile open_raw(const std::filesystem::path& path, const FileOptions& options) {
-  SampleFile file;
-  std::string extension = lower_case(path.extension().string());
-  extension.erase(0, 1);
+void read_format_extension(const std::filesystem::path& path, SampleFile& file) {
+  std::string extension = extension_of(path).erase(0, 1);
   if (usual_extensions.contains(extension)) extension = usual_extensions.at(extension);
   if (const std::optional<SampleFormat> format = find_sample_format(extension))
-    file.keys["format"] = format->name();
-  if (options.iq && file.keys.contains("format") && file.keys["format"].starts_with('r'))
-    throw Refusal(
-        "iq is for files that name their channels; give bare samples a format that begins with c");
+    file.supplement("format", format->name(), "its name");
+}
 
-  std::error_code ignored;
-  if (path == "-" || std::filesystem::is_other(path, ignored)) {
-    file.segments = {std::make_shared<Pipe>(path, options.skip_bytes)};
-    return file;
-  }
-  const StoredFile stored(path);
-  const Count first = options.skip_bytes.value_or(0);
+SampleFile open_raw(const StoredFile& stored, const FileOptions& options) {
+  const Count first = options.skip_bytes;
   if (first > stored.size())
     throw Refusal(fmt::format("it has only {}, and {} are to be skipped",
                               plural(stored.size(), "byte"), first));
-  file.segments = {stored.recording({{first, stored.size() - first}})};
+  SampleFile file{.segments = {stored.recording({{first, stored.size() - first}})}};
+  read_portapack_side_file(stored.path(), file);
+  read_format_extension(stored.path(), file);
+  read_recorder_name(stored.path(), file);
   return file;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/files/archive.hpp"
 #include "config/files/kinds.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -9,103 +10,89 @@ namespace spectrad {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_view_literals;
 
-const std::map<std::string, decltype(&open_raw)> readers{{".sigmf-meta", open_sigmf_pair},
-                                                         {".sigmf-data", open_sigmf_pair},
-                                                         {".sigmf", open_sigmf_archive},
-                                                         {".wav", open_wav},
-                                                         {".rf64", open_wav},
-                                                         {".bwf", open_wav},
-                                                         {".npy", open_npy},
-                                                         {".tif", open_tiff},
-                                                         {".tiff", open_tiff},
-                                                         {".dada", open_dada},
-                                                         {".mrc", open_mrc},
-                                                         {".mrcs", open_mrc},
-                                                         {".map", open_mrc}};
+SampleFile open_by_kind(const StoredFile& stored, const FileOptions& options) {
+  if (options.bare) return open_raw(stored, options);
+  const FileKindEntry* kind = kind_of_file(stored);
+  if (options.skip_bytes > 0 && (kind == nullptr || kind->open != open_compressed))
+    return open_raw(stored, options);
+  if (kind == nullptr) return open_raw(stored, options);
+  if (kind->open == nullptr) throw Refusal(kind->refusal());
+  SampleFile file = kind->open(stored, options);
+  if (file.kind.empty() && file.layout) file.kind = kind->name;
+  return file;
+}
 
-// Read as samples, these would give wrong spectra and no error.
-const std::map<std::string, std::string> unreadable{
-    {".gz", "it is compressed; unpack it, or pipe zcat into -"},
-    {".xz", "it is compressed; unpack it, or pipe xzcat into -"},
-    {".bz2", "it is compressed; unpack it, or pipe bzcat into -"},
-    {".zst", "it is compressed; unpack it, or pipe zstdcat into -"},
-    {".zip", "it is compressed; unpack it"},
-    {".npz", "it is an archive of arrays; save the one that is wanted with numpy.save"},
-    {".flac", "it is compressed sound; turn it into WAV"},
-    {".mp3", "it is compressed sound; turn it into WAV"},
-    {".ogg", "it is compressed sound; turn it into WAV"},
-    {".png", "it is a picture; save it as TIFF"},
-    {".jpg", "it is a picture; save it as TIFF"},
-    {".fits", "FITS cannot be read; save its array with numpy.save"},
-    {".h5", "HDF5 cannot be read; save its array with numpy.save"},
-    {".fil", "a filterbank file holds spectra, and not samples"},
-    {".sigmf-collection", "it is a collection; name its recordings"}};
-
-std::string kind_of(const fs::path& path) {
+SampleFile open_path(const fs::path& path, const FileOptions& options) {
   std::error_code ignored;
-  std::string extension = lower_case(path.extension().string());
-  if (!fs::exists(path, ignored) && fs::exists(path.native() + ".sigmf-meta", ignored))
-    return ".sigmf-meta";
-  if (readers.contains(extension) || unreadable.contains(extension) || path == "-" ||
-      !fs::is_regular_file(path, ignored)) {
-    return extension;
+  if (path == "-" || fs::is_other(path, ignored)) return open_pipe(path, options);
+  if (!fs::exists(path, ignored) && !options.bare && options.skip_bytes == 0) {
+    // A SigMF pair may be named by its stem, or as its archive would be.
+    for (const char* rest : {".sigmf-meta", "-meta"}) {
+      const fs::path meta = path.native() + rest;
+      if (extension_of(meta) == ".sigmf-meta" && fs::exists(meta, ignored))
+        return open_by_kind(StoredFile(meta), options);
+    }
+    const FileKindEntry* kind = kind_by_extension(path);
+    if (kind != nullptr && kind->open == nullptr) throw Refusal(kind->refusal());
   }
-  const StoredFile file(path);
-  const std::string by_content =
-      extension_by_content(file.text({0, std::min(telling_bytes, file.size())}));
-  return by_content.empty() ? extension : by_content;
+  return open_by_kind(StoredFile(path), options);
 }
 
 void pair_channels(SampleFile& file) {
-  const auto channels = file.keys.find("channels");
-  if (channels == file.keys.end() || file.keys["format"].starts_with('c')) return;
-  const Count count = std::stoll(channels->second);
-  if (count % 2 != 0 || file.keys.contains("planar")) {
-    throw Refusal(
-        fmt::format("iq takes pairs of interleaved channels, and it has {}",
-                    plural(count, file.keys.contains("planar") ? "planar channel" : "channel")));
+  if (!file.layout) {
+    if (file.keys.contains("format") && file.keys["format"].starts_with('r')) {
+      throw Refusal(
+          "iq is for files that name their channels; give bare samples a format that begins with "
+          "c");
+    }
+    return;
   }
-  channels->second = std::to_string(count / 2);
-  file.keys["format"].front() = 'c';
+  SampleLayout layout = *file.layout;
+  if (layout.format.complex) return;
+  const bool planar = file.keys.contains("planar");
+  if (layout.channels % 2 != 0 || planar) {
+    throw Refusal(fmt::format("iq takes pairs of interleaved channels, and it has {}",
+                              plural(layout.channels, planar ? "planar channel" : "channel")));
+  }
+  layout.channels /= 2;
+  layout.format.complex = true;
+  file.describe(layout);
 }
 
 }  // namespace
 
-void SampleFile::describe(const SampleLayout& layout) {
-  keys["format"] = layout.format.name();
-  keys["channels"] = std::to_string(layout.channels);
-  if (layout.channels > 1 && layout.run > 1) keys["planar"] = std::to_string(layout.run);
+void SampleFile::describe(const SampleLayout& stated) {
+  layout = stated;
+  if (stated.channels == 1) layout->run = 1;
+  keys["format"] = stated.format.name();
+  keys["channels"] = std::to_string(stated.channels);
+  if (layout->run > 1) keys["planar"] = std::to_string(stated.run);
 }
 
 void SampleFile::describe(const std::string& key, double value) {
   keys[key] = fmt::format("{}", value);
+  if (key == "sample_rate") rate = value;
 }
 
-// Only marks of four bytes or more, which samples all but never begin with.
-std::string extension_by_content(std::string_view beginning) {
-  for (const auto& [mark, extension] : {std::pair{"RF64"sv, ".wav"},
-                                        {"\x93NUMPY"sv, ".npy"},
-                                        {"MM\0*"sv, ".tif"},
-                                        {"II*\0\x08\0\0\0"sv, ".tif"},
-                                        {"HEADER "sv, ".dada"},
-                                        {"\x0c\0\0\0HEADER_S"sv, ".fil"},
-                                        {"fLaC"sv, ".flac"},
-                                        {"PK\3\4"sv, ".zip"}}) {
-    if (beginning.starts_with(mark)) return extension;
-  }
-  return beginning.starts_with("RIFF") && beginning.ends_with("WAVE") ? ".wav" : "";
+void SampleFile::supplement(const std::string& key, const std::string& value,
+                            const std::string& origin) {
+  if (keys.try_emplace(key, value).second) origins[key] = origin;
+}
+
+SampleFile open_compressed(const StoredFile& stored, const FileOptions& options) {
+  if (stored.is_unpacked()) throw Refusal("it is compressed twice; unpack it");
+  return open_by_kind(decompress(stored), options);
 }
 
 SampleFile open_sample_file(const fs::path& path, const FileOptions& options) {
   const std::string name = path == "-" ? "the standard input" : printable(path.native());
   try {
-    const std::string kind = options.skip_bytes ? "" : kind_of(path);
-    if (unreadable.contains(kind)) throw Refusal(unreadable.at(kind));
-    if (options.capture && !kind.starts_with(".sigmf")) throw Refusal("only SigMF has captures");
-    SampleFile file = (readers.contains(kind) ? readers.at(kind) : open_raw)(path, options);
+    SampleFile file = open_path(path, options);
+    if (options.capture && !file.kind.starts_with("SigMF"))
+      throw Refusal("only SigMF has captures");
     if (options.iq) pair_channels(file);
+    if (file.layout && file.shape.empty()) read_recorder_name(path, file);
     for (std::string& warning : file.warnings) warning.insert(0, name + ": ");
     return file;
   } catch (const std::runtime_error& error) {

@@ -2,11 +2,12 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <set>
+#include <utility>
 
+#include "config/files/archive.hpp"
 #include "config/files/kinds.hpp"
-#include "config/files/tar.hpp"
+#include "config/files/sequence.hpp"
+#include "config/files/sigmf_json.hpp"
 #include "pipeline/plan/limits.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -14,76 +15,7 @@ namespace spectrad {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
-
-constexpr Count longest_description = 256 * MiB;
-constexpr int deepest_description = 64;
-
-// A recorder's clock and its sample clock can differ by this much with no sample missing.
-constexpr double time_tolerance = 1e-6;
-
-// Annotations can be many, and say nothing of how to read the samples.
-Json parse(const StoredFile& file, Range bytes) try {
-  if (bytes.count > longest_description)
-    throw Refusal("its description is past the limit of " + format_bytes(longest_description));
-  std::vector<std::set<std::string>> seen;
-  return Json::parse(
-      file.text(bytes), [&seen](int depth, Json::parse_event_t event, const Json& item) {
-        if (depth > deepest_description)
-          throw Refusal(
-              fmt::format("its description is nested past the limit of {}", deepest_description));
-        seen.resize(depth + 2);
-        if (event == Json::parse_event_t::object_start) seen[depth + 1].clear();
-        if (event != Json::parse_event_t::key) return true;
-        if (!seen[depth].insert(item.get<std::string>()).second)
-          throw Refusal(
-              fmt::format("its description has {} twice", in_quotes(item.get<std::string>())));
-        return depth != 1 || item != "annotations";
-      });
-} catch (const Json::exception& error) {
-  const std::string_view what = error.what();
-  throw Refusal("its description is not JSON in UTF-8:" +
-                printable(what.substr(what.find(']') + 1, 200)));
-}
-
-// A key that is only spelt otherwise would be missed in silence.
-const Json* find(const Json& object, const std::string& key) {
-  if (!object.is_object())
-    throw Refusal(
-        fmt::format("its description has {} where {} should be", in_quotes(object.dump()), key));
-  const auto letters = [](const std::string& text) {
-    std::string plain = lower_case(text);
-    std::erase_if(plain, [](char letter) { return letter < 'a' || letter > 'z'; });
-    return plain.starts_with("core") ? plain.substr(4) : plain;
-  };
-  if (object.contains(key)) return &object[key];
-  for (const auto& entry : object.items()) {
-    if (letters(entry.key()) == letters(key))
-      throw Refusal(fmt::format("its description has {}, which SigMF spells \"{}\"",
-                                in_quotes(entry.key()), key));
-  }
-  return nullptr;
-}
-
-std::optional<double> number(const Json& object, const std::string& key) {
-  const Json* value = find(object, key);
-  if (value != nullptr && !value->is_number())
-    throw Refusal(fmt::format("its {} must be a number, not {}", key,
-                              printable(value->dump().substr(0, 60))));
-  return value != nullptr ? std::optional(value->get<double>()) : std::nullopt;
-}
-
-std::optional<Count> whole(const Json& object, const std::string& key) {
-  const std::optional<double> value = number(object, key);
-  if (value && (*value < 0 || *value != std::floor(*value) || *value > 0x1p62))
-    throw Refusal(fmt::format("its {} must be a whole number, not {}", key, *value));
-  return value ? std::optional(object[key].get<Count>()) : std::nullopt;
-}
-
-std::string text(const Json& object, const std::string& key) {
-  const Json* value = find(object, key);
-  return value == nullptr ? "" : value->is_string() ? value->get<std::string>() : value->dump();
-}
+using sigmf::Json, sigmf::find, sigmf::number, sigmf::text, sigmf::whole;
 
 const Json& global_of(const Json& description) {
   const Json* global = find(description, "global");
@@ -111,22 +43,23 @@ struct Capture {
   std::optional<double> frequency;
   std::optional<Timestamp> time;
   std::optional<Count> global_index;
+  Count missing_before = 0;  // Negative if the recorder's count goes back.
 };
 
-std::vector<Capture> read_captures(const Json& description, Range data, Count sample_bytes,
+std::vector<Capture> read_captures(const Json& description, Count data_bytes, Count sample_bytes,
                                    SampleFile& file) {
   const Json& global = global_of(description);
   const Json* listed = find(description, "captures");
   if (listed != nullptr && !listed->is_array()) throw Refusal("its captures are not a list");
-  const Json entries =
-      listed != nullptr && !listed->empty() ? *listed : Json::array({Json::object()});
+  const Json one_for_all = Json::array({Json::object()});
+  const Json& entries = listed != nullptr && !listed->empty() ? *listed : one_for_all;
   // Some recorders count a capture's start from core:offset, and some from the file's start.
   const Count offset = whole(global, "core:offset").value_or(0);
   const Count origin =
       whole(entries.front(), "core:sample_start").value_or(0) >= offset ? offset : 0;
-  const Count end = data.end() - whole(global, "core:trailing_bytes").value_or(0);
+  const Count end = data_bytes - whole(global, "core:trailing_bytes").value_or(0);
 
-  std::vector<Capture> captures{{.bytes = {data.first, 0}}};  // For samples before the first.
+  std::vector<Capture> captures(1);  // For samples before the first.
   for (const Json& entry : entries) {
     Capture& last = captures.back();
     const std::optional<Count> start = whole(entry, "core:sample_start");
@@ -170,62 +103,113 @@ void find_frequency(const std::vector<Capture>& captures, SampleFile& file) {
   if (frequency) file.describe("center_frequency", *frequency);
 }
 
+// Gives each capture the global index, the frequency and the time that follow from earlier ones,
+// where it does not state its own.
+void carry_forward(std::vector<Capture>& captures, std::optional<double> rate) {
+  std::optional<Count> lead;  // Of the recorder's count over the file's.
+  std::optional<double> frequency;
+  const Capture* dated = nullptr;  // The last that states its time.
+  Count missing_since = 0;
+  for (Capture& capture : captures) {
+    if (capture.global_index) {
+      const Count own_lead = *capture.global_index - capture.samples.first;
+      capture.missing_before = own_lead - lead.value_or(own_lead);
+      lead = own_lead;
+    }
+    if (lead) capture.global_index = *lead + capture.samples.first;
+    capture.frequency = frequency = capture.frequency ? capture.frequency : frequency;
+    if (capture.time || capture.missing_before < 0) {
+      dated = &capture;
+      missing_since = 0;
+    } else if (dated != nullptr && dated->time && rate) {
+      missing_since += capture.missing_before;
+      capture.time =
+          dated->time->after(capture.samples.first - dated->samples.first + missing_since, *rate);
+    }
+  }
+}
+
 bool follows_in_time(const Capture& first, const Capture& later, std::optional<double> rate) {
   if (!later.time || (first.time == later.time && !rate)) return true;
   const auto due = first.time && rate
                        ? first.time->after(later.samples.first - first.samples.first, *rate)
                        : std::nullopt;
-  return due && std::abs(later.time->seconds_since(*due)) <= std::max(time_tolerance, 0.5 / *rate);
+  return due && is_on_time(*later.time, *due, *rate);
 }
 
 // Captures are one segment for as long as nothing says that they are not.
-void join(const std::vector<Capture>& captures, std::optional<double> rate, const StoredFile& data,
-          SampleFile& file) {
-  std::optional<Count> lead;  // Of the recorder's count over the file's.
-  const Capture* first = nullptr;
+void join(const std::vector<Capture>& captures, const StoredFile& data, SampleFile& file) {
+  const Capture* first = &captures.front();
   std::vector<Range> stretches;
-  Count missing_before = 0;
+  const auto end_segment = [&] {
+    const Count missing = file.segments.empty() ? 0 : std::max<Count>(0, first->missing_before);
+    file.segments.push_back(data.recording(std::exchange(stretches, {}), first->time, missing));
+  };
+  std::optional<double> frequency;
   for (const Capture& capture : captures) {
-    const Count own_lead =
-        capture.global_index ? *capture.global_index - capture.samples.first : lead.value_or(0);
-    const Count missing = own_lead - lead.value_or(own_lead);
-    lead = own_lead;
-    const bool retuned = first != nullptr && capture.frequency && first->frequency &&
-                         capture.frequency != first->frequency;
-    if (first != nullptr && (missing != 0 || retuned || !follows_in_time(*first, capture, rate))) {
-      file.segments.push_back(
-          data.recording(std::exchange(stretches, {}), first->time, missing_before));
-      missing_before = std::max<Count>(0, missing);
+    const bool retuned = frequency && capture.frequency != frequency;
+    frequency = capture.frequency;
+    if (&capture != first &&
+        (capture.missing_before != 0 || retuned || !follows_in_time(*first, capture, file.rate))) {
+      end_segment();
+      first = &capture;
     }
-    if (stretches.empty()) first = &capture;
     stretches.push_back(capture.bytes);
   }
-  if (first != nullptr)
-    file.segments.push_back(data.recording(stretches, first->time, missing_before));
+  end_segment();
 }
 
-SampleFile read_recording(const Json& description, const StoredFile& data, Range bytes,
+// A recording that goes on in another file counts on in core:global_index, or else in core:offset.
+void find_joints(const Json& global, const Capture& first, const Capture& last, SampleFile& file) {
+  const auto series = [](const Capture& capture) {
+    return fmt::format("{}", capture.frequency.value_or(0));
+  };
+  const Count offset = whole(global, "core:offset").value_or(0);
+  file.start = {series(first), first.global_index, first.time};
+  if (!first.global_index && offset > 0) file.start.index = offset + first.samples.first;
+  file.end = {series(last),
+              last.global_index.value_or(offset + last.samples.first) + last.samples.count};
+}
+
+// SDRangel keeps samples of 24 bits in integers of 32, with full scale at 24.
+void find_scale(const Json& global, const SampleFormat& format, SampleFile& file) {
+  const Count bits = whole(global, "sdrangel:rx_bits").value_or(32);
+  if (format.scalar == Scalar::i32 && bits > 0 && bits < 32)
+    file.describe("scale", std::ldexp(1, static_cast<int>(32 - bits)));
+}
+
+SampleFile read_recording(const Json& description, const StoredFile& data,
                           const FileOptions& options) {
-  SampleFile file;
+  SampleFile file{.type_is_open = true};
   const Json& global = global_of(description);
   const SampleLayout layout = layout_of(global);
   file.describe(layout);
   const std::optional<double> rate = number(global, "core:sample_rate");
   if (rate && *rate < 1e-9) throw Refusal(fmt::format("its core:sample_rate is {}", *rate));
   if (rate) file.describe("sample_rate", *rate);
+  if (!options.as_stored) find_scale(global, layout.format, file);
 
-  std::vector<Capture> captures = read_captures(description, bytes, layout.sample_bytes(), file);
+  std::vector<Capture> captures =
+      read_captures(description, data.size(), layout.sample_bytes(), file);
   if (options.capture && *options.capture + 1 >= std::ssize(captures)) {
     throw Refusal(
         fmt::format("it has {}, counted from 0", plural(std::ssize(captures) - 1, "capture")));
   }
+  carry_forward(captures, rate);
   if (options.capture) {
     captures = {captures[*options.capture + 1]};
   } else if (captures.front().bytes.count == 0) {
     captures.erase(captures.begin());
   }
+  if (const FileKindEntry* kind = captures.front().bytes.first == 0
+                                      ? kind_by_content(data.beginning(telling_bytes))
+                                      : nullptr;
+      kind != nullptr && !kind->is_a_guess) {
+    throw Refusal(fmt::format("its data are not bare samples, but begin as {} does", kind->name));
+  }
   if (!options.has_frequency) find_frequency(captures, file);
-  join(captures, rate, data, file);
+  join(captures, data, file);
+  find_joints(global, captures.front(), captures.back(), file);
   return file;
 }
 
@@ -244,49 +228,57 @@ StoredFile open_partner(const fs::path& path) try {
 
 }  // namespace
 
-SampleFile open_sigmf_pair(const fs::path& path, const FileOptions& options) {
-  const std::string extension = lower_case(path.extension().string());
-  fs::path described =
-      extension.starts_with(".sigmf-") ? path.native() : path.native() + ".sigmf-meta";
-  if (extension == ".sigmf-data") described.replace_extension(".sigmf-meta");
-  if (std::error_code ignored; extension == ".sigmf-data" && !fs::exists(described, ignored)) {
-    SampleFile file = open_raw(path, options);
+bool is_sigmf_dataset(const fs::path& path) try {
+  const fs::path described = fs::path(path).replace_extension(".sigmf-meta");
+  std::error_code ignored;
+  return fs::exists(described, ignored) &&
+         data_path(described, sigmf::parse(StoredFile(described))) == path;
+} catch (const Refusal&) {
+  return false;  // It may well describe another file, and is judged when that one is read.
+}
+
+SampleFile open_sigmf_pair(const StoredFile& stored, const FileOptions& options) {
+  const bool is_meta = extension_of(stored.path()) == ".sigmf-meta";
+  const fs::path described =
+      is_meta ? stored.path() : fs::path(stored.path()).replace_extension(".sigmf-meta");
+  if (std::error_code ignored; !is_meta && !fs::exists(described, ignored)) {
+    SampleFile file = open_raw(stored, options);
     file.warnings.emplace_back("there is no .sigmf-meta beside it, so it is read as bare samples");
     return file;
   }
-  const StoredFile meta = described == path ? StoredFile(path) : open_partner(described);
-  const Json description = parse(meta, {0, meta.size()});
-  const StoredFile data = open_partner(data_path(described, description));
-  return read_recording(description, data, {0, data.size()}, options);
+  const Json description = sigmf::parse(is_meta ? stored : open_partner(described));
+  const fs::path data = data_path(described, description);
+  return read_recording(description, data == stored.path() ? stored : open_partner(data), options);
 }
 
-SampleFile open_sigmf_archive(const fs::path& path, const FileOptions& options) {
-  if (std::error_code ignored;
-      !fs::exists(path, ignored) && fs::exists(path.native() + "-meta", ignored)) {
-    return open_sigmf_pair(path.native() + "-meta", options);
-  }
-  const StoredFile archive(path);
-  const std::map<std::string, Range> entries = list_tar(archive);
-  SampleFile all;
-  for (const auto& [name, bytes] : entries) {
+SampleFile open_sigmf_archive(const StoredFile& stored, const FileOptions& options) {
+  const std::map<std::string, StoredFile> members = list_archive(stored);
+  std::optional<SampleFile> all;
+  Sequence sequence;
+  for (const auto& [name, member] : members) {
     // macOS adds a "._" twin to each file.
     if (!name.ends_with(".sigmf-meta") || fs::path(name).filename().native().starts_with("._"))
       continue;
-    const Json description = parse(archive, bytes);
-    const auto data = entries.find(data_path(name, description));
-    if (data == entries.end()) throw Refusal("it has no data for " + in_quotes(name));
-    const SampleFile one = read_recording(description, archive, data->second, options);
-    if (!all.segments.empty() && one.keys != all.keys) {
+    const Json description = sigmf::parse(member);
+    const auto data = members.find(data_path(name, description));
+    if (data == members.end()) throw Refusal("it has no data for " + in_quotes(name));
+    const SampleFile one = read_recording(description, data->second, options);
+    sequence.append(one, one.segments);
+    if (!all) {
+      all = one;
+      continue;
+    }
+    if (one.keys != all->keys) {
       throw Refusal(
           "its recordings differ in format, rate or frequency; unpack it, and take them one at a "
           "time");
     }
-    all.keys = one.keys;
-    all.segments.insert(all.segments.end(), one.segments.begin(), one.segments.end());
-    all.warnings.insert(all.warnings.end(), one.warnings.begin(), one.warnings.end());
+    all->warnings.insert(all->warnings.end(), one.warnings.begin(), one.warnings.end());
+    all->end = one.end;
   }
-  if (all.segments.empty()) throw Refusal("it holds no .sigmf-meta");
-  return all;
+  if (!all) throw Refusal("it is an archive that holds no .sigmf-meta; unpack it");
+  all->segments = sequence.segments();
+  return *all;
 }
 
 }  // namespace spectrad

@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include "pipeline/link/descriptor.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -56,20 +57,51 @@ class Stretches final : public Recording {
 
 }  // namespace
 
+std::string extension_of(const std::filesystem::path& path) {
+  return lower_case(path.extension().native());
+}
+
 StoredFile::StoredFile(const std::filesystem::path& path)
-    : name_(printable(path.native())),
-      file_(std::make_shared<Descriptor>(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {
+    : name_(printable(path.native())), path_(path) {
+  const auto file =
+      std::make_shared<Descriptor>(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status {};
-  if (!*file_ || ::fstat(descriptor(), &status) != 0) throw Refusal(std::strerror(errno));
+  if (!*file || ::fstat(file->get(), &status) != 0) throw Refusal(std::strerror(errno));
   if (S_ISDIR(status.st_mode)) throw Refusal("it is a folder");
   if (!S_ISREG(status.st_mode)) throw Refusal("only bare samples can come through a pipe");
   size_ = status.st_size;
+  read_at_ = [file](Count offset, std::span<std::byte> room) {
+    const Count bytes = TEMP_FAILURE_RETRY(::pread(file->get(), room.data(), room.size(), offset));
+    if (bytes < 0) throw Refusal(std::strerror(errno));
+    return bytes;
+  };
+}
+
+StoredFile StoredFile::unpacked(std::filesystem::path path, Count size, ReadAt read_at) const {
+  StoredFile inner = part(std::move(path), {});
+  inner.size_ = size;
+  inner.read_at_ = std::move(read_at);
+  inner.is_unpacked_ = true;
+  return inner;
+}
+
+StoredFile StoredFile::part(std::filesystem::path path, Range bytes) const {
+  if (bytes.count < 0 || bytes.count > size_ - bytes.first) throw Refusal("it is cut short");
+  StoredFile inner = *this;
+  inner.path_ = std::move(path);
+  inner.size_ = bytes.count;
+  inner.read_at_ = [whole = read_at_, first = bytes.first](Count offset,
+                                                           std::span<std::byte> room) {
+    return whole(first + offset, room);
+  };
+  return inner;
 }
 
 void StoredFile::read(Count offset, std::span<std::byte> room) const {
+  if (offset < 0 || std::ssize(room) > size_ - offset) throw Refusal("it is cut short");
   while (!room.empty()) {
-    const Count bytes = TEMP_FAILURE_RETRY(::pread(descriptor(), room.data(), room.size(), offset));
-    if (bytes <= 0) throw Refusal(bytes == 0 ? "it is cut short" : std::strerror(errno));
+    const Count bytes = read_at_(offset, room);
+    if (bytes == 0) throw Refusal("it is cut short");
     room = room.subspan(bytes);
     offset += bytes;
   }

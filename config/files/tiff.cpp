@@ -1,204 +1,89 @@
-// TIFF images and stacks, decoded a band of rows at a time.
+// TIFF images and stacks: a frame for each image, with its channels, in calibrated values.
 #include <fmt/core.h>
-#include <tiffio.h>
 
-#include <cstring>
-
-#include "config/files/kinds.hpp"
+#include "config/files/key_values.hpp"
+#include "config/files/page_plan.hpp"
+#include "config/files/readers.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
 
-constexpr Count largest_band = 2 * GiB;
-
-// By SampleFormat and BitsPerSample.
-const std::map<std::pair<int, int>, SampleFormat> pixel_types{
-    {{SAMPLEFORMAT_UINT, 8}, {Scalar::u8, false}},
-    {{SAMPLEFORMAT_INT, 8}, {Scalar::i8, false}},
-    {{SAMPLEFORMAT_UINT, 16}, {Scalar::u16, false}},
-    {{SAMPLEFORMAT_INT, 16}, {Scalar::i16, false}},
-    {{SAMPLEFORMAT_UINT, 32}, {Scalar::u32, false}},
-    {{SAMPLEFORMAT_INT, 32}, {Scalar::i32, false}},
-    {{SAMPLEFORMAT_IEEEFP, 32}, {Scalar::f32, false}},
-    {{SAMPLEFORMAT_IEEEFP, 64}, {Scalar::f64, false}},
-    {{SAMPLEFORMAT_COMPLEXIEEEFP, 64}, {Scalar::f32, true}},
-    {{SAMPLEFORMAT_COMPLEXINT, 32}, {Scalar::i16, true}}};
-
-struct Page {
-  Count height = 0;
-  Count width = 0;
-  SampleLayout layout;
-
-  Count planes() const { return layout.run > 1 ? layout.channels : 1; }
-  Count pixel_bytes() const { return layout.sample_bytes() / planes(); }
-  bool operator==(const Page&) const = default;
-};
-
-class Stack final : public Recording {
- public:
-  explicit Stack(const std::filesystem::path& path) : name_(StoredFile(path).name()) {
-    const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
-        TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
-    TIFFOpenOptionsSetMaxSingleMemAlloc(options.get(), largest_band);
-    TIFFOpenOptionsSetErrorHandlerExtR(options.get(), keep_message, &error_);
-    TIFFOpenOptionsSetWarningHandlerExtR(options.get(), keep_message, nullptr);
-    tiff_.reset(TIFFOpenExt(path.c_str(), "rm", options.get()));
-    if (!tiff_) throw Refusal(error_);
-    list_pages();
+// ImageJ's calibration of integer pixels is a function `cf` with coefficients c0, c1 and so on.
+// Functions 0 to 3 are polynomials of degree 1 to 4. Signed pixels are stored with c0 = -32768.
+void calibrate(const KeyValues& keys, const FileOptions& options, SampleLayout& layout,
+               SampleFile& file) {
+  const Scalar scalar = layout.format.scalar;
+  if (keys.text("cf").empty() || (scalar != Scalar::u8 && scalar != Scalar::u16)) return;
+  if (options.as_stored) {
+    file.warnings.emplace_back("its values are as stored, without ImageJ's calibration");
+    return;
   }
-
-  const Page& page() const { return page_; }
-  Count pages() const { return std::ssize(offsets_); }
-
-  std::string name() const override { return name_; }
-  std::optional<Count> size() const override {
-    return pages() * page_.height * page_.width * page_.layout.sample_bytes();
+  const Count function = keys.whole("cf", {}, 0, 1000);
+  if (function > 3) {
+    throw Refusal(
+        fmt::format("ImageJ's calibration of it is function {}, and only polynomials are applied; "
+                    "convert it to 32 bits in ImageJ, or give counts for the stored values",
+                    function));
   }
-
-  std::optional<Count> read(std::span<std::byte> room) override {
-    if (unread_.empty() && rows_ == pages() * page_.planes() * page_.height) return std::nullopt;
-    if (unread_.empty() && !decode_band()) {
-      throw Refusal(fmt::format("cannot read {}: page {} is damaged or cut short: {}", name_,
-                                rows_ / page_.planes() / page_.height + 1, error_));
-    }
-    const std::size_t bytes = std::min(room.size(), unread_.size());
-    std::memcpy(room.data(), unread_.data(), bytes);
-    unread_ = unread_.subspan(bytes);
-    return bytes;
+  std::vector<double> coefficients;
+  for (Count power = function + 1; power >= 0; --power) {
+    const std::optional<double> value = keys.number(fmt::format("c{}", power));
+    if (!value) throw Refusal(fmt::format("ImageJ's calibration of it has no c{}", power));
+    coefficients.push_back(*value);
   }
-
-  void rewind() override {
-    rows_ = 0;
-    unread_ = {};
+  const auto polynomial = [coefficients](double stored) {
+    double value = 0;
+    for (const double coefficient : coefficients) value = value * stored + coefficient;
+    return static_cast<float>(value);
+  };
+  file.segments = {converted(file.segments.front(), scalar == Scalar::u8
+                                                        ? each_value<std::uint8_t>(polynomial)
+                                                        : each_value<std::uint16_t>(polynomial))};
+  layout.format.scalar = Scalar::f32;
+  if (const std::string unit = keys.text("vunit");
+      !unit.empty() && lower_case(unit) != "gray value") {
+    // ImageJ writes Latin-1, and a unit goes into JSON.
+    const bool is_ascii =
+        std::ranges::all_of(unit, [](char one) { return one >= ' ' && one <= '~'; });
+    file.keys["unit"] = is_ascii ? unit : "calibrated";
   }
-
- private:
-  static int keep_message(TIFF* /*tiff*/, void* kept, const char* /*module*/, const char* format,
-                          va_list values) {
-    std::array<char, 300> text{};
-    std::vsnprintf(text.data(), text.size(), format, values);
-    if (kept != nullptr) *static_cast<std::string*>(kept) = printable(text.data());
-    return 1;
-  }
-
-  template <class Value>
-  Value tag(std::uint32_t name) const {
-    Value value{};
-    TIFFGetFieldDefaulted(tiff_.get(), name, &value);
-    return value;
-  }
-
-  Page describe_page() const {
-    const std::pair<int, int> type{tag<std::uint16_t>(TIFFTAG_SAMPLEFORMAT),
-                                   tag<std::uint16_t>(TIFFTAG_BITSPERSAMPLE)};
-    if (!pixel_types.contains(type))
-      throw Refusal(
-          fmt::format("its pixels have {} bits in the sample format {}; save them with 8, 16 or 32",
-                      type.second, type.first));
-    const auto colours = tag<std::uint16_t>(TIFFTAG_PHOTOMETRIC);
-    if (colours == PHOTOMETRIC_PALETTE || colours == PHOTOMETRIC_YCBCR)
-      throw Refusal("its pixels are a palette's indices or YCbCr; save it in grey or RGB");
-    Page page{tag<std::uint32_t>(TIFFTAG_IMAGELENGTH),
-              tag<std::uint32_t>(TIFFTAG_IMAGEWIDTH),
-              {pixel_types.at(type), tag<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL)}};
-    if (page.height > Count{1} << 20 || page.width > Count{1} << 20)
-      throw Refusal("a side of its pages is past the limit of 1048576");
-    if (page.layout.channels > 1 &&
-        tag<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE)
-      page.layout.run = page.height * page.width;
-    return page;
-  }
-
-  void list_pages() {
-    const auto* described = tag<const char*>(TIFFTAG_IMAGEDESCRIPTION);
-    const std::string description = described != nullptr ? described : "";
-    error_.clear();
-    for (bool more = true; more;) {
-      if ((tag<std::uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) == 0) {
-        if (offsets_.empty()) page_ = describe_page();
-        if (describe_page() != page_)
-          throw Refusal(
-              fmt::format("its page {} differs from the first in size or type", pages() + 1));
-        offsets_.push_back(TIFFCurrentDirOffset(tiff_.get()));
-      }
-      more = TIFFLastDirectory(tiff_.get()) == 0;
-      if (more && TIFFReadDirectory(tiff_.get()) == 0)
-        throw Refusal(fmt::format("it breaks off after page {}: {}", pages(), error_));
-    }
-    if (offsets_.empty()) throw Refusal("it has only thumbnails");
-    // Past 4 GiB, ImageJ lists only the first.
-    const std::size_t at =
-        description.starts_with("ImageJ=") ? description.find("\nimages=") : std::string::npos;
-    if (const Count stated = at != std::string::npos ? std::atoll(description.c_str() + at + 8) : 0;
-        stated > pages()) {
-      throw Refusal(
-          fmt::format("ImageJ says that it has {} images, and it lists {}; save it as BigTIFF",
-                      stated, pages()));
-    }
-  }
-
-  bool decode_band() {
-    TIFF* tiff = tiff_.get();
-    const auto row = static_cast<std::uint32_t>(rows_ % page_.height);
-    const auto plane = static_cast<std::uint16_t>(rows_ / page_.height % page_.planes());
-    if (row == 0 && plane == 0 &&
-        TIFFSetSubDirectory(tiff, offsets_[rows_ / page_.height / page_.planes()]) == 0)
-      return false;
-    const bool tiled = TIFFIsTiled(tiff) != 0;
-    const Count rows = std::min<Count>(
-        page_.height - row, tag<std::uint32_t>(tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP));
-    const Count row_bytes = page_.width * page_.pixel_bytes();
-    if (rows * row_bytes > largest_band || (tiled && TIFFTileSize(tiff) > largest_band)) {
-      error_ = "a strip is past the limit of " + format_bytes(largest_band);
-      return false;
-    }
-    band_.resize(rows * row_bytes);
-    if (tiled ? !decode_tiles(row, plane, rows)
-              : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, row, plane), band_.data(),
-                                     std::ssize(band_)) != std::ssize(band_)) {
-      return false;
-    }
-    unread_ = band_;
-    rows_ += rows;
-    return true;
-  }
-
-  bool decode_tiles(std::uint32_t row, std::uint16_t plane, Count rows) {
-    const Count width = tag<std::uint32_t>(TIFFTAG_TILEWIDTH);
-    const Count pixel = page_.pixel_bytes();
-    std::vector<std::byte> tile(TIFFTileSize(tiff_.get()));
-    for (Count column = 0; column < page_.width; column += width) {
-      if (std::ssize(tile) < rows * width * pixel ||
-          TIFFReadTile(tiff_.get(), tile.data(), column, row, 0, plane) != std::ssize(tile))
-        return false;
-      for (Count within = 0; within < rows; ++within) {
-        std::memcpy(&band_[(within * page_.width + column) * pixel], &tile[within * width * pixel],
-                    std::min(width, page_.width - column) * pixel);
-      }
-    }
-    return true;
-  }
-
-  const std::string name_;
-  std::string error_;
-  std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff_{nullptr, TIFFClose};
-  Page page_;
-  std::vector<std::uint64_t> offsets_;
-  Count rows_ = 0;  // That have been decoded, in all planes and pages.
-  std::vector<std::byte> band_;
-  std::span<const std::byte> unread_;
-};
+}
 
 }  // namespace
 
-SampleFile open_tiff(const std::filesystem::path& path, const FileOptions& /*options*/) {
-  const auto stack = std::make_shared<Stack>(path);
+SampleFile open_tiff(const StoredFile& stored, const FileOptions& options) {
+  const auto pages = std::make_shared<TiffPages>(stored);
+  const TiffPage& page = pages->page();
+  const TiffNotes& notes = pages->notes();
+  const Count count = std::max(notes.pages, stated_pages(notes, page));
+  if (count > notes.pages) pages->add_unlisted_pages(count);
+  PagePlan plan = options.channels == 1 ? plain_pages(count)
+                                        : plan_pages(notes, page, count, stored.path().filename());
+  pages->choose(std::move(plan.order));
+
   SampleFile file{{{"counts", "true"}},
-                  {stack->pages(), stack->page().height, stack->page().width},
+                  {count / plan.channels, page.height, page.width},
                   2,
-                  {stack}};
-  file.describe(stack->page().layout);
+                  {pages},
+                  plan.warnings};
+  SampleLayout layout = page.layout;
+  if (plan.channels > 1) {
+    if (layout.channels > 1)
+      throw Refusal("each of its channels has several colours; save it with grey pages");
+    layout.channels = plan.channels;
+    layout.run = page.height * page.width;
+  }
+  if (page.has_half_floats) {
+    file.segments = {converted(pages, from_half_floats(false))};
+    layout.format.scalar = Scalar::f32;
+  }
+  if (notes.description.starts_with("ImageJ=")) {
+    calibrate(KeyValues::assignments(notes.description), options, layout, file);
+  } else if (notes.has_palette) {
+    file.warnings.emplace_back("it has a palette; its values are the indices, and not the colours");
+  }
+  file.describe(layout);
   return file;
 }
 

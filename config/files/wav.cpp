@@ -1,12 +1,13 @@
-// WAV and RF64. libsndfile says what the samples are, and decodes those that are not plain numbers.
-// Where they lie is worked out here: it stops at the first data chunk, and believes its length.
+// WAV, RF64 and BW64. libsndfile says what the samples are, and decodes those that are not plain
+// numbers. Where they lie is worked out here: it stops at the first data chunk, and believes its
+// length.
 #include <fmt/core.h>
-#include <sndfile.h>
-#include <unistd.h>
 
-#include <cstring>
-
-#include "config/files/kinds.hpp"
+#include "config/files/decoded.hpp"
+#include "config/files/key_values.hpp"
+#include "config/files/readers.hpp"
+#include "config/files/sound.hpp"
+#include "config/files/xml.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -21,13 +22,12 @@ const std::map<int, Scalar> plain_scalars{
     {SF_FORMAT_PCM_24, Scalar::i24}, {SF_FORMAT_PCM_32, Scalar::i32},
     {SF_FORMAT_FLOAT, Scalar::f32},  {SF_FORMAT_DOUBLE, Scalar::f64}};
 
-using Sound = std::shared_ptr<SNDFILE>;
-
 class Chunks {
  public:
   explicit Chunks(const StoredFile& file) : file_(file) {
     const std::string form = file.text({0, 4});
-    if ((form != "RIFF" && form != "RIFX" && form != "RF64") || file.text({8, 4}) != "WAVE")
+    if ((form != "RIFF" && form != "RIFX" && form != "RF64" && form != "BW64") ||
+        file.text({8, 4}) != "WAVE")
       throw Refusal("it does not begin as a WAV file does");
     big_endian = form == "RIFX";
     for (Count offset = 12; !is_end(offset);) offset = read(offset);
@@ -99,79 +99,38 @@ class Chunks {
   std::size_t chunks_ = 0;
 };
 
-// It shows libsndfile the file up to the end of its first data, since a second would confuse it.
-Sound open_sound(const StoredFile& file, Count size, SF_INFO& info) {
-  struct View {
-    StoredFile file;
-    Count size;
-    Count place = 0;
-  };
-  SF_VIRTUAL_IO calls{
-      .get_filelen = [](void* view) -> sf_count_t { return static_cast<View*>(view)->size; },
-      .seek = [](sf_count_t offset, int whence, void* own) -> sf_count_t {
-        View& view = *static_cast<View*>(own);
-        return view.place = offset + (whence == SEEK_CUR   ? view.place
-                                      : whence == SEEK_END ? view.size
-                                                           : 0);
-      },
-      .read = [](void* room, sf_count_t count, void* own) -> sf_count_t {
-        View& view = *static_cast<View*>(own);
-        const Count bytes = std::max<Count>(
-            0, ::pread(view.file.descriptor(), room,
-                       std::clamp<Count>(view.size - view.place, 0, count), view.place));
-        view.place += bytes;
-        return bytes;
-      },
-      .tell = [](void* view) -> sf_count_t { return static_cast<View*>(view)->place; }};
-  const auto view = std::make_shared<View>(View{file, size});
-  SNDFILE* sound = ::sf_open_virtual(&calls, SFM_READ, &info, view.get());
-  if (sound == nullptr) throw Refusal(printable(::sf_strerror(nullptr)));
-  return {sound, [view](SNDFILE* opened) { ::sf_close(opened); }};
+// What libsndfile is shown: the file up to the end of its first data, since a second data chunk
+// would confuse it, and with BW64's first word replaced by that of RF64, which is laid out alike.
+StoredFile for_libsndfile(const StoredFile& file, Count size) {
+  if (file.text({0, 4}) != "BW64") return file.part(file.path(), {0, size});
+  return file.unpacked(file.path(), size, [file](Count offset, std::span<std::byte> room) {
+    file.read(offset, room);
+    for (Count place = offset; place < std::min<Count>(2, offset + std::ssize(room)); ++place)
+      room[place - offset] = static_cast<std::byte>(place == 0 ? 'R' : 'F');
+    return std::ssize(room);
+  });
 }
 
-class DecodedSound final : public Recording {
- public:
-  DecodedSound(StoredFile file, Sound sound, const SF_INFO& info)
-      : file_(std::move(file)), sound_(std::move(sound)), info_(info) {}
-
-  std::string name() const override { return file_.name(); }
-  std::optional<Count> size() const override {
-    return info_.frames * info_.channels * Count{sizeof(float)};
+// SDR Console's chunk.
+std::optional<Timestamp> read_xml_auxi(const std::string& xml, SampleFile& file) try {
+  for (const XmlElement& element : read_xml(xml)) {
+    const std::optional<double> frequency = element.attributes.number("RadioCenterFreq");
+    if (!frequency) continue;
+    const Count seconds = element.attributes.whole("UTCSeconds", 0, 0, Count{1} << 36);
+    file.describe("center_frequency", *frequency);
+    return seconds > 0 ? std::optional(Timestamp{seconds}) : std::nullopt;
   }
-
-  std::optional<Count> read(std::span<std::byte> room) override {
-    if (unread_.empty()) {
-      values_.resize(4096 * Count{info_.channels});
-      values_.resize(::sf_read_float(sound_.get(), values_.data(), std::ssize(values_)));
-      if (::sf_error(sound_.get()) != 0)
-        throw std::runtime_error(
-            fmt::format("cannot read {}: {}", name(), ::sf_strerror(sound_.get())));
-      if (values_.empty()) return std::nullopt;
-      unread_ = std::as_bytes(std::span(values_));
-    }
-    const std::size_t bytes = std::min(room.size(), unread_.size());
-    std::memcpy(room.data(), unread_.data(), bytes);
-    unread_ = unread_.subspan(bytes);
-    return bytes;
-  }
-
-  void rewind() override {
-    unread_ = {};
-    if (::sf_seek(sound_.get(), 0, SEEK_SET) != 0)
-      throw std::runtime_error("cannot rewind " + name());
-  }
-
- private:
-  const StoredFile file_;
-  const Sound sound_;
-  const SF_INFO info_;
-  std::vector<float> values_;
-  std::span<const std::byte> unread_;
-};
+  return std::nullopt;
+} catch (const Refusal& refusal) {
+  file.warnings.push_back(fmt::format("its auxi chunk is not used, since {}", refusal.what()));
+  return std::nullopt;
+}
 
 // SpectraVue's chunk, which other SDR programs write too: two SYSTEMTIMEs, then the frequency.
 std::optional<Timestamp> read_auxi(const StoredFile& stored, Range chunk, SampleFile& file) {
   if (chunk.count < 36) return std::nullopt;
+  const std::string text = stored.text({chunk.first, std::min(chunk.count, MiB)});
+  if (begins_as_xml(text)) return read_xml_auxi(text, file);
   const auto part = [&](Count index) {
     return stored.number<std::uint16_t>(chunk.first + 2 * index);
   };
@@ -184,41 +143,45 @@ std::optional<Timestamp> read_auxi(const StoredFile& stored, Range chunk, Sample
 
 }  // namespace
 
-SampleFile open_wav(const std::filesystem::path& path, const FileOptions& options) {
-  const StoredFile stored(path);
+SampleFile open_wav(const StoredFile& stored, const FileOptions& options) {
   const Chunks chunks(stored);
-  SF_INFO info{};
-  const Sound sound = open_sound(stored, chunks.data.front().end(), info);
+  const auto sound = std::make_shared<Sound>(for_libsndfile(stored, chunks.data.front().end()));
+  const SF_INFO& info = sound->info();
 
   SampleFile file;
   file.describe("sample_rate", info.samplerate);
   if (!options.iq && info.channels == 2 &&
       (chunks.others.contains("auxi") || chunks.others.contains("kiwi"))) {
-    file.warnings.emplace_back(
-        "a radio wrote it, so its two channels are likely I and Q; iq takes them so");
+    file.warnings.emplace_back(likely_iq);
   }
   const auto plain = plain_scalars.find(info.format & SF_FORMAT_SUBMASK);
   if (plain == plain_scalars.end()) {
     if (!chunks.mended.empty() || chunks.data.size() > 1)
       throw Refusal("it is compressed, and " +
                     (chunks.mended.empty() ? "has several data chunks" : chunks.mended));
-    file.describe({{Scalar::f32, false}, info.channels});
-    file.segments = {std::make_shared<DecodedSound>(stored, sound, info)};
+    file.describe(sound->layout());
+    file.segments = {sound};
     return file;
   }
-  const SampleLayout layout{
-      {plain->second, false, chunks.big_endian && plain->second != Scalar::u8}, info.channels};
+  SampleLayout layout{{plain->second, false, chunks.big_endian && plain->second != Scalar::u8},
+                      info.channels};
   if (const Count stated =
           stored.number<std::uint16_t>(chunks.others.at("fmt ").first + 12, chunks.big_endian);
       stated != layout.sample_bytes()) {
     throw Refusal(fmt::format("its header says both {} and {} bytes for a sample of all channels",
                               stated, layout.sample_bytes()));
   }
-  file.describe(layout);
   const auto auxi = chunks.others.find("auxi");
-  file.segments = {stored.recording(chunks.data, auxi != chunks.others.end()
-                                                     ? read_auxi(stored, auxi->second, file)
-                                                     : std::nullopt)};
+  if (auxi != chunks.others.end()) file.start.time = read_auxi(stored, auxi->second, file);
+  file.segments = {stored.recording(chunks.data, file.start.time)};
+  if (const auto frequency = file.keys.find("center_frequency"); frequency != file.keys.end())
+    file.start.series = file.end.series = frequency->second;
+  // A WAV's bytes have 128 for zero, where the format ru8 has 127.5.
+  if (layout.format.scalar == Scalar::u8 && !options.as_stored) {
+    layout.format.scalar = Scalar::i8;
+    file.segments = {converted(file.segments.front(), from_offset_binary(layout.format))};
+  }
+  file.describe(layout);
   if (!chunks.mended.empty()) {
     file.warnings.push_back(fmt::format(
         "{}; reading the {} that it has", chunks.mended,

@@ -52,6 +52,7 @@ void check(Config config) {
     fmt::print("\nstream {}: {}\n  memory: {} of ring, {} for results, {} on each device\n",
                stream.plan.name, summarise(stream.input.signal), format_bytes(needs.ring),
                format_bytes(needs.results), format_bytes(needs.device));
+    if (!stream.input.origins.empty()) fmt::print("  {}\n", stream.input.origins);
     if (stream.input.forward)
       fmt::print("  forwarded to the pool at {}\n", stream.input.forward->text());
     if (const auto* pool = std::get_if<NatsSource>(&stream.input.source)) {

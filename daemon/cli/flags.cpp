@@ -14,7 +14,7 @@ const Words& input_flag_keys() {
   static const Words keys{"format",   "sample_rate", "center_frequency", "sideband",
                           "channels", "planar",      "channel_names",    "counts",
                           "scale",    "unit",        "start_time",       "buffer",
-                          "iq",       "skip_bytes",  "capture"};
+                          "iq",       "skip_bytes",  "capture",          "bare"};
   return keys;
 }
 

@@ -32,7 +32,7 @@ const std::vector<FlagHelp> product_flags{
     {"sideband", "upper|lower", "lower makes the frequency axis run downwards"},
     {"channel_names", "A,B", "A name for each channel"},
     {"scale", "X|[X,Y]", "A factor, or one for each channel"},
-    {"unit", "UNIT", "What the scale leads to; default FS"},
+    {"unit", "UNIT", "What the scale leads to; default FS, or counts for unscaled values"},
     {"start_time", "TIME", "Of the first sample, such as 2026-12-25T11:00:00Z"},
     {"buffer", "SIZE", "The ring's size, such as 256MiB"},
     {"frame", "N|NxM", "Samples in a frame, or its shape; default: the file's, or 1024"},
@@ -115,6 +115,9 @@ class CommandLine {
     add_flags(command, layout_flags);
     command->add_flag_callback(
         "--iq", [this] { flags_.set("iq", "true"); }, "Take a file's pairs of channels as I and Q");
+    command->add_flag_callback(
+        "--bare", [this] { flags_.set("bare", "true"); },
+        "Take every byte as a sample's, even of what looks like a header");
   }
 
   void add_serve_and_check() {
@@ -147,7 +150,7 @@ class CommandLine {
         "process", "Turn files of samples into a file of results, or a picture");
     command
         ->add_option("INPUT", inputs_,
-                     "SigMF, WAV, .npy, TIFF, DADA, MRC or raw files; - is the standard input")
+                     "SigMF, sound, .npy, TIFF, DADA, MRC or raw files; - is the standard input")
         ->required();
     command
         ->add_option("-o,--output", path_,

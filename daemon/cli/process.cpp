@@ -98,6 +98,8 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
         "time");
   }
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
+  if (const std::string& origins = config.streams.front().input.origins; !quiet && !origins.empty())
+    fmt::print(stderr, "{}\n", origins);
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();
   const StreamPlan& plan = wanted.plan;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <thread>
 
+#include "config/files/sample_file.hpp"
 #include "config/input_settings.hpp"
 #include "config/values.hpp"
 #include "config/yaml.hpp"
@@ -31,22 +32,18 @@ std::pair<Playlist, InputConfig> open_input(const SendOptions& options, const Fl
       std::filesystem::exists(input) ? std::nullopt : named_signal(input);
   const bool generated = named || input.starts_with('{');
   if (generated && !flags.has("format")) throw Refusal("a test signal needs the daemon's --format");
-  // Bytes need no format to be sent, only to be paced or counted.
-  if (!generated && !flags.has("format") && !flags.has("sample_rate") && !flags.has("samples")) {
-    Flags as_bytes = flags;
-    as_bytes.set("format", "ru8");
-    const Setting settings =
-        as_bytes.map("input", input_flag_keys(), {text_setting("INPUT", "file", input)});
-    const FileSource source = consult_files(settings, {}).source.value_or(FileSource{});
-    if (const SampleFile file = open_sample_file(input, source.options);
-        !file.keys.contains("format")) {
-      return {{file.segments}, {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
-    }
-  }
   const Setting source = generated ? read_yaml_text(named ? "{}" : input, "INPUT", "generator")
                                    : text_setting("INPUT", "file", input);
-  const FileFacts files = consult_files(flags.map("input", input_flag_keys(), {source}), {});
+  const Setting settings = flags.map("input", input_flag_keys(), {source});
+  // Bytes need no format to be sent, only to be paced or counted.
+  if (!generated && !flags.has("format") && !flags.has("sample_rate") && !flags.has("samples")) {
+    const FileOptions as_given = read_file_source(input_keys(settings), {}, true).options;
+    if (const SampleFile file = open_sample_file(input, as_given); !file.keys.contains("format"))
+      return {{file.segments}, {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
+  }
+  const FileFacts files = consult_files(settings, {}, true);
   for (const std::string& warning : files.warnings) log::warning("{}", warning);
+  if (!files.origins.empty()) fmt::print(stderr, "{}\n", files.origins);
   const InputConfig config = read_input(files, {});
   if (files.source) return {open_files(*files.source), config};
   return {
@@ -84,6 +81,8 @@ class Sending {
   Sending(const SendOptions& options, const Flags& flags, const InputConfig& input,
           std::optional<Count> total_bytes)
       : start_time_(input.start_time),
+        dated_(0, input.start_time),
+        rate_is_known_(input.signal.rate_is_known()),
         sample_rate_(input.signal.sample_rate),
         sample_bytes_(input.signal.layout.sample_bytes()),
         limit_(flags.has("samples")
@@ -111,10 +110,13 @@ class Sending {
   // On a connection of its own, which is what ends a raw segment.
   void send_segment(Recording& recording, bool repeats) {
     const Count missing = recording.samples_missing_before();
-    missing_ += missing;
+    missing_ = add_gap(missing_, recording);
+    const Count index = sent_ / sample_bytes_ + missing_;
+    // After a gap, a segment without a time of its own counts on from the last that had one.
+    if (!start_time_ && (recording.time() || missing == 0 || !rate_is_known_))
+      dated_ = {index, recording.time()};
     const std::optional<Timestamp> time =
-        start_time_ ? start_time_->after(sent_ / sample_bytes_ + missing_, sample_rate_)
-                    : recording.time();
+        dated_.second ? dated_.second->after(index - dated_.first, sample_rate_) : std::nullopt;
     if (pool_) {
       pool_->begin_segment(time, missing);
       return play(recording, repeats, *pool_);
@@ -161,6 +163,8 @@ class Sending {
   std::optional<FramedSender::Options> framed_;
   std::optional<PoolSender> pool_;
   const std::optional<Timestamp> start_time_;
+  std::pair<SampleIndex, std::optional<Timestamp>> dated_;  // A sample, and its time.
+  const bool rate_is_known_;
   const double sample_rate_;
   const Count sample_bytes_;
   const Count limit_;

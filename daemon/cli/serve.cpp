@@ -46,6 +46,8 @@ void log_summary(const Deployment& now, const Deployment* before) {
                                stream.input->kind(), stream.input->location(),
                                summarise(config.input.signal),
                                format_bytes(config.plan.ring_bytes)));
+      if (!config.input.origins.empty())
+        log::routine(fmt::format("{}: {}", stream.name(), config.input.origins));
       if (config.input.forward)
         log::routine(fmt::format("{}: forwarded to the pool at {}", stream.name(),
                                  config.input.forward->text()));

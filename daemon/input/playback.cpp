@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <utility>
 
+#include "config/files/file_list.hpp"
 #include "daemon/input/intake.hpp"
 #include "daemon/input/pacer.hpp"
 #include "pipeline/plan/text.hpp"
@@ -16,6 +17,7 @@ class Playback final : public RawInput {
       : RawInput(stream, config, ring),
         playlist_(std::move(playlist)),
         generated_(std::holds_alternative<TestSignal>(config.source)),
+        rate_is_known_(config.signal.rate_is_known()),
         location_(playlist_.recordings.front()->name()),
         pacer_(config.signal, config.realtime) {
     if (playlist_.repeat && playlist_.bytes().value_or(0) == 0) {
@@ -75,8 +77,12 @@ class Playback final : public RawInput {
   }
 
   void begin(const Recording& recording) {
-    intake().skip(recording.samples_missing_before());
-    if (playlist_.keeps_own_time) intake().date(recording.time());
+    missing_ = add_gap(missing_, recording);
+    const Count gap = recording.samples_missing_before();
+    intake().skip(gap);
+    // After a gap, a segment without a time of its own counts on from the last that had one.
+    if (playlist_.keeps_own_time && (recording.time() || gap == 0 || !rate_is_known_))
+      intake().date(recording.time());
   }
 
   // False if it was stopped before the end.
@@ -98,9 +104,11 @@ class Playback final : public RawInput {
 
   Playlist playlist_;
   bool generated_;
+  const bool rate_is_known_;
   const std::string location_;
   std::atomic<bool> interrupted_ = false;
   Count unwanted_bytes_ = 0;
+  Count missing_ = 0;
   Pacer pacer_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
@@ -120,13 +128,18 @@ std::optional<Count> Playlist::bytes() const {
 }
 
 Playlist open_files(const FileSource& source) {
-  Playlist playlist{.repeat = source.repeat, .keeps_own_time = source.keeps_own_time};
-  for (const std::filesystem::path& path : source.paths) {
-    const std::vector<std::shared_ptr<Recording>> segments =
-        open_sample_file(path, source.options).segments;
-    playlist.recordings.insert(playlist.recordings.end(), segments.begin(), segments.end());
+  return {.recordings = list_segments(source.paths, source.options),
+          .repeat = source.repeat,
+          .keeps_own_time = source.keeps_own_time};
+}
+
+Count add_gap(Count missing, const Recording& recording) {
+  missing += recording.samples_missing_before();
+  if (missing > Count{1} << 61) {
+    throw Refusal(fmt::format("cannot repeat {}: its gaps add up past the limit of 2^61 samples",
+                              recording.name()));
   }
-  return playlist;
+  return missing;
 }
 
 std::unique_ptr<Input> play(const std::string& stream, const InputConfig& config, Ring& ring,

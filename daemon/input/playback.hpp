@@ -18,6 +18,9 @@ struct Playlist {
 
 Playlist open_files(const FileSource& source);  // Throws Refusal.
 
+// `missing` and the gap before a recording. Throws Refusal if repeats bring that near an overflow.
+Count add_gap(Count missing, const Recording& recording);
+
 std::unique_ptr<Input> play(const std::string& stream, const InputConfig& config, Ring& ring,
                             Playlist playlist);
 

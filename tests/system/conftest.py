@@ -77,3 +77,8 @@ def broker(tmp_path):
     yield make
     for server in servers:
         server.kill()
+
+
+@pytest.fixture
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -126,7 +126,7 @@ FAULTS = [  # What is replaced, by what; the line, and what the message says.
     ("out.npy", '"at-{date}.npy"', 13, "{product} and one {time}"),
     (STAGES, "[fft: 512]", 12, "the size is the product's frame"),
     (STAGES, "[average: 1m]", 12, "or a duration such as"),
-    ("listen: 127.0.0.1:0", "file: voice.flac", 5, "compressed sound"),
+    ("listen: 127.0.0.1:0", "file: voice.m4a", 5, "compressed sound"),
     ("devices: cpu\n", BOMB, None, "with aliases written out"),
     ("devices: cpu", "#" * 2**20, None, "limit of 1 MiB"),
     (GOOD, GOOD + "---\n" + GOOD, 15, "second YAML document"),
