@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <fmt/core.h>
 
+#include <clocale>
 #include <cstring>
 
 #include "pipeline/plan/text.hpp"
@@ -142,6 +143,22 @@ class Unpacker {
   Count kept_from_ = 0;
 };
 
+// libarchive gives names in the encoding of the thread's locale, and none that this cannot hold.
+class Utf8Locale {
+ public:
+  Utf8Locale() = default;
+  Utf8Locale(const Utf8Locale&) = delete;
+  Utf8Locale& operator=(const Utf8Locale&) = delete;
+  ~Utf8Locale() {
+    ::uselocale(before_);
+    if (own_ != nullptr) ::freelocale(own_);
+  }
+
+ private:
+  locale_t own_ = ::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  locale_t before_ = ::uselocale(own_);
+};
+
 StoredFile::ReadAt member_reader(const std::shared_ptr<Unpacker>& unpacker, Count member) {
   return [unpacker, member](Count offset, std::span<std::byte> room) {
     return unpacker->read_at(member, offset, room);
@@ -161,6 +178,7 @@ StoredFile decompress(const StoredFile& file) {
 
 std::map<std::string, StoredFile> list_archive(const StoredFile& file) {
   constexpr auto kind = ArchivePass::Kind::archive;
+  const Utf8Locale locale;
   std::map<std::string, StoredFile> members;
   const auto unpacker = std::make_shared<Unpacker>(file, kind);
   ArchivePass pass(file, kind);
@@ -172,7 +190,7 @@ std::map<std::string, StoredFile> list_archive(const StoredFile& file) {
     const char* name = archive_entry_pathname(entry);
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) != nullptr)
       continue;
-    if (name == nullptr) throw Refusal("it is an archive with a name that is not ASCII; unpack it");
+    if (name == nullptr) throw Refusal("it is an archive with a name that is not UTF-8; unpack it");
     if (archive_entry_sparse_count(entry) > 0) throw Refusal("it has a sparse file; unpack it");
     members.insert_or_assign(
         name, pass.is_tar()

@@ -31,6 +31,7 @@ SampleFile open_raw(const StoredFile& stored, const FileOptions& options) {
                               plural(stored.size(), "byte"), first));
   SampleFile file{.segments = {stored.recording({{first, stored.size() - first}})}};
   read_portapack_side_file(stored.path(), file);
+  read_gnuradio_header(stored.path(), file);
   read_format_extension(stored.path(), file);
   read_recorder_name(stored.path(), file);
   return file;

@@ -20,6 +20,7 @@ bool is_sigmf_dataset(const std::filesystem::path& path);
 // These add what the name, or a file beside it, says of a recording and its header does not.
 void read_recorder_name(const std::filesystem::path& path, SampleFile& file);
 void read_portapack_side_file(const std::filesystem::path& path, SampleFile& file);
+void read_gnuradio_header(const std::filesystem::path& path, SampleFile& file);
 void read_format_extension(const std::filesystem::path& path, SampleFile& file);
 
 // For a recording of two real channels that a radio program has written.

@@ -81,7 +81,7 @@ void SampleFile::supplement(const std::string& key, const std::string& value,
 }
 
 SampleFile open_compressed(const StoredFile& stored, const FileOptions& options) {
-  if (stored.is_unpacked()) throw Refusal("it is compressed twice; unpack it");
+  if (stored.is_unpacked()) throw Refusal("it is compressed more than once; unpack it");
   return open_by_kind(decompress(stored), options);
 }
 

@@ -113,7 +113,7 @@ void carry_forward(std::vector<Capture>& captures, std::optional<double> rate) {
   for (Capture& capture : captures) {
     if (capture.global_index) {
       const Count own_lead = *capture.global_index - capture.samples.first;
-      capture.missing_before = own_lead - lead.value_or(own_lead);
+      capture.missing_before = own_lead - lead.value_or(0);
       lead = own_lead;
     }
     if (lead) capture.global_index = *lead + capture.samples.first;

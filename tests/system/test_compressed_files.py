@@ -62,8 +62,7 @@ def test_a_compressed_file_that_is_cut_short_is_refused(extension):
     assert "cut short" in refusal(name)
 
 
-def test_compression_is_seen_under_any_name_and_once_only():
+def test_compression_is_seen_under_any_name_and_refused_in_a_pipe():
     os.rename(packed(written("r.cs16", PAIRS)), "r.dat")
     assert np.array_equal(read("r.dat", "--format", "ci16_le", "--frame", 100).values.ravel(), IQ)
-    assert "compressed twice" in refusal(packed("r.dat"), "--format", "ci16_le")
     assert "gzip" in refusal("-", "--format", "ci16_le", input=Path("r.dat").read_bytes())

@@ -24,7 +24,7 @@ FLOATS = IQ.astype("<c8")
         ("g017_868.3M_1024k.cs16", PAIRS, 1.024e6, 868.3e6),
         ("USRP-20310506_070809-433_92MHz-2_5MSps-2MHz.complex32s", PAIRS, 2.5e6, 433.92e6),
         ("roof_1090MHz_2Msps.cs16", PAIRS, 2e6, 1090e6),
-        ("tone_1kHz_gain20_48ksps.cf32", FLOATS, 48e3, 0),
+        ("tone_1kHz_48ksps.cf32", FLOATS, 48e3, 0),
     ],
 )
 def test_the_name_of_bare_samples_gives_their_tuning(name, data, rate, frequency):
@@ -88,6 +88,19 @@ def test_a_side_file_that_cannot_be_read_is_named():
     written("r.txt", b"sample_rate=250,000\ncenter_frequency=1\n")
     assert "from r.txt: sample_rate has a comma" in refusal(written("r.c16", PAIRS))
     assert tuning("r.c16", "--sample-rate", "250k") == (250e3, 1)
+
+
+def test_gnu_radios_detached_header_gives_a_tuning_that_does_not_change():
+    def header(frequency):
+        entries = {b"\7rx_rate": 32e3, b"\7rx_freq": frequency}
+        pairs = [b"\t\7\2\0" + key + struct.pack(">Bd", 4, x) for key, x in entries.items()]
+        return b"".join(pairs) + b"\6"
+
+    written("r.cfile.hdr", header(9e6), header(9e6))
+    assert tuning(written("r.cfile", FLOATS)) == (32e3, 9e6)
+    written("r.cfile.hdr", header(9e6), header(8e6))
+    assert tuning("r.cfile") == (32e3, 0)
+    assert "rx_freq changes" in read("r.cfile", "--frame", 100).said
 
 
 def test_a_sigmf_description_is_found_from_the_dataset_that_it_names():

@@ -103,7 +103,7 @@ def test_the_daemon_and_send_refuse_a_container_and_take_it_if_it_is_bare(serve,
     readers = [daemon.reader(name) for name in ("played", "s")]
     assert "HDF5" in spectrad("send", path, daemon.input(), status=2).stderr
     assert "HDF5" in spectrad("send", "-", daemon.input(), input=content, status=2).stderr
-    assert daemon.stream()["input"]["samples_received"] == 0
+    assert daemon.stream()["samples_received"] == 0
     spectrad("send", path, daemon.input(), "--bare")
     for reader in readers:
         assert reader.segment().results.ravel().tolist() == list(content)
