@@ -58,8 +58,9 @@ SampleFile open_tiff(const StoredFile& stored, const FileOptions& options) {
   const TiffNotes& notes = pages->notes();
   const Count count = std::max(notes.pages, stated_pages(notes, page));
   if (count > notes.pages) pages->add_unlisted_pages(count);
-  PagePlan plan = options.channels == 1 ? plain_pages(count)
-                                        : plan_pages(notes, page, count, stored.path().filename());
+  PagePlan plan = options.channels == page.layout.channels
+                      ? plain_pages(count)
+                      : plan_pages(notes, page, count, stored.path().filename());
   pages->choose(std::move(plan.order));
 
   SampleFile file{{{"counts", "true"}},
@@ -69,8 +70,12 @@ SampleFile open_tiff(const StoredFile& stored, const FileOptions& options) {
                   plan.warnings};
   SampleLayout layout = page.layout;
   if (plan.channels > 1) {
-    if (layout.channels > 1)
-      throw Refusal("each of its channels has several colours; save it with grey pages");
+    if (layout.channels > 1) {
+      throw Refusal(
+          fmt::format("it has {0} channels of {1} colours each; save it with grey pages, or with "
+                      "channels {1}, each page is a frame",
+                      plan.channels, layout.channels));
+    }
     layout.channels = plan.channels;
     layout.run = page.height * page.width;
   }

@@ -146,6 +146,13 @@ def test_a_calibration_that_is_no_polynomial_is_refused():
     assert "calibration" in refusal(grey(PAGES[0], imagej=True, metadata={"cf": 4, "c0": 1}))
 
 
+def test_channels_of_colour_pages_are_refused_with_a_way_out():
+    colours = np.moveaxis(MOVIE[0], 0, -1).astype("u1")
+    tifffile.imwrite("r.tif", colours, imagej=True, metadata={"axes": "CYXS"})
+    assert "4 channels of 3 colours each" in refusal("r.tif")
+    assert np.array_equal(read("r.tif", "--channels", 3).values, np.moveaxis(colours, -1, 1))
+
+
 def test_a_palettes_indices_are_the_values():
     image = PAGES[0].astype("u1")
     colours = RANDOM.integers(0, 65536, (3, 256)).astype("u2")
