@@ -82,7 +82,7 @@ class Sending {
           std::optional<Count> total_bytes)
       : start_time_(input.start_time),
         dated_(0, input.start_time),
-        rate_is_known_(input.signal.rate_is_known()),
+        rate_is_known_(input.signal.sample_rate.is_known()),
         sample_rate_(input.signal.sample_rate),
         sample_bytes_(input.signal.layout.sample_bytes()),
         limit_(flags.has("samples")

@@ -17,7 +17,7 @@ class Playback final : public RawInput {
       : RawInput(stream, config, ring),
         playlist_(std::move(playlist)),
         generated_(std::holds_alternative<TestSignal>(config.source)),
-        rate_is_known_(config.signal.rate_is_known()),
+        rate_is_known_(config.signal.sample_rate.is_known()),
         location_(playlist_.recordings.front()->name()),
         pacer_(config.signal, config.realtime) {
     if (playlist_.repeat && playlist_.bytes().value_or(0) == 0) {

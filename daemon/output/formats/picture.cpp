@@ -47,9 +47,9 @@ Canvas::Scale frequency_scale(const Axis& axis) {
 }
 
 Canvas::Scale time_scale(const Overview& overview) {
-  const double rate = overview.description().sample_rate;
+  const SampleRate rate = overview.description().sample_rate;
   const double length = static_cast<double>(overview.lines() * overview.samples_a_line()) / rate;
-  if (rate == 1) return {0, length, "samples"};
+  if (!rate.is_known()) return {0, length, "samples"};
   if (length >= 7200) return {0, length / 3600, "time (h)"};
   if (length >= 1) return {0, length, "time (s)"};
   return length >= 1e-3 ? Canvas::Scale{0, length * 1e3, "time (ms)"}
