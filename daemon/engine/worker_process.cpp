@@ -24,9 +24,8 @@ WorkerProcess::WorkerProcess(const Command& command, std::pair<Channel, Descript
     : program_(command.arguments.front()),
       channel_(std::move(ends.first)),
       process_(std::make_shared<ChildProcess>(
-          command,
-          std::map<int, int>{{STDERR_FILENO, log::stderr_for_children()},
-                             {message::worker_descriptor, ends.second.get()}})) {}
+          command, std::map<int, int>{{STDERR_FILENO, log::stderr_for_children()},
+                                      {message::worker_descriptor, ends.second.get()}})) {}
 
 WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open,
                              const std::deque<SharedStream>& streams)

@@ -33,6 +33,7 @@ Count unread_bytes(const Socket& socket) {
 // It leaves the bytes unread.
 Opening opening_of(Socket& socket) {
   std::array<char, longest_opening> bytes{};
+  if (unread_bytes(socket) == 0) return {};  // Peeking would clear the socket's error.
   const ssize_t size =
       ::recv(socket.native_handle(), bytes.data(), bytes.size(), MSG_PEEK | MSG_DONTWAIT);
   return judge_opening({bytes.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))});
@@ -158,8 +159,7 @@ class TcpInput : public RawInput {
       return disconnect("was turned away");
     }
     if (!undecided_since_) undecided_since_ = Clock::now();
-    is_screened_ = !opening.is_undecided || unread_bytes(socket_) == 0 ||
-                   Clock::now() - *undecided_since_ > opening_patience;
+    is_screened_ = !opening.is_undecided || Clock::now() - *undecided_since_ > opening_patience;
     if (is_screened_) return read();
     is_paused_ = true;
     pause_.expires_after(5ms);

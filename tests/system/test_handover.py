@@ -38,7 +38,7 @@ def connection():
 
 
 @pytest.mark.parametrize(
-    "recording", RELEASED.glob("*/handover.index"), ids=lambda at: at.parts[-2]
+    "recording", sorted(RELEASED.glob("*/handover.index")), ids=lambda at: at.parts[-2]
 )
 def test_what_a_release_has_left_is_taken_up(start, tmp_path, recording):
     index = json.loads(recording.read_bytes().split(b"\n")[0])

@@ -59,11 +59,12 @@ def test_the_counters_say_what_happened_and_go_on_through_a_reload(daemon, devic
     reader.segment()
     with connect(daemon.input("f")) as sender:
         sender.sendall(b'{"type":"gap","first_sample":0,"samples":77}\n')
-        wait_for(lambda: daemon.stream("f")["samples_dropped"])
-    wait_for(lambda: daemon.health()["status"] == "ok")
+        assert daemon.reader("f").next()["type"] == "gap"
+    lost = ["f: samples were lost at the sender, or on their way"]
+    wait_for(lambda: daemon.health()["problems"] == lost)
     before = metrics(daemon)
     expected = {
-        'health{status="ok"}': 1,
+        'health{status="degraded"}': 1,
         'samples_received_total{stream="s"}': 102400,
         'samples_non_finite_total{stream="s"}': 3,
         'samples_dropped_total{stream="f",cause="sender"}': 77,

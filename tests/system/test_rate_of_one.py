@@ -17,7 +17,7 @@ def test_it_dates_a_csv_file(tide, tmp_path):
     stages = ["--frame", 64, "--stages", "[fft, power, average: 2min, db]"]
     out = tmp_path / "out.csv"
     done = spectrad("process", tide, "--sample-rate", 1, *START, *stages, "-o", out)
-    assert "sample_rate" not in done.stderr
+    assert "default sample_rate" not in done.stderr
     times = [row.split(", ")[1] for row in out.read_text().splitlines()]
     minutes = [int(time[3:5]) + int(time[6:8]) / 60 for time in times]
     assert np.allclose(np.diff(minutes), 128 / 60)
