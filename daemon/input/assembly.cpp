@@ -221,6 +221,16 @@ bool Assembly::has_hole() const {
   return !closed_ && end_of_hole();
 }
 
+std::string Assembly::problem() const {
+  const std::scoped_lock lock(mutex_);
+  if (!hole_since_ || Clock::now() - *hole_since_ < std::chrono::seconds(3) || closed_ ||
+      !end_of_hole() || ring_.reserve(head_).empty()) {
+    return {};
+  }
+  return fmt::format("later samples wait for sample {}, until it comes or the hole_timeout of {}",
+                     head_, format_duration(config_.hole_timeout));
+}
+
 void Assembly::inspect() {
   const std::scoped_lock lock(mutex_);
   const std::optional<SampleIndex> end = end_of_hole();
@@ -235,7 +245,11 @@ void Assembly::inspect() {
 }
 
 void Assembly::settle() {
-  while (settle_once()) inspections_ = 0;
+  while (settle_once()) {
+    inspections_ = 0;
+    hole_since_.reset();
+  }
+  if (!hole_since_ && end_of_hole()) hole_since_ = Clock::now();
   // Only the latest time before the head can date a segment.
   while (times_.size() > 1 && std::next(times_.begin())->first <= head_) {
     times_.erase(times_.begin());

@@ -59,6 +59,9 @@ class Assembly {
 
   bool has_hole() const;
   void inspect();
+  std::string problem() const;  // Empty unless a hole has held the stream up for some seconds.
+
+  Ring& ring() { return ring_; }
 
   // Ends or interrupts the segment, and takes nothing more. False while a connection is writing.
   bool close(bool interrupts = false);
@@ -101,6 +104,7 @@ class Assembly {
   bool dropping_ = false;
   bool closed_ = false;
   int inspections_ = 0;
+  std::optional<Instant> hole_since_;  // It has not changed since then.
 };
 
 }  // namespace spectrad

@@ -12,11 +12,14 @@ using namespace std::string_view_literals;
 // A question mark stands for any byte.
 struct KnownOpening {
   std::string_view pattern;
-  std::string_view protocol;
+  std::string_view name;
+  bool is_header = false;
 };
 
 constexpr std::string_view http_request =
     "an HTTP request; the page and the health have an address of their own";
+constexpr std::string_view framed_line =
+    "a line of JSON, which needs an input with protocol: framed";
 
 constexpr std::array known_openings{
     KnownOpening{"GET /", http_request},
@@ -35,7 +38,14 @@ constexpr std::array known_openings{
     KnownOpening{"SSH-2.0-", "an SSH greeting"},
     KnownOpening{"\xff\0\0\0\0\0\0\0?\x7f"sv, "a ZeroMQ greeting, which needs a zeromq input"},
     KnownOpening{"INFO {\"", "a NATS greeting, which needs a nats input"},
-    KnownOpening{"{\"type\"", "a line of JSON, which needs an input with protocol: framed"},
+    KnownOpening{"{\"type\"", framed_line},
+    KnownOpening{"{\"first_sample\"", framed_line},
+    KnownOpening{"{\"bytes\"", framed_line},
+    KnownOpening{"{\"sender\"", framed_line},
+    KnownOpening{"RIFF????WAVE", "a WAV file's; spectrad send reads such files", true},
+    KnownOpening{"RF64????WAVE", "a WAV file's; spectrad send reads such files", true},
+    KnownOpening{"\x93NUMPY", "a .npy file's; spectrad send reads such files", true},
+    KnownOpening{"RTL0\0\0\0"sv, "rtl_tcp's; an rtl_tcp input reads it", true},
 };
 
 }  // namespace
@@ -43,10 +53,10 @@ constexpr std::array known_openings{
 Opening judge_opening(std::string_view first_bytes) {
   Opening opening;
   const auto fits = [](char wanted, char byte) { return wanted == '?' || wanted == byte; };
-  for (const auto& [pattern, protocol] : known_openings) {
+  for (const auto& [pattern, name, is_header] : known_openings) {
     const std::size_t size = std::min(pattern.size(), first_bytes.size());
     if (!std::ranges::equal(pattern.substr(0, size), first_bytes.substr(0, size), fits)) continue;
-    if (size == pattern.size()) return {protocol};
+    if (size == pattern.size()) return is_header ? Opening{.header = name} : Opening{name};
     opening.is_undecided = true;
   }
   return opening;

@@ -11,6 +11,7 @@ constexpr std::size_t longest_opening = 16;
 
 struct Opening {
   std::optional<std::string_view> protocol;  // What it is, as a phrase: "an HTTP request".
+  std::optional<std::string_view> header;    // A header that samples may follow: "a WAV file's".
   bool is_undecided = false;                 // More bytes may yet show one.
 };
 

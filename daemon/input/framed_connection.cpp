@@ -128,11 +128,15 @@ void FramedConnection::flush() {
 }
 
 void FramedConnection::refuse(const std::string& reason) {
+  ErrorCode ignored;
+  const Count unread = session_.unread_bytes() + static_cast<Count>(socket_.available(ignored));
+  const std::string story = fmt::format("disconnected sender {} ({})", peer_, reason);
+  session_.samples() > 0 ? assembly_.ring().discard(unread, story)
+                         : assembly_.ring().pass_over(unread, story);
   acknowledge();
   say_farewell("was disconnected (" + reason + ")", true);
   unsent_ += error_line(reason);
   flush();
-  ErrorCode ignored;
   socket_.shutdown(Socket::shutdown_send, ignored);
   lingering_.expires_after(std::chrono::seconds(++lingering > most_lingering ? 0 : 1));
   lingering_.async_wait([self = shared_from_this()](const ErrorCode& /*error*/) {

@@ -53,6 +53,12 @@ class FramedInput final : public Input {
     return (listener_ ? listener_->address() : dialer_->address()).text();
   }
 
+  InputStatus status() const override {
+    InputStatus status = Input::status();
+    status.problem = assembly_.problem();
+    return status;
+  }
+
   void start(Senders /*inherited*/) override {
     assembly_.begin();
     ring_.watch([this] { review_soon(); });

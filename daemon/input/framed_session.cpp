@@ -29,6 +29,9 @@ Outcome FramedSession::step(const Read& read) {
   if (skipping_ == 0) return read_header(read);
   const std::optional<Count> bytes = discard(skipping_, read);
   skipping_ -= bytes.value_or(0);
+  if (bytes > 0) {
+    assembly_.ring().pass_over(*bytes, "skipped the payload of a message that is not of type data");
+  }
   return outcome_of(bytes);
 }
 

@@ -28,6 +28,7 @@ class FramedSession {
 
   Count samples() const { return samples_; }
   Count repeated_samples() const { return cursor_.repeated; }
+  Count unread_bytes() const { return std::ssize(unread_); }
   bool in_message() const { return cursor_.samples.count > 0 || skipping_ > 0 || !unread_.empty(); }
   bool in_header() const { return !header_ && cursor_.samples.count == 0 && !unread_.empty(); }
   Count headers() const { return headers_; }

@@ -214,7 +214,9 @@ void Intake::end_segment() {
         stream_, plural(partial_bytes_, "byte"), layout_.run > 1 ? "planar round" : "sample",
         layout_.granule_bytes());
   }
-  ring_.end_segment(std::exchange(partial_bytes_, 0));
+  ring_.end_segment(partial_bytes_);
+  if (const Count stray = std::exchange(partial_bytes_, 0); stray > 0)
+    ring_.pass_over(stray, "a segment ended in the middle of a sample, or of a planar round");
   in_segment_ = false;
 }
 

@@ -158,6 +158,10 @@ class TcpInput : public RawInput {
       note_refusal(socket_, fmt::format("it sent {}", *opening.protocol));
       return disconnect("was turned away");
     }
+    if (opening.header) {
+      refusals_("{}: sender {} begins with a header, which is taken for samples. It is {}",
+                intake().stream(), peer_, *opening.header);
+    }
     if (!undecided_since_) undecided_since_ = Clock::now();
     is_screened_ = !opening.is_undecided || Clock::now() - *undecided_since_ > opening_patience;
     if (is_screened_) return read();

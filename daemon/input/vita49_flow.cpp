@@ -8,10 +8,11 @@ namespace spectrad::vita49 {
 namespace {
 
 constexpr Count most_held_bytes = 64 * MiB;
-constexpr std::size_t most_contexts_without_data = 16;
+constexpr std::size_t most_contexts_without_data = 256;
 
-// A context packet is placed by its time if that is within so many data packets of the last.
-constexpr double context_reach = 64;
+// A context packet waits for its time if that is no further ahead of the data than this. Beyond it,
+// the two are more likely stamped by different clocks.
+constexpr double context_reach_seconds = 1;
 
 Count bytes_of(const Packet& packet) {
   return Count{sizeof(Packet)} + std::ssize(packet.bytes);
@@ -26,20 +27,29 @@ void pair_fields(One& one, Other& other, const Visit& visit) {
   visit("format_field", one.format_field, other.format_field);
 }
 
+nlohmann::json saved_form(const Stamp& stamp) {
+  return {{"epoch_code", stamp.epoch},
+          {"fraction_code", stamp.kind},
+          {"seconds", stamp.seconds},
+          {"fraction", stamp.fraction}};
+}
+
+Stamp stamp_from(const nlohmann::json& saved) {
+  return {saved.at("epoch_code"), saved.at("fraction_code"), saved.at("seconds"),
+          saved.at("fraction")};
+}
+
 nlohmann::json saved_form(const Order::Last& last) {
-  return {{"epoch_code", last.stamp.epoch},  {"fraction_code", last.stamp.kind},
-          {"seconds", last.stamp.seconds},   {"fraction", last.stamp.fraction},
-          {"counter", last.counter},         {"samples", last.samples},
-          {"sample_rate", last.sample_rate}, {"clock_stands", last.clock_stands}};
+  return {{"stamp", saved_form(last.stamp)},
+          {"counter", last.counter},
+          {"samples", last.samples},
+          {"sample_rate", last.sample_rate},
+          {"clock_stands", last.clock_stands}};
 }
 
 Order::Last last_from(const nlohmann::json& saved) {
-  return {{saved.at("epoch_code"), saved.at("fraction_code"), saved.at("seconds"),
-           saved.at("fraction")},
-          saved.at("counter"),
-          saved.at("samples"),
-          saved.at("sample_rate"),
-          saved.at("clock_stands")};
+  return {stamp_from(saved.at("stamp")), saved.at("counter"), saved.at("samples"),
+          saved.at("sample_rate"), saved.at("clock_stands")};
 }
 
 }  // namespace
@@ -67,7 +77,14 @@ bool Flow::is_overfull() const {
 std::optional<Joint> Flow::next(Outlook outlook) {
   const std::optional<Joint> joint = order_.next(is_overfull() ? Outlook::nothing : outlook);
   if (!joint || joint->kind == Joint::Kind::repeat) return joint;
-  while (!contexts_.empty() && holds_for(contexts_.front(), front())) apply_oldest_context();
+  while (!contexts_.empty() && holds_for(contexts_.front(), front())) {
+    if (is_outdated(contexts_.front(), front())) {
+      take_oldest_context();
+      continue;
+    }
+    note_misplacement(contexts_.front(), front());
+    apply_oldest_context();
+  }
   is_inverted_ = front().indicators.inverted.value_or(is_inverted_);
   return joint;
 }
@@ -77,15 +94,48 @@ bool Flow::holds_for(const Packet& context, const Packet& data) const {
   const double context_at = order_.samples_to(context.stamp).value_or(0);
   const double data_at = order_.samples_to(data.stamp).value_or(0);
   if (context_at >= 0.5 && data_at >= 0.5 &&
-      context_at <= context_reach * static_cast<double>(order_.last()->samples)) {
+      context_at <= context_reach_seconds * order_.last()->sample_rate) {
     return context_at < data_at + 0.5;
   }
   return context.arrival < data.arrival;
 }
 
-void Flow::apply_oldest_context() {
-  const Packet packet = forget(std::move(contexts_.front()));
+// It is older than the context in force, and the data have not gone back in time with it.
+bool Flow::is_outdated(const Packet& context, const Packet& data) const {
+  const std::optional<double> in_force_at = order_.samples_to(context_stamp_);
+  const std::optional<double> context_at = order_.samples_to(context.stamp);
+  const std::optional<double> data_at = order_.samples_to(data.stamp);
+  return in_force_at && context_at && data_at && *context_at < *in_force_at - 0.5 &&
+         *data_at > *in_force_at - 0.5;
+}
+
+// Only a sender whose context packets have times of their own can be held to them.
+void Flow::note_misplacement(const Packet& context, const Packet& data) {
+  const std::optional<double> in_force_at = order_.samples_to(context_stamp_);
+  const std::optional<double> context_at = order_.samples_to(context.stamp);
+  const std::optional<double> data_at = order_.samples_to(data.stamp);
+  if (!in_force_at || !context_at || !data_at || *context_at < *in_force_at + 0.5) return;
+  bool changes = false;
+  pair_fields(context_, context.context,
+              [&changes](const char* /*name*/, const auto& known, const auto& told) {
+                changes |= told && told != known;
+              });
+  // A change that falls into a gap has met no samples.
+  const auto packet = static_cast<double>(order_.last()->samples);
+  const double late =
+      *context_at > *data_at ? *data_at - *context_at : std::max(0.0, packet - *context_at);
+  if (changes && std::abs(late) >= packet) misplacement_ = late;
+}
+
+Packet Flow::take_oldest_context() {
+  Packet packet = forget(std::move(contexts_.front()));
   contexts_.pop_front();
+  return packet;
+}
+
+void Flow::apply_oldest_context() {
+  const Packet packet = take_oldest_context();
+  context_stamp_ = packet.stamp;
   pair_fields(context_, packet.context, [](const char* /*name*/, auto& known, const auto& told) {
     if (told) known = told;
   });
@@ -121,6 +171,7 @@ std::vector<std::uint8_t> Flow::save(const std::string& port) const {
   }
   nlohmann::json saved{{"port", port},
                        {"stream_id", stream_id_},
+                       {"context_stamp", saved_form(context_stamp_)},
                        {"had_context", has_had_context_},
                        {"inverted", is_inverted_},
                        {"follows_loss", follows_loss_},
@@ -137,6 +188,7 @@ std::optional<Flow> Flow::load(const std::vector<std::uint8_t>& saved, const std
   const nlohmann::json json = nlohmann::json::from_cbor(saved);
   if (json.value("port", "") != port) return std::nullopt;
   Flow flow(json.at("stream_id"), trusts_time);
+  flow.context_stamp_ = stamp_from(json.at("context_stamp"));
   flow.has_had_context_ = json.at("had_context");
   flow.is_inverted_ = json.at("inverted");
   flow.follows_loss_ = json.at("follows_loss");

@@ -3,6 +3,8 @@
 // saved, and the next input goes on from there.
 #pragma once
 
+#include <utility>
+
 #include "daemon/input/vita49_order.hpp"
 
 namespace spectrad::vita49 {
@@ -31,6 +33,7 @@ class Flow {
   const Packet& front() const { return order_.held().front(); }
   Packet take(Count samples, double sample_rate);
   Packet pass_over();
+  bool front_is_copy() const { return order_.has_seen(front()); }
   void note_silence() { order_.note_silence(); }
   bool doubts_time() const { return order_.doubts_time(); }
   bool clock_stands() const { return order_.last() && order_.last()->clock_stands; }
@@ -41,8 +44,15 @@ class Flow {
   // A context packet before the packet in front has told of lost samples.
   bool follows_loss() const { return follows_loss_; }
 
+  // The last change of context has taken effect so many samples later than its own time says, or
+  // if negative, earlier. It is told once.
+  std::optional<double> take_misplacement() { return std::exchange(misplacement_, std::nullopt); }
+
  private:
   bool holds_for(const Packet& context, const Packet& data) const;
+  bool is_outdated(const Packet& context, const Packet& data) const;
+  void note_misplacement(const Packet& context, const Packet& data);
+  Packet take_oldest_context();
   void apply_oldest_context();
   Packet forget(Packet packet);
 
@@ -53,6 +63,8 @@ class Flow {
   Count arrivals_ = 0;
   Count held_bytes_ = 0;
   Context context_;
+  Stamp context_stamp_;
+  std::optional<double> misplacement_;
   bool has_had_context_ = false;
   bool is_inverted_ = false;
   bool follows_loss_ = false;

@@ -148,12 +148,9 @@ class Vita49Input final : public RawInput {
 
   void take_apart(std::span<const std::byte> datagram, const Peer& peer) {
     while (!datagram.empty()) {
-      const Count left = std::ssize(datagram);
+      const std::span<const std::byte> rest = datagram;
       std::optional<Packet> packet = vita49::take_packet(datagram);
-      if (!packet) {
-        return pass_over(left, fmt::format("a datagram from {} that is no VITA 49 packet",
-                                           peer.address().to_string()));
-      }
+      if (!packet) return pass_over_rubbish(rest, peer);
       if (packet->kind == Packet::Kind::context) {
         admit_context(std::move(*packet));
       } else if (packet->kind == Packet::Kind::spectrum) {
@@ -208,6 +205,15 @@ class Vita49Input final : public RawInput {
     if (packet.indicators.over_range)
       warnings_("{}: the sender reports that its samples are over range", intake().stream());
     flow_->add(std::move(packet));
+  }
+
+  void pass_over_rubbish(std::span<const std::byte> bytes, const Peer& peer) {
+    const std::string host = peer.address().to_string();
+    if (!flow_ || vita49::stream_id_of_data(bytes) != flow_->stream_id())
+      return pass_over(std::ssize(bytes), "a datagram from " + host + " that is no VITA 49 packet");
+    const std::string story = "passed over a data packet from " + host + " that is cut short";
+    warnings_("{}: {}", intake().stream(), story);
+    intake().ring().discard(std::ssize(bytes), story);
   }
 
   void pass_over(Count bytes, const std::string& what) {

@@ -61,6 +61,8 @@ class Order {
   // The samples from the last packet's time to that one. None if the time is of no use.
   std::optional<double> samples_to(const Stamp& stamp) const;
 
+  bool has_seen(const Packet& packet) const;  // Among the latest that were taken.
+
   // Again and again, the counter shows no loss where the time does not go on as it should.
   bool doubts_time() const;
 
@@ -78,7 +80,6 @@ class Order {
   Joint timed_joint(const Packet& packet) const;
   bool shows_standing_clock() const;
   bool goes_on(const Packet& packet) const;
-  bool has_seen(const Packet& packet) const;
   int skipped_before(const Packet& packet) const;
   Count followers(Count most) const { return std::min(std::ssize(held_) - 1, most); }
   void bring_forward(Count index);

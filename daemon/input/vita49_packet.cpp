@@ -149,6 +149,12 @@ std::optional<Packet> take_packet(std::span<const std::byte>& datagram) {
   return words.overrun() ? std::nullopt : std::optional(std::move(packet));
 }
 
+std::optional<std::uint32_t> stream_id_of_data(std::span<const std::byte> bytes) {
+  const std::uint64_t words = Words(bytes).take(2);
+  if (bits_of(words, 63, 60) != 1) return std::nullopt;
+  return static_cast<std::uint32_t>(words);
+}
+
 void widen(std::span<const std::byte> packed, int bits, Count numbers,
            std::vector<std::byte>& wide) {
   wide.resize(2 * numbers);

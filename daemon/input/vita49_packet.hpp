@@ -78,6 +78,9 @@ struct Packet {
 // Takes the first packet off a datagram. None if it does not begin with one.
 std::optional<Packet> take_packet(std::span<const std::byte>& datagram);
 
+// None unless the bytes begin as a data packet with a stream id does. They need not be whole.
+std::optional<std::uint32_t> stream_id_of_data(std::span<const std::byte> bytes);
+
 // Signed numbers of up to 16 bits, as big-endian ones of 16 that have the same share of full scale.
 void widen(std::span<const std::byte> packed, int bits, Count numbers,
            std::vector<std::byte>& wide);

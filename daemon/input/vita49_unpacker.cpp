@@ -38,6 +38,7 @@ void Unpacker::pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRe
       pass_over(flow);
       continue;
     }
+    if (const std::optional<double> late = flow.take_misplacement()) tell_of_misplacement(*late);
     const Obstacle obstacle = look_for_obstacle(flow, refusal);
     if (obstacle.may_pass) {
       wait_for(obstacle, refusal && refusal->tuning == wanted_tuning_);
@@ -196,9 +197,22 @@ void Unpacker::discard(Flow& flow, GapCause cause, const std::string& reason) {
 }
 
 void Unpacker::pass_over(Flow& flow) {
-  warnings_("{}: passed over a packet that came twice, or too late", intake_.stream());
-  intake_.ring().pass_over(std::ssize(flow.pass_over().payload()),
-                           "passed over packets that came twice, or too late");
+  const bool is_copy = flow.front_is_copy();
+  const std::string story =
+      is_copy ? "passed over a packet that came twice" : "passed over a packet that came too late";
+  warnings_("{}: {}", intake_.stream(), story);
+  const Count bytes = std::ssize(flow.pass_over().payload());
+  is_copy ? intake_.ring().pass_over(bytes, story) : intake_.ring().discard(bytes, story);
+}
+
+void Unpacker::tell_of_misplacement(double late_samples) {
+  const std::string story = fmt::format(
+      "a context packet with a new tuning came too {}: by its time, the {:.0f} samples {} sample "
+      "{} have the wrong tuning",
+      late_samples > 0 ? "late" : "early", std::abs(late_samples),
+      late_samples > 0 ? "before" : "from", intake_.ring().next_sample());
+  errors_("{}: {}", intake_.stream(), story);
+  intake_.ring().discard(0, story);
 }
 
 void Unpacker::report(const std::string& problem) {

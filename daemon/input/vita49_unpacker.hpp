@@ -40,6 +40,7 @@ class Unpacker {
   void store(Flow& flow, const Joint& joint, const std::stop_token& quit);
   void discard(Flow& flow, GapCause cause, const std::string& reason);
   void pass_over(Flow& flow);
+  void tell_of_misplacement(double late_samples);
   void report(const std::string& problem);
 
   const Vita49Source source_;

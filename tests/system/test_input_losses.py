@@ -56,6 +56,42 @@ def test_a_gap_that_the_sender_reports_degrades_health(serve):
     sender.close()
 
 
+def test_a_hole_that_holds_a_framed_stream_up_is_a_problem_until_it_is_filled(serve):
+    daemon = serve(framed(hole_timeout="10min"))
+    daemon.reader()
+    sender = Sender(daemon.input())
+    sender.data(100, 200)
+    daemon.has_problem("later samples wait for sample 0")
+    sender.data(0, 100)
+    sender.until(received=200)
+    assert daemon.health()["status"] == "ok"
+    sender.close()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "sent", "problem"),
+    [
+        ("framed", bytes(2000), "bare samples need an input with protocol: raw"),
+        ("framed", b'{"type":"Data","bytes":2000}\n' + bytes(2000), "not of type data"),
+        ("raw", bytes(2000), "in the middle of a sample, or of a planar round"),
+    ],
+    ids=["bare samples", "unknown type", "part of a round"],
+)
+def test_bytes_that_become_no_samples_are_counted(serve, protocol, sent, problem):
+    daemon = serve(stream(product([]), protocol=protocol, channels=2, planar=1024))
+    with connect(daemon.input()) as sender:
+        sender.sendall(sent)
+        sender.shutdown(socket.SHUT_WR)
+        daemon.has_problem(problem)
+    wait_for(lambda: daemon.stream()["bytes_discarded"] == 2000)
+
+
+def test_the_header_of_a_file_on_a_raw_input_is_warned_of(serve):
+    daemon = serve(stream(product([], 4)))
+    send(daemon.input(), b"RIFF\0\0\0\0WAVEfmt " + bytes(64))
+    daemon.logged("warning .* begins with a header.*WAV")
+
+
 def client_hello():
     outgoing = ssl.MemoryBIO()
     tls = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, False, "localhost")

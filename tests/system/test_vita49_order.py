@@ -94,6 +94,41 @@ def test_a_retune_holds_from_its_own_time_in_whatever_order_it_comes(serve, orde
         assert axis_values(reader.description["axes"][0])[0] == centre
 
 
+def test_a_retune_that_is_told_early_waits_and_a_copy_of_the_old_context_changes_nothing(serve):
+    daemon, reader = receiver(serve)
+    sender = Digitiser(daemon)
+    packets, old = sender.data(numbers(150)), sender.context(1e9)
+    sender.send(old, *packets[:5], sender.context(2e9, 100 * SIZE), *packets[5:140], old)
+    sender.send(*packets[140:])
+    for centre, first, end in ((1e9, 0, 100), (2e9, 100, 150)):
+        assert spans(reader.segment()) == (first * SIZE, end * SIZE)
+        assert axis_values(reader.description["axes"][0])[0] == centre
+    assert daemon.health()["status"] == "ok"
+
+
+def test_a_retune_that_is_told_late_names_the_samples_with_the_wrong_tuning(serve):
+    daemon, reader = receiver(serve, hole_timeout="10s")
+    sender = Digitiser(daemon)
+    packets = sender.data(numbers(60))
+    sender.send(sender.context(1e9), *packets[:50])
+    wait_for(lambda: daemon.stream()["samples_received"] == 50 * SIZE)
+    sender.send(sender.context(2e9, 10 * SIZE), *packets[50:])
+    assert spans(reader.segment()) == (0, 50 * SIZE)
+    daemon.has_problem(f"the {40 * SIZE} samples before sample {50 * SIZE} have the wrong tuning")
+
+
+def test_the_stream_s_own_packets_that_are_cut_short_or_too_late_are_a_problem(serve):
+    daemon, _ = receiver(serve, hole_timeout="10s")
+    sender = Digitiser(daemon)
+    packets = sender.data(numbers(30))
+    sender.send(sender.context(), *packets[3:20])
+    wait_for(lambda: daemon.stream()["samples_received"] == 17 * SIZE)
+    sender.send(*packets[:3], *packets[20:29])
+    daemon.has_problem("came too late")
+    sender.send(packets[29][:-4])
+    daemon.has_problem("is cut short")
+
+
 @pytest.mark.parametrize("tick", [10**9, 5 * SIZE], ids=["standing", "coarse"])
 def test_where_the_clock_stands_the_counter_finds_losses_and_the_time_counts_on(serve, tick):
     daemon, reader = receiver(serve, [])
