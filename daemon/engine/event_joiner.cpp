@@ -4,7 +4,9 @@
 #include <cmath>
 #include <functional>
 #include <iterator>
+#include <limits>
 #include <numeric>
+#include <unordered_map>
 #include <utility>
 
 namespace spectrad {
@@ -21,6 +23,14 @@ constexpr double most_power = 1e290;
 // A signal that is so many results old has shown itself to be apart from its neighbours.
 constexpr Count settling_results = 4;
 constexpr Count evidence_to_join_settled = 48;
+
+// A signal that moves keeps its power to within this factor. It allows for a first or last frame
+// that the signal fills only in part.
+constexpr double most_power_change = 10;
+
+// A signal has dwelt at a place if it has left this share there of what it has left at its usual
+// one.
+constexpr double dwelling_share = 0.01;
 
 // Of runs in the order of their places, those that are close enough to `places` to belong to them.
 template <class Run>
@@ -43,6 +53,14 @@ std::span<double> EventJoiner::Signal::powers_at(Range places) {
   }
   powers.resize(std::max(std::ssize(powers), places.end() - first_place));
   return std::span(powers).subspan(places.first - first_place, places.count);
+}
+
+bool EventJoiner::Signal::has_dwelt_at(Count place, Count usual_place) const {
+  const auto power_at = [this](Count at) {
+    return at >= first_place && at - first_place < std::ssize(powers) ? powers[at - first_place]
+                                                                      : 0;
+  };
+  return power_at(place) > dwelling_share * power_at(usual_place);
 }
 
 EventJoiner::Signal* EventJoiner::Signal::whole() {
@@ -105,8 +123,21 @@ std::vector<EventJoiner::Run> EventJoiner::find_runs(Channel& channel, const Run
   }
   channel.last_found = std::move(found);
   std::vector<Run> runs;
-  for (const HitRun& run : channel.last_found) runs.push_back({run.places, run.hits});
+  for (const HitRun& run : channel.last_found) runs.push_back(with_peak(run, finder));
   return runs;
+}
+
+EventJoiner::Run EventJoiner::with_peak(const HitRun& found, const RunFinder& finder) const {
+  Run run{found.places, found.hits};
+  if (run.hits.count == 0) return run;
+  double peak = -std::numeric_limits<double>::infinity();
+  run.peak_place = run.hits.first;
+  for (Count place = run.hits.first; place < run.hits.end(); ++place) {
+    const double value = finder.value_at(place);
+    if (value > peak) std::tie(peak, run.peak_place) = std::pair(value, place);
+  }
+  run.peak_power = std::clamp(detector_->power_of(peak), least_power, most_power);
+  return run;
 }
 
 // Now and then, noise makes a patch between two neighbouring signals. Given enough results, that
@@ -142,6 +173,7 @@ void EventJoiner::attach(Channel& channel, std::vector<Run>& runs, const Results
         run.signal = join(run.signal, other.signal);
     }
   }
+  follow_moves(channel, runs);
   // A frame stands for the hop around its centre, however far a filter or an overlap makes it
   // reach.
   const Count lead = (footprint_.span - footprint_.hop) / 2;
@@ -153,6 +185,54 @@ void EventJoiner::attach(Channel& channel, std::vector<Run>& runs, const Results
                            first_sample, 0, result.dating.after(lead, sample_rate_), result_});
     run.signal->last_result = result_;
     if (run.hits.count > 0) run.signal->end_sample = first_sample + result.frames * footprint_.hop;
+  }
+}
+
+// A window hides what happens at the ends of a frame. So a signal that changes its frequency can
+// vanish from one place and appear at another in the next result, with no hits between the two.
+// This finds the signals that have vanished, and offers them the runs that belong to no signal yet.
+void EventJoiner::follow_moves(const Channel& channel, std::vector<Run>& runs) {
+  if (std::ranges::all_of(runs, [](const Run& run) { return run.signal != nullptr; })) return;
+  const auto peaks_in = [](const std::vector<Run>& result) {
+    std::unordered_map<const Signal*, double> peaks;
+    for (const Run& run : result) {
+      if (run.signal == nullptr) continue;
+      double& peak = peaks[run.signal->whole()];
+      peak = std::max(peak, run.peak_power);
+    }
+    return peaks;
+  };
+  auto peaks_now = peaks_in(runs);
+  auto peaks_before = peaks_in(channel.recent.front());
+  for (const Run& before : channel.recent.front()) {
+    // Only its strongest run says where a signal was. The others may be splatter near a neighbour.
+    const Signal* signal = before.signal->whole();
+    if (before.peak_power == peaks_before[signal] &&
+        peaks_now[signal] * most_power_change < before.peak_power)
+      follow_move(channel, before, runs);
+  }
+}
+
+// A new run of about the same power continues the signal in two cases. A keyed signal returns to a
+// frequency that it has used before. A sweep, which was new at its last place too, goes on by no
+// more than its own width. A steady burst that ends as its neighbour begins does neither.
+void EventJoiner::follow_move(const Channel& channel, const Run& before, std::vector<Run>& runs) {
+  Signal* signal = before.signal->whole();
+  const bool sweeps = std::ranges::none_of(
+      runs_near(channel.recent[1], {before.peak_place, 1}), [&before](const Run& older) {
+        return older.peak_power * most_power_change >= before.peak_power;
+      });
+  const Count reach = sweeps ? before.hits.count : 0;
+  const Range within_reach{signal->first_place - reach, std::ssize(signal->powers) + 2 * reach};
+  const std::span<const Run> near = runs_near(runs, within_reach);
+  for (Run& run : std::span(runs).subspan(near.data() - runs.data(), near.size())) {
+    const auto [weaker, stronger] = std::minmax(run.peak_power, before.peak_power);
+    if (run.signal != nullptr || weaker * most_power_change < stronger) continue;
+    const Count gap =
+        std::max(run.hits.first - before.hits.end(), before.hits.first - run.hits.end());
+    if (gap <= std::min(reach, run.hits.count) ||
+        signal->has_dwelt_at(run.peak_place, before.peak_place))
+      run.signal = signal;
   }
 }
 

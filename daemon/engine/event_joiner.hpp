@@ -41,12 +41,15 @@ class EventJoiner {
     Signal* joined = nullptr;    // It has turned out to be part of this one.
 
     std::span<double> powers_at(Range places);
+    bool has_dwelt_at(Count place, Count usual_place) const;
     Signal* whole();
   };
 
   struct Run {
     Range places;
     Range hits;
+    Count peak_place = 0;   // Of its strongest hit,
+    double peak_power = 0;  // and that hit's power. It is 0 without hits.
     Signal* signal = nullptr;
   };
 
@@ -58,7 +61,10 @@ class EventJoiner {
 
   std::vector<Run> find_runs(Channel& channel, const RunFinder& finder, Count frames);
   bool may_join_by_chance(const Channel& channel, const RunFinder& finder, Range patch) const;
+  Run with_peak(const HitRun& found, const RunFinder& finder) const;
   void attach(Channel& channel, std::vector<Run>& runs, const Results& result) const;
+  static void follow_moves(const Channel& channel, std::vector<Run>& runs);
+  static void follow_move(const Channel& channel, const Run& before, std::vector<Run>& runs);
   void measure(const Run& run, const RunFinder& finder) const;
   static Signal* join(Signal* one, Signal* other);
   void tell(Count channel, bool breaks_off, std::vector<Event>& events);

@@ -24,10 +24,10 @@ def burst(seed, centre, width, level):
     return np.pad(np.fft.ifft(spectrum) * 10 ** (level / 20), (START, COUNT - STOP))
 
 
-def detect(folder, samples, frame, average):
+def detect(folder, samples, frame, average, options="{}"):
     """The signals in the file that `process` writes, all the file's lines, and the summary."""
     samples.astype("<c8").tofile(folder / "in.cf32")
-    stages = f"[window: hann, fft, power, average: {average}, detect]"
+    stages = f"[window: hann, fft, power, average: {average}, detect: {options}]"
     flags = ["--sample-rate", RATE, "--frame", frame, "--stages", stages]
     log = spectrad("process", folder / "in.cf32", *flags, "-o", folder / "out.jsonl").stderr
     lines = [json.loads(line) for line in (folder / "out.jsonl").read_text().splitlines()]
@@ -37,7 +37,7 @@ def detect(folder, samples, frame, average):
 
 @pytest.mark.parametrize("level", [7, 10, 20])
 @pytest.mark.parametrize("frame", [256, 4096, 16384, 65536, 131072])
-def test_one_burst_is_one_event_at_any_resolution(tmp_path, frame, level):
+def test_a_noise_like_burst_is_one_event_at_any_resolution(tmp_path, frame, level):
     samples = gaussian(1) + burst(2, -120e3, 80e3, level)
     (event,), _, _ = detect(tmp_path, samples, frame, 131072 // frame)
     assert event.center_frequency == pytest.approx(-120e3, abs=8e3)
@@ -92,3 +92,54 @@ def test_a_python_event_has_every_key_of_its_message(tmp_path):
     (message,) = (line for line in lines if line.get("state") == "end")
     message.pop("time", None)  # It becomes a datetime64.
     assert {key: getattr(event, key) for key in message} == message
+
+
+def modulated(cycles_per_sample, amplitude=10):
+    """A burst from START to STOP, with that frequency at each of its samples."""
+    phase = 2 * np.pi * np.cumsum(cycles_per_sample)
+    return np.pad(amplitude * np.exp(1j * phase), (START, COUNT - STOP))
+
+
+def symbols(seed, length):
+    """Of 1 and -1, each so many samples long, to fill a burst."""
+    return np.repeat(np.random.default_rng(seed).choice([-1, 1], (STOP - START) // length), length)
+
+
+@pytest.mark.parametrize("frame", [256, 1024])
+def test_a_burst_that_is_keyed_between_two_tones_is_one_event(tmp_path, frame):
+    samples = gaussian(1) + modulated(0.1 + 0.02 * symbols(2, 128))
+    (event,), _, _ = detect(tmp_path, samples, frame, 1)
+    assert (event.first_sample, event.samples) == (START, STOP - START)
+
+
+@pytest.mark.parametrize("ends", [(0.05, 0.15), (0.15, 0.05)], ids=["up", "down"])
+@pytest.mark.parametrize("frame", [256, 4096, 16384, 65536])
+def test_a_chirp_is_one_event(tmp_path, frame, ends):
+    samples = gaussian(1) + modulated(np.linspace(*ends, STOP - START))
+    (event,), _, _ = detect(tmp_path, samples, frame, 1)
+    assert (event.first_sample, event.samples) == (START, STOP - START)
+    assert event.bandwidth == pytest.approx(100e3, rel=0.1)
+
+
+@pytest.mark.parametrize("frame", [1024, 65536])
+def test_a_burst_that_begins_as_its_neighbour_ends_stays_apart(tmp_path, frame):
+    is_early = np.arange(COUNT) < COUNT // 2
+    bursts = np.where(is_early, burst(6, 100e3, 40e3, 20), burst(7, 160e3, 40e3, 20))
+    events, _, _ = detect(tmp_path, gaussian(5) + bursts, frame, 1)
+    assert [event.center_frequency for event in events] == pytest.approx([100e3, 160e3], abs=2e3)
+
+
+def test_a_carrier_that_begins_as_its_neighbour_ends_stays_apart(tmp_path):
+    samples = gaussian(1) + modulated(np.repeat([0.1, 0.11], (STOP - START) // 2))
+    events, _, _ = detect(tmp_path, samples, 1024, 1)
+    assert [event.center_frequency for event in events] == pytest.approx([100e3, 110e3], abs=500)
+
+
+@pytest.mark.parametrize(
+    ("frame", "options"), [(256, "{}"), (4096, "{min_duration: 200ms}"), (65536, "{above: 30 dB}")]
+)
+def test_the_sidelobes_of_bpsk_can_be_kept_from_being_events(tmp_path, frame, options):
+    carrier = modulated(np.full(STOP - START, 0.1), amplitude=7)
+    samples = gaussian(1) + carrier * np.pad(symbols(3, 64), START)
+    (event,), _, _ = detect(tmp_path, samples, frame, 1, options)
+    assert event.center_frequency == pytest.approx(100e3, abs=1e3)
