@@ -5,6 +5,7 @@
 #include "daemon/cli/signals.hpp"
 #include "daemon/input/playback.hpp"
 #include "daemon/service/service.hpp"
+#include "pipeline/plan/number_range.hpp"
 
 namespace spectrad {
 namespace {
@@ -140,7 +141,8 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
     log::warning("read {} as 0, for being NaN or infinite; is --format right?",
                  plural(done.tally.non_finite_samples, "sample"));
   }
-  for (const std::string& warning : done.tally.all_range_faults().warnings({}))
+  for (const std::string& warning :
+       range_warnings(done.tally.all_range_faults(), {}, lowest_precision(plan)))
     log::warning("{}", warning);
   if (quiet) return;
   const Description& description = wanted.products.front().description;

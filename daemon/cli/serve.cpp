@@ -11,6 +11,7 @@
 #include "daemon/cli/systemd.hpp"
 #include "daemon/service/rate_log.hpp"
 #include "daemon/service/retuner.hpp"
+#include "pipeline/plan/number_range.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -100,7 +101,9 @@ class Daemon {
                 plural(stream.engine.ring.samples_received, "sample"),
                 stream.engine.tally.non_finite_samples, stream.engine.ring.samples_dropped,
                 plural(stream.engine.tally.results, "result"));
-      for (const std::string& warning : stream.engine.tally.all_range_faults().warnings({}))
+      const Precision precision = precision_of(service_.deployment()->config, stream.name);
+      for (const std::string& warning :
+           range_warnings(stream.engine.tally.all_range_faults(), {}, precision))
         log::warning("{}: in all, {}", stream.name, warning);
     }
     log::info("stopped{}", restarts ? ", leaving the connections to the next process" : "");
@@ -135,7 +138,7 @@ class Daemon {
       if (signal) reload();
       service_.engine().throw_if_failed();
       const Health health = service_.health();
-      rates.update(health, rates_interval);
+      rates.update(health, service_.deployment()->config, rates_interval);
       tell_systemd(health);
       follow_tunings(health);
       for (const Deployment::Stream& stream : service_.deployment()->streams) {

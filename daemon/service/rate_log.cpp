@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "pipeline/plan/number_range.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -42,7 +43,17 @@ void line_up(Health& earlier, const Health& now) {
 
 }  // namespace
 
-void RateLog::update(const Health& health, Seconds interval) {
+Precision precision_of(const Config& config, const std::string& stream,
+                       const std::string& product) {
+  for (const StreamConfig& each : config.streams) {
+    if (each.plan.name != stream) continue;
+    const std::optional<Count> index = each.plan.find(product);
+    return index ? each.plan.products[*index].precision : lowest_precision(each.plan);
+  }
+  return Precision::single;
+}
+
+void RateLog::update(const Health& health, const Config& config, Seconds interval) {
   line_up(previous_, health);
   line_up(at_last_line_, health);
   for (std::size_t index = 0; index < health.streams.size(); ++index) {
@@ -54,7 +65,8 @@ void RateLog::update(const Health& health, Seconds interval) {
                   plural(fresh, "sample"));
     for (const auto& [product, faults] : stream.engine.tally.range_faults) {
       for (const std::string& warning :
-           faults.warnings(previous_.streams[index].engine.tally.range_faults[product]))
+           range_warnings(faults, previous_.streams[index].engine.tally.range_faults[product],
+                          precision_of(config, stream.name, product)))
         out_of_range_("{}/{}: {}", stream.name, product, warning);
     }
   }

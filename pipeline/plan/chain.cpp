@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
 #include "pipeline/plan/axes.hpp"
 #include "pipeline/plan/cross.hpp"
+#include "pipeline/plan/number_range.hpp"
 #include "pipeline/plan/program_builder.hpp"
 #include "pipeline/plan/scaling.hpp"
 #include "pipeline/plan/stage_order.hpp"
@@ -314,6 +316,8 @@ class Planner {
     if (!needs_whole_frames_ && form_.shape.size() > 1) {
       plan.recipe = std::make_shared<const Recipe>(std::move(recipe_));
     }
+    std::ranges::move(unfit_constants(signal_, chain_, plan),
+                      std::back_inserter(product_.warnings));
     return std::move(product_);
   }
 

@@ -20,11 +20,9 @@ std::vector<std::string> RangeFaults::warnings(const RangeFaults& earlier) const
   const auto add = [&lines](Count values, const char* text) {
     if (values > 0) lines.push_back(plural(values, "value") + text);
   };
-  add(overflows - earlier.overflows,
-      " overflowed, or became NaN in a kernel; use double precision, or a smaller scale");
+  add(overflows - earlier.overflows, " overflowed, or became NaN in a kernel; use a smaller scale");
   add(underflows - earlier.underflows,
-      " underflowed, and may read 0 or -300 dB; use double precision, a larger scale, or a smaller "
-      "reference for db");
+      " underflowed, and may read 0 or -300 dB; use a larger scale or a smaller reference for db");
   add(negatives - earlier.negatives,
       " given to db read -300 for being negative; subtract less, or leave db out");
   return lines;

@@ -186,3 +186,67 @@ def test_a_filterbank_file_warns_of_doubles_that_its_floats_cannot_hold(size):
     (size * SAMPLES[0]).astype("<c8").tofile("in.cf32")
     flags = ["--sample-rate", "1k", "--precision", "double", "--stages", "[fft, power]"]
     assert "32-bit floats" in spectrad("process", "in.cf32", *flags, "-o", "out.fil").stderr
+
+
+def log_of(samples, stages, *flags):
+    np.save("in.npy", samples)
+    flags = ["--frame", FRAME, "--stages", stages, "--devices", "cpu", *flags]
+    return spectrad("process", "in.npy", *flags, "-o", "out.npy").stderr
+
+
+@pytest.mark.parametrize(
+    ("stages", "flags", "warning"),
+    [
+        ("[fft]", ["--scale", 1e-50], "scale gives the samples, 1e-50, is too small"),
+        ("[fft]", ["--scale", 2e-45], "scale gives the samples, 2e-45, is too small"),
+        ("[fft]", ["--scale", 1e50], "scale gives the samples, 1e+50, is too large"),
+        ("[multiply: tiny.npy]", [], "table of multiply, 1e-50, is too small"),
+        ("[subtract: tiny.npy]", [], "table of subtract, 1e-50, is too small"),
+        ("[kernel: {code: x * g, params: {g: 1e-50}}]", [], "parameter g, 1e-50, is too small"),
+        ("[kernel: {code: x * g, params: {g: 1e50}}]", [], "parameter g, 1e+50, is too large"),
+    ],
+    ids=str,
+)
+def test_a_constant_that_single_precision_cannot_hold_is_warned_of(stages, flags, warning):
+    np.save("tiny.npy", np.full(FRAME, 1e-50))
+    samples = SAMPLES[0].astype("c8")
+    assert f"{warning} for single precision" in log_of(samples, stages, *flags)
+    assert " is too " not in log_of(samples, stages, *flags, "--precision", "double")
+
+
+def test_a_factor_that_power_derives_is_warned_of():
+    np.save("in.npy", SAMPLES[0, :30].astype("c8"))
+    needle = {"window": {"name": "kaiser", "beta": 500}}  # Its peak falls between three samples.
+    flags = ["--frame", 3, "--stages", json.dumps([needle, needle, "fft", {"power": "spectrum"}])]
+    log = spectrad("process", "in.npy", *flags, "--devices", "cpu", "-o", "out.npy").stderr
+    assert "power or cross, 1.05e+49, is too large for single precision" in log
+
+
+def test_a_table_is_judged_by_the_largest_number_of_each_channel():
+    samples = SAMPLES.T.astype("c8")
+    np.save("tails.npy", np.logspace(0, -60, FRAME))
+    np.save("gains.npy", [[1], [1e-50]])
+    assert " is too " not in log_of(samples, "[multiply: tails.npy]", "--channels", 2)
+    assert "1e-50, is too small" in log_of(samples, "[multiply: gains.npy]", "--channels", 2)
+
+
+def test_any_scale_can_bring_stored_doubles_into_single_precision():
+    assert " is too " not in log_of(1e60 * SAMPLES[0], "[fft]", "--scale", 1e-60)
+    assert_close(np.load("out.npy"), spectra(SAMPLES[:1]))
+
+
+@pytest.mark.parametrize(("size", "fault"), [(1e200, "overflowed"), (1e-200, "underflowed")])
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_double_precision_is_advised_only_in_single(precision, size, fault):
+    log = log_of(size * SAMPLES[0], "[fft, power]", "--precision", precision)
+    assert fault in log
+    assert ("double precision" in log) == (precision == "single")
+
+
+def test_the_daemon_advises_each_product_by_its_own_precision(serve):
+    products = {"p": product(["power"], FRAME, precision="double"), "q": product([], FRAME)}
+    daemon = serve(stream(products, format="cf64_le"))
+    send(daemon.input(), np.full(FRAME, 1e200, "<c16").tobytes())
+    daemon.logged(r"s/p: \d+ values overflowed.*; use a smaller scale\n")
+    daemon.stop()
+    assert re.search(r"in all, \d+ values overflowed.*, or double precision\n", daemon.log)
