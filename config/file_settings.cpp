@@ -114,6 +114,20 @@ std::string origins_of(const Keys& given, const SampleFile& file) {
   return printable(fmt::to_string(fmt::join(parts, ", ")));
 }
 
+// There is no warning if the user or the header gives all that the name could have.
+void warn_of_ambiguous_name(const SampleFile& file, const Keys& all, const Setting& name,
+                            std::vector<std::string>& warnings) {
+  if (file.name_ambiguity.empty()) return;
+  std::vector<std::string> missing;
+  if (all.find("sample_rate") == nullptr) missing.emplace_back("sample_rate");
+  if (all.find("center_frequency") == nullptr && as_format(all.require("format")).complex)
+    missing.emplace_back("center_frequency");
+  if (missing.empty()) return;
+  warnings.push_back(fmt::format("{}: its name is ambiguous and is not used, since {}; give {}",
+                                 printable(name.text), file.name_ambiguity,
+                                 fmt::join(missing, " and ")));
+}
+
 // The first file stands for all, which have to agree with it.
 void adopt(const SampleFile& file, const Setting& name, const Keys& given, FileFacts& facts) {
   for (const auto& [key, value] : file.keys) {
@@ -178,6 +192,7 @@ FileFacts consult_files(const Setting& input, const std::filesystem::path& folde
     if (!first) adopt(first.emplace(file), name, keys, facts);
     refuse_differences(keys, name, file, *first);
     const Keys all = input_keys(facts.input);
+    warn_of_ambiguous_name(file, all, name, facts.warnings);
     compare_layouts(file, read_layout(all, as_format(all.require("format"))), name, facts.warnings);
   }
   return facts;

@@ -29,6 +29,9 @@ class ArchivePass {
       archive_read_support_filter_xz(handle);
       archive_read_support_filter_zstd(handle);
       archive_read_support_filter_lz4(handle);
+      // LZMA has no mark, so libarchive could mistake the content of another kind for it.
+      if (extension_of(file_.path()) == ".lzma" || file_.beginning(1) == "]")
+        archive_read_support_filter_lzma(handle);
       archive_read_support_format_raw(handle);
     } else {
       archive_read_support_format_tar(handle);
@@ -56,6 +59,21 @@ class ArchivePass {
     Count size = 0;
     while (const Count bytes = read(waste)) size += bytes;
     return size;
+  }
+
+  // libarchive stops without an error at bytes that it does not expect after the end of a stream.
+  // Call this when it has stopped. Zeros up to the end of the file are padding.
+  void refuse_unread_rest() const {
+    const Count end = archive_filter_bytes(handle_.get(), -1);
+    for (Count place = end; place < file_.size(); place += unpacked_block) {
+      const std::size_t other = file_.text({place, std::min(unpacked_block, file_.size() - place)})
+                                    .find_first_not_of('\0');
+      if (other == std::string::npos) continue;
+      throw Refusal(fmt::format(
+          "its packed data end at byte {}, and more begins at byte {}; if it is several files "
+          "joined, give them as separate inputs",
+          end, place + static_cast<Count>(other)));
+    }
   }
 
   Count offset() const { return archive_filter_bytes(handle_.get(), 0); }
@@ -172,7 +190,9 @@ StoredFile decompress(const StoredFile& file) {
   ArchivePass pass(file, kind);
   if (pass.next_member() == nullptr || !pass.is_compressed())
     throw Refusal("it is not compressed, as its name says; rename it");
-  return file.unpacked(std::filesystem::path(file.path()).replace_extension(), pass.read_to_end(),
+  const Count size = pass.read_to_end();
+  pass.refuse_unread_rest();
+  return file.unpacked(std::filesystem::path(file.path()).replace_extension(), size,
                        member_reader(std::make_shared<Unpacker>(file, kind), 0));
 }
 
@@ -197,6 +217,7 @@ std::map<std::string, StoredFile> list_archive(const StoredFile& file) {
                   ? file.part(name, {pass.offset(), archive_entry_size(entry)})
                   : file.unpacked(name, pass.read_to_end(), member_reader(unpacker, index)));
   }
+  if (pass.is_tar()) pass.refuse_unread_rest();
   return members;
 }
 

@@ -8,8 +8,8 @@
 
 namespace spectrad {
 
-// The content of a gzip, bzip2, xz, zstd or LZ4 file, whose path lacks the last extension. This
-// goes through all of the file once, to learn the size.
+// The content of a gzip, bzip2, xz, LZMA, zstd or LZ4 file, whose path lacks the last extension.
+// This goes through all of the file once, to learn the size.
 StoredFile decompress(const StoredFile& file);
 
 // The regular files of a tar or zip archive, by name.

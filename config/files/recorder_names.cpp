@@ -14,6 +14,7 @@ struct NamePattern {
   enum class Manner {
     usual,
     one_component,  // The extension is the type of I and of Q, as in .s16.
+    loose,          // A recorder's, but so short that names made by hand fit it too.
     anyones,        // Of no recorder's. A frequency within the band is then likely a test tone's.
   };
 
@@ -44,12 +45,12 @@ const std::vector<NamePattern>& name_patterns() {
       // osmocom_fft
       {R"(-f#-s#(?:-t\d+)?\.[a-z])", 1, 2},
       // Universal Radio Hacker, whose decimal point is an underscore.
-      {R"(-(\d+(?:_\d+)?[kmg]?)hz-(\d+(?:_\d+)?[kmg]?)sps)", 1, 2},
+      {R"(-(\d+(?:_\d+)?[kmg]?)hz-(\d+(?:_\d+)?[kmg]?)sps)", 1, 2, "", loose},
       {R"((?:^|[-_ ])#sps[-_ ]#hz)", 2, 1, "", anyones},
       {R"((?:^|[-_ ])#hz[-_ ]#sps)", 1, 2, "", anyones},
       // rtl_433, in either order.
-      {R"((?:^|_)(\d+(?:\.\d+)?m)(?:hz)?_(\d+(?:\.\d+)?k)(?:sps)?(?:_|\.[a-z]))", 1, 2},
-      {R"((?:^|_)(\d+(?:\.\d+)?k)(?:sps)?_(\d+(?:\.\d+)?m)(?:hz)?(?:_|\.c))", 2, 1},
+      {R"((?:^|_)(\d+(?:\.\d+)?m)(?:hz)?_(\d+(?:\.\d+)?k)(?:sps)?(?:_|\.[a-z]))", 1, 2, "", loose},
+      {R"((?:^|_)(\d+(?:\.\d+)?k)(?:sps)?_(\d+(?:\.\d+)?m)(?:hz)?(?:_|\.c))", 2, 1, "", loose},
       // SDR++
       {R"(baseband_#hz_\d\d-)", 1, 0},
       // SDR#, HDSDR, SDRuno, SDRconnect and hackrf_transfer. Demodulated sound ends in _AF.
@@ -73,6 +74,42 @@ double named_number(std::string text) {
                                                      : 1));
 }
 
+// True if `number` may be the decimals of a number that begins in `before`, as in 433_92MHz. A
+// date, a time and a counter with leading zeros do not begin one.
+bool may_be_decimals(const std::string& before, const std::string& number) {
+  static const std::regex whole_part(R"((^|[-_ ])(0|[1-9]\d{0,4})[-_]$)");
+  static const std::regex other_meaning(
+      R"((^|\D)(rtl_433|\d{8}[-_t](\d{4}|\d\d_\d\d_\d\d)|\d\d-\d\d(-\d{4})?|)"
+      R"((\d{4}_\d\d_\d\d|\d\d_\d\d_\d{4})(_\d\d_\d\d(_\d\d)?)?)[-_]$)");
+  return number.find_first_of("._") == std::string::npos && std::regex_search(before, whole_part) &&
+         !std::regex_search(before, other_meaning);
+}
+
+// Why a name that fits `pattern` could also mean another tuning. Empty if it could not.
+std::string ambiguity(const NamePattern& pattern, const std::smatch& groups,
+                      const std::string& name) {
+  using enum NamePattern::Manner;
+  if (pattern.manner != loose && pattern.manner != anyones) return "";
+  const std::string before(name.begin(), groups[1].first);
+  if (may_be_decimals(before, groups[1])) return "it may have _ or - for a decimal point";
+
+  // Universal Radio Hacker puts the bandwidth after the rate, so only what is before counts there.
+  const std::string after =
+      pattern.manner == anyones ? std::string(groups[0].second, name.end()) : "";
+  static const std::regex rate(R"(\d[kmg]?sps)");
+  if (std::regex_search(before + " " + after, rate)) return "it has several rates";
+  if (pattern.frequency == 0) return "";
+  static const std::regex frequency(R"(\d[kmg]?hz)");
+  static const std::regex bandwidth(R"(bw[-_ ]?[\d.]+[kmg]?hz)");
+  if (std::regex_search(std::regex_replace(before + " " + after, bandwidth, ""), frequency))
+    return "it has several frequencies";
+  static const std::regex label_before(R"((^|[-_ ])bw[-_ ]$)");
+  static const std::regex label_after(R"(^[-_ ]?bw(?![-_ ]?\d))");
+  const bool is_labelled = pattern.frequency == 1 ? std::regex_search(before, label_before)
+                                                  : std::regex_search(after, label_after);
+  return is_labelled ? "its frequency may be a bandwidth" : "";
+}
+
 }  // namespace
 
 void read_recorder_name(const std::filesystem::path& path, SampleFile& file) {
@@ -82,6 +119,8 @@ void read_recorder_name(const std::filesystem::path& path, SampleFile& file) {
     return std::regex_search(name, groups, one.pattern);
   });
   if (found == name_patterns().end()) return;
+  file.name_ambiguity = ambiguity(*found, groups, name);
+  if (!file.name_ambiguity.empty()) return;
   if (!found->format.empty()) file.supplement("format", found->format, "its name");
   const double rate = found->rate != 0 ? named_number(groups[found->rate]) : 0;
   if (rate > 0) file.supplement("sample_rate", fmt::format("{}", rate), "its name");

@@ -17,6 +17,7 @@ struct Joint {
   std::string series;          // The parts of one recording have the same.
   std::optional<Count> index;  // Of the sample or byte, as the format counts.
   std::optional<Timestamp> time;
+  bool counts_lost_samples = false;  // The index is the recorder's own, so a jump in it is a gap.
 };
 
 struct SampleFile {
@@ -31,6 +32,7 @@ struct SampleFile {
   Count frame_axes = 0;  // So many of the last are a frame. 0 if that is unclear.
   std::vector<std::shared_ptr<Recording>> segments;
   std::vector<std::string> warnings;
+  std::string name_ambiguity;  // Why the tuning in its name is not used. Usually empty.
 
   std::string kind;                            // Its format's name, such as "WAV".
   std::map<std::string, std::string> origins;  // Of those keys that are not from its header.

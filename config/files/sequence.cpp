@@ -40,6 +40,25 @@ class Joined final : public Recording {
   std::size_t next_ = 0;
 };
 
+// A file's first segment, with the gap and the time that follow from the file before it.
+class CountedOn final : public Recording {
+ public:
+  CountedOn(std::shared_ptr<Recording> segment, Count gap, std::optional<Timestamp> time)
+      : segment_(std::move(segment)), gap_(gap), time_(time) {}
+
+  std::string name() const override { return segment_->name(); }
+  std::optional<Count> size() const override { return segment_->size(); }
+  std::optional<Timestamp> time() const override { return time_; }
+  Count samples_missing_before() const override { return gap_; }
+  std::optional<Count> read(std::span<std::byte> room) override { return segment_->read(room); }
+  void rewind() override { segment_->rewind(); }
+
+ private:
+  const std::shared_ptr<Recording> segment_;
+  const Count gap_;
+  const std::optional<Timestamp> time_;
+};
+
 std::optional<Timestamp> time_after(const SampleFile& file) {
   const Recording& last = *file.segments.back();
   const std::optional<Timestamp> time = last.time();
@@ -62,10 +81,31 @@ bool Sequence::is_continued_by(const SampleFile& file) const {
   return start.index.has_value();
 }
 
+// None unless the file has no time of its own, and the recorder's count places it after the last.
+std::optional<Count> Sequence::gap_before(const SampleFile& file) const {
+  const Joint& start = file.start;
+  if (start.time || !start.counts_lost_samples || !end_.counts_lost_samples ||
+      file.rate != last_rate_ || *start.index < *end_.index) {
+    return std::nullopt;
+  }
+  return *start.index - *end_.index;
+}
+
 void Sequence::append(const SampleFile& file,
                       const std::vector<std::shared_ptr<Recording>>& segments) {
   bool continues = is_continued_by(file);
-  for (const auto& segment : segments) {
+  std::vector<std::shared_ptr<Recording>> placed = segments;
+  std::optional<Timestamp> end_time = time_after(file);
+  if (const std::optional<Count> gap = gap_before(file)) {
+    const auto time_at = [&](std::optional<Count> index) {
+      return end_.time && file.rate && index >= end_.index
+                 ? end_.time->after(*index - *end_.index, *file.rate)
+                 : std::nullopt;
+    };
+    placed.front() = std::make_shared<CountedOn>(placed.front(), *gap, time_at(file.start.index));
+    if (!end_time) end_time = time_at(file.end.index);
+  }
+  for (const auto& segment : placed) {
     if (segment->samples_missing_before() > most_missing_samples - missing_) {
       throw Refusal(
           fmt::format("by its core:global_index, the gaps are past the limit of {} samples in all",
@@ -76,7 +116,9 @@ void Sequence::append(const SampleFile& file,
     parts_.back().push_back(segment);
   }
   last_keys_ = file.keys;
-  end_ = {file.end.series, file.end.index, time_after(file)};
+  last_rate_ = file.rate;
+  end_ = file.end;
+  end_.time = end_time;
 }
 
 std::vector<std::shared_ptr<Recording>> Sequence::segments() const {

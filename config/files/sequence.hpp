@@ -1,5 +1,6 @@
 // Lines up the segments of several files. Where a file continues the one before it, the two
-// segments that meet become one.
+// segments that meet become one. Where it has no time and its recorder's count is later, the
+// samples between them are a gap.
 #pragma once
 
 #include "config/files/sample_file.hpp"
@@ -21,9 +22,11 @@ class Sequence {
 
  private:
   bool is_continued_by(const SampleFile& file) const;
+  std::optional<Count> gap_before(const SampleFile& file) const;
 
   std::vector<std::vector<std::shared_ptr<Recording>>> parts_;  // Of each segment.
   std::map<std::string, std::string> last_keys_;
+  std::optional<double> last_rate_;
   Joint end_;
   Count missing_ = 0;
 };

@@ -129,6 +129,39 @@ void carry_forward(std::vector<Capture>& captures, std::optional<double> rate) {
   }
 }
 
+// None if that is before 1970. Timestamp::after counts only forwards.
+std::optional<Timestamp> time_before(Timestamp time, Count samples, double rate) {
+  constexpr Count billion = 1'000'000'000;
+  const std::optional<Timestamp> span = Timestamp{}.after(samples, rate);
+  if (!span) return std::nullopt;
+  const Count borrowed = time.nanoseconds < span->nanoseconds ? 1 : 0;
+  const Timestamp earlier{time.seconds - span->seconds - borrowed,
+                          time.nanoseconds - span->nanoseconds + borrowed * billion};
+  return earlier.seconds >= 0 ? std::optional(earlier) : std::nullopt;
+}
+
+// Dates the samples before the first capture that states a time, by counting back from it.
+void carry_back(std::vector<Capture>& captures, std::optional<double> rate, SampleFile& file) {
+  const auto dated =
+      std::ranges::find_if(captures, [](const Capture& one) { return one.time.has_value(); });
+  if (dated == captures.end() || dated->samples.first == 0) return;
+  if (!rate) {
+    file.warnings.push_back(
+        fmt::format("it has no core:sample_rate, so its core:datetime does not date the first {}",
+                    plural(dated->samples.first, "sample")));
+    return;
+  }
+  Count missing = 0;
+  for (auto later = dated; later != captures.begin(); --later) {
+    Capture& earlier = *std::prev(later);
+    const bool count_goes_back = later->missing_before < 0 && earlier.global_index;
+    if (count_goes_back || later->missing_before > most_missing_samples - missing) return;
+    missing += std::max<Count>(0, later->missing_before);
+    earlier.time =
+        time_before(*dated->time, dated->samples.first - earlier.samples.first + missing, *rate);
+  }
+}
+
 bool follows_in_time(const Capture& first, const Capture& later, std::optional<double> rate) {
   if (!later.time || (first.time == later.time && !rate)) return true;
   const auto due = first.time && rate
@@ -165,10 +198,11 @@ void find_joints(const Json& global, const Capture& first, const Capture& last, 
     return fmt::format("{}", capture.frequency.value_or(0));
   };
   const Count offset = whole(global, "core:offset").value_or(0);
-  file.start = {series(first), first.global_index, first.time};
+  file.start = {series(first), first.global_index, first.time, first.global_index.has_value()};
   if (!first.global_index && offset > 0) file.start.index = offset + first.samples.first;
   file.end = {series(last),
-              last.global_index.value_or(offset + last.samples.first) + last.samples.count};
+              last.global_index.value_or(offset + last.samples.first) + last.samples.count,
+              std::nullopt, last.global_index.has_value()};
 }
 
 // SDRangel keeps samples of 24 bits in integers of 32, with full scale at 24.
@@ -196,6 +230,7 @@ SampleFile read_recording(const Json& description, const StoredFile& data,
         fmt::format("it has {}, counted from 0", plural(std::ssize(captures) - 1, "capture")));
   }
   carry_forward(captures, rate);
+  carry_back(captures, rate, file);
   if (options.capture) {
     captures = {captures[*options.capture + 1]};
   } else if (captures.front().bytes.count == 0) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <boost/crc.hpp>
 #include <cstring>
+#include <regex>
 #include <sstream>
 #include <utility>
 
@@ -57,6 +58,15 @@ bool is_plain_text(std::string_view bytes) {
          (has_any(bytes, ",; \t") && has_only(bytes, "0123456789+-.eE,; \t[]()j"));
 }
 
+// With one high byte for each letter beyond Latin-1.
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const std::size_t low = big_endian ? 1 : 0;
+  std::string narrow;
+  for (std::size_t place = 0; place + 1 < bytes.size(); place += 2)
+    narrow += bytes[place + 1 - low] == '\0' ? bytes[place + low] : '\x80';
+  return narrow;
+}
+
 }  // namespace
 
 Signature magic(std::vector<std::string_view> marks, std::size_t offset) {
@@ -101,6 +111,12 @@ bool is_gzip(std::string_view beginning) {
          (beginning[3] & 0xe0) == 0 && (beginning[8] & ~6) == 0;
 }
 
+// There is no mark. These are the usual properties, a dictionary's size, and "length unknown".
+bool is_lzma(std::string_view beginning) {
+  return beginning.starts_with("]\0\0"sv) && word_at(beginning, 1) != 0 &&
+         field(beginning, 5, 9) == "\xff\xff\xff\xff\xff\xff\xff\xff\0"sv;
+}
+
 // A sequence number, a quality, the names of the station and the channel, and a year.
 bool is_miniseed(std::string_view beginning) {
   const auto is_year = [](std::uint32_t year) { return year >= 1900 && year <= 2200; };
@@ -136,10 +152,27 @@ bool is_mrc(std::string_view beginning) {
   });
 }
 
+// A mark such as P5, perhaps lines of comment, and then the width and the height as text.
+bool is_netpbm(std::string_view beginning) {
+  static const std::regex header(R"(P[1-6Ff]\s+(#.*\s+)*\d+\s+\d+\s|P7\n(#|WIDTH ))");
+  return beginning.starts_with('P') &&
+         std::regex_search(std::string(beginning.substr(0, 512)), header,
+                           std::regex_constants::match_continuous);
+}
+
 // A zip archive whose first member is a .npy file.
 bool is_npz(std::string_view beginning) {
   return beginning.starts_with("PK\3\4") &&
          field(beginning, 30, word_at(beginning, 26) & 0xffff).ends_with(".npy");
+}
+
+// The protocol's number. From 4 on, a frame and its length follow. Before that, a class of NumPy or
+// pandas follows, or an empty dictionary or list.
+bool is_pickle(std::string_view beginning) {
+  if (magic({"\x80\4\x95", "\x80\5\x95"})(beginning))
+    return word_at(beginning, 3) != 0 && field(beginning, 7, 4) == "\0\0\0\0"sv;
+  return magic({"\x80\2", "\x80\3"})(beginning) &&
+         magic({"cnumpy", "cpandas", "}q\0("sv, "}q\0X"sv, "]q\0("sv}, 2)(beginning);
 }
 
 // The header ends with its own CRC.
@@ -152,13 +185,12 @@ bool is_sdriq(std::string_view beginning) {
 }
 
 bool is_text(std::string_view beginning) {
-  if (!beginning.starts_with("\xff\xfe") && !beginning.starts_with("\xfe\xff"))
-    return is_plain_text(beginning);
-  std::string narrow;  // From UTF-16, with one high byte for each letter beyond Latin-1.
-  const std::size_t low = beginning.starts_with("\xff") ? 0 : 1;
-  for (std::size_t place = 2; place + 1 < beginning.size(); place += 2)
-    narrow += beginning[place + 1 - low] == '\0' ? beginning[place + low] : '\x80';
-  return is_plain_text(narrow);
+  if (beginning.starts_with("\xff\xfe"))
+    return is_plain_text(from_utf16(beginning.substr(2), false));
+  if (beginning.starts_with("\xfe\xff"))
+    return is_plain_text(from_utf16(beginning.substr(2), true));
+  return is_plain_text(beginning) || is_plain_text(from_utf16(beginning, false)) ||
+         is_plain_text(from_utf16(beginning, true));
 }
 
 // "II*" and a zero are also the samples 18761 and 42. A first directory that lies within the bytes

@@ -20,7 +20,8 @@ using Signature = std::function<SignatureTest>;
 Signature magic(std::vector<std::string_view> marks, std::size_t offset = 0);
 Signature both(Signature one, Signature other);
 
-SignatureTest is_dada, is_edf, is_gnuradio_meta, is_guppi, is_gzip, is_miniseed, is_mp3, is_mpc2000,
-    is_mrc, is_npz, is_sdriq, is_text, is_tiff, is_universal_file, is_vdif, is_vita49;
+SignatureTest is_dada, is_edf, is_gnuradio_meta, is_guppi, is_gzip, is_lzma, is_miniseed, is_mp3,
+    is_mpc2000, is_mrc, is_netpbm, is_npz, is_pickle, is_sdriq, is_text, is_tiff, is_universal_file,
+    is_vdif, is_vita49;
 
 }  // namespace spectrad

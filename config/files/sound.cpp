@@ -5,6 +5,7 @@
 #include <set>
 
 #include "config/files/readers.hpp"
+#include "config/files/sound_length.hpp"
 #include "pipeline/plan/text.hpp"
 
 namespace spectrad {
@@ -18,6 +19,12 @@ const std::map<int, Scalar> decoded_scalars{
     {SF_FORMAT_PCM_24, Scalar::i24},  {SF_FORMAT_ALAC_20, Scalar::i24},
     {SF_FORMAT_ALAC_24, Scalar::i24}, {SF_FORMAT_PCM_32, Scalar::i32},
     {SF_FORMAT_ALAC_32, Scalar::i32}, {SF_FORMAT_DOUBLE, Scalar::f64}};
+
+const std::map<int, Scalar> plain_scalars{
+    {SF_FORMAT_PCM_U8, Scalar::u8},  {SF_FORMAT_PCM_S8, Scalar::i8},
+    {SF_FORMAT_PCM_16, Scalar::i16}, {SF_FORMAT_PCM_24, Scalar::i24},
+    {SF_FORMAT_PCM_32, Scalar::i32}, {SF_FORMAT_FLOAT, Scalar::f32},
+    {SF_FORMAT_DOUBLE, Scalar::f64}};
 
 const std::set<int> perceptual_codecs{SF_FORMAT_VORBIS, SF_FORMAT_OPUS, SF_FORMAT_MPEG_LAYER_I,
                                       SF_FORMAT_MPEG_LAYER_II, SF_FORMAT_MPEG_LAYER_III};
@@ -73,6 +80,15 @@ SampleLayout Sound::layout() const {
   return {{found != decoded_scalars.end() ? found->second : Scalar::f32, false}, info_.channels};
 }
 
+std::optional<SampleLayout> Sound::stored_layout() const {
+  const auto found = plain_scalars.find(info_.format & SF_FORMAT_SUBMASK);
+  if (found == plain_scalars.end()) return std::nullopt;
+  SampleFormat format{found->second, false};
+  format.big_endian = format.scalar_bytes() > 1 &&
+                      ::sf_command(sound_.get(), SFC_RAW_DATA_NEEDS_ENDSWAP, nullptr, 0) != 0;
+  return SampleLayout{format, info_.channels};
+}
+
 std::string Sound::log() const {
   std::array<char, 16 * KiB> text{};
   ::sf_command(sound_.get(), SFC_GET_LOG_INFO, text.data(), text.size());
@@ -90,10 +106,12 @@ std::span<const std::byte> Sound::decode() {
   const SampleFormat format = layout().format;
   batch_.resize(batch_frames * info_.channels);
   void* room = batch_.data();
+  // Asked for more than it has, the FLAC decoder goes on into the tags and reports them as damage.
+  const Count wanted = size() ? std::min(batch_frames, info_.frames - frames_read_) : batch_frames;
   const Count frames =
-      format.scalar == Scalar::f64 ? ::sf_readf_double(sound_.get(), batch_.data(), batch_frames)
-      : format.floating() ? ::sf_readf_float(sound_.get(), static_cast<float*>(room), batch_frames)
-                          : ::sf_readf_int(sound_.get(), static_cast<int*>(room), batch_frames);
+      format.scalar == Scalar::f64 ? ::sf_readf_double(sound_.get(), batch_.data(), wanted)
+      : format.floating() ? ::sf_readf_float(sound_.get(), static_cast<float*>(room), wanted)
+                          : ::sf_readf_int(sound_.get(), static_cast<int*>(room), wanted);
   if (!fault_.empty()) throw DecodingError(fault_);
   if (::sf_error(sound_.get()) != 0)
     throw DecodingError("it is damaged or cut short: " + printable(::sf_strerror(sound_.get())));
@@ -101,6 +119,11 @@ std::span<const std::byte> Sound::decode() {
   if (frames == 0 && size() && frames_read_ < info_.frames) {
     throw DecodingError(fmt::format("it is cut short after {} of its {}", frames_read_,
                                     plural(info_.frames, "sample")));
+  }
+  try {
+    if (frames == 0) refuse_undecoded_rest(file_, info_.format & SF_FORMAT_TYPEMASK, place_);
+  } catch (const Refusal& refusal) {
+    throw DecodingError(refusal.what());
   }
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span(batch_));
   const Count values = frames * info_.channels;
@@ -118,15 +141,17 @@ void Sound::restart() {
   open();
 }
 
-SampleFile open_sound(const StoredFile& stored, const FileOptions& /*options*/) {
-  const auto sound = std::make_shared<Sound>(stored);
-  SampleFile file{.segments = {sound}};
+SampleFile open_sound(const StoredFile& stored, const FileOptions& options) {
+  SampleFile file;
+  const std::shared_ptr<Sound> sound = open_whole_sound(stored, options, file.warnings);
+  const bool is_unfinished = !file.warnings.empty();
+  file.segments = {sound};
   file.describe(sound->layout());
   const int container = sound->info().format & SF_FORMAT_TYPEMASK;
   if (container != SF_FORMAT_XI) file.describe("sample_rate", sound->info().samplerate);
   if (perceptual_codecs.contains(sound->info().format & SF_FORMAT_SUBMASK))
     file.warnings.emplace_back("its compression is lossy, and has changed the spectrum");
-  if (tells_of_a_wrong_length(sound->log())) {
+  if (!is_unfinished && tells_of_a_wrong_length(sound->log())) {
     file.warnings.emplace_back(
         "its header does not agree with its length, so it may be unfinished or cut short");
   }

@@ -14,7 +14,8 @@ class Sound final : public DecodedRecording {
 
   const SF_INFO& info() const { return info_; }
   SampleLayout layout() const;
-  std::string log() const;  // What libsndfile made of the header.
+  std::optional<SampleLayout> stored_layout() const;  // In the file. None if it is compressed.
+  std::string log() const;                            // What libsndfile made of the header.
 
   std::string name() const override { return file_.name(); }
   std::optional<Count> size() const override;

@@ -6,7 +6,7 @@
 #include "config/files/decoded.hpp"
 #include "config/files/key_values.hpp"
 #include "config/files/readers.hpp"
-#include "config/files/sound.hpp"
+#include "config/files/sound_length.hpp"
 #include "config/files/xml.hpp"
 #include "pipeline/plan/text.hpp"
 
@@ -17,11 +17,6 @@ constexpr Count wrap = Count{1} << 32;
 constexpr Count chunk_header = 8;
 constexpr std::size_t most_chunks = 10'000'000;
 
-const std::map<int, Scalar> plain_scalars{
-    {SF_FORMAT_PCM_U8, Scalar::u8},  {SF_FORMAT_PCM_16, Scalar::i16},
-    {SF_FORMAT_PCM_24, Scalar::i24}, {SF_FORMAT_PCM_32, Scalar::i32},
-    {SF_FORMAT_FLOAT, Scalar::f32},  {SF_FORMAT_DOUBLE, Scalar::f64}};
-
 class Chunks {
  public:
   explicit Chunks(const StoredFile& file) : file_(file) {
@@ -30,21 +25,20 @@ class Chunks {
         file.text({8, 4}) != "WAVE")
       throw Refusal("it does not begin as a WAV file does");
     big_endian = form == "RIFX";
-    for (Count offset = 12; !is_end(offset);) offset = read(offset);
+    for (Count offset = 12; !is_stale && !is_end(offset);) offset = read(offset);
     if (data.empty()) throw Refusal("it has no data chunk");
   }
 
   std::vector<Range> data;
   std::map<std::string, Range> others;  // The first of each name.
   bool big_endian = false;
-  std::string mended;  // What was wrong with its length.
+  std::string mended;     // What was wrong with its length.
+  bool is_stale = false;  // What follows the last of `data` is no chunk.
 
  private:
   // Taggers append their own, outside the chunks.
   bool is_end(Count offset) const {
-    return offset + chunk_header > file_.size() ||
-           (file_.size() - offset == 128 && file_.text({offset, 3}) == "TAG") ||
-           file_.text({offset, 4}) == "ID3\3" || file_.text({offset, 4}) == "ID3\4";
+    return after_tags(file_, offset) + chunk_header > file_.size();
   }
 
   bool is_chunk(Count offset) const {
@@ -58,7 +52,10 @@ class Chunks {
   // Not every writer pads a chunk of odd length.
   std::optional<Count> next_after(Range body) const {
     for (const Count offset : {round_up(body.end(), 2), body.end()}) {
-      if (body.end() <= file_.size() && (is_end(offset) || is_chunk(offset))) return offset;
+      if (body.end() > file_.size()) break;
+      // The header of a second file would pass for a chunk.
+      refuse_joined_file(file_, offset);
+      if (is_end(offset) || is_chunk(offset)) return offset;
     }
     return std::nullopt;
   }
@@ -67,6 +64,7 @@ class Chunks {
     const std::string name = file_.text({offset, 4});
     Range body{offset + chunk_header, size_at(offset)};
     if (name == "data") body = data.emplace_back(true_extent(body));
+    if (is_stale) return body.end();
     if (name != "data" && others.size() < 64) others.try_emplace(name, body);
     const std::optional<Count> next = next_after(body);
     if (!next || ++chunks_ > most_chunks)
@@ -85,10 +83,8 @@ class Chunks {
       return body;
     }
     if (stated.count != 0 && stated.count != wrap - 1 && stated.count <= rest) {
-      throw Refusal(
-          fmt::format("it says that it has {} of samples, and {} more follow that are no chunk; if "
-                      "they are samples too, skip {} bytes and give its format",
-                      plural(stated.count, "byte"), rest - stated.count, stated.first));
+      is_stale = true;
+      return stated;
     }
     mended = fmt::format("it says that it has {} of samples, so it is unfinished or cut short",
                          plural(stated.count, "byte"));
@@ -146,6 +142,8 @@ std::optional<Timestamp> read_auxi(const StoredFile& stored, Range chunk, Sample
 SampleFile open_wav(const StoredFile& stored, const FileOptions& options) {
   const Chunks chunks(stored);
   const auto sound = std::make_shared<Sound>(for_libsndfile(stored, chunks.data.front().end()));
+  if (chunks.is_stale)
+    throw Refusal(stale_length_refusal(stored, chunks.data.back(), *sound, options));
   const SF_INFO& info = sound->info();
 
   SampleFile file;
@@ -154,8 +152,8 @@ SampleFile open_wav(const StoredFile& stored, const FileOptions& options) {
       (chunks.others.contains("auxi") || chunks.others.contains("kiwi"))) {
     file.warnings.emplace_back(likely_iq);
   }
-  const auto plain = plain_scalars.find(info.format & SF_FORMAT_SUBMASK);
-  if (plain == plain_scalars.end()) {
+  const std::optional<SampleLayout> plain = sound->stored_layout();
+  if (!plain) {
     if (!chunks.mended.empty() || chunks.data.size() > 1)
       throw Refusal("it is compressed, and " +
                     (chunks.mended.empty() ? "has several data chunks" : chunks.mended));
@@ -163,8 +161,8 @@ SampleFile open_wav(const StoredFile& stored, const FileOptions& options) {
     file.segments = {sound};
     return file;
   }
-  SampleLayout layout{{plain->second, false, chunks.big_endian && plain->second != Scalar::u8},
-                      info.channels};
+  SampleLayout layout = *plain;
+  layout.format.big_endian = chunks.big_endian && layout.format.scalar_bytes() > 1;
   if (const Count stated =
           stored.number<std::uint16_t>(chunks.others.at("fmt ").first + 12, chunks.big_endian);
       stated != layout.sample_bytes()) {

@@ -127,6 +127,8 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   const Health health = service.health();
   throw_on_failure(health);
   const StreamStatus& done = health.streams.front().engine;
+  if (done.ring.samples_received == 0)
+    throw Refusal("no input holds a frame: there are no samples");
   if (done.tally.results == 0) {
     throw Refusal(fmt::format(
         "no input holds a frame of {}: there {} {} in all; give a smaller --frame{}",

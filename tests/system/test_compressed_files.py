@@ -66,3 +66,29 @@ def test_compression_is_seen_under_any_name_and_refused_in_a_pipe():
     os.rename(packed(written("r.cs16", PAIRS)), "r.dat")
     assert np.array_equal(read("r.dat", "--format", "ci16_le", "--frame", 100).values.ravel(), IQ)
     assert "gzip" in refusal("-", "--format", "ci16_le", input=Path("r.dat").read_bytes())
+
+
+def test_lzma_is_unpacked_under_any_name():
+    content = lzma.compress(PAIRS.tobytes(), lzma.FORMAT_ALONE)
+    for arguments in (["r.cs16.lzma"], ["r.dat", "--format", "ci16_le"]):
+        written(arguments[0], content)
+        assert np.array_equal(read(*arguments, "--frame", 100).values.ravel(), IQ)
+
+
+@pytest.mark.parametrize("extension", PACKERS)
+def test_joined_members_are_all_read_or_refused(extension):
+    member = PACKERS[extension](PAIRS.tobytes())
+    name = written(f"r.cs16.{extension}", member, member, bytes(512))
+    assert np.array_equal(read(name, "--frame", 100).values.ravel(), np.tile(IQ, 2))
+    written(name, member, bytes(512), member)
+    if extension == "xz":  # Its format allows such padding.
+        assert np.array_equal(read(name, "--frame", 100).values.ravel(), np.tile(IQ, 2))
+    else:
+        assert f"more begins at byte {len(member) + 512}" in refusal(name)
+
+
+def test_joined_tar_archives_are_refused():
+    with tarfile.open("r.sigmf", "w") as archive:
+        archive.add(sigmf())
+        archive.add("r.sigmf-data")
+    assert "several files joined" in refusal(written("r.sigmf", Path("r.sigmf").read_bytes() * 2))

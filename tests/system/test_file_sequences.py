@@ -45,7 +45,8 @@ def test_files_that_continue_each_other_are_one_segment(writer):
     reading = read(*names, "--frame", 100, "--counts")
     assert segments(reading) == [0]
     assert np.array_equal(reading.values.ravel(), PAIRS @ [1, 1j])
-    assert segments(read(names[0], names[2], "--frame", 100)) == [0, 250]
+    after_gap = 430 if writer == "global_index" else 250
+    assert segments(read(names[0], names[2], "--frame", 100)) == [0, after_gap]
     assert segments(read(names[1], names[0], "--frame", 100)) == [0, 180]
 
 
@@ -88,6 +89,22 @@ def test_a_capture_after_a_gap_counts_its_time_on():
     sigmf(captures=GAPPED)
     assert times(read("r", "--frame", 100)) == COUNTED_ON
     assert times(read("r", "--frame", 100, "--capture", 2)) == COUNTED_ON[2:]
+
+
+def test_a_recording_after_a_gap_counts_its_time_on_as_a_capture_does():
+    captures = [[capture | {"sample_start": 0}] for capture in GAPPED]
+    names = [sigmf(f"{index}", PAIRS[:200], one) for index, one in enumerate(captures)]
+    for flags in ([], ["--start-time", dated(1)]):
+        reading = read(*names, "--frame", 100, *flags)
+        assert segments(reading) == [0, 350, 1000]
+        assert times(reading) == COUNTED_ON
+
+
+def test_samples_before_the_first_capture_count_their_time_back():
+    sigmf(captures=[{"sample_start": 250, "datetime": dated(7.25)}])
+    reading = read("r", "--frame", 100)
+    assert times(reading) == [dated(4.75)[:22]]
+    assert np.array_equal(reading.values.ravel(), IQ)
 
 
 def test_a_capture_at_another_frequency_counts_its_time_on():

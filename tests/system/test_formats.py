@@ -246,9 +246,7 @@ def test_a_wav_whose_length_has_wrapped_gives_all_its_samples(read):
 
 def test_a_wav_with_more_than_it_says_is_refused_with_a_way_out(read):
     written("r.wav", wav()[:40] + struct.pack("<I", 400) + wav()[44:])
-    assert "2000 more follow that are no chunk; if they are samples too, skip 44" in refusal(
-        "r.wav"
-    )
+    assert "2000 more follow that are no chunk; if they are samples too, give" in refusal("r.wav")
     rows = read("r.wav", "--frame", 100, "--skip-bytes", 44, "--format", "ci16_le")[0]
     assert np.array_equal(rows.ravel(), IQ)
 

@@ -24,6 +24,11 @@ FLOATS = IQ.astype("<c8")
         ("g017_868.3M_1024k.cs16", PAIRS, 1.024e6, 868.3e6),
         ("USRP-20310506_070809-433_92MHz-2_5MSps-2MHz.complex32s", PAIRS, 2.5e6, 433.92e6),
         ("roof_1090MHz_2Msps.cs16", PAIRS, 2e6, 1090e6),
+        ("roof_2031_05_06_1090MHz_2Msps.cs16", PAIRS, 2e6, 1090e6),
+        ("roof_2031-05-06_07-08-09_1090MHz_2Msps.cs16", PAIRS, 2e6, 1090e6),
+        ("roof_20310506_0708_1090MHz_2Msps.cs16", PAIRS, 2e6, 1090e6),
+        ("roof_20310506_170809_2Msps.cs16", PAIRS, 2e6, 0),
+        ("roof_001_915MHz_10Msps_BW_8MHz.cs16", PAIRS, 10e6, 915e6),
         ("tone_1kHz_48ksps.cf32", FLOATS, 48e3, 0),
     ],
 )
@@ -54,6 +59,28 @@ def test_the_name_of_a_wav_gives_the_frequency_of_its_iq(name, frequency):
 )
 def test_another_frequency_in_a_name_is_not_the_centre(name):
     assert tuning(wav(name), "--iq") == (8000, 0)
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "cap_915MHz_10Msps_8MHz",
+        "cap_915MHz_BW_8MHz_10Msps",
+        "cap-915MHz-BW-8MHz-10Msps",
+        "cap_BW_8MHz_10Msps",
+        "cap_10Msps_to_2Msps",
+        "garage_433_92MHz_2MSps",
+        "adsb_1090MHz_2_4Msps",
+        "g001_433_92M_250k",
+    ],
+)
+def test_an_ambiguous_name_gives_a_warning_and_no_tuning(stem):
+    name = written(f"{stem}.cs16", PAIRS)
+    said = read(name, "--frame", 100).said
+    assert "its name is ambiguous" in said
+    assert "from its name" not in said
+    flags = ["--sample-rate", "1M", "--center-frequency", "5M"]
+    assert "warning" not in read(name, "--frame", 100, *flags).said
 
 
 def test_flags_come_before_the_header_and_that_before_the_name(serve, tmp_path):

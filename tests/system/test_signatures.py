@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import pickle
 import struct
 import subprocess
 import tarfile
@@ -39,6 +40,12 @@ FOREIGN = {
     "text, which": ("time;m/s²\r\n" + TABLE).encode("latin-1"),
     "is text": TABLE.encode("utf-16"),
     "numpy.loadtxt": ",".join(map(str, PAIRS.ravel())).encode(),
+    "it is text": TABLE.encode("utf-16-le"),
+    "text, which spectrad": TABLE.encode("utf-16-be"),
+    "pickle": pickle.dumps(IQ, 2),
+    "Python pickle": pickle.dumps(IQ, 4),
+    "Arrow": b"ARROW1\0\0" + BODY,
+    "PGM": b"P5\n# a comment\n40 30\n65535\n" + BODY,
     "MATLAB": saved(scipy.io.savemat, {"x": IQ}),
     "NumPy archive": saved(np.savez, x=IQ),
     "HDF5": b"\x89HDF\r\n\x1a\n" + BODY,

@@ -1,6 +1,7 @@
 """Every container of libsndfile gives the samples that libsndfile's own reader gives."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,57 @@ def test_a_file_that_is_cut_short_gives_a_warning(form):
     reading = read("r.dat", "--frame", 100)
     assert np.array_equal(reading.channels(), SOUND[:500].T)
     assert "cut short" in reading.said
+
+
+def encoded(form, samples=PAIRS, subtype=None):
+    soundfile.write("whole.dat", samples, 8000, subtype, format=form)
+    return Path("whole.dat").read_bytes()
+
+
+@pytest.mark.parametrize("flags", [[], ["--iq"]])
+@pytest.mark.parametrize("form", ["WAV", "AIFF", "CAF", "AU"])
+def test_a_stale_length_is_refused_with_the_flags_that_read_everything(form, flags):
+    rest = PAIRS[100:].astype("<i2" if form == "WAV" else ">i2")
+    said = refusal(written("r.dat", encoded(form, PAIRS[:100]), rest), *flags)
+    advice = re.search(r"give (--skip-bytes [^,]*)", said)[1].split()
+    reading = read("r.dat", "--frame", 100, *flags, *advice)
+    assert np.array_equal(reading.channels(), [SOUND @ [1, 1j]] if flags else SOUND.T)
+    assert reading.description["sample_rate"] == 8000
+
+
+@pytest.mark.parametrize("form", ["AIFF", "CAF", "AU"])
+def test_a_file_that_was_never_closed_is_read_whole_with_a_warning(form):
+    with soundfile.SoundFile("open.dat", "w", 8000, 2, format=form) as file:
+        file.write(PAIRS)
+        file.flush()
+        written("r.dat", Path("open.dat").read_bytes())
+    reading = read("r.dat", "--frame", 100)
+    assert np.array_equal(reading.channels(), SOUND.T)
+    assert "unfinished" in reading.said
+
+
+def test_a_file_without_samples_gets_no_advice_on_the_frame():
+    assert "there are no samples" in refusal(written("r.dat", encoded("AU", PAIRS[:0])))
+
+
+ID3V1 = b"TAG" + bytes(125)
+ID3V2 = b"ID3\3\0\0\0\0\x40\0" + b"x" * 8192
+
+
+@pytest.mark.parametrize("tag", [b"", ID3V1], ids=["bare", "tagged"])
+@pytest.mark.parametrize(
+    "form", ["WAV", "RF64", "W64", "AIFF", "CAF", "AU", "FLAC", "OGG", "MP3", "NIST", "IRCAM"]
+)
+def test_joined_files_are_refused(form, tag):
+    content = encoded(form, np.tile(PAIRS, (40, 1))) + tag
+    assert "several files joined" in refusal(written("r.dat", content, content))
+
+
+@pytest.mark.parametrize("tag", [ID3V1, ID3V2], ids=["ID3v1", "ID3v2"])
+@pytest.mark.parametrize("form", ["WAV", "AIFF", "CAF", "AU", "FLAC", "OGG", "MP3"])
+def test_a_tag_after_the_samples_is_passed_over(form, tag):
+    values = read(written("r.dat", encoded(form), tag), "--frame", 100).channels()
+    assert np.allclose(values, as_libsndfile_reads("whole.dat"), rtol=0, atol=1e-6)
 
 
 def test_flac_that_is_cut_short_is_refused():
