@@ -224,6 +224,7 @@ class Simulation final : Supervisor::Workers {
       worker.hung_until = never;
       return supervisor_.on_failure(id, "poison", now_);
     } else {
+      *reinterpret_cast<OutputHeader*>(memory + task.output.first) = {};
       for (const Job& job : task.jobs()) compute(task, job, memory);
     }
     supervisor_.on_done(id, task.id, now_);
