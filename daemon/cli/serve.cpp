@@ -196,12 +196,11 @@ class Daemon {
 
   void follow_tunings(const Health& health) {
     for (const StreamHealth& stream : health.streams) {
-      const std::shared_ptr<Input> input = service_.deployment()->find(stream.name)->input;
       const std::optional<TuningRefusal> refusal = retuner_.follow(stream, [this](Config config) {
         std::shared_ptr<ControlServer> control = orders_->server();
         return try_reload([&config] { return std::move(config); }, control);
       });
-      if (refusal) input->refuse_tuning(refusal);
+      if (refusal) service_.deployment()->find(stream.name)->input->refuse_tuning(refusal);
     }
   }
 
