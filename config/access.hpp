@@ -4,7 +4,7 @@
 #include <array>
 #include <filesystem>
 
-#include "config/setting.hpp"
+#include "pipeline/base/setting.hpp"
 
 namespace spectrad {
 

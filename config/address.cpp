@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "config/values.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 

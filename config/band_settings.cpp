@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "config/values.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

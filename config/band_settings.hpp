@@ -1,8 +1,8 @@
 // Reads the stages that speak of frequencies and channels: `zoom`, `cross` and `detect`.
 #pragma once
 
-#include "config/setting.hpp"
-#include "pipeline/plan/stage.hpp"
+#include "pipeline/base/setting.hpp"
+#include "pipeline/graph/stage.hpp"
 
 namespace spectrad {
 

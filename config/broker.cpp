@@ -6,8 +6,8 @@
 
 #include "config/access.hpp"
 #include "config/address.hpp"
-#include "config/values.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

@@ -10,10 +10,10 @@
 #include "config/pool_settings.hpp"
 #include "config/product_settings.hpp"
 #include "config/tuning.hpp"
-#include "config/values.hpp"
 #include "config/watchdog_settings.hpp"
 #include "config/yaml.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {
@@ -48,7 +48,7 @@ const std::vector<Setting>& named_entries(const Setting& map, std::size_t most) 
   return map.children;
 }
 
-Count choose_ring_bytes(const Setting* buffer, const StreamPlan& plan) {
+Count choose_ring_bytes(const Setting* buffer, const RingPlan& plan) {
   if (buffer == nullptr) return default_ring_bytes(plan);
   const Count bytes = round_up(as_bytes(*buffer), ring_step);
   if (const Count least = least_ring_bytes(plan); bytes < least) {

@@ -12,12 +12,12 @@
 #include "config/address.hpp"
 #include "config/broker.hpp"
 #include "config/files/file_options.hpp"
-#include "pipeline/plan/description.hpp"
-#include "pipeline/plan/pieces.hpp"
-#include "pipeline/plan/signal.hpp"
-#include "pipeline/plan/sizing.hpp"
-#include "pipeline/plan/supervision.hpp"
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
+#include "pipeline/graph/description.hpp"
+#include "pipeline/graph/input_signal.hpp"
+#include "pipeline/graph/pieces.hpp"
+#include "pipeline/graph/sizing.hpp"
+#include "pipeline/graph/supervision.hpp"
 
 namespace spectrad {
 
@@ -133,7 +133,7 @@ struct InputConfig {
   std::variant<ListenSource, ConnectSource, SharedMemorySource, FileSource, TestSignal,
                RtlTcpSource, ZeroMqSource, Vita49Source, NatsSource>
       source;
-  Signal signal;
+  InputSignal signal;
   bool realtime = false;  // A file or a test signal is played at the sample rate.
   std::optional<Timestamp> start_time;
   bool framed = false;
@@ -192,7 +192,7 @@ struct OutputConfig {
 struct PlannedProduct;
 
 // Plans a product's chain, as it was read, for a signal. It reads no file, and throws Refusal.
-using ProductPlanner = std::function<PlannedProduct(const Signal&)>;
+using ProductPlanner = std::function<PlannedProduct(const InputSignal&)>;
 
 struct ProductConfig {
   Description description;
@@ -203,7 +203,7 @@ struct ProductConfig {
 struct StreamConfig {
   std::string place;
   InputConfig input;
-  StreamPlan plan;  // Its tasks are sized when the devices are known.
+  RingPlan plan;  // Its tasks are sized when the devices are known.
   std::vector<ProductConfig> products;
   bool names_buffer = false;
 };

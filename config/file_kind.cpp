@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

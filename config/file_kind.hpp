@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad {
 

@@ -6,9 +6,9 @@
 
 #include "config/files/sample_file.hpp"
 #include "config/input_settings.hpp"
-#include "config/values.hpp"
-#include "pipeline/plan/limits.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/limits.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "config/values.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {
@@ -29,8 +29,8 @@ std::span<const Setting> one_for_each_channel(const Setting& setting, Count chan
   return setting.items();
 }
 
-Signal read_signal(const Keys& keys, SampleFormat format) {
-  Signal signal{read_layout(keys, format)};
+InputSignal read_signal(const Keys& keys, SampleFormat format) {
+  InputSignal signal{read_layout(keys, format)};
   const Count channels = signal.layout.channels;
   signal.counts = keys.read("counts", as_flag).value_or(false);
   signal.unit = keys.read("unit", as_text).value_or(signal.counts ? "counts" : signal.unit);
@@ -52,7 +52,7 @@ Signal read_signal(const Keys& keys, SampleFormat format) {
   return signal;
 }
 
-double as_cycles_per_sample(const Setting& setting, const Signal& signal) {
+double as_cycles_per_sample(const Setting& setting, const InputSignal& signal) {
   const double direction = signal.lower_sideband ? -1 : 1;
   const double cycles =
       direction * (as_frequency(setting) - signal.center_frequency) / signal.sample_rate;
@@ -76,7 +76,7 @@ std::span<const Setting> components(const Keys& keys, std::string_view key) {
   return list->items();
 }
 
-TestSignal as_test_signal(const Setting& setting, const Signal& signal) {
+TestSignal as_test_signal(const Setting& setting, const InputSignal& signal) {
   constexpr double default_amplitude = 0.25;
   const Keys keys(setting, {"tones", "chirps", "noise", "seed", "samples"});
   TestSignal test;
@@ -105,7 +105,7 @@ TestSignal as_test_signal(const Setting& setting, const Signal& signal) {
 
 constexpr SampleFormat rtl_format{Scalar::u8, true};
 
-RtlTcpSource read_rtl_tcp(const Keys& keys, const Signal& signal) {
+RtlTcpSource read_rtl_tcp(const Keys& keys, const InputSignal& signal) {
   if (signal.layout != SampleLayout{rtl_format})
     keys.require("rtl_tcp").refuse("rtl_tcp sends one channel of cu8");
   const auto whole_hertz = [&keys](const char* key, double value) -> std::optional<double> {
@@ -142,7 +142,7 @@ std::uint32_t as_stream_id(const Setting& setting) {
   return id;
 }
 
-Vita49Source read_vita49(const Keys& keys, const Signal& signal) {
+Vita49Source read_vita49(const Keys& keys, const InputSignal& signal) {
   const bool has_format = keys.find("format") != nullptr;
   if (signal.layout.run > 1)
     keys.require("planar").refuse("channels in VITA 49 packets are interleaved");

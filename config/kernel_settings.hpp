@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "config/setting.hpp"
-#include "pipeline/plan/stage.hpp"
+#include "pipeline/base/setting.hpp"
+#include "pipeline/graph/stage.hpp"
 
 namespace spectrad {
 

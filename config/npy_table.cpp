@@ -10,7 +10,7 @@
 #include <map>
 
 #include "config/files/npy.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

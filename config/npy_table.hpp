@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "pipeline/plan/stage.hpp"
+#include "pipeline/graph/stage.hpp"
 
 namespace spectrad {
 

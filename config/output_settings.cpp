@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "config/file_kind.hpp"
-#include "config/values.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "config/output_settings.hpp"
 #include "config/stage_settings.hpp"
-#include "config/values.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {
@@ -51,7 +51,7 @@ Count as_overlap(const Setting& setting, Count span) {
 
 ProductPlanner planner_of(const std::string& stream, Chain chain, const Setting& stages) {
   return [stream, stages,
-          chain = std::make_shared<const Chain>(std::move(chain))](const Signal& signal) {
+          chain = std::make_shared<const Chain>(std::move(chain))](const InputSignal& signal) {
     try {
       return plan_product(stream, signal, *chain);
     } catch (const StageRefusal& refusal) {
@@ -68,9 +68,9 @@ bool may_fuse(const Keys& keys, bool by_default) {
   return keys.read("engine", as_choice, Words{"cufft", "auto"}).value_or(by_default ? 1 : 0) == 1;
 }
 
-ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,
-                             const FileFacts& files, const std::filesystem::path& folder,
-                             bool fuses) {
+ProductSettings read_product(const Setting& entry, const std::string& stream,
+                             const InputSignal& signal, const FileFacts& files,
+                             const std::filesystem::path& folder, bool fuses) {
   Chain chain{name_of(entry)};
   const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs", "engine"});
   chain.may_fuse = may_fuse(keys, fuses);

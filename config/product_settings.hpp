@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/file_settings.hpp"
-#include "pipeline/plan/chain.hpp"
+#include "pipeline/graph/chain.hpp"
 
 namespace spectrad {
 
@@ -12,9 +12,9 @@ struct ProductSettings {
   ProductPlanner planner;
 };
 
-ProductSettings read_product(const Setting& entry, const std::string& stream, const Signal& signal,
-                             const FileFacts& files, const std::filesystem::path& folder,
-                             bool fuses);
+ProductSettings read_product(const Setting& entry, const std::string& stream,
+                             const InputSignal& signal, const FileFacts& files,
+                             const std::filesystem::path& folder, bool fuses);
 
 // By the key `engine`, which may stand at the top or in a product.
 bool may_fuse(const Keys& keys, bool by_default);

@@ -9,9 +9,9 @@
 #include "config/band_settings.hpp"
 #include "config/kernel_settings.hpp"
 #include "config/npy_table.hpp"
-#include "config/values.hpp"
-#include "pipeline/plan/limits.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/limits.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

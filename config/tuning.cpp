@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "pipeline/plan/chain.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/graph/chain.hpp"
 
 namespace spectrad {
 namespace {
@@ -15,7 +15,7 @@ bool is_tuned_by_its_sender(const StreamConfig& stream) {
 }
 
 void plan_again(StreamConfig& stream, std::vector<std::string>& warnings) {
-  StreamPlan plan = plan_stream(stream.plan.name, stream.input.signal);
+  RingPlan plan = plan_stream(stream.plan.name, stream.input.signal);
   for (ProductConfig& product : stream.products) {
     PlannedProduct planned = product.planner(stream.input.signal);
     plan.products.push_back(std::move(planned.plan));
@@ -35,7 +35,7 @@ void plan_again(StreamConfig& stream, std::vector<std::string>& warnings) {
 
 void tune(InputConfig& input, const Tuning* told) {
   auto& source = std::get<Vita49Source>(input.source);
-  Signal& signal = input.signal;
+  InputSignal& signal = input.signal;
   if (told != nullptr && source.follows_rate) signal.sample_rate = told->sample_rate;
   if (told != nullptr && source.follows_frequency) signal.center_frequency = told->center_frequency;
   if (told != nullptr && source.follows_sideband) signal.lower_sideband = told->lower_sideband;

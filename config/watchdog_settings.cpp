@@ -1,6 +1,6 @@
 #include "config/watchdog_settings.hpp"
 
-#include "config/values.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
-#include "config/setting.hpp"
-#include "pipeline/plan/supervision.hpp"
+#include "pipeline/base/setting.hpp"
+#include "pipeline/graph/supervision.hpp"
 
 namespace spectrad {
 

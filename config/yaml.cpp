@@ -9,7 +9,7 @@
 #include <fstream>
 #include <set>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "config/setting.hpp"
+#include "pipeline/base/setting.hpp"
 
 namespace spectrad {
 

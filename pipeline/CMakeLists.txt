@@ -1,4 +1,5 @@
-add_subdirectory(plan)
+add_subdirectory(base)
+add_subdirectory(graph)
 add_subdirectory(link)
 add_subdirectory(device)
 add_subdirectory(cpu)

@@ -7,7 +7,7 @@
 #include <clocale>
 #include <cstring>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

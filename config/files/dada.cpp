@@ -6,8 +6,8 @@
 #include "config/files/decoded.hpp"
 #include "config/files/key_values.hpp"
 #include "config/files/readers.hpp"
-#include "pipeline/plan/limits.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/limits.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

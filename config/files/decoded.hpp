@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "config/files/recording.hpp"
-#include "pipeline/plan/sample_format.hpp"
+#include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/files/sequence.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 
 namespace spectrad {
 

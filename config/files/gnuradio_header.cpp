@@ -6,7 +6,7 @@
 
 #include "config/files/readers.hpp"
 #include "config/files/signatures.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <vector>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 
 namespace spectrad {
 

@@ -5,7 +5,7 @@
 
 #include "config/files/page_plan.hpp"
 #include "config/files/xml.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

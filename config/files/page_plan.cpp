@@ -7,7 +7,7 @@
 
 #include "config/files/key_values.hpp"
 #include "config/files/xml.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "config/files/kinds.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/descriptor.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,7 +5,7 @@
 #include <regex>
 
 #include "config/files/readers.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad {
 

@@ -4,7 +4,7 @@
 
 #include "config/files/archive.hpp"
 #include "config/files/kinds.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "config/files/file_options.hpp"
 #include "config/files/recording.hpp"
-#include "pipeline/plan/sample_format.hpp"
+#include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad {
 

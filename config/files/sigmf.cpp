@@ -8,8 +8,8 @@
 #include "config/files/kinds.hpp"
 #include "config/files/sequence.hpp"
 #include "config/files/sigmf_json.hpp"
-#include "pipeline/plan/limits.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/limits.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad::sigmf {
 namespace {

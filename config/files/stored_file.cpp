@@ -7,8 +7,8 @@
 
 #include <cstring>
 
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/descriptor.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {

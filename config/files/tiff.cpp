@@ -4,7 +4,7 @@
 #include "config/files/key_values.hpp"
 #include "config/files/page_plan.hpp"
 #include "config/files/readers.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -8,7 +8,7 @@
 #include "config/files/readers.hpp"
 #include "config/files/sound_length.hpp"
 #include "config/files/xml.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -1,5 +1,4 @@
 // `spectrad bench`: the daemon's rate from input to reader, beside the ceiling of the same minute.
-#include "config/values.hpp"
 #include "daemon/cli/bench_peers.hpp"
 #include "daemon/cli/bench_pool.hpp"
 #include "daemon/cli/bench_recovery.hpp"
@@ -7,7 +6,8 @@
 #include "daemon/cli/bench_workloads.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/summary.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,7 +5,7 @@
 #include <complex>
 
 #include "daemon/engine/delivery.hpp"
-#include "pipeline/plan/sample_format.hpp"
+#include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad {
 

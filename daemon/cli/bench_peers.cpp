@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "daemon/cli/table.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/plan_codec.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -45,7 +45,7 @@ class Contest {
   }
 
   void enter_resident(const std::string& name, bool fused) {
-    StreamPlan plan = setup_.configure(job_, "").streams.front().plan;
+    RingPlan plan = setup_.configure(job_, "").streams.front().plan;
     plan.products.front().may_fuse = fused;
     const SharedMemory encoded = encode_plan(plan);
     enter(name, device().worker_command({"resident", std::to_string(duration_.count())}), rounds_,

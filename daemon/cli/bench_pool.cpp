@@ -7,7 +7,7 @@
 
 #include "daemon/cli/pool_sender.hpp"
 #include "daemon/cli/table.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -130,7 +130,7 @@ double measure_broker(const BenchSetup& setup, Seconds duration) {
   const LocalBroker local;
   nats::Broker broker(local.address().broker);
   const nats::Shelf queue(nats::Shelf::Kind::queue, "bench");
-  const StreamPlan plan = setup.configure(job, "").streams.front().plan;
+  const RingPlan plan = setup.configure(job, "").streams.front().plan;
   const Cutting cutting = plan_pieces(plan);
   broker.provide(queue, 1, 256 * MiB,
                  to_text(nats::Terms{nats::new_id(), plan.layout, 1, 0, cutting}));

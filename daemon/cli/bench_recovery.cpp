@@ -1,7 +1,7 @@
 #include "daemon/cli/bench_recovery.hpp"
 
 #include "daemon/cli/table.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

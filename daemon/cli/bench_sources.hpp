@@ -8,7 +8,7 @@
 
 #include "config/address.hpp"
 #include "config/files/recording.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

@@ -6,7 +6,7 @@
 #include "config/yaml.hpp"
 #include "daemon/cli/table.hpp"
 #include "daemon/net/client.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

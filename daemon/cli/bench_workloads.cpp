@@ -10,7 +10,7 @@
 #include "daemon/cli/bench_frames.hpp"
 #include "daemon/cli/table.hpp"
 #include "daemon/input/playback.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -8,7 +8,7 @@
 #include "daemon/cli/summary.hpp"
 #include "daemon/log/log.hpp"
 #include "daemon/service/fit.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <atomic>
 
-#include "config/values.hpp"
 #include "config/yaml.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/service/service.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

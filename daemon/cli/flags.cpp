@@ -6,7 +6,7 @@
 
 #include "config/access.hpp"
 #include "config/yaml.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 

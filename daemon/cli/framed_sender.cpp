@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "daemon/log/log.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

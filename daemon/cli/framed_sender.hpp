@@ -6,7 +6,7 @@
 
 #include "daemon/cli/stripe.hpp"
 #include "daemon/input/framing.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

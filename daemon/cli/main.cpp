@@ -3,12 +3,12 @@
 
 #include <CLI/CLI.hpp>
 
-#include "config/values.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/man_page.hpp"
 #include "daemon/cli/signals.hpp"
 #include "daemon/control/control.hpp"
 #include "daemon/log/log.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

@@ -6,7 +6,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // A pool that was started a moment ago may have yet to make its queue.
-nats::Terms await_terms(const BrokerAddress& address, const Signal* signal, Seconds patience) {
+nats::Terms await_terms(const BrokerAddress& address, const InputSignal* signal, Seconds patience) {
   const std::string& stream = address.names.front();
   const std::shared_ptr<nats::Broker> broker = nats::Broker::shared(address.broker);
   nats::Retrier retrier(stream, address.broker);
@@ -24,7 +24,7 @@ nats::Terms await_terms(const BrokerAddress& address, const Signal* signal, Seco
   }
 }
 
-StreamPlan ring_for(const nats::Terms& terms) {
+RingPlan ring_for(const nats::Terms& terms) {
   const Count piece = (terms.cutting.samples() + terms.layout.run) * terms.layout.sample_bytes();
   return {.layout = terms.layout,
           .sample_rate = terms.sample_rate,
@@ -33,11 +33,11 @@ StreamPlan ring_for(const nats::Terms& terms) {
 
 }  // namespace
 
-PoolSender::PoolSender(const BrokerAddress& address, const Signal* signal, Seconds patience)
+PoolSender::PoolSender(const BrokerAddress& address, const InputSignal* signal, Seconds patience)
     : PoolSender(address, await_terms(address, signal, patience), signal, patience) {}
 
-PoolSender::PoolSender(const BrokerAddress& address, const nats::Terms& terms, const Signal* signal,
-                       Seconds patience)
+PoolSender::PoolSender(const BrokerAddress& address, const nats::Terms& terms,
+                       const InputSignal* signal, Seconds patience)
     : patience_(patience),
       config_{.signal = {.layout = terms.layout, .sample_rate = terms.sample_rate}},
       ring_(ring_for(terms), [] {}),

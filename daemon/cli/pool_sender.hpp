@@ -11,14 +11,14 @@ namespace spectrad {
 class PoolSender {
  public:
   // Bytes of no known format are taken to be what the pool asks for.
-  PoolSender(const BrokerAddress& address, const Signal* signal, Seconds patience);
+  PoolSender(const BrokerAddress& address, const InputSignal* signal, Seconds patience);
 
   void begin_segment(std::optional<Timestamp> time, Count missing_before);
   void send(std::span<const std::byte> bytes);
   void finish();  // The segment ends, and is stored.
 
  private:
-  PoolSender(const BrokerAddress& address, const nats::Terms& terms, const Signal* signal,
+  PoolSender(const BrokerAddress& address, const nats::Terms& terms, const InputSignal* signal,
              Seconds patience);
 
   void wait();

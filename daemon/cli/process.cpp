@@ -5,7 +5,7 @@
 #include "daemon/cli/signals.hpp"
 #include "daemon/input/playback.hpp"
 #include "daemon/service/service.hpp"
-#include "pipeline/plan/number_range.hpp"
+#include "pipeline/graph/number_range.hpp"
 
 namespace spectrad {
 namespace {
@@ -45,7 +45,7 @@ Config configure(const std::vector<std::string>& inputs, const std::string& outp
 }
 
 // Among several files, these are easy to miss, and shift the rows of all that follow.
-void warn_of_odd_sizes(const Playlist& playlist, const StreamPlan& plan) {
+void warn_of_odd_sizes(const Playlist& playlist, const RingPlan& plan) {
   log::Throttle warnings(log::Level::warning);
   for (const auto& recording : playlist.recordings) {
     const std::optional<Count> bytes = recording->size();
@@ -103,7 +103,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
     fmt::print(stderr, "{}\n", origins);
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();
-  const StreamPlan& plan = wanted.plan;
+  const RingPlan& plan = wanted.plan;
   if (playlist.recordings.size() > 1) warn_of_odd_sizes(playlist, plan);
 
   Service service(config, hardware,

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 

@@ -4,7 +4,6 @@
 
 #include "config/files/sample_file.hpp"
 #include "config/input_settings.hpp"
-#include "config/values.hpp"
 #include "config/yaml.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/framed_sender.hpp"
@@ -15,6 +14,7 @@
 #include "daemon/input/playback.hpp"
 #include "daemon/log/log.hpp"
 #include "daemon/net/client.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

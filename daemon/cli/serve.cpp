@@ -11,8 +11,8 @@
 #include "daemon/cli/systemd.hpp"
 #include "daemon/service/rate_log.hpp"
 #include "daemon/service/retuner.hpp"
-#include "pipeline/plan/number_range.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/graph/number_range.hpp"
 
 namespace spectrad {
 namespace {

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <optional>
 
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "daemon/cli/summary.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

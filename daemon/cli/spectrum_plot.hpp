@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad {
 

@@ -6,8 +6,8 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/table.hpp"
 #include "daemon/http/http.hpp"
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

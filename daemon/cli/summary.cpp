@@ -5,8 +5,8 @@
 #include <bit>
 #include <cmath>
 
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -56,7 +56,7 @@ std::string summarise(const std::vector<DeviceSpec>& devices) {
   return text;
 }
 
-std::string summarise(const Signal& signal) {
+std::string summarise(const InputSignal& signal) {
   const SampleLayout& layout = signal.layout;
   std::string text = layout.format.name();
   if (layout.channels > 1) {

@@ -8,7 +8,7 @@
 namespace spectrad {
 
 std::string summarise(const std::vector<DeviceSpec>& devices);
-std::string summarise(const Signal& signal);
+std::string summarise(const InputSignal& signal);
 
 // Pairs of a topic and what is true of it.
 Table summarise(const Description& description, const ProductPlan& plan);

@@ -4,7 +4,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/log/log.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad::systemd {
 namespace {

@@ -6,9 +6,9 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/spectrum_plot.hpp"
 #include "daemon/cli/wire_reader.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/descriptor.hpp"
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {

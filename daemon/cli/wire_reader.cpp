@@ -9,7 +9,7 @@
 
 #include "daemon/nats/result_feed.hpp"
 #include "daemon/net/client.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "config/address.hpp"
 #include "config/broker.hpp"
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad {
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstring>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

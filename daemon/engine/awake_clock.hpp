@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

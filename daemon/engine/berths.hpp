@@ -7,7 +7,7 @@
 #include <memory>
 #include <set>
 
-#include "pipeline/plan/round.hpp"
+#include "pipeline/graph/round.hpp"
 
 namespace spectrad {
 

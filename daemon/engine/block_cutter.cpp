@@ -14,7 +14,7 @@ SampleIndex first_sample_of(const Ring::Record& record) {
 
 }  // namespace
 
-BlockCutter::BlockCutter(const StreamPlan& plan, Ring& ring)
+BlockCutter::BlockCutter(const RingPlan& plan, Ring& ring)
     : plan_(plan), ring_(ring), frames_cut_(plan.products.size()) {
   for (const ProductPlan& product : plan.products) footprints_.push_back(product.footprint);
 }
@@ -106,7 +106,7 @@ Range BlockCutter::left_to_cut() {
   return {first, *closing_ - first};
 }
 
-std::optional<Ending> BlockCutter::part(const StreamPlan& next, const Kept& kept) {
+std::optional<Ending> BlockCutter::part(const RingPlan& next, const Kept& kept) {
   closing_ = 0;
   const std::optional<Ring::Record> record = front();
   if (!in_segment_ || !record) return std::nullopt;

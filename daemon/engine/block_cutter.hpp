@@ -44,7 +44,7 @@ class BlockCutter {
     any_result,   // Cut as soon as that would complete a result.
   };
 
-  BlockCutter(const StreamPlan& plan, Ring& ring);
+  BlockCutter(const RingPlan& plan, Ring& ring);
 
   // If there is nothing yet, the ring will wake the dispatcher when there is.
   std::optional<Cut> next(Appetite appetite);
@@ -56,7 +56,7 @@ class BlockCutter {
   Range left_to_cut();
 
   // Ends the products that `next` does not keep. Nothing is cut after this.
-  std::optional<Ending> part(const StreamPlan& next, const Kept& kept);
+  std::optional<Ending> part(const RingPlan& next, const Kept& kept);
 
   // Goes on in the same ring, where one that has parted stands. A product that has changed begins
   // where its next frame would have.
@@ -78,7 +78,7 @@ class BlockCutter {
   Count last_result_end(Count samples, bool reductions_only) const;
   Block cut(const Segment& segment, Count end);
 
-  const StreamPlan& plan_;
+  const RingPlan& plan_;
   Ring& ring_;
   std::vector<Footprint> footprints_;
   std::vector<Count> frames_cut_;

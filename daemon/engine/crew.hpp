@@ -13,7 +13,7 @@ namespace spectrad {
 
 // A ring with its memory. It outlives any crew, and so does the input that fills it.
 struct SharedRing {
-  SharedRing(const StreamPlan& plan, std::function<void()> wake)
+  SharedRing(const RingPlan& plan, std::function<void()> wake)
       : memory(SharedStream::ring_for(plan)),
         ring(plan, memory->data(), std::move(wake), memory->file().get()) {}
 
@@ -29,7 +29,7 @@ struct Receiver {
 };
 
 struct StreamSetup {
-  StreamPlan plan;  // Its tasks have been fitted to the hardware.
+  RingPlan plan;  // Its tasks have been fitted to the hardware.
   std::shared_ptr<SharedRing> ring;
   std::vector<std::vector<Receiver>> receivers;  // By product.
   Kept kept;

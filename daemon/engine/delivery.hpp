@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad {
 

@@ -6,9 +6,9 @@
 #include <sstream>
 
 #include "daemon/log/log.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/greeting.hpp"
 #include "pipeline/link/plan_codec.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -78,7 +78,7 @@ std::optional<Count> Hardware::memory_limit(const DeviceSpec& device) const {
   return std::max(device.memory_bytes / workers - context_bytes, 64 * MiB);
 }
 
-void try_kernels(const StreamPlan& plan, const Hardware& hardware) {
+void try_kernels(const RingPlan& plan, const Hardware& hardware) {
   Count kernels = 0;
   for (const ProductPlan& product : plan.products) {
     for (const Program* program : product.programs()) {

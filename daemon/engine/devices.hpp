@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/graph/sizing.hpp"
+#include "pipeline/graph/supervision.hpp"
 #include "pipeline/link/child_process.hpp"
-#include "pipeline/plan/sizing.hpp"
-#include "pipeline/plan/supervision.hpp"
 
 namespace spectrad {
 
@@ -45,7 +45,7 @@ struct Hardware {
 };
 
 // Has each kind of device compile the stream's kernels. Throws Refusal for the first that fails.
-void try_kernels(const StreamPlan& plan, const Hardware& hardware);
+void try_kernels(const RingPlan& plan, const Hardware& hardware);
 
 // Adds a CPU that serves only while no GPU can, unless there is a CPU already.
 bool add_fallback(std::vector<DeviceSpec>& devices);

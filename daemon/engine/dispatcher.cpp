@@ -55,7 +55,7 @@ bool Dispatcher::Worker::has_suspect() const {
          (!running.empty() && running.front().work.suspect());
 }
 
-void Dispatcher::add_stream(const StreamPlan& plan, Ring& ring, std::byte* slab_store) {
+void Dispatcher::add_stream(const RingPlan& plan, Ring& ring, std::byte* slab_store) {
   streams_.emplace_back(plan, ring, slab_store);
 }
 
@@ -354,7 +354,7 @@ bool Dispatcher::drained() const {
   return std::ranges::all_of(streams_, [](const StreamState& stream) { return stream.drained(); });
 }
 
-const StreamPlan& Dispatcher::plan(Count stream) const {
+const RingPlan& Dispatcher::plan(Count stream) const {
   return stream == check_stream() ? KnownAnswer::get().plan() : streams_[stream].plan;
 }
 

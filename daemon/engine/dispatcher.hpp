@@ -48,7 +48,7 @@ class Dispatcher {
   };
 
   // Workers know the known answer as the stream after the last.
-  void add_stream(const StreamPlan& plan, Ring& ring, std::byte* slab_store = nullptr);
+  void add_stream(const RingPlan& plan, Ring& ring, std::byte* slab_store = nullptr);
   void add_worker(WorkerId id, Count device, Count slots, const ResultMemories& memories);
 
   // A worker gets the streams' work only while it serves. Any worker can be checked.
@@ -76,7 +76,7 @@ class Dispatcher {
 
   // Every segment that the inputs have ended has been delivered and handed back.
   bool drained() const;
-  const StreamPlan& plan(Count stream) const;
+  const RingPlan& plan(Count stream) const;
   StreamState& stream(Count index) { return streams_[index]; }
   const StreamState& stream(Count index) const { return streams_[index]; }
   bool switched_off(Count stream, Count product) const;

@@ -32,7 +32,7 @@ Engine::~Engine() {
   stop();
 }
 
-std::shared_ptr<SharedRing> Engine::make_ring(const StreamPlan& plan) {
+std::shared_ptr<SharedRing> Engine::make_ring(const RingPlan& plan) {
   return std::make_shared<SharedRing>(plan, [this] { wake(); });
 }
 

@@ -42,7 +42,7 @@ class Engine {
     observers_.push_back(std::move(observer));
   }
 
-  std::shared_ptr<SharedRing> make_ring(const StreamPlan& plan);
+  std::shared_ptr<SharedRing> make_ring(const RingPlan& plan);
 
   // Every delivery that a receiver keeps has to be gone before the engine is.
   void set_up(Hardware hardware, std::vector<StreamSetup> streams);

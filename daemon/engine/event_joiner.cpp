@@ -70,7 +70,7 @@ EventJoiner::Signal* EventJoiner::Signal::whole() {
   return signal;
 }
 
-EventJoiner::EventJoiner(const StreamPlan& stream, const ProductPlan& product, Count first_id)
+EventJoiner::EventJoiner(const RingPlan& stream, const ProductPlan& product, Count first_id)
     : detector_(product.detector),
       precision_(product.precision),
       footprint_(product.footprint),

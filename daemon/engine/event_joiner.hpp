@@ -5,7 +5,7 @@
 
 #include "daemon/engine/delivery.hpp"
 #include "daemon/engine/hit_runs.hpp"
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
@@ -16,7 +16,7 @@ class EventJoiner {
 
   using Row = MarkedRow;
 
-  EventJoiner(const StreamPlan& stream, const ProductPlan& product, Count first_id);
+  EventJoiner(const RingPlan& stream, const ProductPlan& product, Count first_id);
 
   // Takes one result, with a row for each channel, and adds to `events` what that shows.
   void take(const Results& result, std::span<const Row> rows, std::vector<Event>& events);

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/plan/detector.hpp"
+#include "pipeline/graph/detector.hpp"
 
 namespace spectrad {
 

@@ -1,7 +1,7 @@
 // How much more memory this process can take, by the kernel's account and its cgroups' limits.
 #pragma once
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 
 namespace spectrad {
 

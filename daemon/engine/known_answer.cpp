@@ -5,8 +5,8 @@
 #include <numbers>
 #include <random>
 
-#include "pipeline/plan/chain.hpp"
-#include "pipeline/plan/sizing.hpp"
+#include "pipeline/graph/chain.hpp"
+#include "pipeline/graph/sizing.hpp"
 
 namespace spectrad {
 namespace {
@@ -35,7 +35,7 @@ const KnownAnswer& KnownAnswer::get() {
 }
 
 KnownAnswer::KnownAnswer() : samples_(2 * frame * frames_asked), answer_(frame) {
-  const Signal signal{{{Scalar::i16, true}}};
+  const InputSignal signal{{{Scalar::i16, true}}};
   const Chain chain{.name = "power",
                     .frame = {frame},
                     .stages = {stage::Window{}, stage::Fft{}, stage::Power{},

@@ -13,7 +13,7 @@ class KnownAnswer {
  public:
   static const KnownAnswer& get();
 
-  const StreamPlan& plan() const { return plan_; }
+  const RingPlan& plan() const { return plan_; }
   std::span<const std::int16_t> samples() const { return samples_; }
   std::span<const float> answer() const { return answer_; }
 
@@ -23,7 +23,7 @@ class KnownAnswer {
  private:
   KnownAnswer();
 
-  StreamPlan plan_;
+  RingPlan plan_;
   std::vector<std::int16_t> samples_;
   std::vector<float> answer_;
 };

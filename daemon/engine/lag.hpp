@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "pipeline/plan/basics.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/basics.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "daemon/engine/delivery.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "daemon/engine/region_pool.hpp"
-#include "pipeline/plan/slabs.hpp"
+#include "pipeline/graph/slabs.hpp"
 
 namespace spectrad {
 namespace {
@@ -21,7 +21,7 @@ Count table_bytes(const ProductPlan& product) {
   return reals * real_bytes(product.precision);
 }
 
-Count device_bytes(const StreamPlan& plan, DeviceKind kind, std::optional<Count> cap) {
+Count device_bytes(const RingPlan& plan, DeviceKind kind, std::optional<Count> cap) {
   const DeviceTraits traits = device_traits(kind, cap);
   Count between_passes = 0;
   Count tables = 0;
@@ -47,7 +47,7 @@ Count device_bytes(const StreamPlan& plan, DeviceKind kind, std::optional<Count>
   return between_passes + zoomed + tables + slots + for_known_answer;
 }
 
-void size_tasks(StreamPlan& plan, const Hardware& hardware) {
+void size_tasks(RingPlan& plan, const Hardware& hardware) {
   Count task_bytes = 0;
   Count most_bytes = std::numeric_limits<Count>::max();
   for (const DeviceSpec& device : hardware.devices) {
@@ -61,7 +61,7 @@ void size_tasks(StreamPlan& plan, const Hardware& hardware) {
   plan.sizes = choose_task_sizes(plan, task_bytes, threads, most_bytes);
 }
 
-bool fits_whole(StreamPlan plan, const ProductPlan& product, const Hardware& hardware) {
+bool fits_whole(RingPlan plan, const ProductPlan& product, const Hardware& hardware) {
   for (const Pass& pass : product.per_frame) {
     if (pass.sweep.elements() > limits::whole_frame_samples) return false;
   }
@@ -90,7 +90,7 @@ Count choose_slab_bytes(const ProductPlan& product, const Hardware& hardware) {
 
 }  // namespace
 
-void fit_tasks(StreamPlan& plan, const Hardware& hardware) {
+void fit_tasks(RingPlan& plan, const Hardware& hardware) {
   for (ProductPlan& product : plan.products) {
     if (!product.recipe || product.in_slabs() || fits_whole(plan, product, hardware)) continue;
     cut_into_slabs(product, plan.layout, choose_slab_bytes(product, hardware));
@@ -101,7 +101,7 @@ void fit_tasks(StreamPlan& plan, const Hardware& hardware) {
   lay_out_store(plan, std::min(slots, most_spare_berths));
 }
 
-MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {
+MemoryNeeds memory_needs(const RingPlan& plan, const Hardware& hardware) {
   MemoryNeeds needs{.ring = plan.ring_bytes, .results = plan.sizes.store_bytes};
   for (const DeviceSpec& device : hardware.devices) {
     needs.results +=

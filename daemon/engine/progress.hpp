@@ -1,8 +1,8 @@
 // What is known of the tasks that workers run, and of how long such tasks take.
 #pragma once
 
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/task.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 
@@ -12,8 +12,7 @@ enum class WorkerId : std::uint64_t {};
 // Tasks of one kind take a time that grows with their points.
 struct TaskShape {
   TaskShape() = default;
-  TaskShape(const Task& task, const StreamPlan& plan)
-      : stream(task.stream), points(task.cost(plan)) {
+  TaskShape(const Task& task, const RingPlan& plan) : stream(task.stream), points(task.cost(plan)) {
     for (const Job& job : task.jobs()) kind |= 2U << job.product;
     if (task.kind == Task::Kind::finish) kind |= 1U;
     kind |= static_cast<unsigned>(task.slab.round) << (limits::products + 1U);

@@ -5,18 +5,18 @@
 namespace spectrad {
 namespace {
 
-Count region_count(const StreamPlan& plan, Count slots) {
+Count region_count(const RingPlan& plan, Count slots) {
   // Beyond the slots, two are for results on their way to the outputs.
   return 1 + plan.tasks_per_block() + std::max(slots + 2, plan.tasks_per_block());
 }
 
 }  // namespace
 
-Count RegionPool::bytes_for(const StreamPlan& plan, Count slots) {
+Count RegionPool::bytes_for(const RingPlan& plan, Count slots) {
   return region_count(plan, slots) * plan.sizes.output_bytes;
 }
 
-RegionPool::RegionPool(const StreamPlan& plan, Count slots, std::shared_ptr<std::byte> memory)
+RegionPool::RegionPool(const RingPlan& plan, Count slots, std::shared_ptr<std::byte> memory)
     : memory_(std::move(memory)), tasks_per_block_(plan.tasks_per_block()) {
   for (Count index = region_count(plan, slots); index-- > 0;) {
     free_.push_back(memory_.get() + index * plan.sizes.output_bytes);

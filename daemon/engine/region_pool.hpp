@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
@@ -20,9 +20,9 @@ class RegionPool : public std::enable_shared_from_this<RegionPool> {
   // behind; and that one leaves a region for the sums and slabs that it waits behind.
   enum class Claim { later_block, earliest_block, urgent };
 
-  static Count bytes_for(const StreamPlan& plan, Count slots);
+  static Count bytes_for(const RingPlan& plan, Count slots);
 
-  RegionPool(const StreamPlan& plan, Count slots, std::shared_ptr<std::byte> memory);
+  RegionPool(const RingPlan& plan, Count slots, std::shared_ptr<std::byte> memory);
 
   bool has_room(Claim claim) const;
   Region lease();

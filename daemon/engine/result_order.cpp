@@ -18,7 +18,7 @@ Range samples_of(const Segment& segment, const Footprint& footprint, Range frame
   return {segment.first_sample + start, footprint.end_of(frames.end() - 1) - start};
 }
 
-Range samples_of_whole_frames(const StreamPlan& plan, const Block& block) {
+Range samples_of_whole_frames(const RingPlan& plan, const Block& block) {
   Count first = std::numeric_limits<Count>::max();
   Count end = 0;
   for (std::size_t product = 0; product < plan.products.size(); ++product) {
@@ -46,7 +46,7 @@ std::vector<EventJoiner::Row> rows_of(const ProductPlan& product, const Parts& p
 
 }  // namespace
 
-ResultOrder::ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_store)
+ResultOrder::ResultOrder(const RingPlan& plan, Ring& ring, std::byte* slab_store)
     : plan_(plan), ring_(ring), lent_until_(plan.products.size()) {
   for (const ProductPlan& product : plan.products) {
     if (product.in_slabs())

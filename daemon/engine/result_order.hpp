@@ -23,7 +23,7 @@ class ResultOrder {
     Delivery delivery;
   };
 
-  ResultOrder(const StreamPlan& plan, Ring& ring, std::byte* slab_store);
+  ResultOrder(const RingPlan& plan, Ring& ring, std::byte* slab_store);
 
   // Takes over the loans and the tally of one that has no work left, and the kept products' sums.
   void succeed(ResultOrder& earlier, const Kept& kept);
@@ -90,7 +90,7 @@ class ResultOrder {
   void attach_payload(Results& results, const Queued& queued) const;
   std::vector<Event> find_events(const Queued& queued);
 
-  const StreamPlan& plan_;
+  const RingPlan& plan_;
   Ring& ring_;
   std::vector<std::vector<std::vector<double>>> sums_;  // By product, then task.
   std::map<Count, SlabRounds> slabbed_;                 // By product.

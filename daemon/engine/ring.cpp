@@ -14,7 +14,7 @@ constexpr std::size_t most_arrivals = 1024;
 constexpr auto lately = std::chrono::seconds(2);
 
 // No more than half, so that the promise also holds under most plans that a reload may bring.
-Count reservable_under(const StreamPlan& plan) {
+Count reservable_under(const RingPlan& plan) {
   const Count run = plan.layout.run;
   const Count spare = plan.ring_samples() - plan.sizes.block_samples - plan.longest_span() - run;
   return std::max(run, round_down(std::min(spare, plan.ring_samples() / 2), run));
@@ -22,7 +22,7 @@ Count reservable_under(const StreamPlan& plan) {
 
 }  // namespace
 
-Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
+Ring::Ring(const RingPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
            int descriptor)
     : layout_(plan.layout),
       sample_rate_(plan.sample_rate),
@@ -33,7 +33,7 @@ Ring::Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake
       wake_dispatcher_(std::move(wake_dispatcher)),
       lag_(plan.sample_rate) {}
 
-bool Ring::can_serve(const StreamPlan& plan) const {
+bool Ring::can_serve(const RingPlan& plan) const {
   return reservable_under(plan) >= most_reservable_;
 }
 

@@ -13,8 +13,8 @@
 #include "daemon/engine/lag.hpp"
 #include "daemon/engine/losses.hpp"
 #include "daemon/engine/piece.hpp"
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
@@ -54,7 +54,7 @@ class Ring {
   using Record = std::variant<Segment, Gap>;
 
   // `memory` is mirrored, so it has twice the plan's ring_bytes.
-  Ring(const StreamPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
+  Ring(const RingPlan& plan, std::byte* memory, std::function<void()> wake_dispatcher,
        int descriptor = -1);
 
   int descriptor() const { return descriptor_; }  // Of the memory.
@@ -62,7 +62,7 @@ class Ring {
 
   // So many samples will find room, once all that can be computed has been.
   Count most_reservable() const { return most_reservable_; }
-  bool can_serve(const StreamPlan& plan) const;  // Under another plan too.
+  bool can_serve(const RingPlan& plan) const;  // Under another plan too.
 
   // The input's side. Indices and counts are whole runs of the layout.
 

@@ -19,7 +19,7 @@ bool any_is(const std::vector<Part>& parts, Part::State state) {
 
 }  // namespace
 
-SlabRounds::SlabRounds(const StreamPlan& plan, Count product, std::byte* store)
+SlabRounds::SlabRounds(const RingPlan& plan, Count product, std::byte* store)
     : plan_(plan),
       index_(product),
       product_(plan.products[product]),

@@ -24,7 +24,7 @@ class SlabRounds {
     Parts last_round;
   };
 
-  SlabRounds(const StreamPlan& plan, Count product, std::byte* store);
+  SlabRounds(const RingPlan& plan, Count product, std::byte* store);
 
   bool has_room() const { return passages_.size() <= product_.rounds.size(); }
   Awaited add(const Frame& frame);
@@ -50,7 +50,7 @@ class SlabRounds {
   void begin_round(Passage& passage, std::vector<Work>& ready);
   void aim_at_samples(const Frame& frame, Task& task) const;
 
-  const StreamPlan& plan_;
+  const RingPlan& plan_;
   const Count index_;
   const ProductPlan& product_;
   std::vector<std::shared_ptr<Berths>> berths_;

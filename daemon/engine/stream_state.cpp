@@ -2,7 +2,7 @@
 
 namespace spectrad {
 
-void StreamState::part(const StreamPlan& next, const Kept& kept) {
+void StreamState::part(const RingPlan& next, const Kept& kept) {
   parted = true;
   if (const std::optional<Ending> ending = cutter.part(next, kept)) order.add(*ending);
 }

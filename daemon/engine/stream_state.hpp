@@ -13,7 +13,7 @@ struct StreamState {
     bool switched_off = false;
   };
 
-  StreamState(const StreamPlan& its_plan, Ring& its_ring, std::byte* slab_store)
+  StreamState(const RingPlan& its_plan, Ring& its_ring, std::byte* slab_store)
       : plan(its_plan),
         ring(its_ring),
         cutter(its_plan, its_ring),
@@ -25,12 +25,12 @@ struct StreamState {
   bool drained() const { return order.empty() && !ring.front(); }
 
   // Stops cutting, and finishes the sums of the products that `next` does not keep.
-  void part(const StreamPlan& next, const Kept& kept);
+  void part(const RingPlan& next, const Kept& kept);
 
   // From one that has parted and is at rest. If that has another ring, it must be empty.
   void succeed(StreamState& earlier, const Kept& kept);
 
-  const StreamPlan& plan;
+  const RingPlan& plan;
   Ring& ring;
   BlockCutter cutter;
   ResultOrder order;

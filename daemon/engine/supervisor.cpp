@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -204,7 +204,7 @@ void Supervisor::log_doubtful_results(const Worker& worker) const {
 }
 
 void Supervisor::log_condemned(const Dispatcher::Condemned& condemned) const {
-  const StreamPlan& plan = dispatcher_.plan(condemned.stream);
+  const RingPlan& plan = dispatcher_.plan(condemned.stream);
   log::error(
       "{}/{}: the work on samples {} to {} has killed {} healthy workers, and becomes a gap{}",
       plan.name, plan.products[condemned.product].name, condemned.samples.first,

@@ -6,9 +6,9 @@
 #include <map>
 #include <string>
 
-#include "pipeline/plan/basics.hpp"
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/range_faults.hpp"
+#include "pipeline/base/basics.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/graph/range_faults.hpp"
 
 namespace spectrad {
 

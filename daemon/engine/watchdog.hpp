@@ -6,7 +6,7 @@
 #include <string>
 
 #include "daemon/engine/deadlines.hpp"
-#include "pipeline/plan/supervision.hpp"
+#include "pipeline/graph/supervision.hpp"
 
 namespace spectrad {
 

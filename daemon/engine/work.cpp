@@ -4,7 +4,7 @@
 
 namespace spectrad {
 
-Work Work::split_off(std::size_t job, const StreamPlan& plan) {
+Work Work::split_off(std::size_t job, const RingPlan& plan) {
   Work single = *this;
   single.parts = {parts[job]};
   parts.erase(parts.begin() + static_cast<Count>(job));
@@ -18,7 +18,7 @@ Work Work::split_off(std::size_t job, const StreamPlan& plan) {
   return single;
 }
 
-Count aim(Task& task, const StreamPlan& plan, Count position, Range samples, Count first_fresh) {
+Count aim(Task& task, const RingPlan& plan, Count position, Range samples, Count first_fresh) {
   const Count origin = round_down(samples.first, plan.layout.run);
   task.input_offset = (position + origin * plan.layout.sample_bytes()) % plan.ring_bytes;
   task.samples = {samples.first - origin, samples.count};

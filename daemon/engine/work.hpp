@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "daemon/engine/berths.hpp"
-#include "pipeline/plan/task.hpp"
+#include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 
@@ -58,7 +58,7 @@ struct Work {
   bool condemned() const { return deaths >= deaths_to_suspect + deaths_to_condemn; }
 
   // Moves one job into work of its own.
-  Work split_off(std::size_t job, const StreamPlan& plan);
+  Work split_off(std::size_t job, const RingPlan& plan);
 
   // What goes to the worker through its result memory.
   std::span<const std::byte> handed_over() const {
@@ -68,6 +68,6 @@ struct Work {
 
 // Points a task at samples of the segment that begins at `position` in the ring. They count from
 // the segment's start. Returns the sample from which the task counts them.
-Count aim(Task& task, const StreamPlan& plan, Count position, Range samples, Count first_fresh);
+Count aim(Task& task, const RingPlan& plan, Count position, Range samples, Count first_fresh);
 
 }  // namespace spectrad

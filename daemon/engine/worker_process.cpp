@@ -8,14 +8,14 @@
 
 namespace spectrad {
 
-SharedStream::SharedStream(StreamPlan its_plan, std::shared_ptr<const SharedMemory> its_ring)
+SharedStream::SharedStream(RingPlan its_plan, std::shared_ptr<const SharedMemory> its_ring)
     : plan(std::move(its_plan)), encoded_plan(encode_plan(plan)), ring(std::move(its_ring)) {
   if (plan.sizes.store_bytes == 0) return;
   slab_store = std::make_shared<SharedMemory>(
       SharedMemory::create("spectrad-slabs", plan.sizes.store_bytes));
 }
 
-std::shared_ptr<const SharedMemory> SharedStream::ring_for(const StreamPlan& plan) {
+std::shared_ptr<const SharedMemory> SharedStream::ring_for(const RingPlan& plan) {
   return std::make_shared<SharedMemory>(
       SharedMemory::create("spectrad-ring", plan.ring_bytes, SharedMemory::Mapping::mirrored));
 }

@@ -12,12 +12,12 @@ namespace spectrad {
 
 // What every worker is given of a stream.
 struct SharedStream {
-  explicit SharedStream(const StreamPlan& its_plan) : SharedStream(its_plan, ring_for(its_plan)) {}
-  SharedStream(StreamPlan its_plan, std::shared_ptr<const SharedMemory> its_ring);
+  explicit SharedStream(const RingPlan& its_plan) : SharedStream(its_plan, ring_for(its_plan)) {}
+  SharedStream(RingPlan its_plan, std::shared_ptr<const SharedMemory> its_ring);
 
-  static std::shared_ptr<const SharedMemory> ring_for(const StreamPlan& plan);
+  static std::shared_ptr<const SharedMemory> ring_for(const RingPlan& plan);
 
-  StreamPlan plan;
+  RingPlan plan;
   SharedMemory encoded_plan;
   std::shared_ptr<const SharedMemory> ring;
   std::shared_ptr<const SharedMemory> slab_store;  // Or null.

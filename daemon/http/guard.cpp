@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <list>
 
-#include "config/values.hpp"
 #include "daemon/http/guard.hpp"
 #include "daemon/net/client.hpp"
 #include "daemon/net/listener.hpp"
+#include "pipeline/base/values.hpp"
 
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/empty_body.hpp>

@@ -6,7 +6,7 @@
 #include <random>
 #include <utility>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

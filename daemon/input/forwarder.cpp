@@ -1,13 +1,13 @@
 #include "daemon/input/forwarder.hpp"
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {
 
 using namespace std::chrono_literals;
 
-nats::Claimed claimed_by(const Signal& signal) {
+nats::Claimed claimed_by(const InputSignal& signal) {
   nats::Claimed claimed;
   if (signal.sample_rate.is_known()) claimed.sample_rate = signal.sample_rate.value();
   if (signal.center_frequency != 0) claimed.center_frequency = signal.center_frequency;
@@ -60,7 +60,7 @@ class ForwardingInput final : public Input {
 }  // namespace
 
 nats::Terms find_terms(const std::optional<nats::ShelfFacts>& queue, const std::string& stream,
-                       const Signal* signal) {
+                       const InputSignal* signal) {
   if (!queue)
     throw nats::Trouble(fmt::format(
         "it has no queue for {}, which a daemon of the pool makes when it starts", stream));
@@ -76,7 +76,7 @@ nats::Terms find_terms(const std::optional<nats::ShelfFacts>& queue, const std::
   return *terms;
 }
 
-Forwarder::Forwarder(const std::string& stream, Signal signal, const BrokerConfig& broker,
+Forwarder::Forwarder(const std::string& stream, InputSignal signal, const BrokerConfig& broker,
                      Ring& ring)
     : stream_(stream),
       signal_(std::move(signal)),

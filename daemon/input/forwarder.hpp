@@ -10,11 +10,11 @@ namespace spectrad {
 
 // Throws nats::Trouble if there is no such pool, or it takes other samples.
 nats::Terms find_terms(const std::optional<nats::ShelfFacts>& queue, const std::string& stream,
-                       const Signal* signal);
+                       const InputSignal* signal);
 
 class Forwarder {
  public:
-  Forwarder(const std::string& stream, Signal signal, const BrokerConfig& broker, Ring& ring);
+  Forwarder(const std::string& stream, InputSignal signal, const BrokerConfig& broker, Ring& ring);
 
   void start();
   void give_up() { has_given_up_ = true; }  // On all that the ring holds, and will.
@@ -32,7 +32,7 @@ class Forwarder {
   void pop(const Segment& segment);
 
   const std::string stream_;
-  const Signal signal_;
+  const InputSignal signal_;
   Ring& ring_;
   const std::shared_ptr<nats::Broker> broker_;
   const nats::Shelf queue_;

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "daemon/net/hello.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

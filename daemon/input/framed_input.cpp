@@ -5,7 +5,7 @@
 #include "daemon/input/framed_connection.hpp"
 #include "daemon/net/dialer.hpp"
 #include "daemon/net/listener.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "pipeline/plan/limits.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/limits.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad::framing {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <variant>
 
-#include "pipeline/plan/sample_format.hpp"
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
+#include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad::framing {
 

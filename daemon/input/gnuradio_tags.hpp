@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad {
 

@@ -9,7 +9,7 @@
 #include "daemon/engine/ring.hpp"
 #include "daemon/net/io_threads.hpp"
 #include "daemon/net/ports.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "daemon/input/framing.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 

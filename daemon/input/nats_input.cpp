@@ -4,7 +4,7 @@
 
 #include "daemon/nats/labels.hpp"
 #include "daemon/nats/retrier.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

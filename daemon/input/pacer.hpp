@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <span>
 
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/signal.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/graph/input_signal.hpp"
 
 namespace spectrad {
 
 class Pacer {
  public:
-  Pacer(const Signal& signal, bool realtime)
+  Pacer(const InputSignal& signal, bool realtime)
       : bytes_per_second_(
             realtime ? signal.sample_rate * static_cast<double>(signal.layout.sample_bytes()) : 0) {
   }

@@ -6,7 +6,7 @@
 #include "config/files/file_list.hpp"
 #include "daemon/input/intake.hpp"
 #include "daemon/input/pacer.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -13,8 +13,8 @@
 #include "daemon/input/framing.hpp"
 #include "daemon/log/log.hpp"
 #include "daemon/net/local_socket.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/channel.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -9,7 +9,7 @@
 #include "daemon/input/rtl_tcp.hpp"
 #include "daemon/net/dialer.hpp"
 #include "daemon/net/listener.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -7,7 +7,7 @@
 #include <boost/asio/ip/udp.hpp>
 
 #include "daemon/input/vita49_unpacker.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad::vita49 {
 

@@ -9,7 +9,7 @@ namespace {
 
 // Complex samples lie around the reference frequency. Real ones keep it at the IF, so bin 0 is the
 // edge of the IF's Nyquist zone, and every second zone appears turned over.
-Tuning tuning_told(const Flow& flow, const Signal& signal, double sample_rate) {
+Tuning tuning_told(const Flow& flow, const InputSignal& signal, double sample_rate) {
   const Context& context = flow.context();
   const double intermediate = context.if_frequency.value_or(0);
   if (!context.rf_frequency && intermediate == 0)

@@ -44,7 +44,7 @@ class Unpacker {
   void report(const std::string& problem);
 
   const Vita49Source source_;
-  const Signal signal_;
+  const InputSignal signal_;
   const Duration patience_;
   Intake& intake_;
   std::vector<std::byte> wide_;

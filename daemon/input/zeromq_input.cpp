@@ -8,7 +8,7 @@
 #include "daemon/input/gnuradio_tags.hpp"
 #include "daemon/input/intake.hpp"
 #include "daemon/net/zeromq.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 
@@ -236,7 +236,7 @@ class ZeroMqInput final : public RawInput {
   ZeroMqLink::Sender& sender() const { return link_->sender; }
 
   const ZeroMqSource source_;
-  const Signal signal_;
+  const InputSignal signal_;
   std::shared_ptr<ZeroMqLink> link_;
   ZeroMqLink::Sender left_off_;  // By the last process, for the first connection.
   Count unwanted_bytes_ = 0;

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "daemon/engine/delivery.hpp"
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad {
 

@@ -7,7 +7,7 @@
 
 #include "daemon/http/http.hpp"
 #include "daemon/live/picture.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

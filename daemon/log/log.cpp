@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "daemon/log/stderr_queue.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad::log {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad::log {
 

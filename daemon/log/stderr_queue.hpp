@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string>
 
-#include "pipeline/plan/basics.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/basics.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad::log {
 

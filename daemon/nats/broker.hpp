@@ -6,7 +6,7 @@
 #include <span>
 
 #include "config/broker.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad::nats {
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 
 namespace boost::asio {
 class io_context;

@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 
 namespace spectrad {
 

@@ -4,7 +4,7 @@
 
 #include "daemon/output/disk_thread.hpp"
 #include "daemon/output/file_writer.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -9,7 +9,7 @@
 #include "daemon/log/log.hpp"
 #include "daemon/output/file_repair.hpp"
 #include "daemon/output/wire.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "daemon/output/wire.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

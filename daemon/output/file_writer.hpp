@@ -4,7 +4,7 @@
 #include "daemon/log/log.hpp"
 #include "daemon/output/file_series.hpp"
 #include "daemon/output/output.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipeline/plan/timestamp.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad {
 namespace {

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 
 namespace spectrad {
 

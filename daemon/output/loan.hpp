@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "daemon/engine/delivery.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 

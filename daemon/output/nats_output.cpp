@@ -8,7 +8,7 @@
 #include "daemon/nats/retrier.hpp"
 #include "daemon/net/tcp.hpp"
 #include "daemon/output/parcels.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

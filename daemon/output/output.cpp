@@ -7,7 +7,7 @@
 #include "daemon/output/tcp_output.hpp"
 #include "daemon/output/wire.hpp"
 #include "daemon/output/zeromq_output.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 

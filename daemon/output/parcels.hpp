@@ -6,7 +6,7 @@
 
 #include "daemon/engine/piece.hpp"
 #include "daemon/output/backlog.hpp"
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad {
 

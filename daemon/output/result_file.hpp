@@ -7,7 +7,7 @@
 #include "daemon/output/formats/encoding.hpp"
 #include "daemon/output/growing_file.hpp"
 #include "daemon/output/loan.hpp"
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad {
 

@@ -7,8 +7,8 @@
 #include "daemon/net/listener.hpp"
 #include "daemon/output/backlog.hpp"
 #include "daemon/output/wire.hpp"
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

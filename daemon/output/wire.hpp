@@ -4,7 +4,7 @@
 #include <string>
 
 #include "daemon/engine/delivery.hpp"
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad::wire {
 

@@ -14,7 +14,7 @@
 #include "daemon/output/backlog.hpp"
 #include "daemon/output/loan.hpp"
 #include "daemon/output/wire.hpp"
-#include "pipeline/plan/clock.hpp"
+#include "pipeline/base/clock.hpp"
 
 namespace spectrad {
 namespace {

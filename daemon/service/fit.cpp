@@ -7,8 +7,8 @@
 
 #include "daemon/engine/host_memory.hpp"
 #include "daemon/log/log.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/numa.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "pipeline/plan/number_range.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/graph/number_range.hpp"
 
 namespace spectrad {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "daemon/service/routes.hpp"
 #include "daemon/service/transition.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <thread>
 
+#include "pipeline/base/clock.hpp"
 #include "pipeline/cpu/fftw.hpp"
 #include "pipeline/cpu/fused.hpp"
 #include "pipeline/cpu/host_kernel.hpp"
@@ -16,7 +17,6 @@
 #include "pipeline/cpu/zoom.hpp"
 #include "pipeline/device/executor.hpp"
 #include "pipeline/device/slab_copies.hpp"
-#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 namespace {
@@ -86,7 +86,7 @@ class CpuDevice final : public Device {
         executor_(backend_, device_traits(DeviceKind::cpu, memory_cap).batch_bytes),
         times_(device_traits(DeviceKind::cpu, memory_cap).slots) {}
 
-  void load(Count stream, StreamPlan plan, StreamMemory memory) override {
+  void load(Count stream, RingPlan plan, StreamMemory memory) override {
     for (const ProductPlan& product : plan.products) {
       for (std::size_t round = 1; round < product.rounds.size(); ++round) {
         backend_.grow(slab_, product.rounds[round].input_bytes);
@@ -99,7 +99,7 @@ class CpuDevice final : public Device {
   void submit(const Task& task, Count slot) override {
     const auto now = [] { return Clock::now().time_since_epoch().count(); };
     const StreamMemory& memory = memories_.at(task.stream);
-    const StreamPlan& plan = executor_.plan(task.stream);
+    const RingPlan& plan = executor_.plan(task.stream);
     TaskTimes& times = times_[slot] = {};
     TaskInput input = TaskInput::in_place(memory.input(task), task, plan);
     if (task.kind == Task::Kind::slab && !task.reads_samples()) {

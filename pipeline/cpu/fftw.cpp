@@ -2,8 +2,8 @@
 
 #include <fftw3.h>
 
+#include "pipeline/base/clock.hpp"
 #include "pipeline/link/cache.hpp"
-#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/fftw.hpp"
 #include "pipeline/device/arithmetic.hpp"
-#include "pipeline/plan/vectors.hpp"
 
 namespace spectrad {
 namespace {

@@ -1,7 +1,7 @@
 #include "pipeline/cpu/inspect.hpp"
 
+#include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/tiles.hpp"
-#include "pipeline/plan/vectors.hpp"
 
 namespace spectrad {
 namespace {

@@ -10,9 +10,9 @@
 #include <numbers>
 #include <utility>
 
+#include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/tiles.hpp"
 #include "pipeline/device/arithmetic.hpp"
-#include "pipeline/plan/vectors.hpp"
 
 namespace spectrad {
 namespace {

@@ -18,7 +18,7 @@ class ThreadedDevice final : public Device {
     }
   }
 
-  void load(Count stream, StreamPlan plan, StreamMemory memory) override {
+  void load(Count stream, RingPlan plan, StreamMemory memory) override {
     for (const auto& device : devices_) device->load(stream, plan, memory);
   }
 

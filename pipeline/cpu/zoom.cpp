@@ -7,8 +7,8 @@
 #include <complex>
 #include <numbers>
 
+#include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/sweep.hpp"
-#include "pipeline/plan/vectors.hpp"
 
 namespace spectrad {
 namespace {

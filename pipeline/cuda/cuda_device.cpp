@@ -28,7 +28,7 @@ class CudaDevice final : public Device {
         slots_(traits.slots),
         times_all_(options.times_all) {}
 
-  void load(Count stream, StreamPlan plan, StreamMemory memory) override {
+  void load(Count stream, RingPlan plan, StreamMemory memory) override {
     for (Slot& slot : slots_) {
       backend_.grow(slot.input, plan.sizes.input_bytes);
       backend_.grow(slot.output,
@@ -106,7 +106,7 @@ class CudaDevice final : public Device {
   }
 
   TaskInput upload(const Task& task, const Slot& slot) {
-    const StreamPlan& plan = executor_.plan(task.stream);
+    const RingPlan& plan = executor_.plan(task.stream);
     const std::byte* source = memories_.at(task.stream).input(task);
     if (task.kind == Task::Kind::finish) {
       const ProductPlan& product = plan.products[task.jobs().front().product];

@@ -5,7 +5,7 @@
 
 namespace spectrad {
 
-double measure_resident_rate(StreamPlan plan, std::span<std::byte> memory, Seconds duration) {
+double measure_resident_rate(RingPlan plan, std::span<std::byte> memory, Seconds duration) {
   const ProductPlan product = plan.products.front();
   const Count samples = plan.sizes.block_samples = plan.ring_samples();
   Task task{.channels = {0, 1}, .samples = {0, samples}};
@@ -13,7 +13,7 @@ double measure_resident_rate(StreamPlan plan, std::span<std::byte> memory, Secon
 
   CudaBackend backend(std::nullopt);
   Executor executor(backend, device_traits(DeviceKind::cuda, std::nullopt).batch_bytes);
-  const StreamPlan& loaded = executor.load(0, std::move(plan));
+  const RingPlan& loaded = executor.load(0, std::move(plan));
   backend.finish_loading();
   const Buffer input = backend.allocate(loaded.ring_bytes);
   const Buffer output = backend.allocate(task.output.count);

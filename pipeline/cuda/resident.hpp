@@ -3,13 +3,13 @@
 
 #include <span>
 
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/base/clock.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
 // `memory` has a ring's worth of samples, and then room for the first result. Returns points a
 // second.
-double measure_resident_rate(StreamPlan plan, std::span<std::byte> memory, Seconds duration);
+double measure_resident_rate(RingPlan plan, std::span<std::byte> memory, Seconds duration);
 
 }  // namespace spectrad

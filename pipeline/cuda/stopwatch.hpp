@@ -3,9 +3,9 @@
 
 #include <array>
 
+#include "pipeline/base/clock.hpp"
 #include "pipeline/cuda/handles.hpp"
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/task.hpp"
+#include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 

@@ -8,7 +8,7 @@
 #else
 #include <math.h>  // NOLINT(modernize-deprecated-headers): NVRTC has these names outside std.
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 #endif
 
 namespace spectrad {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "pipeline/device/sweep_call.hpp"
-#include "pipeline/plan/detector.hpp"
-#include "pipeline/plan/zoom.hpp"
+#include "pipeline/graph/detector.hpp"
+#include "pipeline/graph/zoom.hpp"
 
 namespace spectrad {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "pipeline/plan/task.hpp"
+#include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 
@@ -33,7 +33,7 @@ class Device {
   virtual ~Device() = default;
 
   // Takes all the memory that the stream's tasks will need. Throws Refusal if it is not there.
-  virtual void load(Count stream, StreamPlan plan, StreamMemory memory) = 0;
+  virtual void load(Count stream, RingPlan plan, StreamMemory memory) = 0;
 
   virtual void finish_loading() {}
 

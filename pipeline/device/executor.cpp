@@ -33,7 +33,7 @@ Source sample_source(const TaskInput& input, Count channel, Count first_sample, 
 
 }  // namespace
 
-const StreamPlan& Executor::load(Count stream, StreamPlan plan) {
+const RingPlan& Executor::load(Count stream, RingPlan plan) {
   LoadedStream& loaded = streams_[stream];
   loaded = {std::move(plan)};
   loaded.gains = backend_.upload_table(loaded.plan.gains, Precision::dual);
@@ -42,7 +42,7 @@ const StreamPlan& Executor::load(Count stream, StreamPlan plan) {
   return loaded.plan;
 }
 
-Executor::LoadedProduct Executor::load(const StreamPlan& stream, const ProductPlan& product) {
+Executor::LoadedProduct Executor::load(const RingPlan& stream, const ProductPlan& product) {
   LoadedProduct loaded{&product, choose_batch(stream, product, batch_bytes_),
                        plan_underflow_checks(stream, product), can_overflow(stream, product)};
   Batch& batch = loaded.batch;

@@ -8,8 +8,8 @@
 #include "pipeline/device/backend.hpp"
 #include "pipeline/device/overflow_bound.hpp"
 #include "pipeline/device/underflow_checks.hpp"
-#include "pipeline/plan/sizing.hpp"
-#include "pipeline/plan/task.hpp"
+#include "pipeline/graph/sizing.hpp"
+#include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 
@@ -22,7 +22,7 @@ struct TaskInput {
   Count origin = 0;         // `data` begins with this sample, counted as the task's are.
 
   // The input as it lies in the ring.
-  static TaskInput in_place(const std::byte* data, const Task& task, const StreamPlan& plan) {
+  static TaskInput in_place(const std::byte* data, const Task& task, const RingPlan& plan) {
     return {data, plan.layout, task.channels.first};
   }
 };
@@ -31,8 +31,8 @@ class Executor {
  public:
   Executor(Backend& backend, Count batch_bytes) : backend_(backend), batch_bytes_(batch_bytes) {}
 
-  const StreamPlan& load(Count stream, StreamPlan plan);
-  const StreamPlan& plan(Count stream) const { return streams_.at(stream).plan; }
+  const RingPlan& load(Count stream, RingPlan plan);
+  const RingPlan& plan(Count stream) const { return streams_.at(stream).plan; }
 
   // `output` begins with an `OutputHeader` that the caller has cleared. A slab's values go to
   // `slab`, and only its header to `output`.
@@ -65,7 +65,7 @@ class Executor {
   };
 
   struct LoadedStream {
-    StreamPlan plan;
+    RingPlan plan;
     Buffer gains;
     std::vector<LoadedProduct> products;
   };
@@ -102,7 +102,7 @@ class Executor {
     }
   };
 
-  LoadedProduct load(const StreamPlan& stream, const ProductPlan& product);
+  LoadedProduct load(const RingPlan& stream, const ProductPlan& product);
   LoadedProgram load(const Program& program, const UnderflowChecks::OfProgram& checks,
                      Precision precision, Count rows,
                      const std::function<std::optional<Fusion>(std::size_t)>& fusion_at = {});

@@ -29,7 +29,7 @@ std::optional<Fusion::Output> output_of(const Sweep& sweep, Reduction reduction)
 
 }  // namespace
 
-std::optional<Fusion> find_fusion(const StreamPlan& stream, const ProductPlan& product,
+std::optional<Fusion> find_fusion(const RingPlan& stream, const ProductPlan& product,
                                   std::size_t index) {
   const Program& program = product.per_frame;
   const Pass& pass = program[index];

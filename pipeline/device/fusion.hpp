@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
@@ -26,7 +26,7 @@ struct Fusion {
 };
 
 // For the pass at `index` of the product's `per_frame`.
-std::optional<Fusion> find_fusion(const StreamPlan& stream, const ProductPlan& product,
+std::optional<Fusion> find_fusion(const RingPlan& stream, const ProductPlan& product,
                                   std::size_t index);
 
 }  // namespace spectrad

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -99,7 +99,7 @@ void KernelSource::refuse(const std::string& log) const {
                             printable(complaint.substr(0, 250)), in_quotes(code.at(line - 1))));
 }
 
-std::vector<KernelSource> kernels_of(const StreamPlan& plan) {
+std::vector<KernelSource> kernels_of(const RingPlan& plan) {
   std::vector<KernelSource> sources;
   for (const ProductPlan& product : plan.products) {
     for (const Program* program : product.programs()) {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
@@ -21,6 +21,6 @@ struct KernelSource {
   std::string text;
 };
 
-std::vector<KernelSource> kernels_of(const StreamPlan& plan);
+std::vector<KernelSource> kernels_of(const RingPlan& plan);
 
 }  // namespace spectrad

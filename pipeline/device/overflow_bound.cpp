@@ -46,7 +46,7 @@ double bound_after(const Pass& pass, double bound) {
 
 }  // namespace
 
-bool can_overflow(const StreamPlan& stream, const ProductPlan& product) {
+bool can_overflow(const RingPlan& stream, const ProductPlan& product) {
   const SampleFormat& format = stream.layout.format;
   if (format.floating()) return true;
   const double largest_stored = std::exp2(8 * format.scalar_bytes());

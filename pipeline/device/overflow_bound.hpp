@@ -3,11 +3,11 @@
 // samples at an ordinary scale.
 #pragma once
 
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
 // False only if no samples in the stream's format can make a value too large for single precision.
-bool can_overflow(const StreamPlan& stream, const ProductPlan& product);
+bool can_overflow(const RingPlan& stream, const ProductPlan& product);
 
 }  // namespace spectrad

@@ -2,8 +2,7 @@
 
 namespace spectrad {
 
-std::vector<SlabCopy> slab_copies(const Task& task, const StreamPlan& plan,
-                                  const std::byte* input) {
+std::vector<SlabCopy> slab_copies(const Task& task, const RingPlan& plan, const std::byte* input) {
   const Round& round = task.round(plan);
   const Round& before = plan.products[task.jobs().front().product].rounds[task.slab.round - 1];
   const std::span berths(reinterpret_cast<const Count*>(input), before.slabs());

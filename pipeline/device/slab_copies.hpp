@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "pipeline/plan/task.hpp"
+#include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 
@@ -19,6 +19,6 @@ struct SlabCopy {
 };
 
 // `input` is the task's input: the berth of each slab of the round before.
-std::vector<SlabCopy> slab_copies(const Task& task, const StreamPlan& plan, const std::byte* input);
+std::vector<SlabCopy> slab_copies(const Task& task, const RingPlan& plan, const std::byte* input);
 
 }  // namespace spectrad

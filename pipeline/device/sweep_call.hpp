@@ -4,10 +4,10 @@
 #include <cmath>
 #include <type_traits>
 
-#include "pipeline/plan/program.hpp"
-#include "pipeline/plan/range_faults.hpp"
-#include "pipeline/plan/reduction.hpp"
-#include "pipeline/plan/sample_format.hpp"
+#include "pipeline/graph/program.hpp"
+#include "pipeline/graph/range_faults.hpp"
+#include "pipeline/graph/reduction.hpp"
+#include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad {
 

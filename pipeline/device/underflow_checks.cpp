@@ -66,7 +66,7 @@ struct Response {
 // Follows a product's values from pass to pass, and keeps track of how small they can be.
 class SizeTracker {
  public:
-  SizeTracker(const StreamPlan& stream, Precision precision)
+  SizeTracker(const RingPlan& stream, Precision precision)
       : least_normal_(precision == Precision::single ? least_single : least_double) {
     double gain = -unbounded;
     for (const double each : stream.gains) gain = std::min(gain, peak_of({&each, 1}));
@@ -134,7 +134,7 @@ bool ends_with_plain_power(const Program& program) {
 
 }  // namespace
 
-UnderflowChecks plan_underflow_checks(const StreamPlan& stream, const ProductPlan& product) {
+UnderflowChecks plan_underflow_checks(const RingPlan& stream, const ProductPlan& product) {
   SizeTracker tracker(stream, product.precision);
   UnderflowChecks checks;
   if (product.zoom) checks.before_zoom = tracker.follow(Pass{});

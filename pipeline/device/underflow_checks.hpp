@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "pipeline/device/inspect_call.hpp"
-#include "pipeline/plan/plan.hpp"
+#include "pipeline/graph/plan.hpp"
 
 namespace spectrad {
 
@@ -29,6 +29,6 @@ struct UnderflowChecks {
   bool keeps_tiny_powers = false;
 };
 
-UnderflowChecks plan_underflow_checks(const StreamPlan& stream, const ProductPlan& product);
+UnderflowChecks plan_underflow_checks(const RingPlan& stream, const ProductPlan& product);
 
 }  // namespace spectrad

@@ -11,4 +11,4 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/build_mark.cpp
 spectrad_library(link
   SOURCES cache.cpp channel.cpp child_process.cpp descriptor.cpp greeting.cpp numa.cpp
           plan_codec.cpp shared_memory.cpp ${CMAKE_CURRENT_BINARY_DIR}/build_mark.cpp
-  USES spectrad_plan)
+  USES spectrad_graph)

@@ -11,7 +11,7 @@
 #include <system_error>
 #include <thread>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/base/clock.hpp"
 #include "pipeline/link/descriptor.hpp"
-#include "pipeline/plan/clock.hpp"
 
 namespace spectrad {
 

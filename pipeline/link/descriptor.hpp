@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "pipeline/plan/basics.hpp"
+#include "pipeline/base/basics.hpp"
 
 namespace spectrad {
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <variant>
 
-#include "pipeline/plan/supervision.hpp"
-#include "pipeline/plan/task.hpp"
+#include "pipeline/graph/supervision.hpp"
+#include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 namespace message {

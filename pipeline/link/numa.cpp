@@ -7,7 +7,7 @@
 
 #include <fstream>
 
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 

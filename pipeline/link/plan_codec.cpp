@@ -73,7 +73,7 @@ void walk(T& value, Move& move) {
 
 }  // namespace
 
-SharedMemory encode_plan(const StreamPlan& plan) {
+SharedMemory encode_plan(const RingPlan& plan) {
   std::size_t size = 0;
   auto measure = [&](const void* /*piece*/, std::size_t bytes) { size += bytes; };
   walk(plan, measure);
@@ -88,14 +88,14 @@ SharedMemory encode_plan(const StreamPlan& plan) {
   return memory;
 }
 
-StreamPlan decode_plan(const SharedMemory& memory) {
+RingPlan decode_plan(const SharedMemory& memory) {
   std::span<const std::byte> rest = memory.bytes();
   auto read = [&](void* piece, std::size_t bytes) {
     if (bytes > rest.size()) throw std::runtime_error("the plan from the daemon is cut short");
     std::memcpy(piece, rest.data(), bytes);
     rest = rest.subspan(bytes);
   };
-  StreamPlan plan;
+  RingPlan plan;
   walk(plan, read);
   return plan;
 }

@@ -13,10 +13,10 @@
 #include <mutex>
 #include <thread>
 
+#include "pipeline/base/clock.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/link/greeting.hpp"
 #include "pipeline/link/plan_codec.hpp"
-#include "pipeline/plan/clock.hpp"
-#include "pipeline/plan/text.hpp"
 
 namespace spectrad {
 namespace {
@@ -62,7 +62,7 @@ class Worker {
   }
 
   void handle(const message::Load& load) {
-    StreamPlan plan = decode_plan(SharedMemory(std::move(files_.at(0))));
+    RingPlan plan = decode_plan(SharedMemory(std::move(files_.at(0))));
     const auto& ring =
         memories_.emplace_back(std::move(files_.at(1)), SharedMemory::Mapping::mirrored);
     const auto& results = memories_.emplace_back(std::move(files_.at(2)));
@@ -190,7 +190,7 @@ void serve_daemon(const WorkerProgram& program, std::string_view own_path) {
 }
 
 // For the commands that are given a plan in the channel's place.
-StreamPlan plan_from_daemon(std::string_view own_path) {
+RingPlan plan_from_daemon(std::string_view own_path) {
   const char* mark = std::getenv(build_mark_variable);
   if (mark == nullptr || std::string_view(mark) != build_mark())
     throw Refusal("cannot be used: " + other_build_text(own_path));

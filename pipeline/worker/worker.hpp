@@ -10,7 +10,7 @@
 
 #include "pipeline/device/device.hpp"
 #include "pipeline/device/kernel_source.hpp"
-#include "pipeline/plan/sizing.hpp"
+#include "pipeline/graph/sizing.hpp"
 
 namespace spectrad {
 
@@ -32,7 +32,7 @@ struct WorkerProgram {
   std::function<double(Count in, Count out, std::chrono::duration<double> duration)> exchange;
 
   // The points a second of a plan, on samples that are on the device already. None for the CPU.
-  std::function<double(StreamPlan, std::span<std::byte> memory, std::chrono::duration<double>)>
+  std::function<double(RingPlan, std::span<std::byte> memory, std::chrono::duration<double>)>
       resident;
 };
 

@@ -88,7 +88,7 @@ class Trial {
   }
 
   InputConfig config_;
-  StreamPlan plan_;
+  RingPlan plan_;
   std::vector<std::byte> memory_;
   Ring ring_;
   InputActivity activity_;

@@ -1,8 +1,8 @@
 // Values as people type them.
 #include <gmock/gmock.h>
 
-#include "config/values.hpp"
 #include "fixtures.hpp"
+#include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {

@@ -30,11 +30,11 @@ std::string random_product(Dice& dice) {
       dice.among({"magnitude", "average: 1", "average: 3", "average: 50", "average: all"}));
 }
 
-StreamPlan plan_of(const std::string& input, const std::map<std::string, std::string>& products,
-                   Dice& dice) {
+RingPlan plan_of(const std::string& input, const std::map<std::string, std::string>& products,
+                 Dice& dice) {
   std::string text;
   for (const auto& [name, product] : products) text += fmt::format("{}: {},", name, product);
-  StreamPlan plan = stream_from(input, text).plan;
+  RingPlan plan = stream_from(input, text).plan;
   plan.sizes = choose_task_sizes(plan, dice.among<Count>({1000, 3000, 8000}), 1);
   return plan;
 }
@@ -145,10 +145,10 @@ class Schedule {
     std::deque<Task> tasks;
   };
 
-  const StreamPlan& plan() const { return edition_->shared.plan; }
+  const RingPlan& plan() const { return edition_->shared.plan; }
   Dispatcher& dispatcher() { return edition_->dispatcher; }
 
-  StreamPlan change_products() {
+  RingPlan change_products() {
     kept_.clear();
     for (const std::string name : {"a", "b", "c"}) {
       if (products_.contains(name) && dice_.one_in(2)) {
@@ -227,7 +227,7 @@ class Schedule {
   void compute(Worker& worker) {
     if (worker.tasks.empty()) return;
     const Task& task = worker.tasks.front();
-    const StreamPlan& plan = edition_->shared.plan;
+    const RingPlan& plan = edition_->shared.plan;
     EXPECT_LE(task.output.count, plan.sizes.output_bytes);
     EXPECT_LE(round_up(task.samples.end(), plan.layout.run) * plan.layout.sample_bytes(),
               plan.sizes.reach_bytes);

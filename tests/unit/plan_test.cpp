@@ -22,10 +22,10 @@ TEST(Plan, TakesOneSweepOnEachSideOfTheTransform) {
 }
 
 TEST(Plan, ReachesAWorkerWhole) {
-  const StreamPlan plan = stream_from("format: ci8, channels: 2, scale: [1, 3]",
-                                      "p: {frame: [4, 6], stages: [window: hann, fft, average: 5]}")
-                              .plan;
-  const StreamPlan copy = decode_plan(encode_plan(plan));
+  const RingPlan plan = stream_from("format: ci8, channels: 2, scale: [1, 3]",
+                                    "p: {frame: [4, 6], stages: [window: hann, fft, average: 5]}")
+                            .plan;
+  const RingPlan copy = decode_plan(encode_plan(plan));
   EXPECT_EQ(copy.gains, (std::vector{1 / 128.0, 3 / 128.0}));
   EXPECT_EQ(copy.products.at(0).result_frames, 5);
   EXPECT_EQ(*copy.products.at(0).per_frame.at(0).tables.at(1),

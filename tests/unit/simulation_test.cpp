@@ -10,7 +10,7 @@
 #include "daemon/engine/known_answer.hpp"
 #include "daemon/engine/supervisor.hpp"
 #include "fixtures.hpp"
-#include "pipeline/plan/chain.hpp"
+#include "pipeline/graph/chain.hpp"
 
 namespace spectrad {
 namespace {
@@ -23,9 +23,9 @@ double worth(SampleIndex start, Count channel) {
   return static_cast<double>((start * 31 + channel * 7) % 251);
 }
 
-StreamPlan random_plan(Dice& dice, Count devices) {
-  const Signal signal{{{Scalar::u8, false}, dice.between(1, 2)}};
-  StreamPlan plan = plan_stream("s", signal);
+RingPlan random_plan(Dice& dice, Count devices) {
+  const InputSignal signal{{{Scalar::u8, false}, dice.between(1, 2)}};
+  RingPlan plan = plan_stream("s", signal);
   for (Count index = dice.between(1, 2); index > 0; --index) {
     const Count span = dice.between(1, 24);
     Chain chain{"p", {span}, dice.between(0, span / 2), Precision::dual, {stage::Slice{{{0, 1}}}}};
@@ -44,10 +44,10 @@ StreamPlan random_plan(Dice& dice, Count devices) {
 }
 
 struct SimulatedStream {
-  explicit SimulatedStream(StreamPlan its_plan)
+  explicit SimulatedStream(RingPlan its_plan)
       : plan(std::move(its_plan)), ring(plan, memory.data(), [] {}), next(plan.products.size()) {}
 
-  StreamPlan plan;
+  RingPlan plan;
   std::array<std::byte, 2 * ring_bytes> memory{};
   Ring ring;
   std::vector<SampleIndex> next;  // For each product: all before it is accounted for.

@@ -18,9 +18,9 @@ double ramp_at(SampleIndex sample, Count channel) {
 }
 
 // The first product goes there and back in three rounds. The second is whole, and shares the ring.
-StreamPlan random_plan(Dice& dice) {
+RingPlan random_plan(Dice& dice) {
   const std::string frame = dice.among({"[11, 13, 9]", "[37, 41]", "[23, 7, 10]"});
-  StreamPlan plan =
+  RingPlan plan =
       stream_from("format: ru8, counts: true, buffer: 64KiB, channels: " +
                       std::to_string(dice.between(1, 2)),
                   "v: {precision: double, stages: [fft, ifft], frame: " + frame +

@@ -8,7 +8,7 @@
 #include "daemon/output/formats/canvas.hpp"
 #include "daemon/output/formats/encoding.hpp"
 #include "daemon/output/formats/overview.hpp"
-#include "pipeline/plan/text.hpp"
+#include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/engine/delivery.hpp"
-#include "pipeline/plan/description.hpp"
+#include "pipeline/graph/description.hpp"
 
 namespace spectrad {
 

@@ -1,0 +1,31 @@
+#include "pipeline/graph/range_faults.hpp"
+
+#include "pipeline/base/text.hpp"
+
+namespace spectrad {
+
+RangeFaults& RangeFaults::operator+=(const RangeFaults& more) {
+  overflows += more.overflows;
+  underflows += more.underflows;
+  negatives += more.negatives;
+  return *this;
+}
+
+std::array<std::pair<std::string_view, Count>, 3> RangeFaults::by_cause() const {
+  return {{{"overflow", overflows}, {"underflow", underflows}, {"negative", negatives}}};
+}
+
+std::vector<std::string> RangeFaults::warnings(const RangeFaults& earlier) const {
+  std::vector<std::string> lines;
+  const auto add = [&lines](Count values, const char* text) {
+    if (values > 0) lines.push_back(plural(values, "value") + text);
+  };
+  add(overflows - earlier.overflows, " overflowed, or became NaN in a kernel; use a smaller scale");
+  add(underflows - earlier.underflows,
+      " underflowed, and may read 0 or -300 dB; use a larger scale or a smaller reference for db");
+  add(negatives - earlier.negatives,
+      " given to db read -300 for being negative; subtract less, or leave db out");
+  return lines;
+}
+
+}  // namespace spectrad

@@ -1,0 +1,34 @@
+#include "pipeline/graph/reduction.hpp"
+
+#include "pipeline/base/vectors.hpp"
+
+namespace spectrad {
+namespace {
+
+template <Reduction reduction, class T>
+SPECTRAD_VECTORISED void merge_as(std::span<const T> values, double* __restrict sums) {
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    sums[index] = fold<double>(reduction, sums[index], values[index]);
+  }
+}
+
+template <class T>
+void merge_any(Reduction reduction, std::span<const T> values, double* sums) {
+  switch (reduction) {
+    case Reduction::max: return merge_as<Reduction::max>(values, sums);
+    case Reduction::min: return merge_as<Reduction::min>(values, sums);
+    default: return merge_as<Reduction::average>(values, sums);
+  }
+}
+
+}  // namespace
+
+void merge(Reduction reduction, std::span<const float> values, double* sums) {
+  merge_any(reduction, values, sums);
+}
+
+void merge(Reduction reduction, std::span<const double> values, double* sums) {
+  merge_any(reduction, values, sums);
+}
+
+}  // namespace spectrad

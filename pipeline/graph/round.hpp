@@ -1,0 +1,45 @@
+// One trip through the devices of a frame that is too large for any of them.
+//
+// The frame is cut along its first axis, and each slab takes the steps that need no other slab.
+// Their outputs wait in the stream's slab store. The next round cuts those along the second axis,
+// the one after it along the first again, and so on until no step is left.
+#pragma once
+
+#include <algorithm>
+
+#include "pipeline/graph/program.hpp"
+
+namespace spectrad {
+
+struct Round {
+  Program program;  // For one slab, whose output has the frame's own order of axes.
+  int axis = 0;
+  Count planes = 1;       // Of the frame, along that axis.
+  Count thickness = 1;    // Of every slab.
+  Count across = 1;       // The output's size along the other of the first two axes.
+  Count cell_bytes = 0;   // Of the output, at one place on those two axes.
+  Count input_bytes = 0;  // The most that a slab uploads.
+  Range berths;           // In the slab store: the first one's offset, and how many.
+
+  Count slabs() const { return divide_up(planes, thickness); }
+  Count slab_bytes() const { return thickness * across * cell_bytes; }
+
+  // The last slab reaches back into the one before, so that all have one shape and one plan.
+  Count first_plane(Count slab) const { return std::min(slab * thickness, planes - thickness); }
+
+  // The planes that a slab has, and no earlier one.
+  Range own_planes(Count slab) const {
+    return {slab * thickness, std::min(thickness, planes - slab * thickness)};
+  }
+
+  // Of a cell within a slab's output.
+  Count offset_of(Count slab, Count plane, Count place_across) const {
+    const Count within = plane - first_plane(slab);
+    return (axis == 0 ? within * across + place_across : place_across * thickness + within) *
+           cell_bytes;
+  }
+
+  bool operator==(const Round&) const = default;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,194 @@
+#include "pipeline/graph/sizing.hpp"
+
+#include <algorithm>
+
+#include "pipeline/graph/task.hpp"
+
+namespace spectrad {
+namespace {
+
+// And so they do, where a task can grow, with this many bytes of samples for each byte of the sum.
+constexpr Count samples_per_sum = 32;
+
+// Frames that are too large for that many in a task still share their launches with a few others.
+constexpr Count frames_per_batch = 4;
+
+// With this many frames in a partial sum, sending and merging it cost little beside the samples.
+constexpr Count frames_per_sum = 16;
+
+// What one sample of one channel adds to a task, in bytes: in, out, or their worth in transforms.
+double load_per_sample(const RingPlan& plan) {
+  double output = 0;
+  double points = 0;
+  for (const ProductPlan& product : plan.products) {
+    const auto hop = static_cast<double>(product.footprint.hop);
+    const double fan_out = static_cast<double>(product.result_channels(plan.layout.channels)) /
+                           static_cast<double>(plan.layout.channels);
+    output += fan_out * static_cast<double>(product.result_bytes() + product.mark_bytes()) / hop /
+              static_cast<double>(product.result_frames);
+    points += std::max(1.0, fan_out) * static_cast<double>(product.footprint.points) / hop;
+  }
+  return std::max({static_cast<double>(plan.layout.format.bytes()), output, points / 2});
+}
+
+Count largest_output(const RingPlan& plan, const TaskSizes& sizes) {
+  Task task{.channels = {0, sizes.channels}};
+  for (const ProductPlan& product : plan.products) {
+    const Count frames = divide_up(sizes.block_samples, product.footprint.hop);
+    const Count partial = product.reduces() ? 1 : 0;
+    // A finishing task needs one sum and one result, so it fits too.
+    task.add({.head_frames = partial,
+              .results = std::max<Count>(1, frames / product.result_frames),
+              .tail_frames = partial},
+             product);
+  }
+  return task.output.count;
+}
+
+TaskSizes sizes_for_whole_frames(const RingPlan& plan, Count task_bytes, Count devices,
+                                 Count most_bytes) {
+  const SampleLayout& layout = plan.layout;
+  const Count span = plan.longest_span();
+  // Every device needs a few blocks in hand while the input fills others.
+  const Count ring_share = plan.ring_bytes / std::max<Count>(8, 4 * devices);
+  const auto samples_in = [&](Count bytes) {
+    const auto by_load = static_cast<Count>(static_cast<double>(bytes) / load_per_sample(plan));
+    return std::max<Count>(1, std::min(by_load, ring_share / layout.format.bytes()));
+  };
+  const Count task_samples = samples_in(task_bytes);
+
+  TaskSizes sizes{.block_samples = std::max<Count>(1, task_samples / layout.channels),
+                  .channels = layout.channels};
+  const bool has_large_granules =
+      layout.has_long_runs() && layout.granule_bytes() > std::min(task_bytes, ring_share) / 4;
+  if (layout.has_long_runs() && std::ranges::none_of(plan.products, &ProductPlan::crosses)) {
+    for (const ProductPlan& product : plan.products) {
+      const Count wanted = product.footprint.hop * std::min(product.result_frames, frames_per_sum);
+      sizes.block_samples =
+          std::max(sizes.block_samples, std::min({wanted, task_samples, plan.ring_samples() / 3}));
+    }
+    sizes.channels =
+        std::clamp<Count>(task_samples / std::max(sizes.block_samples, span), 1, layout.channels);
+    sizes.gathered = sizes.channels < layout.channels || has_large_granules;
+    return sizes;
+  }
+  sizes.gathered = has_large_granules;
+  for (const ProductPlan& product : plan.products) {
+    const Count hop = product.footprint.hop;
+    const Count for_sums = samples_per_sum * product.sum_channels(layout.channels) *
+                           product.sum_bytes() / layout.sample_bytes();
+    const Count wanted =
+        std::max(frames_per_batch * hop, hop * std::min(product.result_frames, for_sums / hop));
+    const Count affordable = round_down(samples_in(most_bytes) / layout.channels, hop);
+    sizes.block_samples = std::max(sizes.block_samples, std::min(wanted, affordable));
+  }
+  return sizes;
+}
+
+// The most of the ring that so many samples, beginning anywhere, can touch.
+Count reach_of(const RingPlan& plan, Count samples) {
+  const Count granules = divide_up(samples + plan.layout.run - 1, plan.layout.run);
+  return std::min(granules * plan.layout.granule_bytes(), plan.ring_bytes);
+}
+
+void make_room_for_blocks(const RingPlan& plan, TaskSizes& sizes) {
+  const Count samples =
+      std::min(sizes.block_samples - 1 + plan.longest_span(), plan.ring_samples());
+  sizes.reach_bytes = reach_of(plan, samples);
+  sizes.input_bytes =
+      sizes.gathered ? samples * sizes.channels * plan.layout.format.bytes() : sizes.reach_bytes;
+  for (const ProductPlan& product : plan.products) {
+    sizes.input_bytes =
+        std::max(sizes.input_bytes, product.sum_channels(sizes.channels) * product.sum_bytes());
+  }
+  sizes.output_bytes = largest_output(plan, sizes);
+}
+
+void make_room_for_slabs(const RingPlan& plan, const ProductPlan& product, TaskSizes& sizes) {
+  const Round& first = product.rounds.front();
+  const Count reach = reach_of(plan, product.footprint.span / first.planes * first.thickness);
+  sizes.reach_bytes = std::max(sizes.reach_bytes, reach);
+  if (!sizes.gathered) sizes.input_bytes = std::max(sizes.input_bytes, reach);
+  for (const Round& round : product.rounds) {
+    const Count berth_list = round_up(round.slabs() * Count{sizeof(Count)}, sizeof(OutputHeader));
+    sizes.input_bytes = std::max(sizes.input_bytes, round.input_bytes);
+    sizes.output_bytes = std::max<Count>(sizes.output_bytes, sizeof(OutputHeader) + berth_list);
+    sizes.slab_bytes = std::max(sizes.slab_bytes, round.slab_bytes());
+  }
+}
+
+}  // namespace
+
+DeviceTraits device_traits(DeviceKind kind, std::optional<Count> memory_cap) {
+  DeviceTraits traits = kind == DeviceKind::cuda ? DeviceTraits{4, 16 * MiB, 256 * MiB, 64 * MiB}
+                                                 : DeviceTraits{2, 2 * MiB, 128 * KiB, 16 * MiB};
+  if (memory_cap) {
+    traits.task_bytes = std::clamp<Count>(*memory_cap / 32, 1, traits.task_bytes);
+    traits.batch_bytes = std::clamp<Count>(*memory_cap / 16, 1, traits.batch_bytes);
+  }
+  return traits;
+}
+
+Count least_ring_bytes(const RingPlan& plan) {
+  const Count run = plan.layout.run;
+  Count samples = run;
+  for (const ProductPlan& product : plan.products) {
+    const auto [span, hop, points, origin] = product.footprint;
+    samples = std::max(samples, round_up(span + (hop % run == 0 ? 0 : run - 1), run));
+  }
+  return round_up(samples * plan.layout.sample_bytes(), ring_step);
+}
+
+Count default_ring_bytes(const RingPlan& plan) {
+  const double four_seconds =
+      4 * plan.sample_rate * static_cast<double>(plan.layout.sample_bytes());
+  const Count by_rate =
+      !plan.sample_rate.is_known()
+          ? 64 * MiB
+          : static_cast<Count>(std::clamp<double>(four_seconds, 16 * MiB, 256 * MiB));
+  const Count least = least_ring_bytes(plan);
+  const Count for_batches = std::min(8 * frames_per_batch * least, 256 * MiB);
+  return round_up(std::max({by_rate, for_batches, least + std::min(2 * least, 2 * GiB)}),
+                  ring_step);
+}
+
+TaskSizes choose_task_sizes(const RingPlan& plan, Count task_bytes, Count devices,
+                            Count most_bytes) {
+  RingPlan whole = plan;
+  std::erase_if(whole.products, [](const ProductPlan& product) { return product.in_slabs(); });
+  TaskSizes sizes = sizes_for_whole_frames(whole, task_bytes, devices, most_bytes);
+  for (const ProductPlan& product : plan.products) {
+    if (!product.in_slabs()) continue;
+    sizes.block_samples = std::min(sizes.block_samples, product.footprint.hop);
+    sizes.gathered = plan.layout.has_long_runs();
+  }
+  if (!whole.products.empty()) make_room_for_blocks(whole, sizes);
+  sizes.output_bytes = std::max<Count>(sizes.output_bytes, sizeof(OutputHeader));
+  for (const ProductPlan& product : plan.products) {
+    if (product.in_slabs()) make_room_for_slabs(plan, product, sizes);
+  }
+  return sizes;
+}
+
+void lay_out_store(RingPlan& plan, Count spares) {
+  Count bytes = 0;
+  for (ProductPlan& product : plan.products) {
+    for (Round& round : product.rounds) {
+      round.berths = {bytes, round.slabs() * plan.layout.channels + spares};
+      bytes = round_up(bytes + round.berths.count * round.slab_bytes(), ring_step);
+    }
+  }
+  plan.sizes.store_bytes = bytes;
+}
+
+Batch choose_batch(const RingPlan& plan, const ProductPlan& product, Count batch_bytes) {
+  if (product.in_slabs()) return {};
+  // A row also has a mean of two doubles, which matters when frames are tiny.
+  const Count rows = std::max<Count>(1, batch_bytes / std::max<Count>(product.working_bytes(), 16));
+  const Count channels =
+      product.crosses() ? plan.sizes.channels : std::min(rows, plan.sizes.channels);
+  const Count widest = std::max(channels, product.result_channels(channels));
+  return {std::clamp<Count>(rows / widest, 1, plan.block_frames(product)), channels, widest};
+}
+
+}  // namespace spectrad

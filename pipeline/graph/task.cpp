@@ -1,0 +1,53 @@
+#include "pipeline/graph/task.hpp"
+
+#include <algorithm>
+
+namespace spectrad {
+namespace {
+
+Count padded(Count bytes) {
+  return round_up(bytes, alignof(OutputHeader));
+}
+
+}  // namespace
+
+Job split_frames(const ProductPlan& product, Range frames) {
+  Job job{.first_frame = frames.first};
+  if (const Count begun = frames.first % product.result_frames; begun > 0) {
+    job.head_frames = std::min(frames.count, product.result_frames - begun);
+  }
+  job.results = (frames.count - job.head_frames) / product.result_frames;
+  job.tail_frames = (frames.count - job.head_frames) % product.result_frames;
+  return job;
+}
+
+JobLayout::JobLayout(const ProductPlan& product, const Job& job, Count channels) {
+  const Count sum = padded(product.sum_channels(channels) * product.sum_bytes());
+  const Count rows = job.results * product.result_channels(channels);
+  results = job.head_frames > 0 ? sum : 0;
+  marks = results + padded(rows * product.result_bytes());
+  tail = marks + padded(rows * product.mark_bytes());
+  bytes = tail + (job.tail_frames > 0 ? sum : 0);
+}
+
+void Task::add(Job job, const ProductPlan& product) {
+  job.output_offset = std::max<Count>(output.count, sizeof(OutputHeader));
+  output.count = job.output_offset + JobLayout(product, job, channels.count).bytes;
+  job_slots.at(job_count++) = job;
+}
+
+Count Task::cost(const RingPlan& plan) const {
+  if (kind == Kind::slab) return working_reals(round(plan).program) / 2 + 1;
+  Count points = 0;
+  for (const Job& job : jobs()) {
+    const ProductPlan& product = plan.products[job.product];
+    const Count frames = kind == Kind::finish ? 1
+                                              : job.head_frames + job.tail_frames +
+                                                    job.results * product.result_frames;
+    points += frames * product.footprint.points *
+              std::max(channels.count, product.result_channels(channels.count));
+  }
+  return points;
+}
+
+}  // namespace spectrad

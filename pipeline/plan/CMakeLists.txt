@@ -1,8 +1,0 @@
-spectrad_library(plan
-  SOURCES axes.cpp chain.cpp cross.cpp description.cpp detector.cpp false_alarms.cpp
-          number_range.cpp pieces.cpp plan.cpp program.cpp program_builder.cpp range_faults.cpp
-          recipe.cpp reduction.cpp sample_format.cpp scaling.cpp sizing.cpp slabs.cpp
-          stage_order.cpp steps.cpp task.cpp text.cpp timestamp.cpp window.cpp zoom.cpp
-  USES fmt::fmt
-  PRIVATE Boost::headers)
-set_source_files_properties(reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
