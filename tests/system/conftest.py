@@ -1,12 +1,16 @@
 import functools
 import subprocess
 import sys
+from pathlib import Path
+
+# Tests import the helpers, the scripts and the Python client by name, whichever folder they are in.
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client"))
+sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
+sys.path.insert(0, str(Path(__file__).resolve().parent / "support"))
 
 import pytest
-from harness import PROGRAM, RECORDINGS, ROOT, Daemon
+from harness import PROGRAM, RECORDINGS, Daemon
 from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
-
-sys.path.insert(0, str(ROOT / "client"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -66,7 +70,7 @@ def serve(tmp_path):
 
 @pytest.fixture
 def broker(tmp_path):
-    from brokers import Server  # It needs the client, which is on the path only by now.
+    from brokers import Server  # Only the tests that need a broker import the client for it.
 
     servers = []
 

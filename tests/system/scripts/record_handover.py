@@ -1,6 +1,6 @@
 """Records what a release leaves to the next process at a restart, for test_handover.py.
 
-    SPECTRAD=that/release/bin/spectrad python3 tests/system/record_handover.py COMMIT
+    SPECTRAD=that/release/bin/spectrad python3 tests/system/scripts/record_handover.py COMMIT
 
 The recording is the index file. The sockets that it names cannot be kept, so the test makes others.
 """
@@ -10,11 +10,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import _paths  # noqa: F401
 import numpy as np
 from descriptor_store import RestartingDaemon
-from harness import ANY_PORT, connect, product, wait_for
+from harness import ANY_PORT, RELEASED, connect, product, wait_for
 
-RELEASED = Path(__file__).parent / "released"
 INDEX = "spectrad-handover-index"
 RAMP = np.arange(4096, dtype="<f4").view("<c8")
 BYTES_BEFORE = 8 * 1500 + 3  # It stops within a frame, and within a sample.

@@ -1,7 +1,7 @@
 """Drives a real daemon through a random run of reloads, restarts, retunes, stuck readers, lost
 workers, a full disk and an unread log, while every kind of input is flowing.
 
-    python3 tests/system/mishaps.py FIRST_SEED END_SEED
+    python3 tests/system/scripts/mishaps.py FIRST_SEED END_SEED
 
 At the end of a run, each sample has to be in a right result or in a gap, and health must never have
 been ok while samples were being discarded. It runs in namespaces of its own, for a small disk and
@@ -20,14 +20,12 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from harness import ANY_PORT, ROOT, Daemon, wait_for
-
-sys.path.insert(0, str(ROOT / "client"))
-
+import _paths  # noqa: F401
 from audits import HealthWatch, ResultAudit, audit_files
 from brokers import Server
 from counters import COUNTS, KINDS, Forwarded, Pooled
 from descriptor_store import RestartingDaemon
+from harness import ANY_PORT, Daemon, wait_for
 
 ISOLATE = ["unshare", "--map-root-user", "--mount", "--net"]
 STEPS = 12

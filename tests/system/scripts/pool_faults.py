@@ -15,8 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client"))
-
+import _paths  # noqa: F401
 import numpy as np
 from brokers import Server, ask, assert_same, metric, pooled, read, segments
 from harness import PATIENCE, PROGRAM, Daemon, connect, product, send, stream, wait_for

@@ -8,19 +8,18 @@ import json
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import harness
 import pytest
 from builds import WORKER, answer_of_worker, install, upgrade_worker
-from harness import product, send, spectrad, stream, wait_for
+from harness import RELEASED, product, send, spectrad, stream, wait_for
 from reference import tone
 
 REFUSAL = (
     "spectrad-worker-cpu is of another build than the daemon; "
     "install both from one build, and restart the daemon"
 )
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("released/*/daemon.packet"))
+RELEASES = sorted(path.parent for path in RELEASED.glob("*/daemon.packet"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 

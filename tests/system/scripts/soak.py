@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import _paths  # noqa: F401
 import numpy as np
 from harness import Daemon, connect, product, stream
 from reference import assert_close, encode, noise, welch

@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
+RELEASED = ROOT / "tests/system/released"  # A folder of what each release wrote.
 PROGRAM = Path(os.environ.get("SPECTRAD", ROOT / "build/bin/spectrad")).resolve()
 RECORDINGS = Path(
     os.environ.get("SPECTRAD_RECORDINGS", ROOT.parent / "shared/recordings")

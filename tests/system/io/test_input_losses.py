@@ -11,9 +11,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import spectrad as client
+from framed_sender import Sender, framed
 from harness import PATIENCE, axis_values, connect, product, send, stream, wait_for
 from reference import encode, noise
-from test_framed import Sender, framed
 
 RAMP = np.arange(4096, dtype="<f4").view("<c8")
 

@@ -43,7 +43,7 @@ class HangingDisk:
     def __init__(self, folder):
         folder.mkdir()
         self.folder, library = folder, folder.with_suffix(".so")
-        source = ROOT / "tests/system/hung_disk.c"
+        source = ROOT / "tests/system/support/hung_disk.c"
         subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
         added = {
             "LD_PRELOAD": str(library),

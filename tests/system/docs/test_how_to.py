@@ -55,7 +55,7 @@ def test_watch_a_band_from_an_rtl_sdr(tmp_path):
             "-fPIC",
             "-o",
             tmp_path / "dongle.so",
-            ROOT / "tests/system/rtl_dongle.c",
+            ROOT / "tests/system/support/rtl_dongle.c",
         ],
         check=True,
     )

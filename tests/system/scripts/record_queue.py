@@ -1,6 +1,6 @@
 """Records what a release leaves in a broker, for test_released_queue.py.
 
-    SPECTRAD=RELEASE/build/bin/spectrad python3 tests/system/record_queue.py COMMIT
+    SPECTRAD=RELEASE/build/bin/spectrad python3 tests/system/scripts/record_queue.py COMMIT
 
 It writes released/COMMIT/queue.json. The release's pool has stored the results of a first segment
 and has then stopped. A gap and a second segment wait in its queue, in pieces of two parts.
@@ -13,13 +13,11 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+import _paths  # noqa: F401
 import numpy as np
-from harness import ROOT, Daemon, product, stream, wait_for
-
-sys.path.insert(0, str(ROOT / "client"))
-
 import spectrad as client
 from brokers import DATED, Server, ask, feeder, pooled, problems
+from harness import RELEASED, Daemon, product, stream, wait_for
 
 SERVER_SETTINGS = "max_payload: 8192"
 STAGES = [{"window": "hann"}, "fft", {"power": "spectrum"}, {"average": 2}]
@@ -80,7 +78,7 @@ def record(folder, stack):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as servers:
         recording = record(Path(scratch), servers)
-    path = Path(__file__).parent / "released" / sys.argv[1] / "queue.json"
+    path = RELEASED / sys.argv[1] / "queue.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x") as file:  # A release is recorded only once.
         print(json.dumps(recording, indent=1), file=file)

@@ -14,7 +14,7 @@ from pool_faults import ISOLATE
 def test_a_pool_outlives_a_daemon_a_broker_and_a_cut_cable():
     if subprocess.run([*ISOLATE, "ip", "link", "add", "type", "veth"], check=False).returncode:
         pytest.skip("needs network namespaces")
-    script = [sys.executable, ROOT / "tests/system/pool_faults.py", "--short"]
+    script = [sys.executable, ROOT / "tests/system/scripts/pool_faults.py", "--short"]
     done = subprocess.run(script, capture_output=True, text=True, timeout=400, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "equal one daemon's, each once" in done.stdout

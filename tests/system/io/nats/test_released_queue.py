@@ -2,19 +2,18 @@
 
 import json
 from base64 import b64decode
-from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.signal
 import spectrad as client
 from brokers import ask, metric, needs_nats, problems, publish, read, segments
-from harness import spectrad, wait_for
+from harness import RELEASED, spectrad, wait_for
 from reference import assert_close
 
 pytestmark = needs_nats
 
-RECORDINGS = sorted(Path(__file__).parent.glob("released/*/queue.json"))
+RECORDINGS = sorted(RELEASED.glob("*/queue.json"))
 QUEUE = "spectrad+pieces+s"
 
 

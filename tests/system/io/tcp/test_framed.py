@@ -1,6 +1,5 @@
 """The framed protocol, from a sender of the tests' own and from `spectrad send`."""
 
-import json
 import random
 import socket
 import subprocess
@@ -11,48 +10,9 @@ from contextlib import suppress
 import harness
 import numpy as np
 import pytest
+from framed_sender import DATA, DENSITY, SAMPLES, VALUES, Sender, framed
 from harness import connect, load_file, product, spectrad, stream, wait_for
-from reference import assert_close, encode, noise, welch
-
-DENSITY = [{"window": "hann"}, "fft", {"power": "density"}]
-SAMPLES = 2**20
-DATA, VALUES = encode(noise(np.random.default_rng(7), 1, SAMPLES), "ci8")
-
-
-class Sender:
-    def __init__(self, address=None, connection=None):
-        self.socket = connection or connect(address)
-        self.file = self.socket.makefile("rb")
-        self.ack = self.next()
-
-    def next(self):
-        return json.loads(self.file.readline())
-
-    def say(self, payload=b"", **message):
-        self.socket.sendall(json.dumps(message).encode() + b"\n" + payload)
-
-    def data(self, first, end, shift=0, **keys):
-        payload = DATA[2 * first : 2 * end]
-        self.say(payload, type="data", first_sample=first + shift, bytes=len(payload), **keys)
-
-    def until(self, **least):
-        while any(self.ack[key] < value for key, value in least.items()):
-            self.ack = self.next()
-        return self.ack
-
-    def reason(self):
-        *_, last = map(json.loads, self.file.readlines())
-        assert last["type"] == "error"
-        return last["reason"]
-
-    def close(self):
-        self.file.close()
-        self.socket.close()
-
-
-def framed(frames=64, outputs=None, **keys):
-    chain = product([*DENSITY, {"average": frames}], outputs=outputs)
-    return stream(chain, **{"format": "ci8", "protocol": "framed", **keys})
+from reference import assert_close, welch
 
 
 def expected(first, end, frames=64):

@@ -1,6 +1,6 @@
 """Records the first packets of a release's daemon and worker, for test_other_builds.py.
 
-    SPECTRAD=RELEASE/build/bin/spectrad python3 tests/system/record_link.py COMMIT
+    SPECTRAD=RELEASE/build/bin/spectrad python3 tests/system/scripts/record_link.py COMMIT
 
 It writes two files in released/COMMIT. daemon.packet is the first thing that the daemon says to a
 worker. worker.packet is how the worker refuses a daemon of another build.
@@ -11,10 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import _paths  # noqa: F401
 from builds import answer_of_worker, install
-from harness import PATIENCE
+from harness import PATIENCE, RELEASED
 
-folder = Path(__file__).parent / "released" / sys.argv[1]
+folder = RELEASED / sys.argv[1]
 with tempfile.TemporaryDirectory() as scratch:
     heard = Path(scratch) / "heard"
     program = install(Path(scratch), f"open({str(heard)!r}, 'wb').write(os.read(3, 65536))")

@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import _paths  # noqa: F401
 from harness import ANY_PORT, PROGRAM, Daemon, connect, product, stream
 from load import DATA
 

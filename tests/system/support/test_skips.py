@@ -26,8 +26,9 @@ def test_peer(): pass
 def test_ci_excuses_only_the_lack_of_a_gpu_or_of_privileges(tmp_path, in_ci):
     folder = tmp_path / "tests/system"
     folder.mkdir(parents=True)
-    for name in ("conftest.py", "harness.py", "skips.py"):
-        shutil.copy(Path(__file__).with_name(name), folder)
+    (folder / "support").mkdir()
+    for name in ("conftest.py", "support/harness.py", "support/skips.py"):
+        shutil.copy(Path(__file__).parents[1] / name, folder / name)
     (folder / "test_some.py").write_text(TESTS)
     (folder / "test_whole.py").write_text("import pytest\npytest.importorskip('nobody_has_it')")
     environment = {"PYTHONPATH": str(Path(__file__).parent), "PATH": os.environ["PATH"]}

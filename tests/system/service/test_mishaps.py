@@ -16,7 +16,7 @@ def test_no_run_of_mishaps_loses_a_sample_in_silence():
 
     if subprocess.run([*ISOLATE, "true"], check=False).returncode:
         pytest.skip("needs namespaces")
-    script = [sys.executable, ROOT / "tests/system/mishaps.py", "0", "3"]
+    script = [sys.executable, ROOT / "tests/system/scripts/mishaps.py", "0", "3"]
     done = subprocess.run(script, capture_output=True, text=True, timeout=600, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "3 seeds have passed" in done.stdout

@@ -6,6 +6,7 @@ import threading
 import time
 from pathlib import Path
 
+import _paths  # noqa: F401
 import numpy as np
 from harness import Daemon, connect, example, wait_for
 

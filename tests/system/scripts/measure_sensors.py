@@ -2,14 +2,12 @@
 
 import argparse
 import os
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client"))
-
+import _paths  # noqa: F401
 from brokers import Server, metric, pooled, read
 from harness import Daemon, product, stream, wait_for
 
