@@ -11,7 +11,7 @@
 #include "config/access.hpp"
 #include "config/address.hpp"
 #include "config/broker.hpp"
-#include "config/files/file_options.hpp"
+#include "daemon/formats/file_options.hpp"
 #include "pipeline/base/timestamp.hpp"
 #include "pipeline/graph/description.hpp"
 #include "pipeline/graph/input_signal.hpp"

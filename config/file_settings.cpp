@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "config/files/sample_file.hpp"
 #include "config/input_settings.hpp"
+#include "daemon/formats/sample_file.hpp"
 #include "pipeline/base/limits.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"

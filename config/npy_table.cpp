@@ -9,7 +9,7 @@
 #include <fstream>
 #include <map>
 
-#include "config/files/npy.hpp"
+#include "daemon/formats/npy/npy.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {

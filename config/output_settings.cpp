@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "config/file_kind.hpp"
+#include "daemon/formats/file_kind.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
 

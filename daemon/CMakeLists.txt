@@ -1,5 +1,5 @@
 find_package(nlohmann_json REQUIRED)
 
-foreach(folder log engine net nats input output http live control service cli)
+foreach(folder log engine formats net io http live control service cli bench)
   add_subdirectory(${folder})
 endforeach()

@@ -16,6 +16,7 @@ class Flags {
     values_.try_emplace(key, text);
   }
   bool has(const std::string& key) const { return values_.contains(key); }
+  const std::map<std::string, std::string>& all() const { return values_; }
 
   Setting get(const std::string& key) const;
   std::optional<std::string> path(const std::string& key) const {

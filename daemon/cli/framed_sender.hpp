@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "daemon/cli/stripe.hpp"
-#include "daemon/input/framing.hpp"
+#include "daemon/io/framing.hpp"
 #include "pipeline/base/clock.hpp"
 
 namespace spectrad {

@@ -1,10 +1,9 @@
-// The command line of `spectrad`, and its exit status.
-#include <sys/resource.h>
-
+// The command line of `spectrad`.
 #include <CLI/CLI.hpp>
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/man_page.hpp"
+#include "daemon/cli/program.hpp"
 #include "daemon/cli/signals.hpp"
 #include "daemon/control/control.hpp"
 #include "daemon/log/log.hpp"
@@ -308,29 +307,9 @@ class CommandLine {
   int status_ = 0;
 };
 
-// Each stream takes a few descriptors, and the usual soft limit is 1024.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 }  // namespace spectrad
 
 int main(int count, char** arguments) {
-  using namespace spectrad;
-  int status = 0;
-  try {
-    log::start(log::Style::command, log::Level::warning);
-    raise_descriptor_limit();
-    status = CommandLine().run(count, arguments);
-    check_call(std::fflush(stdout), "write the output");
-  } catch (const std::exception& error) {
-    log::write(log::Level::error, error.what());
-    status = dynamic_cast<const Refusal*>(&error) != nullptr ? 2 : 1;
-  }
-  log::stop();
-  return status;
+  return spectrad::run_program([&] { return spectrad::CommandLine().run(count, arguments); });
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/engine/crew.hpp"
-#include "daemon/input/forwarder.hpp"
-#include "daemon/input/intake.hpp"
+#include "daemon/io/intake.hpp"
+#include "daemon/io/nats/forwarder.hpp"
 
 namespace spectrad {
 

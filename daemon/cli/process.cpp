@@ -1,9 +1,9 @@
 // `spectrad process`: the daemon's engine, over files.
-#include "config/file_kind.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/cli/signals.hpp"
-#include "daemon/input/playback.hpp"
+#include "daemon/formats/file_kind.hpp"
+#include "daemon/io/playback.hpp"
 #include "daemon/service/service.hpp"
 #include "pipeline/graph/number_range.hpp"
 

@@ -2,16 +2,16 @@
 #include <cmath>
 #include <thread>
 
-#include "config/files/sample_file.hpp"
 #include "config/input_settings.hpp"
 #include "config/yaml.hpp"
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/framed_sender.hpp"
 #include "daemon/cli/pool_sender.hpp"
 #include "daemon/cli/progress_bar.hpp"
-#include "daemon/input/generator.hpp"
-#include "daemon/input/pacer.hpp"
-#include "daemon/input/playback.hpp"
+#include "daemon/formats/sample_file.hpp"
+#include "daemon/io/generator/generator.hpp"
+#include "daemon/io/pacer.hpp"
+#include "daemon/io/playback.hpp"
 #include "daemon/log/log.hpp"
 #include "daemon/net/client.hpp"
 #include "pipeline/base/values.hpp"

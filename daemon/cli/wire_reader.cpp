@@ -7,7 +7,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "daemon/nats/result_feed.hpp"
+#include "daemon/io/nats/result_feed.hpp"
 #include "daemon/net/client.hpp"
 #include "pipeline/base/text.hpp"
 

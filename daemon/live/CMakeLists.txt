@@ -1,6 +1,6 @@
 spectrad_library(live
   SOURCES page.cpp picture.cpp view.cpp
-  USES spectrad_http spectrad_output
+  USES spectrad_http spectrad_io
   PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(picture.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 

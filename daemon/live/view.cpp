@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "daemon/io/wire.hpp"
 #include "daemon/net/tcp.hpp"
-#include "daemon/output/wire.hpp"
 
 namespace spectrad {
 namespace {

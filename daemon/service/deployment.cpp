@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/input/forwarder.hpp"
+#include "daemon/io/nats/forwarder.hpp"
 #include "daemon/service/fit.hpp"
 
 namespace spectrad {

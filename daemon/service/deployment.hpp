@@ -4,9 +4,9 @@
 
 #include "daemon/engine/engine.hpp"
 #include "daemon/http/http.hpp"
-#include "daemon/input/input.hpp"
+#include "daemon/io/input.hpp"
+#include "daemon/io/output.hpp"
 #include "daemon/live/view.hpp"
-#include "daemon/output/output.hpp"
 
 namespace spectrad {
 

@@ -2,7 +2,7 @@
 // stand. The next may be a later release, so the form of the state has a version.
 #pragma once
 
-#include "daemon/input/input.hpp"
+#include "daemon/io/input.hpp"
 
 namespace spectrad {
 

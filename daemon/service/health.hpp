@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/engine/engine.hpp"
-#include "daemon/input/input.hpp"
-#include "daemon/output/output.hpp"
+#include "daemon/io/input.hpp"
+#include "daemon/io/output.hpp"
 
 namespace spectrad {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "daemon/input/framed_session.hpp"
+#include "daemon/io/tcp/framed_session.hpp"
 
 namespace spectrad {
 namespace {

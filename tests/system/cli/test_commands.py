@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -241,6 +242,13 @@ def test_bench_prints_each_rate_beside_its_ceiling():
     )
     assert len(set(rows)) == 3
     assert re.findall(r"^(hang|crash) +[\d.]+ .?s ", table, re.M) == ["hang", "crash"]
+
+
+def test_bench_names_its_program_if_that_is_absent(tmp_path):
+    alone = shutil.copy(PROGRAM, tmp_path)
+    done = subprocess.run([alone, "bench"], capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert f"cannot start {tmp_path}/spectrad-bench, which holds the benchmarks" in done.stderr
 
 
 def test_bench_of_peers_slow_streams_and_latency():

@@ -106,6 +106,7 @@ def test_an_install_keeps_the_configuration_and_its_program_finds_its_workers(pr
         tmp_path / "out.npy",
     ]
     subprocess.run(command, input=TONE, check=True)
+    assert os.access(prefix / "bin/spectrad-bench", os.X_OK)
     assert np.load(tmp_path / "out.npy").argmax() == 100
 
 

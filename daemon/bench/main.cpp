@@ -1,0 +1,18 @@
+// The program `spectrad-bench`. `spectrad bench` parses the command line, and then starts this
+// program with an argument KEY=VALUE for each flag.
+#include "daemon/bench/bench.hpp"
+#include "daemon/cli/program.hpp"
+
+int main(int count, char** arguments) {
+  using namespace spectrad;
+  return run_program([&] {
+    const std::vector<std::string> words(arguments + 1, arguments + count);
+    if (words.empty() || words.front() != from_spectrad_bench)
+      throw Refusal("this program is started by \"spectrad bench\"; see spectrad bench --help");
+    Flags flags;
+    for (const std::string& word : std::span(words).subspan(1))
+      flags.set(word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
+    run_benchmarks(flags);
+    return 0;
+  });
+}

@@ -1,0 +1,149 @@
+#include "daemon/bench/run.hpp"
+
+#include <cmath>
+#include <ctime>
+#include <random>
+
+namespace spectrad {
+namespace {
+
+std::string free_socket_path() {
+  return std::filesystem::temp_directory_path() /
+         fmt::format("spectrad-bench-{:08x}.sock", std::random_device()());
+}
+
+}  // namespace
+
+BenchSetup::BenchSetup(Flags its_flags) : flags(std::move(its_flags)) {
+  flags.set_default("cpu_threads", "1");
+  Config config = configure({.frame = 1}, "");
+  hardware = fit_to_machine(config);
+  hardware.watchdog.standby = false;
+  // The CPU would take seconds over one result of 1024 long frames.
+  averaged_frames = on_gpu() ? 1024 : 64;
+}
+
+Config BenchSetup::configure(const BenchJob& job, const std::string& socket) const {
+  Flags all = flags;
+  all.set("format", job.polyphase ? "ri8" : "ci8");
+  all.set("buffer", std::to_string(ring_bytes));
+  all.set("frame", std::to_string(job.frame));
+  all.set("overlap", fmt::format("{{samples: {}}}", job.overlap));
+  all.set("stages",
+          fmt::format("[{}{}, fft, power: spectrum, average: {}]",
+                      job.decimate > 0 ? fmt::format("zoom: {{frequency: {}, decimate: {}}}, ",
+                                                     BenchSignal::frequency, job.decimate)
+                                       : "",
+                      job.polyphase ? "polyphase: 16" : "window: hann",
+                      job.averaged_frames.value_or(averaged_frames)));
+  const Setting any_port = text_setting("bench", "listen", "0");
+  Config config =
+      read_config(all.configuration("bench", any_port, "psd",
+                                    {any_port, text_setting("bench", "when_slow", "wait")}),
+                  {});
+  StreamConfig& stream = config.streams.front();
+  if (job.feed == Feed::shared_memory) stream.input.source = SharedMemorySource{socket};
+  stream.input.framed = job.feed == Feed::striped;
+  if (!hardware.devices.empty()) fit_tasks(stream.plan, hardware);
+  return config;
+}
+
+Command BenchSetup::python(const char* script, std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(),
+                   {flags.path("python").value_or("python3"), "-I", "-c", script});
+  return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", hardware.devices.front().uuid}}};
+}
+
+Health start_all_devices(Service& service) {
+  service.start();
+  Health health = service.health();
+  while (std::ranges::count(health.devices, DeviceState::running, &DeviceStatus::state) <
+         std::ssize(health.devices)) {
+    service.engine().throw_if_failed();
+    if (!health.problems.empty()) throw std::runtime_error(health.problems.front());
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    health = service.health();
+  }
+  return health;
+}
+
+Seconds cpu_time(const std::vector<DeviceStatus>& devices) {
+  Seconds total = time_on(CLOCK_PROCESS_CPUTIME_ID);
+  for (const DeviceStatus& device : devices) {
+    if (clockid_t clock = 0; ::clock_getcpuclockid(device.pid, &clock) == 0)
+      total += time_on(clock);
+  }
+  return total;
+}
+
+Address address_in(const std::string& location) {
+  return as_address(text_setting("", "", location));
+}
+
+BenchRun::BenchRun(const BenchSetup& setup, const BenchJob& job)
+    : job_(job), service_(setup.configure(job, free_socket_path()), setup.hardware) {
+  const Health health = start_all_devices(service_);
+  const StreamHealth& stream = health.streams.front();
+  reader_.emplace(address_in(stream.outputs.front().location));
+  const BenchSignal& signal = setup.signal(job);
+  if (job.feed == Feed::shared_memory) senders_.push_back(produce(signal, stream.input_location));
+  if (job.feed == Feed::tcp) senders_.push_back(flood(signal, address_in(stream.input_location)));
+  for (Count stripe = 0; job.feed == Feed::striped && stripe < BenchJob::stripes; ++stripe) {
+    senders_.push_back(flood(signal, address_in(stream.input_location), &pieces_));
+  }
+}
+
+SampleIndex BenchRun::read() {
+  const std::optional<WireReader::Message> message = reader_->next();
+  const auto* data = message ? std::get_if<WireReader::Data>(&*message) : nullptr;
+  if (data == nullptr || data->first_sample != next_) {
+    throw std::runtime_error(fmt::format("the results broke off at sample {}", next_));
+  }
+  latest_count_ = data->count;
+  return next_ += data->count * data->frames * reader_->description().hop;
+}
+
+void BenchRun::verify() const {
+  const double level = BenchSignal::amplitude * BenchSignal::amplitude / (job_.polyphase ? 2 : 1);
+  for (Count result = 0; result < latest_count_; ++result) {
+    const std::vector<double> spectrum = reader_->values(result, 0);
+    const auto peak = std::ranges::max_element(spectrum);
+    const double frequency =
+        static_cast<double>(peak - spectrum.begin()) / static_cast<double>(job_.frame);
+    // One frame by itself has more noise in it.
+    const double tolerance = job_.averaged_frames == 1 ? 0.05 : 0.01;
+    if (frequency != (job_.decimate > 0 ? 0 : BenchSignal::frequency) ||
+        !(std::abs(*peak / level - 1) < tolerance)) {
+      throw std::runtime_error(
+          fmt::format("a result is wrong: its peak is {} at {}", *peak, frequency));
+    }
+  }
+}
+
+BenchRun::Rate BenchRun::measure(Seconds duration) {
+  const std::vector<DeviceStatus> devices = service_.health().devices;
+  const auto read_for = [&](Seconds span) {
+    const Instant start = Clock::now();
+    SampleIndex end = read();
+    while (Clock::now() - start < span) end = read();
+    const std::tuple reached(end, Clock::now(), cpu_time(devices));
+    verify();
+    return reached;
+  };
+  read();
+  const auto [first, start, cpu_start] = read_for(duration / 4);
+  const auto [last, end, cpu_end] = read_for(duration);
+  const auto samples = static_cast<double>(last - first);
+  return {samples / Seconds(end - start).count(), samples / (cpu_end - cpu_start).count()};
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+std::string percent(double ratio) {
+  return fmt::format("{:.1f}%", 100 * ratio);
+}
+
+}  // namespace spectrad

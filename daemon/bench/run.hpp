@@ -1,0 +1,90 @@
+// One daemon under `spectrad bench`: fed flat out, and read over TCP with its results checked.
+#pragma once
+
+#include "daemon/bench/sources.hpp"
+#include "daemon/cli/flags.hpp"
+#include "daemon/cli/wire_reader.hpp"
+#include "daemon/service/service.hpp"
+
+namespace spectrad {
+
+enum class Feed { shared_memory, tcp, striped, none };
+
+// Averaged power spectra of 8-bit samples.
+struct BenchJob {
+  static constexpr Count stripes = 8;
+
+  Feed feed = Feed::shared_memory;
+  Count frame = 4096;
+  Count overlap = 0;
+  bool polyphase = false;  // Of real samples, with 16 taps. Otherwise complex, with a Hann window.
+  std::optional<Count> averaged_frames;
+  Count decimate = 0;  // Of a zoom on the tone.
+};
+
+struct BenchSetup {
+  static constexpr Count ring_bytes = 256 * MiB;
+
+  // Takes the devices from the flags.
+  explicit BenchSetup(Flags its_flags);
+
+  bool on_gpu() const { return hardware.devices.front().kind == DeviceKind::cuda; }
+  const BenchSignal& signal(const BenchJob& job) const {
+    return job.polyphase ? real_signal : complex_signal;
+  }
+
+  // `socket` is the path of a shared_memory input.
+  Config configure(const BenchJob& job, const std::string& socket) const;
+  Command python(const char* script, std::vector<std::string> arguments) const;
+
+  Flags flags;
+  Count averaged_frames = 1;
+  Hardware hardware;
+  BenchSignal complex_signal{true};
+  BenchSignal real_signal{false};
+};
+
+// Returns when every one is running.
+Health start_all_devices(Service& service);
+
+// Of this process and those workers.
+Seconds cpu_time(const std::vector<DeviceStatus>& devices);
+
+Address address_in(const std::string& location);
+
+class BenchRun {
+ public:
+  struct Rate {
+    double per_second;
+    double per_cpu_second;
+  };
+
+  // Returns when every device is running.
+  BenchRun(const BenchSetup& setup, const BenchJob& job);
+
+  Service& service() { return service_; }
+
+  // Waits for more results, and returns the sample that they reach. Throws if any is missing.
+  SampleIndex read();
+  std::vector<double> first_result() const { return reader_->values(0, 0); }  // Of the latest.
+
+  // Throws unless the latest results show the tone at its frequency and level.
+  void verify() const;
+
+  // Samples between two results that are `duration` or more apart, after a warm-up.
+  Rate measure(Seconds duration);
+
+ private:
+  const BenchJob job_;
+  std::atomic<Count> pieces_ = 0;
+  std::vector<std::jthread> senders_;  // They end when the service has closed their sockets.
+  Service service_;
+  std::optional<WireReader> reader_;
+  SampleIndex next_ = 0;
+  Count latest_count_ = 0;
+};
+
+double median(std::vector<double> values);
+std::string percent(double ratio);
+
+}  // namespace spectrad

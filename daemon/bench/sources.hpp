@@ -1,0 +1,47 @@
+// What `spectrad bench` feeds the engine with, and the bare socket loop that it compares with.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <thread>
+
+#include "config/address.hpp"
+#include "daemon/formats/recording.hpp"
+#include "pipeline/base/clock.hpp"
+
+namespace spectrad {
+
+// Fills `room` with a stream's bytes from `offset` on.
+using Filler = std::function<void(Count offset, std::span<std::byte> room)>;
+
+// A tone in noise as ci8 or ri8, which joins up with itself when it is repeated.
+struct BenchSignal {
+  static constexpr double frequency = 0.125;
+  static constexpr double amplitude = 0.5;
+  explicit BenchSignal(bool complex);
+  Filler repeated() const;
+
+  Count sample_bytes;
+  std::vector<std::byte> bytes;
+};
+
+// Writes the signal on its first lap of the ring, and from then on only claims to.
+std::shared_ptr<Recording> make_full_ring(Filler filler, Count ring_bytes);
+
+// The same through spectrad.h, as a device would whose DMA costs the processor nothing. It ends
+// when the daemon does.
+std::jthread produce(const BenchSignal& signal, const std::string& socket);
+
+// Sends the signal as fast as it is taken, until the thread is stopped or the peer closes. With
+// `pieces` it is framed, and shares that count of pieces with the other connections of its stream.
+std::jthread flood(const BenchSignal& signal, const Address& address,
+                   std::atomic<Count>* pieces = nullptr);
+
+// Samples a second that the best of a few kinds of bare `recv` loop take from `flood` into a ring.
+double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Count connections,
+                         Seconds duration);
+
+Seconds time_on(clockid_t clock);
+
+}  // namespace spectrad

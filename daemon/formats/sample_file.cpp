@@ -1,0 +1,103 @@
+#include "daemon/formats/sample_file.hpp"
+
+#include <fmt/core.h>
+
+#include "daemon/formats/archive.hpp"
+#include "daemon/formats/kinds.hpp"
+#include "pipeline/base/text.hpp"
+
+namespace spectrad {
+namespace {
+
+namespace fs = std::filesystem;
+
+SampleFile open_by_kind(const StoredFile& stored, const FileOptions& options) {
+  if (options.bare) return open_raw(stored, options);
+  const FileKindEntry* kind = kind_of_file(stored);
+  if (options.skip_bytes > 0 && (kind == nullptr || kind->open != open_compressed))
+    return open_raw(stored, options);
+  if (kind == nullptr) return open_raw(stored, options);
+  if (kind->open == nullptr) throw Refusal(kind->refusal());
+  SampleFile file = kind->open(stored, options);
+  if (file.kind.empty() && file.layout) file.kind = kind->name;
+  return file;
+}
+
+SampleFile open_path(const fs::path& path, const FileOptions& options) {
+  std::error_code ignored;
+  if (path == "-" || fs::is_other(path, ignored)) return open_pipe(path, options);
+  if (!fs::exists(path, ignored) && !options.bare && options.skip_bytes == 0) {
+    // A SigMF pair may be named by its stem, or as its archive would be.
+    for (const char* rest : {".sigmf-meta", "-meta"}) {
+      const fs::path meta = path.native() + rest;
+      if (extension_of(meta) == ".sigmf-meta" && fs::exists(meta, ignored))
+        return open_by_kind(StoredFile(meta), options);
+    }
+    const FileKindEntry* kind = kind_by_extension(path);
+    if (kind != nullptr && kind->open == nullptr) throw Refusal(kind->refusal());
+  }
+  return open_by_kind(StoredFile(path), options);
+}
+
+void pair_channels(SampleFile& file) {
+  if (!file.layout) {
+    if (file.keys.contains("format") && file.keys["format"].starts_with('r')) {
+      throw Refusal(
+          "iq is for files that name their channels; give bare samples a format that begins with "
+          "c");
+    }
+    return;
+  }
+  SampleLayout layout = *file.layout;
+  if (layout.format.complex) return;
+  const bool planar = file.keys.contains("planar");
+  if (layout.channels % 2 != 0 || planar) {
+    throw Refusal(fmt::format("iq takes pairs of interleaved channels, and it has {}",
+                              plural(layout.channels, planar ? "planar channel" : "channel")));
+  }
+  layout.channels /= 2;
+  layout.format.complex = true;
+  file.describe(layout);
+}
+
+}  // namespace
+
+void SampleFile::describe(const SampleLayout& stated) {
+  layout = stated;
+  if (stated.channels == 1) layout->run = 1;
+  keys["format"] = stated.format.name();
+  keys["channels"] = std::to_string(stated.channels);
+  if (layout->run > 1) keys["planar"] = std::to_string(stated.run);
+}
+
+void SampleFile::describe(const std::string& key, double value) {
+  keys[key] = fmt::format("{}", value);
+  if (key == "sample_rate") rate = value;
+}
+
+void SampleFile::supplement(const std::string& key, const std::string& value,
+                            const std::string& origin) {
+  if (keys.try_emplace(key, value).second) origins[key] = origin;
+}
+
+SampleFile open_compressed(const StoredFile& stored, const FileOptions& options) {
+  if (stored.is_unpacked()) throw Refusal("it is compressed more than once; unpack it");
+  return open_by_kind(decompress(stored), options);
+}
+
+SampleFile open_sample_file(const fs::path& path, const FileOptions& options) {
+  const std::string name = path == "-" ? "the standard input" : printable(path.native());
+  try {
+    SampleFile file = open_path(path, options);
+    if (options.capture && !file.kind.starts_with("SigMF"))
+      throw Refusal("only SigMF has captures");
+    if (options.iq) pair_channels(file);
+    if (file.layout && file.shape.empty()) read_recorder_name(path, file);
+    for (std::string& warning : file.warnings) warning.insert(0, name + ": ");
+    return file;
+  } catch (const std::runtime_error& error) {
+    throw Refusal(fmt::format("cannot read {}: {}", name, error.what()));
+  }
+}
+
+}  // namespace spectrad

@@ -1,0 +1,53 @@
+#include "daemon/formats/spectra.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace spectrad {
+
+Spectra::Spectra(Description description, Order order)
+    : description_(std::move(description)),
+      axis_(description_.axes.at(0)),
+      doubles_(description_.precision == Precision::dual ? description_.channels * axis_.size : 0),
+      values_(description_.channels * axis_.size) {
+  axis_.roll = 0;
+  if ((axis_.step > 0) != (order == Order::rising)) {
+    axis_.start = axis_.value(axis_.size - 1);
+    axis_.step = -axis_.step;
+  }
+}
+
+std::span<const float> Spectra::read(const Results& results, Count index) {
+  std::span<std::byte> room = doubles_.empty() ? std::as_writable_bytes(std::span(values_))
+                                               : std::as_writable_bytes(std::span(doubles_));
+  for (const auto& piece : results.pieces({index * std::ssize(room), std::ssize(room)})) {
+    std::ranges::copy(piece, room.begin());
+    room = room.subspan(piece.size());
+  }
+  std::ranges::transform(doubles_, values_.begin(),
+                         [](double value) { return static_cast<float>(value); });
+  const Axis& stored = description_.axes[0];
+  for (auto first = values_.begin(); first != values_.end(); first += axis_.size) {
+    std::rotate(first, first + stored.roll, first + axis_.size);
+    if (stored.step != axis_.step) std::reverse(first, first + axis_.size);
+  }
+  return values_;
+}
+
+bool Spectra::left_range() const {
+  double largest = 0;
+  for (const double value : doubles_) largest = std::max(largest, std::abs(value));
+  return std::isnormal(largest) && !std::isnormal(static_cast<float>(largest));
+}
+
+Timestamp Spectra::time_of(const Results& results, Count index) const {
+  const Count later = index * results.frames * description_.hop;
+  const double rate = description_.sample_rate;
+  const Timestamp first =
+      results.dating.after(later, rate)
+          .time.value_or(
+              Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{}));
+  return first.after(description_.span - description_.hop, 2 * rate).value_or(first);
+}
+
+}  // namespace spectrad

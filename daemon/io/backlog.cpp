@@ -1,0 +1,82 @@
+#include "daemon/io/backlog.hpp"
+
+#include <utility>
+
+#include "daemon/io/wire.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr Count bookkeeping_bytes = 512;
+
+}  // namespace
+
+std::shared_ptr<Packet> Packet::lending(const DeliveryPointer& delivery, bool raw) {
+  auto packet = std::make_shared<Packet>(
+      Packet{raw ? "" : wire::line(*delivery), {}, delivery, bookkeeping_bytes});
+  if (const auto* results = std::get_if<Results>(delivery.get())) {
+    packet->payload = results->payload;
+    packet->bytes += results->bytes();
+    packet->instead = results->as_gap(GapCause::slow_reader);
+  }
+  if (std::holds_alternative<Events>(*delivery)) packet->bytes += std::ssize(packet->line);
+  packet->next_sample = end_of(*delivery);
+  packet->is_lent = true;
+  return packet;
+}
+
+void Packet::detach() {
+  if (!std::exchange(is_lent, false)) return;
+  const auto copy = std::make_shared<std::vector<std::byte>>();
+  if (instead) copy->reserve(bytes - bookkeeping_bytes);
+  for (const auto& piece : payload) copy->insert(copy->end(), piece.begin(), piece.end());
+  payload = {*copy};
+  payload_owner = copy;
+}
+
+void Backlog::push(PacketPointer packet) {
+  bytes_ += packet->bytes;
+  packets_.push_back(std::move(packet));
+}
+
+PacketPointer Backlog::pop() {
+  PacketPointer packet = std::move(packets_.front());
+  packets_.pop_front();
+  bytes_ -= packet->bytes;
+  return packet;
+}
+
+void Backlog::detach() {
+  for (const PacketPointer& packet : packets_) packet->detach();
+}
+
+Count Backlog::samples() const {
+  Count samples = 0;
+  for (const PacketPointer& packet : packets_) {
+    if (packet->instead && !packet->payload.empty()) samples += packet->instead->samples;
+  }
+  return samples;
+}
+
+Count Backlog::shed() {
+  const std::deque<PacketPointer> old = std::exchange(packets_, {});
+  bytes_ = 0;
+  Count lost = 0;
+  std::optional<Gap> gap;
+  for (const PacketPointer& packet : old) {
+    if (packet->instead && packet != old.back()) {
+      if (!packet->payload.empty()) lost += packet->instead->samples;
+      if (!gap) gap = packet->instead;
+      gap->samples = packet->instead->end() - gap->first_sample;
+      continue;
+    }
+    if (gap)
+      push(std::make_shared<Packet>(
+          Packet{wire::line(*gap), {}, nullptr, bookkeeping_bytes, gap, nullptr, gap->end()}));
+    gap.reset();
+    push(packet);
+  }
+  return lost;
+}
+
+}  // namespace spectrad

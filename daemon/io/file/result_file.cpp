@@ -1,0 +1,192 @@
+#include "daemon/io/file/result_file.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "daemon/io/wire.hpp"
+
+namespace spectrad {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Taken ahead where the file system can, so that a full disk still has room to say so.
+constexpr Count spare_note_bytes = 4 * KiB;
+
+// Results are copied out of their loan in parts of this size, which stay in the processor's cache.
+constexpr Count copied_bytes = 256 * KiB;
+
+std::span<const std::byte> text_bytes(std::string_view text) {
+  return std::as_bytes(std::span(text));
+}
+
+}  // namespace
+
+fs::path notes_path(const fs::path& path, FileKind kind) {
+  return kind == FileKind::events ? path : fs::path(path.string() + ".jsonl");
+}
+
+// The notes claim the name. The data get it only with their header, so that they always open.
+std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, FileKind kind,
+                                               const Description& description) {
+  if (fs::exists(fs::symlink_status(path))) return nullptr;
+  std::unique_ptr<ResultFile> file;
+  try {
+    file.reset(new ResultFile(path, kind, description, GrowingFile(notes_path(path, kind))));
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::file_exists) return nullptr;
+    throw;
+  }
+  file->note(wire::line(description), 0);
+  file->keep_ = false;
+  if (file->encoding().has_rows()) file->replace_by_head();
+  return file;
+}
+
+ResultFile::ResultFile(fs::path path, FileKind kind, const Description& description,
+                       GrowingFile notes)
+    : path_(std::move(path)),
+      kind_(kind),
+      sample_rate_(description.sample_rate),
+      encoding_(make_encoding(kind, description)),
+      notes_(std::move(notes)) {}
+
+// The name of a deleted file may be another file's by now.
+ResultFile::~ResultFile() {
+  if (keep_) return;
+  if (data_ && data_->condition() != Condition::deleted) ::unlink(path_.c_str());
+  if (notes_.condition() != Condition::deleted) ::unlink(notes_path(path_, kind_).c_str());
+}
+
+ResultFile::Condition ResultFile::condition() const {
+  return std::max(notes_.condition(), data_ ? data_->condition() : Condition::intact);
+}
+
+void ResultFile::tidy_up() {
+  if (data_ && data_->condition() != Condition::emptied) return;
+  if (notes_.condition() == Condition::emptied) {
+    keep_ = false;
+  } else if (data_) {
+    data_->begin_again();
+    data_->append(text_bytes(encoding_->head(encoding_->is_redrawn() ? rows_ : 0)));
+  }
+}
+
+void ResultFile::replace_by_head() {
+  const std::string head = encoding_->head(rows_);
+  const fs::path draft = path_.string() + ".new";
+  GrowingFile data(draft);
+  try {
+    data.append(text_bytes(head));
+    fs::rename(draft, path_);
+  } catch (const std::system_error&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+  data_ = std::move(data);
+  drawn_rows_ = rows_;
+  if (!encoding_->is_redrawn()) head_ = head;
+}
+
+void ResultFile::redraw() {
+  if (encoding_->is_redrawn() && rows_ > drawn_rows_ && data_->condition() != Condition::deleted)
+    replace_by_head();
+}
+
+// The end goes first, since that is what can fail. A line is never shorter than one that it
+// replaces.
+void ResultFile::note(std::string_view line, Count offset) {
+  const Count before = notes_.bytes();
+  try {
+    notes_.append(text_bytes(line).subspan(before - offset));
+    if (offset < before) notes_.overwrite(text_bytes(line), offset);
+  } catch (const std::system_error&) {
+    notes_.cut_back(before);
+    throw;
+  }
+  notes_.reserve(spare_note_bytes);
+  last_gap_.reset();
+  keep_ = true;
+}
+
+void ResultFile::append(Loan& loan, Range results) {
+  const Results outline = std::get<Results>(loan.outline()).part(results, sample_rate_);
+  const Count before = data_ ? data_->bytes() : 0;
+  try {
+    if (data_) write_rows(loan, results);
+    if (last_frames_ == 0) note(wire::segment_line(outline, rows_), notes_.bytes());
+    write_head(rows_ + results.count);
+  } catch (const std::system_error&) {
+    if (data_) data_->cut_back(before);
+    throw;
+  }
+  rows_ += results.count;
+  last_frames_ = outline.frames;
+}
+
+void ResultFile::write_rows(Loan& loan, Range results) {
+  const Encoding::Write write = [this](std::span<const std::byte> bytes) {
+    // A head may have the time of the first row, which no kill should leave without it.
+    if (rows_ == 0) write_head(0);
+    // The head of a verbatim file counts its rows, so a part of one behind them does no harm.
+    encoding_->is_verbatim() ? data_->append(bytes) : data_->append_unbroken(bytes);
+  };
+  // A result can be a volume of many GiB, which is too much to copy whole.
+  const Count row_bytes = loan.result_bytes();
+  const Count step = encoding_->is_verbatim()
+                         ? copied_bytes
+                         : std::max<Count>(1, copied_bytes / row_bytes) * row_bytes;
+  const Range all{results.first * row_bytes, results.count * row_bytes};
+  std::vector<std::byte> room(std::min(step, all.count));
+  for (Count offset = all.first; offset < all.end(); offset += step) {
+    const std::span copy = std::span(room).first(std::min(step, all.end() - offset));
+    loan.read(offset, copy);
+    const Range rows{offset / row_bytes, std::ssize(copy) / row_bytes};
+    Results some = std::get<Results>(loan.outline()).part(rows, sample_rate_);
+    some.payload = {copy};
+    encoding_->encode(some, rows_ + rows.first - results.first, write);
+  }
+}
+
+void ResultFile::write_head(Count rows) {
+  if (encoding_->is_redrawn()) return;
+  if (std::string head = encoding_->head(rows); head != head_) {
+    data_->overwrite(text_bytes(head), 0);
+    head_ = std::move(head);
+  }
+}
+
+void ResultFile::append(const SegmentEnd& end) {
+  note(wire::file_line(end, rows_, last_frames_), notes_.bytes());
+  last_frames_ = 0;
+}
+
+void ResultFile::append_events(std::string_view lines) {
+  note(lines, notes_.bytes());
+  has_events_ = true;
+}
+
+void ResultFile::append(const Gap& gap) {
+  std::pair noted{gap, notes_.bytes()};
+  if (last_gap_ && last_gap_->first.cause == gap.cause &&
+      last_gap_->first.end() == gap.first_sample) {
+    noted = *last_gap_;
+    noted.first.samples += gap.samples;
+  }
+  note(wire::file_line(noted.first, rows_), noted.second);
+  last_gap_ = noted;
+  last_frames_ = 0;
+}
+
+void ResultFile::try_room(Count more_bytes) const {
+  (data_ ? *data_ : notes_).try_room(more_bytes);
+}
+
+void ResultFile::rename(const fs::path& path) {
+  if (data_) fs::rename(notes_path(path_, kind_), notes_path(path, kind_));
+  fs::rename(path_, path);
+  path_ = path;
+}
+
+}  // namespace spectrad

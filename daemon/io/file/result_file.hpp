@@ -1,0 +1,81 @@
+// A growing file of results, and the .jsonl beside it. A file of events is such notes alone.
+//
+// Rows are written before a head counts them, so the file opens at any moment, and after a crash,
+// with every whole result.
+#pragma once
+
+#include "daemon/formats/encoding.hpp"
+#include "daemon/io/file/growing_file.hpp"
+#include "daemon/io/loan.hpp"
+#include "pipeline/graph/description.hpp"
+
+namespace spectrad {
+
+// Where the notes of an output file are. For a file of events, that is the file itself.
+std::filesystem::path notes_path(const std::filesystem::path& path, FileKind kind);
+
+class ResultFile {
+ public:
+  using Condition = GrowingFile::Condition;
+
+  // Null if the name is taken. Throws std::system_error.
+  static std::unique_ptr<ResultFile> create(const std::filesystem::path& path, FileKind kind,
+                                            const Description& description);
+
+  ResultFile(const ResultFile&) = delete;
+  ResultFile& operator=(const ResultFile&) = delete;
+  ~ResultFile();
+
+  const std::filesystem::path& path() const { return path_; }
+
+  Count rows() const { return rows_; }
+  Count bytes() const { return notes_.bytes() + (data_ ? data_->bytes() : 0); }
+  const Encoding& encoding() const { return *encoding_; }
+  bool is_used() const { return keep_; }
+  bool has_content() const { return rows_ > 0 || has_events_; }
+
+  // The worse of the two files'. Unless it is intact, nobody could read what is appended.
+  Condition condition() const;
+
+  // These throw std::system_error, and then leave both files as they were.
+  void append(Loan& loan, Range results);
+  void append(const SegmentEnd& end);
+  void append(const Gap& gap);  // One that goes on from the last line's takes that line's place.
+  void append_events(std::string_view lines);
+  void try_room(Count more_bytes) const;
+  void redraw();  // If its encoding does so, and there are new rows.
+
+  // For when no more is to be appended. If another program has emptied both files, they are
+  // removed, and their name is free again. Emptied data alone get their head back, so that they
+  // open.
+  void tidy_up();
+
+  // A file that nothing was appended to is removed at its end, unless it is kept.
+  void keep(bool keep) { keep_ = keep; }
+  void rename(const std::filesystem::path& path);
+
+ private:
+  ResultFile(std::filesystem::path path, FileKind kind, const Description& description,
+             GrowingFile notes);
+
+  void replace_by_head();
+  void write_rows(Loan& loan, Range results);
+  void write_head(Count rows);
+  void note(std::string_view line, Count offset);
+
+  std::filesystem::path path_;
+  const FileKind kind_;
+  const double sample_rate_;
+  const std::unique_ptr<Encoding> encoding_;
+  GrowingFile notes_;
+  std::optional<GrowingFile> data_;
+  std::string head_;  // As it stands in the file, unless that is redrawn.
+  Count rows_ = 0;
+  Count drawn_rows_ = 0;
+  Count last_frames_ = 0;  // Of the last row, if that is in the present segment.
+  std::optional<std::pair<Gap, Count>> last_gap_;  // If it is the last line, and where that begins.
+  bool has_events_ = false;
+  bool keep_ = false;
+};
+
+}  // namespace spectrad

@@ -1,0 +1,148 @@
+#include "daemon/io/generator/generator.hpp"
+
+#include <bit>
+#include <cmath>
+#include <complex>
+#include <cstring>
+#include <numbers>
+#include <random>
+
+namespace spectrad {
+namespace {
+
+using Complex = std::complex<double>;
+
+// Phases are worked out afresh from the sample index for each piece, so errors do not build up.
+constexpr Count piece_values = 4096;
+
+Complex turn(long double cycles) {
+  return std::polar(1.0, static_cast<double>(2 * std::numbers::pi * (cycles - std::floor(cycles))));
+}
+
+// Adds exp(2 pi i (frequency k + slope k^2 / 2)) for k from `first` on.
+void add_sweep(std::span<Complex> values, Count first, double frequency, double slope,
+               double amplitude) {
+  const auto start = static_cast<long double>(first);
+  Complex value = amplitude * turn((frequency + slope * start / 2) * start);
+  Complex step = turn(frequency + slope * (start + 0.5L));
+  const Complex bend = turn(slope);
+  for (Complex& sum : values) {
+    sum += value;
+    value *= step;
+    step *= bend;
+  }
+}
+
+class Generator final : public Recording {
+ public:
+  Generator(TestSignal signal, const SampleLayout& layout)
+      : signal_(std::move(signal)),
+        layout_(layout),
+        scalar_bytes_(layout.format.scalar_bytes()),
+        midpoint_(layout.format.midpoint()),
+        full_scale_(layout.format.full_scale()),
+        random_(signal_.seed) {}
+
+  std::string name() const override { return "a test signal"; }
+
+  std::optional<Count> size() const override {
+    Count bytes = 0;
+    if (!signal_.samples ||
+        __builtin_mul_overflow(*signal_.samples, layout_.sample_bytes(), &bytes)) {
+      return std::nullopt;
+    }
+    return bytes;
+  }
+
+  std::optional<Count> read(std::span<std::byte> room) override {
+    Count done = 0;
+    while (done < std::ssize(room) && (taken_ < std::ssize(piece_) || make_piece())) {
+      const Count bytes = std::min(std::ssize(room) - done, std::ssize(piece_) - taken_);
+      std::memcpy(room.data() + done, piece_.data() + taken_, bytes);
+      done += bytes;
+      taken_ += bytes;
+    }
+    return done > 0 ? std::optional(done) : std::nullopt;
+  }
+
+  void rewind() override { *this = Generator(signal_, layout_); }
+
+ private:
+  // A piece is some samples of all interleaved channels, or part of one planar channel's run.
+  bool make_piece() {
+    const bool planar = layout_.run > 1;
+    const Count channels = planar ? 1 : layout_.channels;
+    Count count = std::max<Count>(1, piece_values / channels);
+    if (planar) count = std::min(count, layout_.run - next_ % layout_.run);
+    if (signal_.samples) count = std::min(count, *signal_.samples - next_);
+    if (count == 0) return false;
+
+    piece_.clear();
+    taken_ = 0;
+    const bool complex = layout_.format.complex;
+    const double deviation = signal_.noise / (complex ? std::numbers::sqrt2 : 1);
+    const auto noise = [&] { return deviation == 0 ? 0 : deviation * normal_(random_); };
+    for (const Complex& value : clean_samples(count)) {
+      for (Count channel = 0; channel < channels; ++channel) {
+        append(value.real() + noise());
+        if (complex) append(value.imag() + noise());
+      }
+    }
+    next_ += count;
+    if (planar && next_ % layout_.run == 0 && ++runs_ % layout_.channels != 0) next_ -= layout_.run;
+    return true;
+  }
+
+  std::vector<Complex> clean_samples(Count count) const {
+    std::vector<Complex> values(count);
+    for (const auto& tone : signal_.tones)
+      add_sweep(values, next_, tone.frequency, 0, tone.amplitude);
+    for (const auto& chirp : signal_.chirps) {
+      const double slope = (chirp.to - chirp.from) / static_cast<double>(chirp.period);
+      for (Count done = 0; done < count;) {
+        const Count within = (next_ + done) % chirp.period;
+        const Count length = std::min(count - done, chirp.period - within);
+        add_sweep(std::span(values).subspan(done, length), within, chirp.from, slope,
+                  chirp.amplitude);
+        done += length;
+      }
+    }
+    return values;
+  }
+
+  void append(double value) {
+    const SampleFormat& format = layout_.format;
+    auto bits = std::bit_cast<std::uint64_t>(value);
+    if (format.scalar == Scalar::f32)
+      bits = std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    if (!format.floating()) {
+      const double highest = midpoint_ + full_scale_ - (midpoint_ == 0 ? 1 : 0);
+      bits = std::llrint(
+          std::clamp(midpoint_ + value * full_scale_, midpoint_ - full_scale_, highest));
+    }
+    for (Count index = 0; index < scalar_bytes_; ++index) {
+      const Count significance = format.big_endian ? scalar_bytes_ - 1 - index : index;
+      piece_.push_back(static_cast<std::byte>(bits >> (8 * significance)));
+    }
+  }
+
+  TestSignal signal_;
+  SampleLayout layout_;
+  Count scalar_bytes_;
+  double midpoint_;
+  double full_scale_;
+  std::mt19937_64 random_;
+  std::normal_distribution<double> normal_;
+  SampleIndex next_ = 0;
+  Count runs_ = 0;
+  std::vector<std::byte> piece_;
+  Count taken_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Recording> make_generator(const TestSignal& signal, const SampleLayout& layout) {
+  return std::make_shared<Generator>(signal, layout);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,68 @@
+// A destination of a product's results.
+#pragma once
+
+#include <memory>
+
+#include "config/config.hpp"
+#include "daemon/engine/delivery.hpp"
+#include "daemon/io/file/folder_index.hpp"
+#include "daemon/net/io_threads.hpp"
+#include "daemon/net/ports.hpp"
+
+namespace spectrad {
+
+struct OutputStatus {
+  Count readers = 0;
+  Count samples_lost = 0;  // In gaps of this output alone.
+  std::string problem;
+  bool flushed = true;  // It has passed on all that it was given.
+  bool closed = false;
+  bool holds_up = false;  // It keeps the stream waiting for its reader or its disk.
+};
+
+class Output {
+ public:
+  virtual ~Output() = default;
+
+  virtual std::string kind() const = 0;      // As the configuration names it.
+  virtual std::string location() const = 0;  // Its address or path.
+  virtual OutputStatus status() const = 0;
+
+  // `inherited` are readers that a predecessor with the same terms has released.
+  virtual void start(std::vector<Descriptor> inherited) = 0;
+
+  // Called on the engine's thread, so they only hand over.
+  virtual void deliver(const DeliveryPointer& delivery) = 0;
+  virtual void switch_to(const Description& description, SampleIndex first_sample) = 0;
+  virtual void expect_results() {}
+
+  // For a configuration of the same identity.
+  virtual void revise(const OutputConfig& config) = 0;
+
+  virtual void stop_admitting() {}
+
+  // Copies the results that it holds at present, so that the stream no longer waits for them. It
+  // still passes them on if it can.
+  virtual void let_go() = 0;
+
+  // Nothing more will be delivered. It lets go of all that it holds; the status says when.
+  virtual void close() = 0;
+  virtual std::vector<Descriptor> release_readers() { return {}; }  // Once it has.
+
+  // The run has ended in good order. Once it has closed.
+  virtual void finish() {}
+};
+
+// Among a product's outputs. One whose identity stays the same is kept through a reload.
+std::string identity_of(const OutputConfig& config);
+
+// Where two outputs agree in this, a reader can go on from the one to the other.
+std::string terms_of(const OutputConfig& config, const Description& description);
+
+// Takes its port or creates its file now, and throws Refusal if it cannot, unless a full or hung
+// disk is the cause. `owner` is its name among all the process's outputs.
+std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
+                                    const Description& description, IoThreads& threads,
+                                    Ports& ports, FolderIndexes& folders);
+
+}  // namespace spectrad

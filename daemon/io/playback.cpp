@@ -1,0 +1,150 @@
+#include "daemon/io/playback.hpp"
+
+#include <condition_variable>
+#include <utility>
+
+#include "daemon/formats/file_list.hpp"
+#include "daemon/io/intake.hpp"
+#include "daemon/io/pacer.hpp"
+#include "pipeline/base/text.hpp"
+
+namespace spectrad {
+namespace {
+
+class Playback final : public RawInput {
+ public:
+  Playback(const std::string& stream, const InputConfig& config, Ring& ring, Playlist playlist)
+      : RawInput(stream, config, ring),
+        playlist_(std::move(playlist)),
+        generated_(std::holds_alternative<TestSignal>(config.source)),
+        rate_is_known_(config.signal.sample_rate.is_known()),
+        location_(playlist_.recordings.front()->name()),
+        pacer_(config.signal, config.realtime) {
+    if (playlist_.repeat && playlist_.bytes().value_or(0) == 0) {
+      throw Refusal(fmt::format("cannot repeat {}: it is empty, or not a file", location_));
+    }
+  }
+
+  std::string kind() const override { return generated_ ? "generator" : "file"; }
+  std::string location() const override { return location_; }
+
+  void start(Senders inherited) override {
+    intake().begin(inherited.unwanted_bytes);
+    if (inherited.playlist) {
+      playlist_ = std::move(*inherited.playlist);
+    } else {
+      intake().end();
+    }
+    set_state(InputState::connected);
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  }
+
+  void stop() override { thread_.request_stop(); }
+
+  void interrupt() override {
+    interrupted_ = true;
+    stop();
+  }
+
+  Senders release_senders() override {
+    return {{}, unwanted_bytes_, std::make_shared<Playlist>(playlist_)};
+  }
+
+ private:
+  void run(const std::stop_token& stop) try {
+    Count samples = 0;
+    for (Count before = -1; playlist_.next < playlist_.recordings.size();) {
+      Recording& recording = *playlist_.recordings[playlist_.next];
+      if (!std::exchange(playlist_.has_begun, true)) begin(recording);
+      if (!play_once(recording, stop) && interrupted_) {
+        unwanted_bytes_ = intake().interrupt();
+        return set_state(InputState::ended);
+      }
+      samples += intake().end();
+      playlist_.has_begun = false;
+      if (stop.stop_requested()) break;
+      if (playlist_.repeat) recording.rewind();
+      if (++playlist_.next == playlist_.recordings.size() && playlist_.repeat &&
+          std::exchange(before, samples) < samples)
+        playlist_.next = 0;
+    }
+    log::info("{}: {} ended after {}", intake().stream(), location(), plural(samples, "sample"));
+    set_state(InputState::ended);
+  } catch (const std::exception& error) {
+    intake().end();
+    log::error("{}: {}", intake().stream(), error.what());
+    set_state(InputState::failed, error.what());
+  }
+
+  void begin(const Recording& recording) {
+    missing_ = add_gap(missing_, recording);
+    const Count gap = recording.samples_missing_before();
+    intake().skip(gap);
+    // After a gap, a segment without a time of its own counts on from the last that had one.
+    if (playlist_.keeps_own_time && (recording.time() || gap == 0 || !rate_is_known_))
+      intake().date(recording.time());
+  }
+
+  // False if it was stopped before the end.
+  bool play_once(Recording& recording, const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      const std::span<std::byte> room = intake().wait_for_room(stop);
+      if (room.empty()) break;
+      const std::optional<Count> bytes = recording.read(pacer_.step(room));
+      if (!bytes) return true;
+      intake().filled(*bytes);
+      if (const Instant due = pacer_.due(*bytes); due != Instant{}) {
+        activity().lag = pacer_.slipped();
+        std::unique_lock lock(mutex_);
+        changed_.wait_until(lock, stop, due, [] { return false; });
+      }
+    }
+    return false;
+  }
+
+  Playlist playlist_;
+  bool generated_;
+  const bool rate_is_known_;
+  const std::string location_;
+  std::atomic<bool> interrupted_ = false;
+  Count unwanted_bytes_ = 0;
+  Count missing_ = 0;
+  Pacer pacer_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::jthread thread_;
+};
+
+}  // namespace
+
+std::optional<Count> Playlist::bytes() const {
+  Count total = 0;
+  for (const auto& recording : recordings) {
+    const std::optional<Count> size = recording->size();
+    if (!size) return std::nullopt;
+    total += *size;
+  }
+  return total;
+}
+
+Playlist open_files(const FileSource& source) {
+  return {.recordings = list_segments(source.paths, source.options),
+          .repeat = source.repeat,
+          .keeps_own_time = source.keeps_own_time};
+}
+
+Count add_gap(Count missing, const Recording& recording) {
+  missing += recording.samples_missing_before();
+  if (missing > Count{1} << 61) {
+    throw Refusal(fmt::format("cannot repeat {}: its gaps add up past the limit of 2^61 samples",
+                              recording.name()));
+  }
+  return missing;
+}
+
+std::unique_ptr<Input> play(const std::string& stream, const InputConfig& config, Ring& ring,
+                            Playlist playlist) {
+  return std::make_unique<Playback>(stream, config, ring, std::move(playlist));
+}
+
+}  // namespace spectrad

@@ -1,0 +1,217 @@
+#include "daemon/io/vita49/order.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <string_view>
+#include <utility>
+
+namespace spectrad::vita49 {
+namespace {
+
+using Kind = Joint::Kind;
+
+constexpr int counter_period = 16;
+
+// So many packets may come before one that is earlier.
+constexpr Count most_overtaking = 16;
+
+// The same by the counter alone. Looking further would take a packet that follows a long loss for
+// a late one.
+constexpr Count most_overtaking_untimed = 3;
+
+// A longer run of packets that have all come before is a sender that plays its recording again.
+constexpr Count most_repeated = 256;
+
+// Before a silence, fewer than this are repeats even if nothing follows them.
+constexpr Count shortest_replay = 4;
+
+constexpr Count most_disagreements = 4;
+constexpr double longest_gap_seconds = 86400;
+constexpr double stamp_jitter_seconds = 1e-6;
+
+// The header and the first samples tell packets apart well enough, and cost little.
+std::size_t digest_of_start(const Packet& packet) {
+  const std::string_view bytes(reinterpret_cast<const char*>(packet.bytes.data()),
+                               packet.bytes.size());
+  return std::hash<std::string_view>()(bytes.substr(0, 256));
+}
+
+int counted_from(int earlier, int later) {
+  return (later - earlier + counter_period) % counter_period;
+}
+
+}  // namespace
+
+std::optional<Joint> Order::next(Outlook outlook) {
+  if (decided_ || held_.empty()) return decided_;
+  if (!last_) return decided_ = first(outlook);
+  if (shows_standing_clock()) last_->clock_stands = true;
+  return decided_ = samples_to(held_.front().stamp) ? by_time(outlook) : by_counter(outlook);
+}
+
+std::optional<Joint> Order::first(Outlook outlook) {
+  const Count count = followers(most_overtaking_untimed);
+  if (count < most_overtaking_untimed && outlook == Outlook::stragglers) return std::nullopt;
+  for (Count index = 1; index <= count; ++index) {
+    const int earlier_by = counted_from(held_[index].counter, held_.front().counter);
+    // No rate is known yet. Any that is high enough gives the right sign.
+    const double since = held_[index].stamp.samples_since(held_.front().stamp, 0x1p40).value_or(0);
+    if (earlier_by > 0 && earlier_by <= most_overtaking_untimed && since <= 0) bring_forward(index);
+  }
+  return Joint{};
+}
+
+// Two packets that differ in their counters have the same time.
+bool Order::shows_standing_clock() const {
+  const auto share_time = [](const auto& one, const auto& other) {
+    return one.counter != other.counter && one.stamp.samples_since(other.stamp, 1e9) == 0.0;
+  };
+  return share_time(held_.front(), *last_) || (held_.size() > 1 && share_time(held_[1], held_[0]));
+}
+
+std::optional<Joint> Order::by_time(Outlook outlook) {
+  Joint best = timed_joint(held_.front());
+  if (best.kind == Kind::repeat) return from_the_past(outlook);
+  if (best.kind != Kind::loss) return best;
+  const Count count = followers(most_overtaking);
+  for (Count index = 1; index <= count; ++index) {
+    const Joint other = timed_joint(held_[index]);
+    if (other.kind > Kind::loss || other.lost_samples >= best.lost_samples) continue;
+    best = other;
+    bring_forward(index);
+  }
+  const bool may_be_overtaking = best.kind == Kind::loss && count < most_overtaking;
+  return may_be_overtaking && outlook == Outlook::stragglers ? std::nullopt : std::optional(best);
+}
+
+// Any packet that is no later than the last is called a repeat here.
+Joint Order::timed_joint(const Packet& packet) const {
+  const std::optional<double> since = samples_to(packet.stamp);
+  if (!since) return {Kind::restart};
+  if (*since < 0.5) return {Kind::repeat};
+  const auto samples = static_cast<double>(last_->samples);
+  const double late = *since - samples;
+  const double jitter = skipped_before(packet) == 0
+                            ? std::min(samples / 2, stamp_jitter_seconds * last_->sample_rate)
+                            : 0;
+  if (std::abs(late) < 0.5 + jitter) return {};
+  if (late > 0 && late < std::min(0x1p50, longest_gap_seconds * last_->sample_rate))
+    return {Kind::loss, std::llround(late)};
+  return {Kind::restart};
+}
+
+// The packet in front is a repeat or a latecomer if the old run goes on behind it. Otherwise the
+// sender has started again.
+std::optional<Joint> Order::from_the_past(Outlook outlook) const {
+  const Packet& packet = held_.front();
+  const bool is_copy = has_seen(packet);
+  const bool has_taken_its_time = std::ranges::any_of(seen_, [&packet](const Seen& seen) {
+    return seen.seconds == packet.stamp.seconds && seen.fraction == packet.stamp.fraction;
+  });
+  if (has_taken_its_time && !is_copy) return Joint{Kind::restart};
+  const bool is_recent =
+      !after_silence_ && -samples_to(packet.stamp).value_or(0) <
+                             static_cast<double>(most_overtaking * last_->samples) + 0.5;
+  if (is_copy && is_recent) return Joint{Kind::repeat};
+
+  const Count most = is_copy ? most_repeated : most_overtaking;
+  const Count count = followers(most);
+  for (Count index = 1; index <= count; ++index) {
+    if (goes_on(held_[index])) return Joint{Kind::repeat};
+  }
+  if (count == most) return Joint{Kind::restart};
+  if (outlook == Outlook::stragglers || (outlook == Outlook::later && !after_silence_))
+    return std::nullopt;
+  const bool is_stray = !after_silence_ && (is_copy || is_recent) && count + 1 < shortest_replay;
+  return Joint{is_stray ? Kind::repeat : Kind::restart};
+}
+
+// It is later than the last packet, and its counter agrees with its time.
+bool Order::goes_on(const Packet& packet) const {
+  const Joint joint = timed_joint(packet);
+  if (joint.kind > Kind::loss) return false;
+  const Count packets = joint.lost_samples / std::max<Count>(1, last_->samples);
+  return packets % counter_period == skipped_before(packet);
+}
+
+std::optional<Joint> Order::by_counter(Outlook outlook) {
+  const int skipped = skipped_before(held_.front());
+  const bool is_copy = has_seen(held_.front());
+  if (is_copy && skipped == counter_period - 1) return Joint{Kind::repeat};
+  if (is_copy && !is_periodic_) {
+    if (skipped != 0) return Joint{Kind::repeat};
+    // A copy from 15 places back has the counter that is due. So has the packet behind it, then.
+    if (held_.size() == 1)
+      return outlook == Outlook::nothing ? std::optional(Joint{Kind::repeat}) : std::nullopt;
+    if (skipped_before(held_[1]) == 0) return Joint{Kind::repeat};
+  }
+  if (skipped == 0) return Joint{};
+
+  const Count count = followers(most_overtaking_untimed);
+  for (Count index = 1; skipped <= most_overtaking_untimed && index <= count; ++index) {
+    if (skipped_before(held_[index]) < skipped_before(held_.front()) &&
+        (is_periodic_ || !has_seen(held_[index]))) {
+      bring_forward(index);
+    }
+  }
+  const int lost = skipped_before(held_.front());
+  if (lost == 0) return Joint{};
+  if (count < most_overtaking_untimed && outlook == Outlook::stragglers) return std::nullopt;
+  const bool is_latecomer = count > 0 && skipped_before(held_[1]) == 0 && lost < counter_period - 1;
+  return is_latecomer ? Joint{Kind::repeat} : Joint{Kind::loss, lost * last_->samples};
+}
+
+bool Order::has_seen(const Packet& packet) const {
+  return std::ranges::find(seen_, digest_of_start(packet), &Seen::digest) != seen_.end();
+}
+
+int Order::skipped_before(const Packet& packet) const {
+  return counted_from(last_->counter + 1, packet.counter);
+}
+
+std::optional<double> Order::samples_to(const Stamp& stamp) const {
+  if (!last_ || last_->clock_stands || last_->sample_rate == 0) return std::nullopt;
+  return stamp.samples_since(last_->stamp, last_->sample_rate);
+}
+
+void Order::bring_forward(Count index) {
+  std::rotate(held_.begin(), held_.begin() + index, held_.begin() + index + 1);
+}
+
+bool Order::doubts_time() const {
+  return disagreements_ >= most_disagreements;
+}
+
+void Order::note_silence() {
+  after_silence_ = is_periodic_ = true;
+}
+
+Packet Order::take(Count samples, double sample_rate) {
+  const Kind kind = decided_.value_or(Joint{}).kind;
+  Packet packet = pass_over();
+  bool clock_stands = false;
+  if (last_) {
+    if (skipped_before(packet) == 0)
+      disagreements_ = kind == Kind::seamless ? 0 : disagreements_ + 1;
+    const double since = packet.stamp.samples_since(last_->stamp, last_->sample_rate).value_or(0);
+    steady_ticks_ =
+        std::llround(std::min(std::abs(since), 0x1p50)) == last_->samples ? steady_ticks_ + 1 : 0;
+    clock_stands = last_->clock_stands && steady_ticks_ < counter_period;
+  }
+  if (kind == Kind::restart) seen_ = {};
+  is_periodic_ = !samples_to(packet.stamp) && has_seen(packet);
+  after_silence_ = false;
+  seen_.at(taken_++ % std::ssize(seen_)) = {packet.stamp.seconds, packet.stamp.fraction,
+                                            digest_of_start(packet)};
+  last_ = {packet.stamp, packet.counter, samples, sample_rate, clock_stands};
+  return packet;
+}
+
+Packet Order::pass_over() {
+  decided_.reset();
+  Packet packet = std::move(held_.front());
+  held_.pop_front();
+  return packet;
+}
+
+}  // namespace spectrad::vita49

@@ -1,0 +1,224 @@
+#include "daemon/io/vita49/unpacker.hpp"
+
+#include <cmath>
+
+#include "config/tuning.hpp"
+
+namespace spectrad::vita49 {
+namespace {
+
+// Complex samples lie around the reference frequency. Real ones keep it at the IF, so bin 0 is the
+// edge of the IF's Nyquist zone, and every second zone appears turned over.
+Tuning tuning_told(const Flow& flow, const InputSignal& signal, double sample_rate) {
+  const Context& context = flow.context();
+  const double intermediate = context.if_frequency.value_or(0);
+  if (!context.rf_frequency && intermediate == 0)
+    return {sample_rate, signal.center_frequency, flow.is_inverted()};
+  const double reference = context.rf_frequency.value_or(intermediate);
+  if (signal.layout.format.complex) return {sample_rate, reference, flow.is_inverted()};
+  const double zone = std::max(0.0, std::ceil(2 * intermediate / sample_rate) - 1);
+  const bool is_mirrored = std::fmod(zone, 2) == 1;
+  const double edge = std::ceil(zone / 2) * sample_rate;
+  return {sample_rate, reference + (flow.is_inverted() ? -1 : 1) * (edge - intermediate),
+          flow.is_inverted() != is_mirrored};
+}
+
+}  // namespace
+
+Unpacker::Unpacker(const InputConfig& config, Intake& intake)
+    : source_(std::get<Vita49Source>(config.source)),
+      signal_(config.signal),
+      patience_(to_duration(config.hole_timeout)),
+      intake_(intake) {}
+
+void Unpacker::pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRefusal>& refusal,
+                       const std::stop_token& quit) {
+  while (const std::optional<Joint> joint = flow.next(outlook)) {
+    if (joint->kind == Joint::Kind::repeat) {
+      pass_over(flow);
+      continue;
+    }
+    if (const std::optional<double> late = flow.take_misplacement()) tell_of_misplacement(*late);
+    const Obstacle obstacle = look_for_obstacle(flow, refusal);
+    if (obstacle.may_pass) {
+      wait_for(obstacle, refusal && refusal->tuning == wanted_tuning_);
+      if (!flow.is_overfull()) return;
+    } else {
+      waiting_since_.reset();
+      report(obstacle.reason.empty() ? doubts_about(flow) : obstacle.reason);
+    }
+    cross(*joint);
+    if (!obstacle.reason.empty()) {
+      discard(flow, GapCause::failed, "trouble with the packets: " + obstacle.reason);
+    } else if (!flow.front().is_valid) {
+      discard(flow, GapCause::sender, "the sender marks its packets as invalid");
+    } else {
+      store(flow, *joint, quit);
+    }
+  }
+}
+
+void Unpacker::give_up(Flow& flow) {
+  while (const std::optional<Joint> joint = flow.next(Outlook::nothing)) {
+    if (joint->kind == Joint::Kind::repeat) {
+      pass_over(flow);
+      continue;
+    }
+    cross(*joint);
+    discard(flow, GapCause::failed, "the input has stopped while these packets were waiting");
+  }
+}
+
+Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
+                                               const std::optional<TuningRefusal>& refusal) {
+  wanted_tuning_.reset();
+  const Context& context = flow.context();
+  const std::optional<PayloadFormat> format = context.format();
+  const bool lacks_rate = source_.follows_rate && !context.sample_rate;
+  if (lacks_rate || (!source_.has_format && !format)) {
+    return {fmt::format("no context packet tells the {0}; give {0}",
+                        lacks_rate ? "sample_rate" : "format"),
+            true};
+  }
+  if (std::string why = format ? why_unreadable(*format) : ""; !why.empty()) return {why};
+  const Tuning tuning = tuning_for(flow);
+  if (tuning == source_.tuning) return {};
+  const bool is_refused = refusal && refusal->tuning == tuning;
+  if (is_refused && refusal->is_final)
+    return {"its products do not fit the sender's tuning: " + refusal->reason};
+  wanted_tuning_ = tuning;
+  return {fmt::format("the stream is not yet planned for the sender's {}{}", describe(tuning),
+                      is_refused ? ", because " + refusal->reason : ""),
+          true};
+}
+
+// What the configuration gives stands.
+Tuning Unpacker::tuning_for(const Flow& flow) {
+  const double told_rate = flow.context().sample_rate.value_or(signal_.sample_rate);
+  const double rate = source_.follows_rate ? told_rate : signal_.sample_rate.value();
+  Tuning told = tuning_told(flow, signal_, rate);
+  const Tuning wanted{rate,
+                      source_.follows_frequency ? told.center_frequency : signal_.center_frequency,
+                      source_.follows_sideband ? told.lower_sideband : signal_.lower_sideband};
+  told.sample_rate = told_rate;
+  told.lower_sideband |= wanted.lower_sideband;  // Few senders say that they are not inverted.
+  if (std::exchange(told_, told) != told && told != wanted) {
+    warnings_("{}: the sender has {}, but the configuration's {} stand", intake_.stream(),
+              describe(told), describe(wanted));
+  }
+  return wanted;
+}
+
+std::string Unpacker::why_unreadable(const PayloadFormat& format) const {
+  const SampleFormat& own = signal_.layout.format;
+  const bool fits = source_.has_format
+                        ? format.bits == 8 * own.scalar_bytes() &&
+                              format.floating == own.floating() && own.midpoint() == 0
+                        : format.bits >= 4 && format.bits <= 16 && !format.floating;
+  if (format.is_plain && fits && format.complex == own.complex) return {};
+  if (!format.is_plain) return "their numbers are not signed, Cartesian and packed end to end";
+  return fmt::format("they hold {} {} of {} bits, {}", format.complex ? "complex" : "real",
+                     format.floating ? "floats" : "integers", format.bits,
+                     source_.has_format ? "but format is " + own.name() : "which needs a format");
+}
+
+// About packets that are stored all the same.
+std::string Unpacker::doubts_about(const Flow& flow) const {
+  if (flow.doubts_time()) {
+    return "their timestamps do not fit the sample_rate and format; if those are right, give "
+           "timestamps: false";
+  }
+  const PayloadFormat format = flow.context().format().value_or(PayloadFormat{});
+  if (source_.has_format || !format.is_paired || format.bits != 16) return {};
+  return "they look like gr-difi's, whose byte order is its host's; give format: ci16_le for that, "
+         "or ci16_be for the standard's";
+}
+
+// Context packets come about once a second, and planning takes a moment. So only a longer wait is a
+// problem, or one that the daemon has given a reason for.
+void Unpacker::wait_for(const Obstacle& obstacle, bool is_refused) {
+  if (!waiting_since_) {
+    waiting_since_ = Clock::now();
+    intake_.end_segment();
+  }
+  const Duration patience = wanted_tuning_ ? std::chrono::seconds(3) : patience_;
+  report(is_refused || Clock::now() - *waiting_since_ > patience ? obstacle.reason : "");
+}
+
+void Unpacker::cross(const Joint& joint) {
+  intake_.skip(joint.lost_samples);
+  if (joint.kind != Joint::Kind::restart) return;
+  warnings_("{}: the packets' time has jumped, which ends the segment", intake_.stream());
+  intake_.end_segment();
+}
+
+// The samples are counted as the context says, so that a gap has the right length too.
+Packet Unpacker::take(Flow& flow, Count& samples) const {
+  const SampleFormat& own = signal_.layout.format;
+  const PayloadFormat format = flow.context().format().value_or(
+      PayloadFormat{static_cast<int>(8 * own.scalar_bytes()), own.complex});
+  samples =
+      flow.front().payload_bits / format.bits / (format.complex ? 2 : 1) / signal_.layout.channels;
+  const double own_rate = source_.follows_rate ? 0 : signal_.sample_rate.value();
+  return flow.take(samples, flow.context().sample_rate.value_or(own_rate));
+}
+
+void Unpacker::store(Flow& flow, const Joint& joint, const std::stop_token& quit) {
+  // The break lies before this packet or within it, so no frame may join it to its neighbours. A
+  // sender that never clears the bit gets one break.
+  const bool has_loss = flow.front().indicators.sample_loss;
+  const bool is_broken =
+      !std::exchange(last_had_loss_, has_loss) && has_loss && joint.kind != Joint::Kind::loss;
+  if (is_broken || flow.follows_loss()) intake_.end_segment();
+
+  Count samples = 0;
+  const Packet packet = take(flow, samples);
+  if (!flow.clock_stands()) {
+    intake_.date(packet.stamp.utc(flow.context().sample_rate.value_or(signal_.sample_rate)));
+  } else if (!std::exchange(has_told_of_clock_, true)) {
+    log::warning("{}: the packets' time stands still, so only their counter can show a loss",
+                 intake_.stream());
+  }
+  const SampleLayout& layout = signal_.layout;
+  std::span<const std::byte> payload = packet.payload();
+  if (const int bits = flow.context().format().value_or(PayloadFormat{}).bits;
+      !source_.has_format && bits != 16) {
+    widen(payload, bits, 2 * samples * layout.channels, wide_);
+    payload = wide_;
+  }
+  intake_.store(payload.first(samples * layout.sample_bytes()), quit);
+  if (is_broken) intake_.end_segment();
+}
+
+void Unpacker::discard(Flow& flow, GapCause cause, const std::string& reason) {
+  Count samples = 0;
+  const Packet packet = take(flow, samples);
+  intake_.discard(samples, std::ssize(packet.payload()), cause, reason);
+}
+
+void Unpacker::pass_over(Flow& flow) {
+  const bool is_copy = flow.front_is_copy();
+  const std::string story =
+      is_copy ? "passed over a packet that came twice" : "passed over a packet that came too late";
+  warnings_("{}: {}", intake_.stream(), story);
+  const Count bytes = std::ssize(flow.pass_over().payload());
+  is_copy ? intake_.ring().pass_over(bytes, story) : intake_.ring().discard(bytes, story);
+}
+
+void Unpacker::tell_of_misplacement(double late_samples) {
+  const std::string story = fmt::format(
+      "a context packet with a new tuning came too {}: by its time, the {:.0f} samples {} sample "
+      "{} have the wrong tuning",
+      late_samples > 0 ? "late" : "early", std::abs(late_samples),
+      late_samples > 0 ? "before" : "from", intake_.ring().next_sample());
+  errors_("{}: {}", intake_.stream(), story);
+  intake_.ring().discard(0, story);
+}
+
+void Unpacker::report(const std::string& problem) {
+  const std::string text = problem.empty() ? problem : "trouble with the packets: " + problem;
+  if (std::exchange(problem_, text) != text && !text.empty())
+    errors_("{}: {}", intake_.stream(), text);
+}
+
+}  // namespace spectrad::vita49

@@ -1,0 +1,61 @@
+// Moves the packets of a VITA 49 flow into the ring, on the input's thread. Each packet becomes
+// samples or a gap, or it waits: for its first context packet, or for the daemon to plan the stream
+// for a new tuning. The daemon learns of that tuning from the input's status, and the next input
+// goes on with the packets that have waited.
+#pragma once
+
+#include "daemon/io/intake.hpp"
+#include "daemon/io/vita49/flow.hpp"
+
+namespace spectrad::vita49 {
+
+class Unpacker {
+ public:
+  Unpacker(const InputConfig& config, Intake& intake);
+
+  // Deals with all packets that need not wait. `refusal` is the daemon's answer to `wanted_tuning`.
+  void pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRefusal>& refusal,
+               const std::stop_token& quit);
+
+  // No input will follow, so the packets that still wait become a gap.
+  void give_up(Flow& flow);
+
+  const std::optional<Tuning>& wanted_tuning() const { return wanted_tuning_; }
+  const std::string& problem() const { return problem_; }
+
+ private:
+  // Why the packet in front cannot be stored. It is empty if it can.
+  struct Obstacle {
+    std::string reason;
+    bool may_pass = false;
+  };
+
+  Obstacle look_for_obstacle(const Flow& flow, const std::optional<TuningRefusal>& refusal);
+  Tuning tuning_for(const Flow& flow);
+  std::string why_unreadable(const PayloadFormat& format) const;
+  std::string doubts_about(const Flow& flow) const;
+  void wait_for(const Obstacle& obstacle, bool is_refused);
+  void cross(const Joint& joint);
+  Packet take(Flow& flow, Count& samples) const;
+  void store(Flow& flow, const Joint& joint, const std::stop_token& quit);
+  void discard(Flow& flow, GapCause cause, const std::string& reason);
+  void pass_over(Flow& flow);
+  void tell_of_misplacement(double late_samples);
+  void report(const std::string& problem);
+
+  const Vita49Source source_;
+  const InputSignal signal_;
+  const Duration patience_;
+  Intake& intake_;
+  std::vector<std::byte> wide_;
+  std::optional<Tuning> wanted_tuning_;
+  std::optional<Instant> waiting_since_;
+  Tuning told_;
+  std::string problem_;
+  bool last_had_loss_ = true;  // What was lost before the first packet breaks no segment.
+  bool has_told_of_clock_ = false;
+  log::Throttle warnings_{log::Level::warning};
+  log::Throttle errors_{log::Level::error};
+};
+
+}  // namespace spectrad::vita49

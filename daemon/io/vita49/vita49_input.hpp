@@ -1,0 +1,11 @@
+// Samples from VITA 49 or DIFI packets over UDP.
+#pragma once
+
+#include "daemon/io/input.hpp"
+
+namespace spectrad {
+
+std::unique_ptr<Input> take_from_vita49(const std::string& stream, const InputConfig& config,
+                                        Ring& ring, std::shared_ptr<const Port> port);
+
+}  // namespace spectrad

@@ -1,0 +1,11 @@
+// Samples from a ZeroMQ socket that pushes or publishes, such as those of GNU Radio's sinks.
+#pragma once
+
+#include "daemon/io/input.hpp"
+
+namespace spectrad {
+
+std::unique_ptr<Input> take_from_zeromq(const std::string& stream, const InputConfig& config,
+                                        Ring& ring, const ZeroMqSource& source);
+
+}  // namespace spectrad
