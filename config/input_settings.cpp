@@ -20,38 +20,6 @@ Timestamp as_timestamp(const Setting& setting) {
   return *time;
 }
 
-std::span<const Setting> one_for_each_channel(const Setting& setting, Count channels) {
-  if (std::ssize(setting.items()) != channels) {
-    setting.refuse(fmt::format("{} has {} for {}", setting.key,
-                               plural(std::ssize(setting.items()), "value"),
-                               plural(channels, "channel")));
-  }
-  return setting.items();
-}
-
-InputSignal read_signal(const Keys& keys, SampleFormat format) {
-  InputSignal signal{read_layout(keys, format)};
-  const Count channels = signal.layout.channels;
-  signal.counts = keys.read("counts", as_flag).value_or(false);
-  signal.unit = keys.read("unit", as_text).value_or(signal.counts ? "counts" : signal.unit);
-  signal.sample_rate = keys.read("sample_rate", as_rate);
-  signal.center_frequency = keys.read("center_frequency", as_frequency).value_or(0);
-  signal.lower_sideband = keys.read("sideband", as_choice, Words{"upper", "lower"}) == 1;
-  if (const Setting* scale = keys.find("scale")) {
-    signal.scale.clear();
-    for (const Setting& item :
-         scale->items().size() == 1 ? scale->items() : one_for_each_channel(*scale, channels)) {
-      signal.scale.push_back(as_number(item));
-    }
-  }
-  if (const Setting* names = keys.find("channel_names")) {
-    for (const Setting& name : one_for_each_channel(*names, channels)) {
-      signal.channel_names.push_back(as_text(name));
-    }
-  }
-  return signal;
-}
-
 double as_cycles_per_sample(const Setting& setting, const InputSignal& signal) {
   const double direction = signal.lower_sideband ? -1 : 1;
   const double cycles =
@@ -196,62 +164,17 @@ void refuse_foreign_keys(const Keys& keys, const std::string& kind, bool framed)
 
 }  // namespace
 
-SampleFormat as_format(const Setting& setting) {
-  if (const std::optional<SampleFormat> format = find_sample_format(as_text(setting)))
-    return *format;
-  const std::vector<std::string> names = sample_format_names();
-  setting.refuse(fmt::format("unknown format {}{}", in_quotes(setting.text),
-                             suggest(setting.text, Words(names.begin(), names.end()))));
-}
-
-SampleLayout read_layout(const Keys& input, SampleFormat format) {
-  const Count channels = input.read("channels", as_integer, 1, limits::channels).value_or(1);
-  const Count run = input.read("planar", as_integer, 1, limits::planar_samples).value_or(1);
-  return {format, channels, channels > 1 ? run : 1};
-}
-
 Keys input_keys(const Setting& input) {
-  return {input,
-          {"listen",
-           "connect",
-           "file",
-           "generator",
-           "format",
-           "sample_rate",
-           "center_frequency",
-           "sideband",
-           "channels",
-           "planar",
-           "channel_names",
-           "counts",
-           "scale",
-           "unit",
-           "start_time",
-           "protocol",
-           "buffer",
-           "when_full",
-           "idle_timeout",
-           "realtime",
-           "repeat",
-           "hole_timeout",
-           "shared_memory",
-           "allow",
-           "token",
-           "iq",
-           "bare",
-           "skip_bytes",
-           "capture",
-           "rtl_tcp",
-           "gain",
-           "ppm",
-           "settle",
-           "zeromq",
-           "topic",
-           "vita49",
-           "stream_id",
-           "timestamps",
-           "nats",
-           "piece"}};
+  Words known{"listen", "connect", "file", "generator"};
+  for (const std::string_view key : names_of(signal_options())) known.push_back(key);
+  known.insert(
+      known.end(),
+      {"start_time", "protocol",     "buffer",        "when_full", "idle_timeout", "realtime",
+       "repeat",     "hole_timeout", "shared_memory", "allow",     "token",        "iq",
+       "bare",       "skip_bytes",   "capture",       "rtl_tcp",   "gain",         "ppm",
+       "settle",     "zeromq",       "topic",         "vita49",    "stream_id",    "timestamps",
+       "nats",       "piece"});
+  return {input, known};
 }
 
 const Setting& source_of(const Keys& input) {

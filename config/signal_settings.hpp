@@ -1,0 +1,17 @@
+// Reads the keys of an `input` that describe its samples, whichever transport brings them.
+#pragma once
+
+#include "pipeline/base/options.hpp"
+#include "pipeline/graph/input_signal.hpp"
+
+namespace spectrad {
+
+// Those keys. A key that is added here is accepted by every kind of input, and is in the schema.
+const OptionTable& signal_options();
+
+// These throw Refusal. The caller passes the format, since a transport may imply one.
+SampleFormat as_format(const Setting& setting);
+SampleLayout read_layout(const Keys& input, SampleFormat format);
+InputSignal read_signal(const Keys& keys, SampleFormat format);
+
+}  // namespace spectrad
