@@ -55,7 +55,7 @@ bool fits(const std::vector<Count>& frame, const std::vector<Count>& shape) {
 
 std::string layout_text(const SampleLayout& layout) {
   return fmt::format("{} of {}",
-                     plural(layout.channels, layout.run > 1 ? "planar channel" : "channel"),
+                     plural(layout.channels, layout.planar > 1 ? "planar channel" : "channel"),
                      layout.format.name());
 }
 
@@ -69,16 +69,18 @@ bool may_override(const SampleFile& file, const SampleLayout& stated, const Samp
   if (file.type_is_open && file.shape.empty()) return true;
   const bool same_numbers = given.format.scalar == stated.format.scalar &&
                             given.format.big_endian == stated.format.big_endian;
-  if (!same_numbers && !(file.type_is_open && given.format.bytes() == stated.format.bytes()))
+  if (!same_numbers &&
+      !(file.type_is_open && given.format.sample_bits() == stated.format.sample_bits()))
     return false;
   if (file.shape.empty()) {
-    return stated.channels == 1 ||
-           (given.run == stated.run && numbers_in_a_sample(given) == numbers_in_a_sample(stated));
+    return stated.channels == 1 || (given.planar == stated.planar &&
+                                    numbers_in_a_sample(given) == numbers_in_a_sample(stated));
   }
   // With planar, the user says that an array's images are channels in turn.
   return given.format.complex == stated.format.complex &&
-         (stated.channels == 1 ? given.channels == 1 || given.run > 1
-                               : given.channels == stated.channels && given.run == stated.run);
+         (stated.channels == 1
+              ? given.channels == 1 || given.planar > 1
+              : given.channels == stated.channels && given.planar == stated.planar);
 }
 
 void compare_layouts(const SampleFile& file, const SampleLayout& given, const Setting& name,
@@ -89,7 +91,7 @@ void compare_layouts(const SampleFile& file, const SampleLayout& given, const Se
                   layout_text(*file.layout), layout_text(given));
   if (!may_override(file, *file.layout, given))
     name.refuse(difference + "; leave out format, channels and planar");
-  if (given.sample_bytes() != file.layout->sample_bytes() ||
+  if (given.sample_bits() != file.layout->sample_bits() ||
       given.format.scalar != file.layout->format.scalar ||
       given.format.big_endian != file.layout->format.big_endian) {
     warnings.push_back(difference + "; it is read as you have set");

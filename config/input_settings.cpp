@@ -65,7 +65,7 @@ TestSignal as_test_signal(const Setting& setting, const InputSignal& signal) {
   if (test.noise < 0) keys.require("noise").expected("0 or more");
   test.seed = keys.read("seed", as_integer, 0, std::numeric_limits<Count>::max()).value_or(0);
   test.samples = keys.read("samples", as_integer, 1, most_samples);
-  if (test.samples && *test.samples % signal.layout.run != 0) {
+  if (test.samples && *test.samples % signal.layout.granule_samples() != 0) {
     keys.require("samples").expected("a multiple of planar");
   }
   return test;
@@ -112,7 +112,7 @@ std::uint32_t as_stream_id(const Setting& setting) {
 
 Vita49Source read_vita49(const Keys& keys, const InputSignal& signal) {
   const bool has_format = keys.find("format") != nullptr;
-  if (signal.layout.run > 1)
+  if (signal.layout.planar > 1)
     keys.require("planar").refuse("channels in VITA 49 packets are interleaved");
   if (signal.counts && !has_format)
     keys.require("counts").refuse("counts needs the format too, for vita49");

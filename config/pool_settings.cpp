@@ -52,7 +52,7 @@ void join_pool(StreamConfig& stream, const Setting* buffer) {
           stream.input.place, told.product, divide_up(least, KiB)));
     }
   }
-  const Count piece = source.cutting.samples() * stream.plan.layout.sample_bytes();
+  const Count piece = stream.plan.layout.bytes_of(source.cutting.samples());
   if (buffer == nullptr) {
     stream.plan.ring_bytes = round_up(
         std::max(least_ring_bytes(stream.plan), (piece > 16 * MiB ? 3 : 8) * piece), ring_step);

@@ -22,7 +22,7 @@ struct Workload {
   Count samples() const;  // Of one channel, as are
   Count bins() const;     // these.
   Count last_bins() const { return format.complex ? shape.back() : shape.back() / 2 + 1; }
-  Count frame_bytes() const { return samples() * channels * format.bytes(); }
+  Count frame_bytes() const { return format.bytes_of(samples() * channels); }
   Count result_bytes() const {
     return bins() * channels * (in_double ? 8 : 4) * (magnitude ? 1 : 2);
   }

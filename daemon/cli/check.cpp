@@ -58,7 +58,7 @@ void check(Config config) {
     if (const auto* pool = std::get_if<NatsSource>(&stream.input.source)) {
       fmt::print("  pieces: {} and {} of overhang, {}\n", plural(pool->cutting.own, "sample"),
                  pool->cutting.overhang,
-                 format_bytes(pool->cutting.samples() * stream.plan.layout.sample_bytes()));
+                 format_bytes(stream.plan.layout.bytes_of(pool->cutting.samples())));
     }
     for (std::size_t index = 0; index < stream.products.size(); ++index) {
       const ProductConfig& product = stream.products[index];

@@ -19,7 +19,7 @@ constexpr auto silence_timeout = 10s;
 
 std::string in_words(const SampleLayout& layout) {
   return fmt::format("{} in {}{}", layout.format.name(), plural(layout.channels, "channel"),
-                     layout.run > 1 ? fmt::format(", planar {}", layout.run) : "");
+                     layout.planar > 1 ? fmt::format(", planar {}", layout.planar) : "");
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ void FramedSender::send(std::span<const std::byte> bytes) {
   partial_.insert(partial_.end(), bytes.begin(), bytes.end());
   if (const Count whole = round_down(std::ssize(partial_), layout().granule_bytes()); whole > 0) {
     const Piece& piece = kept_.emplace_back(
-        Piece{{end_, whole / layout().sample_bytes()},
+        Piece{{end_, layout().samples_in(whole)},
               std::make_shared<std::vector<std::byte>>(std::exchange(partial_, {}))});
     partial_.assign(piece.bytes->begin() + whole, piece.bytes->end());
     end_ = piece.samples.end();
@@ -142,10 +142,9 @@ void FramedSender::flush() {
 }
 
 void FramedSender::send_data(const Piece& piece, Range samples) {
-  const Count bytes = layout().sample_bytes();
-  const std::span payload =
-      std::span(*piece.bytes)
-          .subspan((samples.first - piece.samples.first) * bytes, samples.count * bytes);
+  const std::span payload = std::span(*piece.bytes)
+                                .subspan(layout().bytes_of(samples.first - piece.samples.first),
+                                         layout().bytes_of(samples.count));
   const framing::Header header{framing::Data{
       samples, options_.start_time
                    ? options_.start_time->after(samples.first - origin_, options_.sample_rate)
@@ -245,7 +244,7 @@ void FramedSender::listen(std::chrono::milliseconds patience) {
 }
 
 void FramedSender::forget() {
-  const SampleIndex affordable = end_ - options_.keep_bytes / layout().sample_bytes();
+  const SampleIndex affordable = end_ - layout().samples_in(options_.keep_bytes);
   const SampleIndex needed = std::max(delivered_, std::min(ack_.received, affordable));
   while (!kept_.empty() && kept_.front().samples.end() <= needed) kept_.pop_front();
 }

@@ -25,7 +25,8 @@ nats::Terms await_terms(const BrokerAddress& address, const InputSignal* signal,
 }
 
 RingPlan ring_for(const nats::Terms& terms) {
-  const Count piece = (terms.cutting.samples() + terms.layout.run) * terms.layout.sample_bytes();
+  const Count piece =
+      terms.layout.bytes_of(terms.cutting.samples() + terms.layout.granule_samples());
   return {.layout = terms.layout,
           .sample_rate = terms.sample_rate,
           .ring_bytes = round_up(std::max(16 * MiB, 2 * piece), ring_step)};

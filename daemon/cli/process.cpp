@@ -49,7 +49,7 @@ void warn_of_odd_sizes(const Playlist& playlist, const RingPlan& plan) {
   log::Throttle warnings(log::Level::warning);
   for (const auto& recording : playlist.recordings) {
     const std::optional<Count> bytes = recording->size();
-    if (bytes && *bytes / plan.layout.granule_bytes() * plan.layout.run < plan.longest_span()) {
+    if (bytes && plan.layout.samples_in(*bytes) < plan.longest_span()) {
       warnings("a segment of {} is shorter than a frame, and gives no result", recording->name());
     } else if (bytes && *bytes % plan.layout.granule_bytes() != 0) {
       warnings("{} ends in the middle of a sample", recording->name());
@@ -82,8 +82,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   const std::optional<FileKind> kind = kind_of_output(output);
   if (kind == FileKind::picture) {
     const StreamConfig& first = config.streams.front();
-    const Count hop_bytes =
-        first.products.front().description.hop * first.plan.layout.sample_bytes();
+    const Count hop_bytes = first.plan.layout.bytes_of(first.products.front().description.hop);
     config = configure(inputs, output, flags, playlist.bytes().value_or(0) / hop_bytes);
   }
   if (kind == FileKind::filterbank && playlist.recordings.size() > 1) {
@@ -112,8 +111,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
                   });
   service.start();
   const std::optional<Count> bytes = playlist.bytes();
-  ProgressBar progress(bytes ? std::optional(*bytes / plan.layout.sample_bytes()) : std::nullopt,
-                       quiet);
+  ProgressBar progress(bytes ? std::optional(plan.layout.samples_in(*bytes)) : std::nullopt, quiet);
   while (!service.wait_until_done(100ms)) {
     if (wait_for_signal(0s)) throw std::runtime_error("interrupted; nothing was written");
     const Health health = service.health();

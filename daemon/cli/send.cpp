@@ -84,14 +84,14 @@ class Sending {
         dated_(0, input.start_time),
         rate_is_known_(input.signal.sample_rate.is_known()),
         sample_rate_(input.signal.sample_rate),
-        sample_bytes_(input.signal.layout.sample_bytes()),
-        limit_(flags.has("samples")
-                   ? as_integer(flags.get("samples"), 1, no_limit / sample_bytes_) * sample_bytes_
-                   : no_limit),
+        layout_(input.signal.layout),
+        limit_(flags.has("samples") ? layout_.bytes_of(as_integer(flags.get("samples"), 1,
+                                                                  no_limit / layout_.bytes_of(1)))
+                                    : no_limit),
         pacer_(input.signal, input.signal.sample_rate.is_known() && !options.flat_out),
         progress_(
             total_bytes || limit_ != no_limit
-                ? std::optional(std::min(limit_, total_bytes.value_or(limit_)) / sample_bytes_)
+                ? std::optional(layout_.samples_in(std::min(limit_, total_bytes.value_or(limit_))))
                 : std::nullopt,
             false) {
     if (const std::optional<BrokerAddress> broker = flags.broker(options.address, 1)) {
@@ -111,7 +111,7 @@ class Sending {
   void send_segment(Recording& recording, bool repeats) {
     const Count missing = recording.samples_missing_before();
     missing_ = add_gap(missing_, recording);
-    const Count index = sent_ / sample_bytes_ + missing_;
+    const Count index = layout_.samples_in(sent_) + missing_;
     // After a gap, a segment without a time of its own counts on from the last that had one.
     if (!start_time_ && (recording.time() || missing == 0 || !rate_is_known_))
       dated_ = {index, recording.time()};
@@ -133,7 +133,7 @@ class Sending {
 
   void report(const char* unit) {
     progress_.clear();
-    fmt::print(stderr, "sent {} in {}, {}\n", plural(sent_ / sample_bytes_, unit),
+    fmt::print(stderr, "sent {} in {}, {}\n", plural(layout_.samples_in(sent_), unit),
                format_duration(progress_.elapsed()),
                format_si(static_cast<double>(sent_) / progress_.elapsed().count(), "B/s"));
   }
@@ -149,7 +149,7 @@ class Sending {
       if (const std::optional<Count> bytes = recording.read(pacer_.step(room))) {
         sink.send(room.first(*bytes));
         sent_ += *bytes;
-        progress_.show(sent_ / sample_bytes_);
+        progress_.show(layout_.samples_in(sent_));
         std::this_thread::sleep_until(pacer_.due(*bytes));
         continue;
       }
@@ -166,7 +166,7 @@ class Sending {
   std::pair<SampleIndex, std::optional<Timestamp>> dated_;  // A sample, and its time.
   const bool rate_is_known_;
   const double sample_rate_;
-  const Count sample_bytes_;
+  const SampleLayout layout_;
   const Count limit_;
   Pacer pacer_;
   ProgressBar progress_;

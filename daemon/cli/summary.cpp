@@ -60,15 +60,13 @@ std::string summarise(const InputSignal& signal) {
   const SampleLayout& layout = signal.layout;
   std::string text = layout.format.name();
   if (layout.channels > 1) {
-    text +=
-        fmt::format(", {} {} channels", layout.channels, layout.run > 1 ? "planar" : "interleaved");
+    text += fmt::format(", {} {} channels", layout.channels,
+                        layout.planar > 1 ? "planar" : "interleaved");
   }
-  text +=
-      signal.sample_rate.is_known()
-          ? fmt::format(
-                ", {} ({})", format_si(signal.sample_rate, "S/s", 9),
-                format_si(signal.sample_rate * static_cast<double>(layout.sample_bytes()), "B/s"))
-          : ", no sample_rate (counted as 1 S/s)";
+  text += signal.sample_rate.is_known()
+              ? fmt::format(", {} ({})", format_si(signal.sample_rate, "S/s", 9),
+                            format_si(signal.sample_rate * layout.bytes_per_sample(), "B/s"))
+              : ", no sample_rate (counted as 1 S/s)";
   if (signal.center_frequency != 0) text += ", at " + format_si(signal.center_frequency, "Hz", 13);
   return text;
 }

@@ -69,13 +69,14 @@ std::optional<Ring::Record> BlockCutter::front() {
 
 // The ring may be just large enough for frames that begin on granules, if their hop keeps them so.
 void BlockCutter::begin_at(std::size_t product, Count start) {
-  const Count step = footprints_[product].hop % plan_.layout.run == 0 ? plan_.layout.run : 1;
+  const Count granule = plan_.layout.granule_samples();
+  const Count step = footprints_[product].hop % granule == 0 ? granule : 1;
   footprints_[product].origin = round_down(std::max<Count>(start, 0), step);
   frames_cut_[product] = 0;
 }
 
 Ending BlockCutter::end(const Segment& segment) {
-  Ending ending{segment, {}, segment.position + segment.samples * plan_.layout.sample_bytes()};
+  Ending ending{segment, {}, segment.position + plan_.layout.bytes_of(segment.samples)};
   NextFrames next_frames;
   for (Count index = 0; index < std::ssize(footprints_); ++index) {
     const Footprint& footprint = footprints_[index];
@@ -177,7 +178,7 @@ Count BlockCutter::next_frame_start() const {
 
 Count BlockCutter::keep_position(const Segment& segment) const {
   return segment.position +
-         round_down(next_frame_start(), plan_.layout.run) * plan_.layout.sample_bytes();
+         plan_.layout.bytes_of(round_down(next_frame_start(), plan_.layout.granule_samples()));
 }
 
 Count BlockCutter::next_result_end() const {
@@ -193,9 +194,9 @@ Count BlockCutter::next_result_end() const {
 
 // The end of the last frame that fits both a block and the ring.
 Count BlockCutter::full_block_end() const {
-  const Count limit =
-      std::min(next_frame_end() - 1 + plan_.sizes.block_samples,
-               round_down(next_frame_start(), plan_.layout.run) + plan_.ring_samples());
+  const Count limit = std::min(
+      next_frame_end() - 1 + plan_.sizes.block_samples,
+      round_down(next_frame_start(), plan_.layout.granule_samples()) + plan_.ring_samples());
   Count end = 0;
   for (std::size_t index = 0; index < footprints_.size(); ++index) {
     const Count frames = frames_within(index, limit);

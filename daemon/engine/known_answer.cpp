@@ -43,7 +43,7 @@ KnownAnswer::KnownAnswer() : samples_(2 * frame * frames_asked), answer_(frame) 
   plan_ = plan_stream("known answer", signal);
   plan_.products.push_back(plan_product(plan_.name, signal, chain).plan);
   plan_.ring_bytes = ring_step;
-  plan_.sizes = choose_task_sizes(plan_, frame * frames_asked * signal.layout.sample_bytes(), 1);
+  plan_.sizes = choose_task_sizes(plan_, signal.layout.bytes_of(frame * frames_asked), 1);
 
   std::mt19937 random;
   for (std::int16_t& sample : samples_) sample = static_cast<std::int16_t>(random());

@@ -15,9 +15,10 @@ constexpr auto lately = std::chrono::seconds(2);
 
 // No more than half, so that the promise also holds under most plans that a reload may bring.
 Count reservable_under(const RingPlan& plan) {
-  const Count run = plan.layout.run;
-  const Count spare = plan.ring_samples() - plan.sizes.block_samples - plan.longest_span() - run;
-  return std::max(run, round_down(std::min(spare, plan.ring_samples() / 2), run));
+  const Count granule = plan.layout.granule_samples();
+  const Count spare =
+      plan.ring_samples() - plan.sizes.block_samples - plan.longest_span() - granule;
+  return std::max(granule, round_down(std::min(spare, plan.ring_samples() / 2), granule));
 }
 
 }  // namespace
@@ -69,10 +70,10 @@ void Ring::resume(const Remainder& remainder) {
   const Count granule = layout_.granule_bytes();
   const Count lost = round_up(
       std::max<Count>(0, std::ssize(remainder.bytes) - round_down(capacity_, granule)), granule);
-  if (lost > 0) add_gap(lost / layout_.sample_bytes(), GapCause::ring_full);
+  if (lost > 0) add_gap(layout_.samples_in(lost), GapCause::ring_full);
   const std::span kept = std::span(remainder.bytes).subspan(lost);
   std::ranges::copy(kept, memory_);
-  const Count samples = std::ssize(kept) / granule * layout_.run;
+  const Count samples = layout_.samples_in(std::ssize(kept));
   Dating dating = remainder.dating.after(head_ - remainder.first_sample, sample_rate_);
   if (dating.clock == TimeSource::config) dating = {Timestamp::now()};
   if (dating.clock == TimeSource::arrival && start_time_)
@@ -82,7 +83,7 @@ void Ring::resume(const Remainder& remainder) {
                                 .dating = dating,
                                 .resumed = std::make_shared<NextFrames>(remainder.next_frames)});
   head_ += samples;
-  head_position_ = samples * layout_.sample_bytes();
+  head_position_ = layout_.bytes_of(samples);
   resumed_bytes_ = std::ssize(kept) % granule;
   wake_dispatcher_();
 }
@@ -96,7 +97,7 @@ std::span<std::byte> Ring::reserve(SampleIndex first) {
   const std::scoped_lock lock(mutex_);
   const Count room = room_from(first);
   if (room == 0) return {};
-  const Count position = head_position_ + (first - head_) * layout_.sample_bytes();
+  const Count position = head_position_ + layout_.bytes_of(first - head_);
   return {memory_ + position % capacity_, static_cast<std::size_t>(room)};
 }
 
@@ -112,7 +113,7 @@ void Ring::commit(SampleIndex first, Count samples) {
   Segment* segment = open();
   if (segment == nullptr || first != head_) throw std::logic_error("samples came out of turn");
   segment->samples += samples;
-  head_position_ += samples * layout_.sample_bytes();
+  head_position_ += layout_.bytes_of(samples);
   head_ += samples;
   received_ += samples;
   stored_at_ = Clock::now();
@@ -129,9 +130,9 @@ void Ring::commit(SampleIndex first, Count samples) {
 void Ring::commit_piece(Segment segment) {
   const std::scoped_lock lock(mutex_);
   const Count samples = segment.samples - segment.piece->offset;
-  segment.position = head_position_ - segment.piece->offset * layout_.sample_bytes();
+  segment.position = head_position_ - layout_.bytes_of(segment.piece->offset);
   segment.ended = true;
-  head_position_ += samples * layout_.sample_bytes();
+  head_position_ += layout_.bytes_of(samples);
   head_ += samples;
   received_ += segment.piece->gap ? 0 : segment.piece->place.samples.count;
   records_.emplace_back(std::move(segment));
@@ -155,11 +156,10 @@ Remainder Ring::remainder() const {
   const auto& [segment, next_frames] = *interruption_;
   Count first = segment.samples;
   for (const auto& [product, sample] : next_frames)
-    first = std::min(first, round_down(sample - segment.first_sample, layout_.run));
-  const std::byte* bytes =
-      memory_ + (segment.position + first * layout_.sample_bytes()) % capacity_;
+    first = std::min(first, round_down(sample - segment.first_sample, layout_.granule_samples()));
+  const std::byte* bytes = memory_ + (segment.position + layout_.bytes_of(first)) % capacity_;
   return {segment.first_sample + first,
-          {bytes, bytes + (segment.samples - first) * layout_.sample_bytes() + segment.stray_bytes},
+          {bytes, bytes + layout_.bytes_of(segment.samples - first) + segment.stray_bytes},
           next_frames,
           segment.dating.after(first, sample_rate_)};
 }
@@ -171,9 +171,9 @@ void Ring::skip(Count samples, GapCause cause) {
 
 void Ring::skip_to_granule() {
   const std::scoped_lock lock(mutex_);
-  if (head_ % layout_.run == 0) return;
+  if (head_ % layout_.granule_samples() == 0) return;
   const Instant last_loss = losses_.sender.last;
-  add_gap(round_up(head_, layout_.run) - head_, GapCause::sender);
+  add_gap(round_up(head_, layout_.granule_samples()) - head_, GapCause::sender);
   losses_.sender.last = last_loss;  // No sample had these indices, so health has nothing to tell.
 }
 
@@ -185,7 +185,7 @@ void Ring::bridge(Count samples, GapCause cause) {
   if (bridged_.empty() || bridged_.back().end() != head_position_) {
     bridged_.push_back({head_position_, 0});
   }
-  bridged_.back().count += samples * layout_.sample_bytes();
+  bridged_.back().count += layout_.bytes_of(samples);
   head_position_ = bridged_.back().end();
   offer_room();
 }
@@ -298,7 +298,7 @@ RingStatus Ring::status() const {
           .samples_dropped = losses_.samples(),
           .fill = held / static_cast<double>(capacity_),
           .window = head_ + free_samples(),
-          .delivered = round_down(delivered_, layout_.run)};
+          .delivered = round_down(delivered_, layout_.granule_samples())};
 }
 
 Losses Ring::losses() const {
@@ -312,12 +312,12 @@ Duration Ring::lag() const {
 }
 
 Count Ring::free_samples() const {
-  return (released_position_ + capacity_ - head_position_) / layout_.granule_bytes() * layout_.run;
+  return layout_.samples_in(released_position_ + capacity_ - head_position_);
 }
 
 Count Ring::room_from(SampleIndex first) const {
   if (records_.size() >= most_records) return 0;
-  return std::max<Count>(0, free_samples() - (first - head_)) * layout_.sample_bytes();
+  return layout_.bytes_of(std::max<Count>(0, free_samples() - (first - head_)));
 }
 
 Segment* Ring::open() {

@@ -19,8 +19,8 @@ Work Work::split_off(std::size_t job, const RingPlan& plan) {
 }
 
 Count aim(Task& task, const RingPlan& plan, Count position, Range samples, Count first_fresh) {
-  const Count origin = round_down(samples.first, plan.layout.run);
-  task.input_offset = (position + origin * plan.layout.sample_bytes()) % plan.ring_bytes;
+  const Count origin = round_down(samples.first, plan.layout.granule_samples());
+  task.input_offset = (position + plan.layout.bytes_of(origin)) % plan.ring_bytes;
   task.samples = {samples.first - origin, samples.count};
   task.first_fresh = std::clamp(first_fresh, samples.first, samples.end()) - origin;
   return origin;

@@ -64,10 +64,10 @@ void pair_channels(SampleFile& file) {
 
 void SampleFile::describe(const SampleLayout& stated) {
   layout = stated;
-  if (stated.channels == 1) layout->run = 1;
+  if (stated.channels == 1) layout->planar = 1;
   keys["format"] = stated.format.name();
   keys["channels"] = std::to_string(stated.channels);
-  if (layout->run > 1) keys["planar"] = std::to_string(stated.run);
+  if (layout->planar > 1) keys["planar"] = std::to_string(stated.planar);
 }
 
 void SampleFile::describe(const std::string& key, double value) {

@@ -63,7 +63,7 @@ std::optional<Timestamp> time_after(const SampleFile& file) {
   const Recording& last = *file.segments.back();
   const std::optional<Timestamp> time = last.time();
   if (!time || !file.rate || !file.layout) return std::nullopt;
-  return time->after(last.size().value_or(0) / file.layout->sample_bytes(), *file.rate);
+  return time->after(file.layout->samples_in(last.size().value_or(0)), *file.rate);
 }
 
 }  // namespace

@@ -59,8 +59,9 @@ Count whole(const Json& message, const char* key, Count most, Count step = 1) {
 Data read_data(const Json& message, const SampleLayout& layout) {
   const Count granule = layout.granule_bytes();
   const Count samples =
-      whole(message, "bytes", std::max(largest_piece, granule), granule) / layout.sample_bytes();
-  Data data{{whole(message, "first_sample", last_sample - samples, layout.run), samples}};
+      layout.samples_in(whole(message, "bytes", std::max(largest_piece, granule), granule));
+  Data data{
+      {whole(message, "first_sample", last_sample - samples, layout.granule_samples()), samples}};
   if (has(message, "time")) {
     data.time = Timestamp::parse(text(message, "time"));
     if (!data.time) throw Refusal("\"time\" must have a zone, as in 2026-12-25T11:00:00.5Z");
@@ -77,12 +78,13 @@ Header parse_header(std::string_view line, const SampleLayout& layout) {
   if (type == "data") {
     header.message = read_data(message, layout);
   } else if (type == "gap") {
-    const SampleIndex first = whole(message, "first_sample", last_sample, layout.run);
-    header.message = Missing{{first, whole(message, "samples", last_sample - first, layout.run)}};
+    const SampleIndex first = whole(message, "first_sample", last_sample, layout.granule_samples());
+    header.message =
+        Missing{{first, whole(message, "samples", last_sample - first, layout.granule_samples())}};
   } else if (type == "end") {
-    header.message = End{whole(message, "next_sample", last_sample, layout.run)};
+    header.message = End{whole(message, "next_sample", last_sample, layout.granule_samples())};
   } else if (type == "resume") {
-    header.message = Resume{whole(message, "first_sample", last_sample, layout.run)};
+    header.message = Resume{whole(message, "first_sample", last_sample, layout.granule_samples())};
   }
   if (has(message, "bytes")) {
     header.payload_bytes = whole(message, "bytes", std::max(largest_piece, layout.granule_bytes()));
@@ -152,7 +154,7 @@ std::string line(const Ack& ack, const std::optional<SampleLayout>& layout) {
   if (layout) {
     message["format"] = layout->format.name();
     message["channels"] = layout->channels;
-    message["planar"] = layout->run;
+    message["planar"] = layout->planar;
   }
   return finished(message);
 }

@@ -59,7 +59,7 @@ std::string terms_of(const InputConfig& config) {
       config.source);
   const SampleLayout& layout = config.signal.layout;
   return fmt::format("{} {} {} {} {}", source, config.framed ? "framed" : "raw",
-                     layout.format.name(), layout.channels, layout.run);
+                     layout.format.name(), layout.channels, layout.planar);
 }
 
 std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& config, Ring& ring,

@@ -90,7 +90,7 @@ void Intake::filled(Count bytes) {
   activity_.last_arrival = Clock::now();
   if (unwanted_bytes_ > 0) return pass_over_unwanted(bytes);
   partial_bytes_ += bytes;
-  const Count samples = partial_bytes_ / layout_.granule_bytes() * layout_.run;
+  const Count samples = layout_.samples_in(partial_bytes_);
   partial_bytes_ %= layout_.granule_bytes();
   if (!dropping_since_) {
     if (!std::exchange(in_segment_, true)) ring_.open_segment(dating());
@@ -110,7 +110,8 @@ void Intake::pass_over_unwanted(Count bytes) {
   const Count before = granules_left();
   unwanted_bytes_ -= bytes;
   if (why_unwanted_.empty()) return;
-  add_discarded((before - granules_left()) * layout_.run, GapCause::failed, why_unwanted_);
+  add_discarded((before - granules_left()) * layout_.granule_samples(), GapCause::failed,
+                why_unwanted_);
   ring_.pass_over(bytes, why_unwanted_);
   if (unwanted_bytes_ == 0) why_unwanted_.clear();
 }
@@ -143,7 +144,7 @@ void Intake::skip(Count samples) {
     return losses_("{}: the source has left out {}, which is more than a stream can count", stream_,
                    plural(samples, "sample"));
   }
-  const Count missing = round_up(samples, layout_.run);
+  const Count missing = round_up(samples, layout_.granule_samples());
   losses_("{}: a gap of {} from sample {} on, which did not come from the source", stream_,
           plural(missing, "sample"), next_);
   add_gap(missing, GapCause::sender);
@@ -165,7 +166,7 @@ void Intake::add_discarded(Count samples, GapCause cause, const std::string& rea
 }
 
 void Intake::discard_next(Count samples, std::string reason) {
-  unwanted_bytes_ = round_up(samples, layout_.run) * layout_.sample_bytes();
+  unwanted_bytes_ = layout_.bytes_of(round_up(samples, layout_.granule_samples()));
   why_unwanted_ = std::move(reason);
 }
 
@@ -211,7 +212,7 @@ void Intake::end_segment() {
     losses_(
         "{}: the last {} did not make a whole {} of {} bytes, and went unused; if the source "
         "was not cut short, check format and channels",
-        stream_, plural(partial_bytes_, "byte"), layout_.run > 1 ? "planar round" : "sample",
+        stream_, plural(partial_bytes_, "byte"), layout_.planar > 1 ? "planar round" : "sample",
         layout_.granule_bytes());
   }
   ring_.end_segment(partial_bytes_);

@@ -12,9 +12,7 @@ namespace spectrad {
 class Pacer {
  public:
   Pacer(const InputSignal& signal, bool realtime)
-      : bytes_per_second_(
-            realtime ? signal.sample_rate * static_cast<double>(signal.layout.sample_bytes()) : 0) {
-  }
+      : bytes_per_second_(realtime ? signal.sample_rate * signal.layout.bytes_per_sample() : 0) {}
 
   // As much of `room` as should be read in one step.
   std::span<std::byte> step(std::span<std::byte> room) const {

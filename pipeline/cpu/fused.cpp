@@ -107,7 +107,7 @@ class CpuFused final : public Fused {
   const float* transform(const SweepCall& call, Count frame, Count channel) {
     const Source& source = call.source;
     std::byte* values = scratch_.get();
-    unpack_(source.data + source.index(source.position(frame, 0), channel) * fusion_.format.bytes(),
+    unpack_(source.address(source.index(source.position(frame, 0), channel)),
             reinterpret_cast<const float*>(fusion_.has_window ? call.tables[0] : no_window_.get()),
             static_cast<float>(source.offset), static_cast<float>(source.gain_of(channel)),
             fusion_.size, reinterpret_cast<float*>(values));

@@ -31,8 +31,7 @@ bool is_plainly_in_range(const InspectCall& call, Count frame, Count channel, do
   const SampleFormat& format = source.format;
   if (!format.floating() || format.big_endian || source.element_stride != 1 || source.run != 0)
     return false;
-  const std::byte* row =
-      source.data + source.index(source.position(frame, 0), channel) * format.bytes();
+  const std::byte* row = source.address(source.index(source.position(frame, 0), channel));
   const Count count = call.elements * (format.complex ? 2 : 1);
   return format.scalar == Scalar::f32 ? are_in_range<float>(row, count, least)
                                       : are_in_range<double>(row, count, least);

@@ -231,14 +231,13 @@ SPECTRAD_VECTORISED void add_taps(const SweepCall& call, Loader<Real> load_tile,
   const auto* weights = reinterpret_cast<const Real*>(call.tables[0]);
   Tile<Real> tile;
   for (int tap = 0; tap < sweep.taps; ++tap) {
-    for_each_stretch(
-        sweep, source, frame, channel, source.format.bytes(), [&](const Stretch& stretch) {
-          load_tile(source, stretch, {source.offset, source.offset}, source.gain_of(channel), tile);
-          weigh(tile, weights + stretch.element);
-          Real* __restrict sums = row + stretch.element * (tile.complex ? 2 : 1);
-          for (Count index = 0, reals = tile.reals(); index < reals; ++index)
-            sums[index] += tile.values[index];
-        });
+    for_each_stretch(sweep, source, frame, channel, [&](const Stretch& stretch) {
+      load_tile(source, stretch, {source.offset, source.offset}, source.gain_of(channel), tile);
+      weigh(tile, weights + stretch.element);
+      Real* __restrict sums = row + stretch.element * (tile.complex ? 2 : 1);
+      for (Count index = 0, reals = tile.reals(); index < reals; ++index)
+        sums[index] += tile.values[index];
+    });
     source.first += sweep.elements() * source.element_stride;
     weights += sweep.elements();
   }
@@ -251,7 +250,7 @@ void load_pair(const Source& source, Loader<Real> load_tile, Pair pair, const St
   Tile<Real> other;
   for (const auto& [channel, values] : {std::pair(pair.first, &tile), {pair.second, &other}}) {
     Stretch own = stretch;
-    own.source += channel * source.channel_stride * source.format.bytes();
+    own.source_index += channel * source.channel_stride;
     load_tile(source, own, {source.offset, source.offset}, source.gain_of(channel), *values);
     make_complex(*values);
   }
@@ -271,15 +270,13 @@ SPECTRAD_VECTORISED void sweep_frame(const SweepCall& call, Loader<Real> load_ti
       (frame / call.target.sum_frames * call.target.channels + channel) * sweep.reals();
   const Count width = sweep.complex_output ? 2 : 1;
   Tile<Real> tile;
-  for_each_stretch(sweep, source, frame, sweep.crosses ? 0 : channel, source.format.bytes(),
-                   [&](const Stretch& stretch) {
-                     sweep.crosses
-                         ? load_pair(source, load_tile, call.pairs[channel], stretch, tile)
-                         : load_tile(source, stretch, offsets, source.gain_of(channel), tile);
-                     for (int index = 0; index < sweep.operation_count; ++index)
-                       apply(index, call, frame, channel, stretch, tile);
-                     store(call, row_start + stretch.element * width, tile);
-                   });
+  for_each_stretch(sweep, source, frame, sweep.crosses ? 0 : channel, [&](const Stretch& stretch) {
+    sweep.crosses ? load_pair(source, load_tile, call.pairs[channel], stretch, tile)
+                  : load_tile(source, stretch, offsets, source.gain_of(channel), tile);
+    for (int index = 0; index < sweep.operation_count; ++index)
+      apply(index, call, frame, channel, stretch, tile);
+    store(call, row_start + stretch.element * width, tile);
+  });
 }
 
 template <class Real>
@@ -310,7 +307,7 @@ void sweep_on_cpu(const SweepCall& call) {
 
 void unpack_on_cpu(Source source, Count channel, Range samples, Precision precision,
                    std::byte* values) {
-  source.data += channel * source.channel_stride * source.format.bytes();
+  source.base += channel * source.channel_stride;
   source.gain = source.gain_of(channel);
   source.channel_gains = nullptr;
   source.first = source.position(0, samples.first);

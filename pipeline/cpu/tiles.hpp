@@ -28,13 +28,13 @@ struct Stretch {
   std::array<Count, limits::frame_axes> place{};
   Count element = 0;
   Count count = 0;
-  const std::byte* source = nullptr;
-  Count source_step = 1;  // In samples.
+  Count source_index = 0;  // Of its first sample.
+  Count source_step = 1;   // In samples.
 };
 
 template <class Visit>
 void for_each_stretch(const Sweep& sweep, const Source& source, Count frame, Count channel,
-                      Count sample_bytes, Visit visit) {
+                      Visit visit) {
   const int last = sweep.rank - 1;
   const ViewAxis& line = sweep.axes[last];
   const Count elements = sweep.elements();
@@ -52,7 +52,7 @@ void for_each_stretch(const Sweep& sweep, const Source& source, Count frame, Cou
       stretch.count = std::min(stretch.count,
                                divide_up(source.run - position % source.run, stretch.source_step));
     }
-    stretch.source = source.data + source.index(position, channel) * sample_bytes;
+    stretch.source_index = source.index(position, channel);
     visit(stretch);
 
     stretch.element += stretch.count;
@@ -75,8 +75,9 @@ Real read_number(const std::byte* address) {
 }
 
 template <class Stored, bool big_endian, class Real>
-void read_numbers(const Stretch& stretch, Tile<Real>& tile) {
-  const std::byte* __restrict source = stretch.source;
+void read_numbers(const std::byte* data, const Stretch& stretch, Tile<Real>& tile) {
+  const std::byte* __restrict source =
+      data + stretch.source_index * (tile.complex ? 2 : 1) * sizeof(Stored);
   Real* __restrict values = tile.values.data();
   const Count reals = tile.reals();
   if (stretch.source_step == 1) {
@@ -118,9 +119,9 @@ Count read_tile(const Source& source, const Stretch& stretch, Tile<Real>& tile) 
   tile.count = stretch.count;
   tile.complex = source.format.complex;
   if (sizeof(Stored) > 1 && source.format.big_endian) {
-    read_numbers<Stored, (sizeof(Stored) > 1)>(stretch, tile);
+    read_numbers<Stored, (sizeof(Stored) > 1)>(source.data, stretch, tile);
   } else {
-    read_numbers<Stored, false>(stretch, tile);
+    read_numbers<Stored, false>(source.data, stretch, tile);
   }
   return source.scrub ? scrub(tile) : 0;
 }
@@ -130,12 +131,11 @@ template <class Visit>
 void for_each_stored_tile(const Sweep& sweep, const Source& source, Count frame, Count channel,
                           Visit visit) {
   Tile<double> tile;
-  for_each_stretch(sweep, source, frame, channel, source.format.bytes(),
-                   [&](const Stretch& stretch) {
-                     with_stored_type(source.format.scalar, [&]<class Stored>(Stored /*type*/) {
-                       visit(tile, read_tile<Stored>(source, stretch, tile));
-                     });
-                   });
+  for_each_stretch(sweep, source, frame, channel, [&](const Stretch& stretch) {
+    with_stored_type(source.format.scalar, [&]<class Stored>(Stored /*type*/) {
+      visit(tile, read_tile<Stored>(source, stretch, tile));
+    });
+  });
 }
 
 }  // namespace spectrad

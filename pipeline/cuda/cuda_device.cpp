@@ -126,31 +126,36 @@ class CudaDevice final : public Device {
     }
     if (plan.sizes.gathered) return gather(task, plan.layout, source, slot.input.get());
     upload_bytes(slot.input.get(), source,
-                 divide_up(task.samples.end(), plan.layout.run) * plan.layout.granule_bytes());
+                 plan.layout.bytes_of(round_up(task.samples.end(), plan.layout.granule_samples())));
     return TaskInput::in_place(slot.input.get(), task, plan);
   }
 
-  // Uploads just the task's samples of the task's channels, each channel in one piece.
+  // Uploads just the task's samples of the task's channels, each channel in one piece. The range is
+  // widened to whole bytes, on which every run begins too.
   TaskInput gather(const Task& task, const SampleLayout& layout, const std::byte* granules,
                    std::byte* destination) {
-    const Count bytes = layout.format.bytes();
+    const SampleFormat& format = layout.format;
+    const Count run = layout.planar;
+    const Count first = round_down(task.samples.first, format.byte_step());
+    const Range samples{first, round_up(task.samples.end(), format.byte_step()) - first};
     const auto [first_channel, channels] = task.channels;
-    for (Count sample = task.samples.first; sample < task.samples.end();) {
-      const Count within = sample % layout.run;
-      const Count count = std::min(layout.run - within, task.samples.end() - sample);
-      const std::byte* from = granules + sample / layout.run * layout.granule_bytes() +
-                              (first_channel * layout.run + within) * bytes;
-      std::byte* to = destination + (sample - task.samples.first) * bytes;
-      if (channels == 1 || (count == layout.run && count == task.samples.count)) {
-        upload_bytes(to, from, channels * count * bytes);
+    for (Count sample = samples.first; sample < samples.end();) {
+      const Count within = sample % run;
+      const Count count = std::min(run - within, samples.end() - sample);
+      const std::byte* from = granules + layout.bytes_of(sample - within) +
+                              format.bytes_of(first_channel * run + within);
+      std::byte* to = destination + format.bytes_of(sample - samples.first);
+      if (channels == 1 || (count == run && count == samples.count)) {
+        upload_bytes(to, from, format.bytes_of(channels * count));
       } else {
-        check(cudaMemcpy2DAsync(to, task.samples.count * bytes, from, layout.run * bytes,
-                                count * bytes, channels, cudaMemcpyHostToDevice, uploads_.get()),
+        check(cudaMemcpy2DAsync(to, format.bytes_of(samples.count), from, format.bytes_of(run),
+                                format.bytes_of(count), channels, cudaMemcpyHostToDevice,
+                                uploads_.get()),
               "upload planar samples");
       }
       sample += count;
     }
-    return {destination, {layout.format, channels, task.samples.count}, 0, task.samples.first};
+    return {destination, {format, channels, samples.count}, 0, samples.first};
   }
 
   void upload_bytes(std::byte* destination, const std::byte* source, Count bytes) {

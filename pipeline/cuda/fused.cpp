@@ -44,10 +44,10 @@ Shape whole_shape(const Fusion& fusion) {
     shape.radix = 32;
   shape.lanes = std::max(1, 128 / shape.threads());
   shape.blocks = std::max(1, (shape.radix == 32 ? 384 : 512) / shape.threads());
-  shape.prefetches = complex && fusion.format.bytes() <= 4 &&
+  shape.prefetches = complex && fusion.format.sample_bits() <= 32 &&
                      (shape.radix == 32 ? shape.size == 8192 : shape.size < 4096);
   shape.keeps_weights = shape.size <= 8192;
-  if (shape.size == 1024 && shape.radix == 32 && fusion.format.bytes() <= 4) {
+  if (shape.size == 1024 && shape.radix == 32 && fusion.format.sample_bits() <= 32) {
     shape.blocks = 2;
     shape.prefetches = true;
   }
@@ -69,7 +69,7 @@ std::vector<Shape> choose_shapes(const Fusion& fusion, const GpuLimits& gpu) {
   }
   const int row = 1 << (std::countr_zero<std::uint64_t>(fusion.size) / 2);
   std::vector shapes{pass_shape(static_cast<int>(fusion.size / row), gpu), pass_shape(row, gpu)};
-  shapes.front().prefetches = fusion.format.bytes() <= 4;
+  shapes.front().prefetches = fusion.format.sample_bits() <= 32;
   return shapes;
 }
 
@@ -140,12 +140,13 @@ class FusedKernels::Launcher final : public Fused {
   void run(const SweepCall& sweep) override {
     const Source& source = sweep.source;
     FusedCall call{source.data,
+                   source.base,
                    source.first,
                    source.frame_stride,
                    source.element_stride,
                    source.channel_stride,
                    source.run,
-                   source.granule_stride,
+                   source.run_stride,
                    source.channel_gains,
                    reinterpret_cast<const float*>(sweep.tables[0]),
                    owner_.between_.get(),

@@ -6,12 +6,13 @@ namespace spectrad {
 
 struct FusedCall {
   const void* samples;  // These are addressed as a sweep's `Source` is.
+  long long base;
   long long first;
   long long frame_stride;
   long long element_stride;
   long long channel_stride;
   long long run;
-  long long granule_stride;
+  long long run_stride;
   const double* gains;  // One for each channel, or null.
   const float* window;  // If there is one.
   void* between;        // What the first of two passes leaves for the second.

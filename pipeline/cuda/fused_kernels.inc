@@ -99,7 +99,7 @@ struct Reader {
 
   // Only starts the loads, so that they travel while the last frame is transformed.
   INLINE void fetch(int frame) {
-    const Word* samples = static_cast<const Word*>(call.samples) + channel * call.channel_stride;
+    const Word* samples = static_cast<const Word*>(call.samples) + (call.base + channel * call.channel_stride);
     long long start = call.first + frame * call.frame_stride;
     if constexpr (contiguous) {
 #pragma unroll
@@ -107,14 +107,14 @@ struct Reader {
     } else {
       // Runs are shorter than 2^31, and so is a frame.
       const unsigned run = call.run != 0 ? call.run : ~0U;
-      if (call.run != 0) samples += start / call.run * call.granule_stride;
+      if (call.run != 0) samples += start / call.run * call.run_stride;
       const unsigned within = call.run != 0 ? start % call.run : 0;
       if (call.run == 0) samples += start;
       const bool crosses = within + frame_size > run;
 #pragma unroll
       for (int j = 0; j < count * width; ++j) {
         const unsigned index = within + first + element(j);
-        words[j] = samples[crosses ? index / run * call.granule_stride + index % run
+        words[j] = samples[crosses ? index / run * call.run_stride + index % run
                                    : index * call.element_stride];
       }
     }

@@ -18,17 +18,18 @@ Source dense_source(const std::byte* data, Precision precision, bool complex, Co
 // Frames of `hop` that begin at `first_sample`, from the input's channel `channel` on.
 Source sample_source(const TaskInput& input, Count channel, Count first_sample, Count hop) {
   const SampleLayout& layout = input.layout;
-  const Count step = layout.run == 1 ? layout.channels : 1;
-  const bool broken = layout.run > 1 && layout.channels > 1;
-  return {.data = input.data + (input.first_channel + channel) * layout.run * layout.format.bytes(),
+  const Count step = layout.planar == 1 ? layout.channels : 1;
+  const bool broken = layout.planar > 1 && layout.channels > 1;
+  return {.data = input.data,
           .format = layout.format,
           .scrub = layout.format.floating(),
+          .base = (input.first_channel + channel) * layout.planar,
           .first = (first_sample - input.origin) * step,
           .frame_stride = hop * step,
           .element_stride = step,
-          .channel_stride = layout.run,
-          .run = broken ? layout.run : 0,
-          .granule_stride = layout.run * layout.channels};
+          .channel_stride = layout.planar,
+          .run = broken ? layout.planar : 0,
+          .run_stride = layout.planar * layout.channels};
 }
 
 }  // namespace
@@ -37,6 +38,7 @@ const RingPlan& Executor::load(Count stream, RingPlan plan) {
   LoadedStream& loaded = streams_[stream];
   loaded = {std::move(plan)};
   loaded.gains = backend_.upload_table(loaded.plan.gains, Precision::dual);
+  loaded.levels = backend_.upload_table(loaded.plan.levels, Precision::dual);
   for (const ProductPlan& product : loaded.plan.products)
     loaded.products.push_back(load(loaded.plan, product));
   return loaded.plan;
@@ -172,6 +174,7 @@ Executor::Frames Executor::frames_of(const Lane& lane, const Job& job, const Loa
                                      const TaskInput& input) {
   const Footprint& footprint = lane.product.plan->footprint;
   Source samples = sample_source(input, lane.channels.first, job.first_sample, footprint.hop);
+  samples.levels = reinterpret_cast<const double*>(stream.levels.get());
   samples.offset = stream.plan.offset;
   samples.channel_gains = reinterpret_cast<const double*>(stream.gains.get()) +
                           lane.task.channels.first + lane.channels.first;

@@ -67,6 +67,7 @@ class Executor {
   struct LoadedStream {
     RingPlan plan;
     Buffer gains;
+    Buffer levels;
     std::vector<LoadedProduct> products;
   };
 

@@ -39,7 +39,7 @@ std::optional<Fusion> find_fusion(const RingPlan& stream, const ProductPlan& pro
       from_samples ? stream.layout.format
                    : SampleFormat{Scalar::f32, index == 0 || program[index - 1].complex_output()};
   // Wider numbers are centred and scaled in double.
-  const bool fits_single = format.scalar_bytes() < 4 || format.scalar == Scalar::f32;
+  const bool fits_single = format.scalar_bits() < 32 || format.scalar == Scalar::f32;
   if (!product.may_fuse || product.precision != Precision::single || !fits_single ||
       !pass.transforms() || pass.transform.inverse || !reads_straight_through(sweep) ||
       sweep.complex_output != format.complex || sweep.operation_count > 1 ||

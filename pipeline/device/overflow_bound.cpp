@@ -49,7 +49,7 @@ double bound_after(const Pass& pass, double bound) {
 bool can_overflow(const RingPlan& stream, const ProductPlan& product) {
   const SampleFormat& format = stream.layout.format;
   if (format.floating()) return true;
-  const double largest_stored = std::exp2(8 * format.scalar_bytes());
+  const double largest_stored = std::exp2(format.scalar_bits());
   double bound = 0;
   for (const double gain : stream.gains) {
     const double largest = gain * largest_stored;

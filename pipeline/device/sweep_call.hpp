@@ -12,21 +12,23 @@
 namespace spectrad {
 
 // Where a sweep reads: packed samples, the previous pass's output, or sums. All are addressed
-// alike.
+// alike, in samples of `format` and never in bytes, since a sample may begin inside a byte.
 struct Source {
   const std::byte* data = nullptr;
   SampleFormat format;
-  bool scrub = false;  // A NaN or an infinity is read as 0.
+  bool scrub = false;              // A NaN or an infinity is read as 0.
+  const double* levels = nullptr;  // If there are any, a stored code is read as its level.
   double offset = 0;
   double gain = 1;
   const double* channel_gains = nullptr;  // In place of `gain`.
 
+  Count base = 0;  // Where channel 0 begins, in samples from `data`.
   Count first = 0;
   Count frame_stride = 0;
   Count element_stride = 1;
   Count channel_stride = 0;
-  Count run = 0;             // If not 0, a channel continues after every `run` samples
-  Count granule_stride = 0;  // this far from where the run began.
+  Count run = 0;         // If not 0, a channel continues after every `run` samples
+  Count run_stride = 0;  // this far from where the run began.
 
   SPECTRAD_HOST_DEVICE Count position(Count frame, Count element) const {
     return first + frame * frame_stride + element * element_stride;
@@ -34,9 +36,12 @@ struct Source {
 
   // In samples of `format` from `data`.
   SPECTRAD_HOST_DEVICE Count index(Count position, Count channel) const {
-    if (run != 0) position += position / run * (granule_stride - run);
-    return position + channel * channel_stride;
+    if (run != 0) position += position / run * (run_stride - run);
+    return base + position + channel * channel_stride;
   }
+
+  // Only for a sample that begins on a byte.
+  const std::byte* address(Count index) const { return data + format.bytes_of(index); }
 
   SPECTRAD_HOST_DEVICE double gain_of(Count channel) const {
     return channel_gains != nullptr ? channel_gains[channel] : gain;

@@ -506,6 +506,7 @@ class Planner {
 
 RingPlan plan_stream(const std::string& name, const InputSignal& signal) {
   RingPlan plan{name, signal.layout, signal.sample_rate, signal.offset()};
+  plan.levels = signal.levels;
   for (Count channel = 0; channel < signal.layout.channels; ++channel) {
     plan.gains.push_back(signal.gain(channel));
   }

@@ -18,12 +18,17 @@ struct InputSignal {
   double center_frequency = 0;
   bool lower_sideband = false;
   std::vector<std::string> channel_names;
+  std::vector<double> levels;  // The value of each code. If it is empty, codes are integers.
 
   // A stored number x of a channel stands for (x - offset) * gain.
-  double offset() const { return counts ? 0 : layout.format.midpoint(); }
+  double offset() const { return is_normalised() ? layout.format.midpoint() : 0; }
   double gain(Count channel) const {
-    return scale.at(scale.size() == 1 ? 0 : channel) / (counts ? 1 : layout.format.full_scale());
+    return scale.at(scale.size() == 1 ? 0 : channel) /
+           (is_normalised() ? layout.format.full_scale() : 1);
   }
+
+  // True if the range of the format is mapped to full scale. Counts and levels stand as they are.
+  bool is_normalised() const { return !counts && levels.empty(); }
 };
 
 }  // namespace spectrad

@@ -25,8 +25,8 @@ double result_bytes_per_sample(const RingPlan& plan, const ProductPlan& product)
 }  // namespace
 
 Cutting plan_pieces(const RingPlan& plan, double liked_seconds) {
-  Cutting cutting{plan.layout.run};
-  double bytes_per_sample = static_cast<double>(plan.layout.sample_bytes());
+  Cutting cutting{plan.layout.granule_samples()};
+  double bytes_per_sample = plan.layout.bytes_per_sample();
   for (const ProductPlan& product : plan.products) {
     if (product.result_frames == all_frames) {
       throw Refusal(
@@ -41,7 +41,8 @@ Cutting plan_pieces(const RingPlan& plan, double liked_seconds) {
                       product.name));
     }
     const auto [span, hop, points, origin] = product.footprint;
-    cutting.overhang = std::max(cutting.overhang, round_up(span - hop, plan.layout.run));
+    cutting.overhang =
+        std::max(cutting.overhang, round_up(span - hop, plan.layout.granule_samples()));
     bytes_per_sample = std::max(bytes_per_sample, result_bytes_per_sample(plan, product));
     const bool is_long = hop > limits::piece_bytes / product.result_frames;
     if (!is_long) cutting.step = std::lcm(cutting.step, hop * product.result_frames);

@@ -92,12 +92,13 @@ struct RingPlan {
   SampleLayout layout;
   SampleRate sample_rate;
   double offset = 0;
-  std::vector<double> gains;  // A stored number x of a channel stands for (x - offset) * gain.
+  std::vector<double> gains;   // A stored number x of a channel stands for (x - offset) * gain.
+  std::vector<double> levels;  // If it is not empty, x is the level of the stored code.
   std::vector<ProductPlan> products;
   Count ring_bytes = 0;
   TaskSizes sizes;
 
-  Count ring_samples() const { return ring_bytes / layout.granule_bytes() * layout.run; }
+  Count ring_samples() const { return layout.samples_in(ring_bytes); }
   Count longest_span() const;
   Count tasks_per_block() const { return divide_up(layout.channels, sizes.channels); }
   Range task_channels(Count task) const;

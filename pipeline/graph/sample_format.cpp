@@ -41,8 +41,13 @@ std::vector<SampleFormat> all_formats() {
 
 }  // namespace
 
+Count SampleFormat::scalar_bits() const {
+  return traits(scalar).bits;
+}
+
 Count SampleFormat::scalar_bytes() const {
-  return traits(scalar).bits / 8;
+  if (scalar_bits() % 8 != 0) throw std::logic_error(name() + " has no size in bytes");
+  return scalar_bits() / 8;
 }
 
 std::string SampleFormat::name() const {

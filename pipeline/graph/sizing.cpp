@@ -28,7 +28,7 @@ double load_per_sample(const RingPlan& plan) {
               static_cast<double>(product.result_frames);
     points += std::max(1.0, fan_out) * static_cast<double>(product.footprint.points) / hop;
   }
-  return std::max({static_cast<double>(plan.layout.format.bytes()), output, points / 2});
+  return std::max({static_cast<double>(plan.layout.format.sample_bits()) / 8, output, points / 2});
 }
 
 Count largest_output(const RingPlan& plan, const TaskSizes& sizes) {
@@ -53,7 +53,7 @@ TaskSizes sizes_for_whole_frames(const RingPlan& plan, Count task_bytes, Count d
   const Count ring_share = plan.ring_bytes / std::max<Count>(8, 4 * devices);
   const auto samples_in = [&](Count bytes) {
     const auto by_load = static_cast<Count>(static_cast<double>(bytes) / load_per_sample(plan));
-    return std::max<Count>(1, std::min(by_load, ring_share / layout.format.bytes()));
+    return std::max<Count>(1, std::min(by_load, 8 * ring_share / layout.format.sample_bits()));
   };
   const Count task_samples = samples_in(task_bytes);
 
@@ -76,7 +76,7 @@ TaskSizes sizes_for_whole_frames(const RingPlan& plan, Count task_bytes, Count d
   for (const ProductPlan& product : plan.products) {
     const Count hop = product.footprint.hop;
     const Count for_sums = samples_per_sum * product.sum_channels(layout.channels) *
-                           product.sum_bytes() / layout.sample_bytes();
+                           product.sum_bytes() * 8 / layout.sample_bits();
     const Count wanted =
         std::max(frames_per_batch * hop, hop * std::min(product.result_frames, for_sums / hop));
     const Count affordable = round_down(samples_in(most_bytes) / layout.channels, hop);
@@ -87,8 +87,14 @@ TaskSizes sizes_for_whole_frames(const RingPlan& plan, Count task_bytes, Count d
 
 // The most of the ring that so many samples, beginning anywhere, can touch.
 Count reach_of(const RingPlan& plan, Count samples) {
-  const Count granules = divide_up(samples + plan.layout.run - 1, plan.layout.run);
-  return std::min(granules * plan.layout.granule_bytes(), plan.ring_bytes);
+  const Count granule = plan.layout.granule_samples();
+  return std::min(plan.layout.bytes_of(round_up(samples + granule - 1, granule)), plan.ring_bytes);
+}
+
+// The most that is uploaded for so many samples of one channel, which may begin inside a byte.
+Count gathered_bytes(const RingPlan& plan, Count samples) {
+  const Count step = plan.layout.format.byte_step();
+  return plan.layout.format.bytes_of(round_up(samples + step - 1, step));
 }
 
 void make_room_for_blocks(const RingPlan& plan, TaskSizes& sizes) {
@@ -96,7 +102,7 @@ void make_room_for_blocks(const RingPlan& plan, TaskSizes& sizes) {
       std::min(sizes.block_samples - 1 + plan.longest_span(), plan.ring_samples());
   sizes.reach_bytes = reach_of(plan, samples);
   sizes.input_bytes =
-      sizes.gathered ? samples * sizes.channels * plan.layout.format.bytes() : sizes.reach_bytes;
+      sizes.gathered ? sizes.channels * gathered_bytes(plan, samples) : sizes.reach_bytes;
   for (const ProductPlan& product : plan.products) {
     sizes.input_bytes =
         std::max(sizes.input_bytes, product.sum_channels(sizes.channels) * product.sum_bytes());
@@ -106,9 +112,11 @@ void make_room_for_blocks(const RingPlan& plan, TaskSizes& sizes) {
 
 void make_room_for_slabs(const RingPlan& plan, const ProductPlan& product, TaskSizes& sizes) {
   const Round& first = product.rounds.front();
-  const Count reach = reach_of(plan, product.footprint.span / first.planes * first.thickness);
+  const Count samples = product.footprint.span / first.planes * first.thickness;
+  const Count reach = reach_of(plan, samples);
   sizes.reach_bytes = std::max(sizes.reach_bytes, reach);
-  if (!sizes.gathered) sizes.input_bytes = std::max(sizes.input_bytes, reach);
+  sizes.input_bytes =
+      std::max(sizes.input_bytes, sizes.gathered ? gathered_bytes(plan, samples) : reach);
   for (const Round& round : product.rounds) {
     const Count berth_list = round_up(round.slabs() * Count{sizeof(Count)}, sizeof(OutputHeader));
     sizes.input_bytes = std::max(sizes.input_bytes, round.input_bytes);
@@ -130,18 +138,17 @@ DeviceTraits device_traits(DeviceKind kind, std::optional<Count> memory_cap) {
 }
 
 Count least_ring_bytes(const RingPlan& plan) {
-  const Count run = plan.layout.run;
-  Count samples = run;
+  const Count granule = plan.layout.granule_samples();
+  Count samples = granule;
   for (const ProductPlan& product : plan.products) {
     const auto [span, hop, points, origin] = product.footprint;
-    samples = std::max(samples, round_up(span + (hop % run == 0 ? 0 : run - 1), run));
+    samples = std::max(samples, round_up(span + (hop % granule == 0 ? 0 : granule - 1), granule));
   }
-  return round_up(samples * plan.layout.sample_bytes(), ring_step);
+  return round_up(plan.layout.bytes_of(samples), ring_step);
 }
 
 Count default_ring_bytes(const RingPlan& plan) {
-  const double four_seconds =
-      4 * plan.sample_rate * static_cast<double>(plan.layout.sample_bytes());
+  const double four_seconds = 4 * plan.sample_rate * plan.layout.bytes_per_sample();
   const Count by_rate =
       !plan.sample_rate.is_known()
           ? 64 * MiB

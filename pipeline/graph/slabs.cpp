@@ -72,12 +72,12 @@ void cut_into_slabs(ProductPlan& product, const SampleLayout& layout, Count slab
   const Sorter sorter(*product.recipe);
   const Count real = real_bytes(product.precision);
   Form form = product.recipe->input;
-  Count element_bytes = layout.has_long_runs() ? layout.format.bytes() : layout.sample_bytes();
+  Count element_bits = layout.has_long_runs() ? layout.format.sample_bits() : layout.sample_bits();
   for (const std::vector<Step>& steps : sorter.rounds) {
     const Recipe recipe{form, steps};
     Round round{.axis = static_cast<int>(product.rounds.size() % 2)};
     round.planes = form.shape[round.axis];
-    const Count plane_input = form.elements() / round.planes * element_bytes;
+    const Count plane_input = bytes_of_items(form.elements() / round.planes, element_bits);
     const Count plane_bytes =
         std::max(plane_input, working_reals(program_for(recipe, round.axis, 1)) * real);
     const Count slabs = divide_up(round.planes, std::max<Count>(1, slab_bytes / plane_bytes));
@@ -91,7 +91,8 @@ void cut_into_slabs(ProductPlan& product, const SampleLayout& layout, Count slab
     round.input_bytes = round.thickness * plane_input;
 
     for (const Step& step : steps) form.take(step);
-    element_bytes = real * (form.complex ? 2 : 1);
+    const Count element_bytes = real * (form.complex ? 2 : 1);
+    element_bits = 8 * element_bytes;
     round.across = form.shape[1 - round.axis];
     round.cell_bytes = form.elements() / (round.planes * round.across) * element_bytes;
     product.rounds.push_back(std::move(round));

@@ -36,8 +36,8 @@ auto members(T& value) {
     return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result, rounds,
                     may_fuse, zoom, detector);
   } else {
-    auto& [name, layout, rate, offset, gains, products, ring_bytes, sizes] = value;
-    return std::tie(name, layout, rate, offset, gains, products, ring_bytes, sizes);
+    auto& [name, layout, rate, offset, gains, levels, products, ring_bytes, sizes] = value;
+    return std::tie(name, layout, rate, offset, gains, levels, products, ring_bytes, sizes);
   }
 }
 

@@ -78,7 +78,7 @@ class Trial {
           *record);
       require(range.count > 0 && range.first == drained_.value_or(range.first));
       if (segment != nullptr) {
-        ring_.release(segment->position + segment->samples * plan_.layout.sample_bytes());
+        ring_.release(segment->position + plan_.layout.bytes_of(segment->samples));
         if (!segment->ended) return;
       }
       drained_ = range.end();

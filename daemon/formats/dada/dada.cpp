@@ -112,9 +112,9 @@ const Instrument* instrument_of(const KeyValues& header, const DadaSamples& samp
 
 // To time slowest and polarisation fastest.
 Conversion out_of_heaps(const Heaps& heaps, const DadaSamples& samples) {
-  const Count bytes = heaps.samples * samples.layout.sample_bytes();
+  const Count bytes = samples.layout.bytes_of(heaps.samples);
   return {bytes, bytes, [=](std::span<const std::byte> from, std::span<std::byte> to) {
-            const Count width = samples.layout.format.bytes();
+            const Count width = samples.layout.format.bytes_of(1);
             const Count channels = samples.layout.channels;
             const Count swap = heaps.swaps_neighbours ? 1 : 0;
             for (Count run = 0; run * heaps.samples * width < std::ssize(from); ++run) {
@@ -143,7 +143,7 @@ void untangle(const KeyValues& header, const DadaSamples& samples, Range bytes, 
   }
   const std::optional<Heaps> heaps =
       instrument != nullptr ? instrument->heaps : heaps_by_order(header, samples);
-  const Count block = heaps.value_or(Heaps{}).samples * samples.layout.sample_bytes();
+  const Count block = samples.layout.bytes_of(heaps.value_or(Heaps{}).samples);
   if (!heaps) {
     if (bytes.first % block != 0)
       file.warnings.emplace_back("by its OBS_OFFSET, it begins in the middle of a sample");
@@ -211,8 +211,7 @@ SampleFile open_dada(const StoredFile& stored, const FileOptions& /*options*/) {
   // Of the whole observation, which may go on over many files.
   const Range bytes{header.whole("OBS_OFFSET", 0, 0, Count{1} << 53), stored.size() - header_bytes};
   const std::string series = header.text("UTC_START") + " " + header.text("FREQ");
-  file.start = {series, bytes.first,
-                time_of(header, bytes.first / samples.layout.sample_bytes(), file)};
+  file.start = {series, bytes.first, time_of(header, samples.layout.samples_in(bytes.first), file)};
   file.segments = {stored.recording({{header_bytes, bytes.count}}, file.start.time)};
   untangle(header, samples, bytes, file);
   file.end = {series, bytes.first + file.segments.front()->size().value_or(0)};

@@ -123,7 +123,7 @@ SampleFile open_mrc(const StoredFile& stored, const FileOptions& /*options*/) {
     file.segments = {converted(rows, from_four_bits(header.word(1)))};
   } else {
     layout.format.big_endian = header.big_endian() && layout.format.scalar_bytes() > 1;
-    file.segments = {stored.array(offset, file.shape, layout.sample_bytes())};
+    file.segments = {stored.array(offset, file.shape, layout.bytes_of(1))};
   }
   file.type_is_open = mode == 0;
   if (mode == 0 && has_unsigned_bytes(header, file)) layout.format.scalar = Scalar::u8;

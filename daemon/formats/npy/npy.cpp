@@ -52,7 +52,7 @@ void find_channels(std::vector<Count>& shape, Count channels, bool reversed, Sam
   layout.channels = channels;
   const bool interleaved = last && !(first && reversed);
   shape.erase(interleaved ? shape.end() - 1 : shape.begin());
-  for (const Count size : shape) layout.run *= interleaved ? 1 : size;
+  for (const Count size : shape) layout.planar *= interleaved ? 1 : size;
 }
 
 }  // namespace
@@ -89,7 +89,7 @@ SampleFile open_npy(const StoredFile& stored, const FileOptions& options) {
   SampleLayout layout{sample_types.at(header.type)};
   layout.format.big_endian = header.big_endian;
   SampleFile file{{{"counts", "true"}}};
-  file.segments = {stored.array(header.bytes, header.shape, layout.format.bytes())};
+  file.segments = {stored.array(header.bytes, header.shape, layout.format.bytes_of(1))};
 
   std::vector<Count> shape = header.shape;
   std::erase(shape, 1);

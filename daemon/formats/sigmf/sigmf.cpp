@@ -46,8 +46,8 @@ struct Capture {
   Count missing_before = 0;  // Negative if the recorder's count goes back.
 };
 
-std::vector<Capture> read_captures(const Json& description, Count data_bytes, Count sample_bytes,
-                                   SampleFile& file) {
+std::vector<Capture> read_captures(const Json& description, Count data_bytes,
+                                   const SampleLayout& layout, SampleFile& file) {
   const Json& global = global_of(description);
   const Json* listed = find(description, "captures");
   if (listed != nullptr && !listed->is_array()) throw Refusal("its captures are not a list");
@@ -68,10 +68,10 @@ std::vector<Capture> read_captures(const Json& description, Count data_bytes, Co
     if (last.samples.count < 0) throw Refusal("its captures are not in the order of their samples");
     const Count header = whole(entry, "core:header_bytes").value_or(0);
     if (header > end - last.bytes.first ||
-        last.samples.count > (end - last.bytes.first - header) / sample_bytes) {
+        last.samples.count > layout.samples_in(end - last.bytes.first - header)) {
       throw Refusal(fmt::format("its data end before the capture at sample {}", start.value_or(0)));
     }
-    last.bytes.count = last.samples.count * sample_bytes;
+    last.bytes.count = layout.bytes_of(last.samples.count);
     const std::string time = text(entry, "core:datetime");
     captures.push_back({{last.samples.end(), 0},
                         {last.bytes.end() + header, 0},
@@ -85,7 +85,7 @@ std::vector<Capture> read_captures(const Json& description, Count data_bytes, Co
     }
   }
   captures.back().bytes.count = end - captures.back().bytes.first;
-  captures.back().samples.count = captures.back().bytes.count / sample_bytes;
+  captures.back().samples.count = layout.samples_in(captures.back().bytes.count);
   return captures;
 }
 
@@ -223,8 +223,7 @@ SampleFile read_recording(const Json& description, const StoredFile& data,
   if (rate) file.describe("sample_rate", *rate);
   if (!options.as_stored) find_scale(global, layout.format, file);
 
-  std::vector<Capture> captures =
-      read_captures(description, data.size(), layout.sample_bytes(), file);
+  std::vector<Capture> captures = read_captures(description, data.size(), layout, file);
   if (options.capture && *options.capture + 1 >= std::ssize(captures)) {
     throw Refusal(
         fmt::format("it has {}, counted from 0", plural(std::ssize(captures) - 1, "capture")));

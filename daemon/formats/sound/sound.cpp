@@ -99,7 +99,7 @@ std::string Sound::log() const {
 std::optional<Count> Sound::size() const {
   if (info_.frames > Count{1} << 46 || (info_.format & SF_FORMAT_TYPEMASK) == SF_FORMAT_MPEG)
     return std::nullopt;
-  return info_.frames * layout().sample_bytes();
+  return layout().bytes_of(info_.frames);
 }
 
 std::span<const std::byte> Sound::decode() {

@@ -165,9 +165,9 @@ SampleFile open_wav(const StoredFile& stored, const FileOptions& options) {
   layout.format.big_endian = chunks.big_endian && layout.format.scalar_bytes() > 1;
   if (const Count stated =
           stored.number<std::uint16_t>(chunks.others.at("fmt ").first + 12, chunks.big_endian);
-      stated != layout.sample_bytes()) {
+      stated != layout.bytes_of(1)) {
     throw Refusal(fmt::format("its header says both {} and {} bytes for a sample of all channels",
-                              stated, layout.sample_bytes()));
+                              stated, layout.bytes_of(1)));
   }
   const auto auxi = chunks.others.find("auxi");
   if (auxi != chunks.others.end()) file.start.time = read_auxi(stored, auxi->second, file);
@@ -183,7 +183,7 @@ SampleFile open_wav(const StoredFile& stored, const FileOptions& options) {
   if (!chunks.mended.empty()) {
     file.warnings.push_back(fmt::format(
         "{}; reading the {} that it has", chunks.mended,
-        plural(file.segments.front()->size().value_or(0) / layout.sample_bytes(), "sample")));
+        plural(layout.samples_in(file.segments.front()->size().value_or(0)), "sample")));
   }
   return file;
 }

@@ -77,7 +77,7 @@ SampleFile open_tiff(const StoredFile& stored, const FileOptions& options) {
                       plan.channels, layout.channels));
     }
     layout.channels = plan.channels;
-    layout.run = page.height * page.width;
+    layout.planar = page.height * page.width;
   }
   if (page.has_half_floats) {
     file.segments = {converted(pages, from_half_floats(false))};

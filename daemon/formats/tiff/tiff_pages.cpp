@@ -73,7 +73,7 @@ TiffPages::TiffPages(StoredFile file) : file_(std::move(file)) {
 }
 
 std::optional<Count> TiffPages::size() const {
-  return std::ssize(order_) * page_.height * page_.width * page_.layout.sample_bytes();
+  return page_.layout.bytes_of(std::ssize(order_) * page_.height * page_.width);
 }
 
 template <class Value>
@@ -109,7 +109,7 @@ TiffPage TiffPages::describe_page() const {
   if (page.height > Count{1} << 20 || page.width > Count{1} << 20)
     throw Refusal("a side of its pages is past the limit of 1048576");
   if (page.layout.channels > 1 && tag<std::uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE)
-    page.layout.run = page.height * page.width;
+    page.layout.planar = page.height * page.width;
   return page;
 }
 

@@ -17,7 +17,7 @@ struct TiffPage {
   Count bits = 0;                // Of a stored value. Up to 15 are unpacked to whole bytes.
   bool has_half_floats = false;  // Then it is given out as 16 bits, and still has to be widened.
 
-  Count planes() const { return layout.run > 1 ? layout.channels : 1; }
+  Count planes() const { return layout.planar > 1 ? layout.channels : 1; }
   Count stored_bytes(Count columns) const {
     return divide_up(columns * bits * layout.channels / planes(), 8);
   }

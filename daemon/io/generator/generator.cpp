@@ -46,12 +46,9 @@ class Generator final : public Recording {
   std::string name() const override { return "a test signal"; }
 
   std::optional<Count> size() const override {
-    Count bytes = 0;
-    if (!signal_.samples ||
-        __builtin_mul_overflow(*signal_.samples, layout_.sample_bytes(), &bytes)) {
-      return std::nullopt;
-    }
-    return bytes;
+    const Count most = std::numeric_limits<Count>::max() / layout_.bytes_of(1);
+    if (!signal_.samples || *signal_.samples > most) return std::nullopt;
+    return layout_.bytes_of(*signal_.samples);
   }
 
   std::optional<Count> read(std::span<std::byte> room) override {
@@ -70,10 +67,10 @@ class Generator final : public Recording {
  private:
   // A piece is some samples of all interleaved channels, or part of one planar channel's run.
   bool make_piece() {
-    const bool planar = layout_.run > 1;
+    const bool planar = layout_.planar > 1;
     const Count channels = planar ? 1 : layout_.channels;
     Count count = std::max<Count>(1, piece_values / channels);
-    if (planar) count = std::min(count, layout_.run - next_ % layout_.run);
+    if (planar) count = std::min(count, layout_.planar - next_ % layout_.planar);
     if (signal_.samples) count = std::min(count, *signal_.samples - next_);
     if (count == 0) return false;
 
@@ -89,7 +86,8 @@ class Generator final : public Recording {
       }
     }
     next_ += count;
-    if (planar && next_ % layout_.run == 0 && ++runs_ % layout_.channels != 0) next_ -= layout_.run;
+    if (planar && next_ % layout_.planar == 0 && ++runs_ % layout_.channels != 0)
+      next_ -= layout_.planar;
     return true;
   }
 

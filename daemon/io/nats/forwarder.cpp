@@ -16,7 +16,7 @@ nats::Claimed claimed_by(const InputSignal& signal) {
 
 std::string describe(const SampleLayout& layout, const nats::Claimed& claimed) {
   std::string text = layout.format.name() + " in " + plural(layout.channels, "channel");
-  if (layout.run > 1) text += fmt::format(" (planar {})", layout.run);
+  if (layout.planar > 1) text += fmt::format(" (planar {})", layout.planar);
   if (claimed.sample_rate) text += " at " + format_si(*claimed.sample_rate, "S/s", 10);
   if (claimed.center_frequency) text += " around " + format_si(*claimed.center_frequency, "Hz", 13);
   return text;
@@ -114,7 +114,7 @@ void Forwarder::look_at_queue() {
   if (is_storing_) return;
   const nats::Terms terms = find_terms(facts, stream_, &signal_);
   const Count needed =
-      2 * (terms.cutting.samples() + terms.layout.run) * terms.layout.sample_bytes();
+      2 * terms.layout.bytes_of(terms.cutting.samples() + terms.layout.granule_samples());
   if (needed > ring_.capacity())
     throw nats::Trouble(
         fmt::format("the pool's pieces need a buffer of {} MiB here", divide_up(needed, MiB)));
@@ -145,21 +145,21 @@ bool Forwarder::forward(const Segment& segment) {
   // A full piece waits for one more sample, so that the last is never empty.
   const bool is_full = left > cutting_.samples();
   if (!is_full && !segment.ended) return false;
-  const Count sample_bytes = signal_.layout.sample_bytes();
+  const SampleLayout& layout = signal_.layout;
   if (is_full || !segment.interrupted) {
     const Count samples = std::min(left, cutting_.samples());
-    store({.layout = signal_.layout,
+    store({.layout = layout,
            .claimed = claimed_by(signal_),
            .segment = segment.first_sample + start_,
            .dating = segment.dating.after(start_, sample_rate_),
            .samples = {sent_ - start_, samples},
            .own = is_full ? std::optional(cutting_.own) : std::nullopt,
            .stray_bytes = is_full ? 0 : segment.stray_bytes},
-          ring_.bytes_at(segment.position + sent_ * sample_bytes, samples * sample_bytes));
+          ring_.bytes_at(segment.position + layout.bytes_of(sent_), layout.bytes_of(samples)));
     sent_ += is_full ? cutting_.own : left;
     ring_.mark_delivered(segment.first_sample + sent_);
   }
-  ring_.release(segment.position + sent_ * sample_bytes);
+  ring_.release(segment.position + layout.bytes_of(sent_));
   if (!is_full) pop(segment);
   return true;
 }
@@ -214,9 +214,9 @@ void Forwarder::abandon() {
           "samples {} to {} were not forwarded within the shutdown_timeout, and are lost",
           segment->first_sample + sent, segment->first_sample + segment->samples);
       warnings_("{}: {}", stream_, reason);
-      ring_.discard((segment->samples - sent) * signal_.layout.sample_bytes(), reason);
+      ring_.discard(signal_.layout.bytes_of(segment->samples - sent), reason);
     }
-    ring_.release(segment->position + segment->samples * signal_.layout.sample_bytes());
+    ring_.release(segment->position + signal_.layout.bytes_of(segment->samples));
     pop(*segment);
   }
 }

@@ -51,7 +51,8 @@ Choice choice_in(const Json& json, const char* key, std::initializer_list<Choice
 }
 
 Json to_json(const SampleLayout& layout) {
-  return {{"format", layout.format.name()}, {"channels", layout.channels}, {"planar", layout.run}};
+  return {
+      {"format", layout.format.name()}, {"channels", layout.channels}, {"planar", layout.planar}};
 }
 
 SampleLayout layout_in(const Json& json) {
@@ -79,11 +80,11 @@ std::string to_text(const Terms& terms) {
 std::optional<Terms> read_terms(const std::string& text) {
   return read(text, [](const Json& json) {
     const SampleLayout layout = layout_in(json);
-    const Count most = limits::piece_bytes / layout.sample_bytes();
+    const Count most = layout.samples_in(limits::piece_bytes);
     const Cutting cutting{count_in(json, "step", 1, most), count_in(json, "own", 1, most),
                           count_in(json, "overhang", 0, most)};
-    if (cutting.own % cutting.step != 0 || cutting.step % layout.run != 0 ||
-        cutting.overhang % layout.run != 0)
+    if (cutting.own % cutting.step != 0 || cutting.step % layout.granule_samples() != 0 ||
+        cutting.overhang % layout.granule_samples() != 0)
       throw Unreadable();
     return Terms{id_in(json, "series"),       layout,  json.at("sample_rate"),
                  json.at("center_frequency"), cutting, json.at("products")};
@@ -122,7 +123,7 @@ std::optional<PieceLabel> read_piece_label(const std::string& text) {
       return label;
     }
     label.layout = layout_in(json);
-    const Count most = most_samples / 2 / label.layout.sample_bytes();
+    const Count most = most_samples / 2 / label.layout.bytes_of(1);
     label.parts = count_in(json, "parts", 1, limits::piece_bytes / KiB);
     label.segment = count_in(json, "segment");
     label.dating = {

@@ -91,7 +91,7 @@ class NatsInput final : public Input {
     set_state(InputState::ended);
   }
 
-  Count piece_bytes() const { return terms_.cutting.samples() * terms_.layout.sample_bytes(); }
+  Count piece_bytes() const { return terms_.layout.bytes_of(terms_.cutting.samples()); }
 
   // The daemon that has started last sets the pool's terms, and they last while any works by them.
   void look_at_queue() {
@@ -221,7 +221,7 @@ class NatsInput final : public Input {
     if (label.parts > 1) claim.parts_subject = parts_.subject + "." + label.id();
     const auto discard = [&](std::string_view why) {
       note_discard(
-          samples.count * label.layout.sample_bytes(),
+          label.layout.bytes_of(samples.count),
           fmt::format("samples {} to {} {}, and become a gap", samples.first, samples.end(), why));
       piece.gap = Gap{samples.first, samples.count, GapCause::failed};
     };
@@ -231,7 +231,7 @@ class NatsInput final : public Input {
       // The daemon that finishes a piece removes its parts, and may die before it says so.
       if (!bytes && claim.message.deliveries > 1)
         return broker_->answer(claim.message, Answer::done);
-      if (bytes != label.samples.count * terms_.layout.sample_bytes())
+      if (bytes != terms_.layout.bytes_of(label.samples.count))
         discard("are not whole in the broker");
     }
     activity().last_arrival = piece.arrived = Clock::now();
@@ -254,7 +254,8 @@ class NatsInput final : public Input {
   bool fits(const nats::PieceLabel& label) const {
     const Cutting& cutting = terms_.cutting;
     return label.layout == terms_.layout && label.claimed.agrees_with(terms_) &&
-           label.samples.first % cutting.step == 0 && label.samples.count % label.layout.run == 0 &&
+           label.samples.first % cutting.step == 0 &&
+           label.samples.count % label.layout.granule_samples() == 0 &&
            label.samples.count <= cutting.samples() &&
            (!label.own || (*label.own % cutting.step == 0 &&
                            *label.own + cutting.overhang <= label.samples.count));

@@ -29,7 +29,7 @@ class SharedMemoryInput final : public Input {
         ring_(ring),
         listener_(ports.open(socket, S_IRUSR | S_IWUSR | S_IRGRP | S_IWGRP)),
         wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {
-    if (ring.most_reservable() * layout_.sample_bytes() < ring.capacity() / 8 && layout_.run == 1) {
+    if (layout_.bytes_of(ring.most_reservable()) < ring.capacity() / 8 && layout_.planar == 1) {
       log::warning("{}: a producer can reserve only {} at once; a larger buffer gives it more",
                    stream_, plural(ring.most_reservable(), "sample"));
     }
@@ -68,8 +68,8 @@ class SharedMemoryInput final : public Input {
 
   void admit(Descriptor newcomer) {
     if (!newcomer) return std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    spectrad_stream greeting{SPECTRAD_PROTOCOL,  ring_.capacity(), layout_.sample_bytes(),
-                             layout_.channels,   layout_.run,      ring_.most_reservable(),
+    spectrad_stream greeting{SPECTRAD_PROTOCOL,  ring_.capacity(),          layout_.bytes_of(1),
+                             layout_.channels,   layout_.granule_samples(), ring_.most_reservable(),
                              ring_.next_sample()};
     layout_.format.name().copy(greeting.format, sizeof(greeting.format) - 1);
     ucred peer{};
@@ -130,7 +130,8 @@ class SharedMemoryInput final : public Input {
       case SPECTRAD_ASK: return leaving_ || grant(request.count, request.kind == SPECTRAD_WAIT);
       case SPECTRAD_COMMIT: return commit(next, request.count);
       case SPECTRAD_GAP:
-        if (request.count % layout_.run != 0 || request.count > framing::last_sample - next) {
+        if (request.count % layout_.granule_samples() != 0 ||
+            request.count > framing::last_sample - next) {
           throw Refusal(fmt::format("there cannot be a gap of {} from {} on",
                                     plural(request.count, "sample"), next));
         }
@@ -162,15 +163,15 @@ class SharedMemoryInput final : public Input {
     if (samples < 1 || samples > ring_.most_reservable())
       throw Refusal("it asks for more room than there can be");
     const SampleIndex next = ring_.next_sample();
-    if (waits && !has_room(next + round_down(samples - 1, layout_.run))) return false;
-    granted_ = std::max(granted_, std::ssize(ring_.reserve(next)) / layout_.sample_bytes());
+    if (waits && !has_room(next + round_down(samples - 1, layout_.granule_samples()))) return false;
+    granted_ = std::max(granted_, layout_.samples_in(std::ssize(ring_.reserve(next))));
     const spectrad_room room{ring_.next_offset(), granted_};
     ::send(producer_.get(), &room, sizeof(room), MSG_NOSIGNAL | MSG_DONTWAIT);
     return true;
   }
 
   bool commit(SampleIndex first, Count samples) {
-    if (samples > granted_ || samples % layout_.run != 0)
+    if (samples > granted_ || samples % layout_.granule_samples() != 0)
       throw Refusal("it commits what it has not reserved");
     if (samples == 0) return true;
     if (!in_segment_) {

@@ -130,7 +130,7 @@ Assembly::Claim Assembly::claim(Cursor& cursor) {
   const std::scoped_lock lock(mutex_);
   const SampleIndex first = cursor.samples.first;
   const auto bytes_to = [&](SampleIndex end) {
-    return (std::min(end, cursor.samples.end()) - first) * layout_.sample_bytes() - cursor.partial;
+    return layout_.bytes_of(std::min(end, cursor.samples.end()) - first) - cursor.partial;
   };
   if (closed_) return {};
   if (const SampleIndex had = reach(arrived_, std::max(first, head_));
@@ -144,7 +144,8 @@ Assembly::Claim Assembly::claim(Cursor& cursor) {
   const std::span<std::byte> room = ring_.reserve(first);
   if (room.empty()) return {};
   const Count bytes = std::min({bytes_to(taken), std::ssize(room) - cursor.partial, longest_claim});
-  cursor.claimed = divide_up(cursor.partial + bytes, layout_.granule_bytes()) * layout_.run;
+  cursor.claimed =
+      divide_up(cursor.partial + bytes, layout_.granule_bytes()) * layout_.granule_samples();
   untouched_ = false;
   return {room.subspan(cursor.partial, bytes)};
 }
@@ -156,7 +157,7 @@ bool Assembly::drops(Cursor& cursor) {
   dropping_ = ring_.reserve(head_).empty() || (dropping_ && ring_.status().fill > low_water);
   if (!dropping_) return false;
   if (!was_dropping) hooks_.warn(fmt::format("the ring is full; dropping from sample {}", head_));
-  const Count step = round_up(divide_up(longest_read, layout_.sample_bytes()), layout_.run);
+  const Count step = layout_.samples_in(round_up(longest_read, layout_.granule_bytes()));
   const Count samples = std::min({cursor.samples.count, step, next_written(head_) - head_});
   ring_.bridge(samples, GapCause::ring_full);
   cursor.dropped = {head_, samples};
@@ -168,7 +169,7 @@ bool Assembly::drops(Cursor& cursor) {
 
 void Assembly::fill(Cursor& cursor, Count bytes) {
   const std::scoped_lock lock(mutex_);
-  const Count samples = (cursor.partial + bytes) / layout_.granule_bytes() * layout_.run;
+  const Count samples = layout_.samples_in(cursor.partial + bytes);
   const bool wrote = std::exchange(cursor.claimed, 0) > 0;
   const bool was_dropped =
       cursor.dropped.first <= cursor.samples.first && cursor.samples.first < cursor.dropped.end();

@@ -171,7 +171,8 @@ class FramedInput final : public Input {
 
   void stop_admitting(Count more_bytes) {
     listener_ ? listener_->close() : dialer_->close();
-    stop_at_ = ring_.next_sample() + more_bytes / config_.signal.layout.sample_bytes();
+    stop_at_ = ring_.next_sample() + config_.signal.layout.samples_in(round_up(
+                                         more_bytes, config_.signal.layout.granule_bytes()));
   }
 
   void close_at_once(bool interrupts) {

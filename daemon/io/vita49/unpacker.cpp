@@ -186,7 +186,7 @@ void Unpacker::store(Flow& flow, const Joint& joint, const std::stop_token& quit
     widen(payload, bits, 2 * samples * layout.channels, wide_);
     payload = wide_;
   }
-  intake_.store(payload.first(samples * layout.sample_bytes()), quit);
+  intake_.store(payload.first(layout.bytes_of(samples)), quit);
   if (is_broken) intake_.end_segment();
 }
 

@@ -112,7 +112,7 @@ class Schedule {
       edition_->auditors.push_back(
           std::make_shared<Auditor>(Auditor{plan().layout.channels, product}));
     // Indices are past 32 bits from the start.
-    ring_.skip(round_up(Count{1} << 32, plan().layout.run), GapCause::sender);
+    ring_.skip(round_up(Count{1} << 32, plan().layout.granule_samples()), GapCause::sender);
     workers_.resize(dice_.between(1, 3));
     for (Worker& worker : workers_) replace(worker);
   }
@@ -179,7 +179,7 @@ class Schedule {
       const ProductPlan& product = next->shared.plan.products[index];
       const std::optional<Count> before = plan().find(product.name);
       const SampleIndex end = before ? ends[*before] : std::ranges::min(ends);
-      EXPECT_TRUE(starts[index] <= end && starts[index] > end - plan().layout.run);
+      EXPECT_TRUE(starts[index] <= end && starts[index] > end - plan().layout.granule_samples());
       const bool stays = before && kept_.contains(product.name);
       if (before && !stays) lent_.push_back({edition_->auditors[*before], {0, -1, Gap{end}}});
       next->auditors.push_back(stays ? edition_->auditors[*before]
@@ -210,18 +210,19 @@ class Schedule {
     const SampleLayout& layout = plan().layout;
     const SampleIndex first = ring_.next_sample();
     const std::span<std::byte> room = ring_.reserve(first);
-    const Count samples = std::min(std::ssize(room) / layout.sample_bytes(),
-                                   round_up(dice_.between(0, 1500), layout.run));
+    const Count samples = std::min(layout.samples_in(std::ssize(room)),
+                                   round_up(dice_.between(0, 1500), layout.granule_samples()));
     auto* values = reinterpret_cast<std::int32_t*>(room.data());
     for (Count index = 0; index < samples * layout.channels; ++index) {
-      values[index] =
-          value_at(first + index / layout.run / layout.channels * layout.run + index % layout.run,
-                   index / layout.run % layout.channels);
+      values[index] = value_at(
+          first + index / layout.planar / layout.channels * layout.planar + index % layout.planar,
+          index / layout.planar % layout.channels);
     }
     ring_.open_segment({});
     ring_.commit(first, samples);
     if (dice_.one_in(10)) ring_.end_segment();
-    if (dice_.one_in(20)) ring_.skip(layout.run * dice_.between(1, 9), GapCause::ring_full);
+    if (dice_.one_in(20))
+      ring_.skip(layout.granule_samples() * dice_.between(1, 9), GapCause::ring_full);
   }
 
   void compute(Worker& worker) {
@@ -229,7 +230,7 @@ class Schedule {
     const Task& task = worker.tasks.front();
     const RingPlan& plan = edition_->shared.plan;
     EXPECT_LE(task.output.count, plan.sizes.output_bytes);
-    EXPECT_LE(round_up(task.samples.end(), plan.layout.run) * plan.layout.sample_bytes(),
+    EXPECT_LE(plan.layout.bytes_of(round_up(task.samples.end(), plan.layout.granule_samples())),
               plan.sizes.reach_bytes);
     worker.device->submit(task, 0);
     EXPECT_TRUE(dispatcher().finish(worker.id, task.id, now_));

@@ -89,7 +89,7 @@ class Checker {
 
  private:
   bool take(const Segment& segment) {
-    const Count width = bench_.shared.plan.layout.sample_bytes();
+    const Count width = bench_.shared.plan.layout.bytes_of(1);
     const std::byte* memory = bench_.shared.ring->data();
     Count wrong = 0;
     for (Count offset = (next - segment.first_sample) * width; offset < segment.samples * width;
@@ -126,9 +126,9 @@ TEST(Intake, DropsWholeSamplesAndAccountsForEachHoweverTheBytesAreCut) {
       if (dice.one_in(10)) checker.take();
     }
     const SampleLayout& layout = bench.shared.plan.layout;
-    EXPECT_EQ(intake.end(), sent / layout.granule_bytes() * layout.run);
+    EXPECT_EQ(intake.end(), layout.samples_in(sent));
     checker.take();
-    EXPECT_EQ(checker.next, sent / layout.granule_bytes() * layout.run) << "seed " << seed;
+    EXPECT_EQ(checker.next, layout.samples_in(sent)) << "seed " << seed;
     EXPECT_GT(checker.dropped, 0);
     EXPECT_EQ(checker.dropped, bench.ring.status().samples_dropped);
   }

@@ -29,7 +29,8 @@ class SenderSchedule {
         ring_(shared_.plan, shared_.ring->data(), [] {}),
         assembly_(config_.input, ring_, activity_, {[] {}, [](const std::string&) {}}) {
     for (int count = 0; count < 40; ++count) {
-      const Range samples{total_, layout_.run * dice_.between(1, 12000 / layout_.granule_bytes())};
+      const Range samples{
+          total_, layout_.granule_samples() * dice_.between(1, 12000 / layout_.granule_bytes())};
       pieces_.push_back({samples, dice_.one_in(8), dice_.one_in(6)});
       total_ = samples.end();
     }
@@ -70,16 +71,17 @@ class SenderSchedule {
     });
     std::vector<Connection*> fresh(dice_.between(1, 3));
     for (Connection*& connection : fresh) connection = &connections_.emplace_back(*this);
-    const SampleIndex from = assembly_.ack().received - layout_.run * dice_.between(0, 3);
+    const SampleIndex from =
+        assembly_.ack().received - layout_.granule_samples() * dice_.between(0, 3);
     for (const auto& [whole, missing, after_end] : pieces_) {
       if (whole.end() <= from) continue;
       std::string& bytes = fresh[dice_.between(0, std::ssize(fresh) - 1)]->bytes;
       const SampleIndex first = std::max(from, whole.first);
       const Range samples{first, whole.end() - first};
-      const Count size = missing ? 0 : samples.count * layout_.sample_bytes();
+      const Count size = missing ? 0 : layout_.bytes_of(samples.count);
       if (after_end && first == whole.first) bytes += line(Header{End{first}});
       bytes += line(missing ? Header{Missing{samples}} : Header{Data{samples}, size});
-      for (Count at = 0; at < size; ++at) bytes += byte_at(first * layout_.sample_bytes() + at);
+      for (Count at = 0; at < size; ++at) bytes += byte_at(layout_.bytes_of(first) + at);
     }
   }
 
@@ -126,7 +128,7 @@ class SenderSchedule {
   }
 
   void check(const Segment& segment) {
-    const Count bytes = layout_.sample_bytes();
+    const Count bytes = layout_.bytes_of(1);
     ASSERT_TRUE(breaks_at(segment.first_sample));
     while (checked_ < segment.first_sample + segment.samples) {
       ASSERT_TRUE(checked_ == segment.first_sample || !breaks_at(checked_));
