@@ -3,9 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-# Tests import the helpers, the scripts and the Python client by name, whichever folder they are in.
+# Tests import the helpers, the stages' references, the scripts and the Python client by name.
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "client"))
 sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
+sys.path.insert(0, str(Path(__file__).resolve().parent / "stages"))
 sys.path.insert(0, str(Path(__file__).resolve().parent / "support"))
 
 import pytest

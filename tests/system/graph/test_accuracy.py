@@ -14,18 +14,17 @@ import scipy.signal
 from harness import Daemon, product, send, stream
 from reference import (
     FORMATS,
-    WINDOWS,
     assert_close,
-    cross,
     encode,
     frames_of,
     noise,
     reduce,
-    spectral_kurtosis,
     welch,
-    window_stage,
-    zoom,
 )
+from test_cross import cross
+from test_kurtosis import spectral_kurtosis
+from test_window import WINDOWS, window_stage
+from test_zoom import zoom
 
 RATE = 48000.0
 

@@ -7,15 +7,14 @@ import pytest
 from harness import Daemon, axis_values, product, send, stream
 from reference import (
     FORMATS,
-    WINDOWS,
     assert_close,
     encode,
     frames_of,
     noise,
     tone,
     welch,
-    window_stage,
 )
+from test_window import WINDOWS, window_stage
 
 SPECTRUM = [{"window": "hann"}, "fft", {"power": "spectrum"}]
 DENSITY = [{"window": "hann"}, "fft", {"power": "density"}, {"average": "all"}]

@@ -1,5 +1,6 @@
-"""Events: how many noise gives, what they say of signals, and where they go."""
+"""`detect`, and its events: how many noise gives, what they say of signals, and where they go."""
 
+import functools
 import json
 import re
 import zlib
@@ -8,11 +9,63 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import spectrad as client
-from harness import ANY_PORT, Daemon, connect, product, send, spectrad, stream, wait_for
+from harness import (
+    ANY_PORT,
+    Daemon,
+    axis_values,
+    connect,
+    product,
+    send,
+    spectrad,
+    stream,
+    wait_for,
+)
+from model import Stage, require
 
 RATE, CENTRE = 1.024e6, 100e6
 RADIO = {"sample_rate": RATE, "center_frequency": CENTRE}
 HANN = [{"window": "hann"}, "fft", {"power": "density"}]
+
+
+def compare_events(signal, threshold, results, events, description):
+    """Each event has a hit for its peak, and each hit away from the band's edges is in an event."""
+    hits = np.where(signal.x > threshold, results, -np.inf)
+    centres = signal.first + signal.span / 2
+    covered = np.full(hits.shape[:2], -np.inf)
+    for event in events:
+        during = abs(centres - event["first_sample"] - event["samples"] / 2) <= event["samples"] / 2
+        channel = event["channel"]
+        assert event["peak"] in hits[during, channel]
+        covered[during, channel] = np.maximum(covered[during, channel], event["peak"])
+    bins = axis_values(description["axes"][0]).argsort()
+    inner = bins[len(bins) // 5 : -(len(bins) // 5)]
+    assert (hits[..., inner].max(2) <= covered)[signal.is_whole].all()
+
+
+class Detect(Stage):
+    """The reference is for a fixed threshold, so many decibels above a given noise level."""
+
+    name, odds, closing = "detect", 0, (1, 0.5)
+
+    def apply(self, signal, above, noise):
+        ratios = {"magnitude": 10 ** (above / 20), "power": 10 ** (above / 10)}
+        threshold = noise * ratios[signal.quantity] if signal.has_levels else noise + above
+        return signal.but(checks=(functools.partial(compare_events, signal, threshold),))
+
+    def draw(self, signal, dice):
+        """The threshold lies in the widest gap among the highest twentieth of the values."""
+        require(signal.has_levels or (signal.quantity == "decibels" and not signal.signed))
+        require(len(signal.axes) == 1 and signal.shape[0] >= 32 and not signal.is_complex)
+        axis = signal.axes[0]
+        require(axis.spectrum in ("full", "half") and signal.history.count("fft") == 1)
+        require(not {"ifft", "slice"} & set(signal.history))
+        highest = np.sort(signal.x, None)[-2 - signal.x.size // 20 :]
+        gap = np.diff(highest).argmax()
+        require(highest[gap + 1] - highest[gap] >= 1e-3 * np.abs(highest).max())
+        threshold = float(highest[gap : gap + 2].mean())
+        require(threshold > 0 or signal.quantity == "decibels")
+        levels = {"magnitude": threshold / 10, "power": threshold / 100}
+        return {"above": 20, "noise": levels.get(signal.quantity, threshold - 20)}
 
 
 def gaussian(seed, count):

@@ -1,11 +1,11 @@
-"""The user's own code and tables: what they can use, and what is said when they are wrong."""
+"""`kernel`: what the user's own code can use, and what is said when it is wrong."""
 
-import io
 import json
 
 import numpy as np
 import pytest
 from harness import axis_values, product, send, spectrad, stream, wait_for
+from model import Stage
 from reference import assert_close, encode, frames_of, noise, reduce
 
 DATA, VALUES = encode(noise(np.random.default_rng(2), 2, 640), "cf64_le")
@@ -42,6 +42,30 @@ KERNELS = {
 }
 
 
+class Kernel(Stage):
+    """The reference knows two kernels. One drops the phase, and one uses all that it is told."""
+
+    name = "kernel"
+    TO_REAL = "real(x) + imag(x) / 2"
+    GAIN = "x * (a + frame % 3 + channel / 2.0 + 1.0 * i / n + 1.0 * position[0] / shape[0])"
+
+    def apply(self, signal, code, params=None, output=None):
+        x = signal.x
+        if (code, output) == (self.TO_REAL, "real"):
+            return signal.without_phase(x=x.real + x.imag / 2)
+        assert (code, output) == (self.GAIN, None)
+        _, channel, *position = np.indices(x.shape, sparse=True)
+        frame = signal.places_in_segments.reshape(-1, *[1] * (x.ndim - 1))
+        i = np.arange(x[0, 0].size).reshape(signal.shape)
+        gain = params["a"] + frame % 3 + channel / 2 + i / i.size + position[0] / signal.shape[0]
+        return signal.but(x=x * gain, signed=False)
+
+    def draw(self, signal, dice):
+        if signal.is_complex and dice.chance(1 / 3):
+            return {"code": self.TO_REAL, "output": "real"}
+        return {"code": self.GAIN, "params": {"a": dice.pick([1, 2.5])}}
+
+
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_what_a_kernel_can_use(serve, device, precision):
     products = {
@@ -68,18 +92,6 @@ def test_frames_count_from_their_segment_and_samples_from_the_stream(serve, devi
             expected = np.arange(count) + 1j * (first + hop * np.arange(count))
             assert np.array_equal(ours[name][:, 1, 63], expected)
         assert_close(ours["sizes"], abs(frames_of(VALUES, 64, 32)))
-
-
-@pytest.fixture
-def check(tmp_path):
-    def run(stages, device="cpu", status=2, frame="[8, 16]", more="", **options):
-        (tmp_path / "c.yaml").write_text(
-            f"devices: {device}\nstreams:\n  s:\n    input: {{listen: 0, format: rf32_le}}\n"
-            f"    products:\n      p:\n        frame: {frame}\n        stages: {stages}\n{more}"
-        )
-        return spectrad("check", "c.yaml", status=status, cwd=tmp_path, **options)
-
-    return run
 
 
 def test_check_shows_a_compile_error_at_the_users_line(check, device, tmp_path):
@@ -126,47 +138,6 @@ def test_a_kernel_that_never_returns_is_switched_off_and_the_rest_go_on(serve):
     assert daemon.health()["problems"] == [
         "s: p is switched off, because its work keeps killing workers"
     ]
-
-
-def saved(array, **options):
-    file = io.BytesIO()
-    np.lib.format.write_array(file, np.asanyarray(array), **options)
-    return file.getvalue()
-
-
-def test_tables_however_numpy_saves_them(serve, tmp_path):
-    table = np.arange(2 * 4 * 16).reshape(2, 4, 16) % 7
-    types = ["u1", "i1", ">u2", "<i2", ">i4", "<u4", "<i8", ">u8", ">f4", "<f8", ">c8", "<c16"]
-    files = [saved(table.astype(name)) for name in types]
-    files += [saved(np.asfortranarray(table)), saved(table[None], version=(2, 0))]
-    files += [saved(table > 3), saved(np.float64(2.5))]
-    for index, content in enumerate(files):
-        (tmp_path / f"{index}.npy").write_bytes(content)
-    products = {f"p{n}": product([{"multiply": f"../{n}.npy"}], [4, 16]) for n in range(len(files))}
-    daemon = serve(stream(products, format="cf64_le", channels=2))
-    send(daemon.input(), DATA)
-    for name, content in zip(products, files, strict=True):
-        expected = X.reshape(10, 2, 4, 16) * np.load(io.BytesIO(content))
-        assert_close(daemon.reader("s", name).segment().results, expected)
-
-
-BAD_TABLES = {
-    "not a .npy file": b"1,2,3\n4,5,6\n",
-    "is cut short": saved(np.ones(16))[:-1],
-    "has more than": saved(np.ones(16)) * 2,
-    "at [2, 5] is NaN or infinite": saved(np.where(np.arange(128).reshape(8, 16) == 37, np.inf, 1)),
-    "not integers, float32": saved(np.array(["a"])),
-    "no values": saved(np.ones(0)),
-    "past the limit": saved(np.ones(16)).replace(b"(16,), }" + b" " * 9, b"(16000000000,), }"),
-    "stage 1, subtract, got real values of shape [8, 16], and needs a table that broadcasts to "
-    "[1, 8, 16], with the channels first; its table is [16, 8]": saved(np.ones((16, 8))),
-}
-
-
-@pytest.mark.parametrize("message", BAD_TABLES)
-def test_a_bad_table_is_refused(check, tmp_path, message):
-    (tmp_path / "t.npy").write_bytes(BAD_TABLES[message])
-    assert message in check("[subtract: t.npy]").stderr
 
 
 BAD_CHAINS = {

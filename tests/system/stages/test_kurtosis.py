@@ -1,11 +1,38 @@
-"""What spectral kurtosis says of noise, carriers and pulses."""
+"""`kurtosis`, and what it says of noise, carriers and pulses."""
 
 import numpy as np
 import pytest
 from harness import product, send, stream
-from reference import assert_close, cross, encode, frames_of, noise, reduce, spectral_kurtosis, tone
+from model import require
+from reference import assert_close, encode, frames_of, noise, reduce, tone
+from test_cross import cross
+from test_reductions import Reduction
 
 FRAMES, RESULTS = 64, 20
+
+
+def spectral_kurtosis(powers, axis):
+    """Nita and Gary's estimator, written with the sample variance."""
+    count = powers.shape[axis]
+    mean = powers.mean(axis)
+    if count == 1:
+        return np.ones_like(mean)
+    return (count + 1) / count * powers.var(axis, ddof=1) / np.where(mean > 0, mean, 1) ** 2
+
+
+class Kurtosis(Reduction):
+    name, usual = "kurtosis", (5, 1 / 3)
+
+    def reduce(self, arrays):
+        return spectral_kurtosis(arrays, 0)
+
+    def apply(self, signal, *frames, **options):
+        require(signal.has_levels and signal.quantity == "power")
+        return super().apply(signal, *frames, **options).but(quantity="magnitude", unit="SK")
+
+    def draw(self, signal, dice):
+        require(signal.has_levels and signal.x.min() >= 0)
+        return super().draw(signal, dice)
 
 
 def test_noise_gives_one_a_carrier_less_and_pulses_more(serve, device):

@@ -1,12 +1,58 @@
-"""What `zoom` does to carriers and noise, measured from outside."""
+"""`zoom`, and what it does to carriers and noise, measured from outside."""
+
+from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy.signal
 from harness import axis_values, product, send, stream, wait_for
-from reference import assert_close, encode, zoom
+from model import Stage, require
+from reference import assert_close, encode
 
 RATE, CENTRE, BAND = 1.024e6, 100e6, 100.2e6
 RADIO = {"sample_rate": RATE, "center_frequency": CENTRE}
+
+
+def zoom(values, offset, rate, decimate, first_sample=0):
+    """[channels, samples], mixed by a phase that is exact, filtered and decimated."""
+    step = Fraction(offset) / Fraction(rate)
+    indices = first_sample + np.arange(values.shape[-1], dtype=object)
+    turns = (indices * step.numerator % step.denominator / step.denominator).astype(float)
+    taps = scipy.signal.firwin(56 * decimate - 1, 0.9 / decimate, window=("kaiser", 8.6))
+    mixed = (values * np.exp(-2j * np.pi * turns))[:, 1:]
+    return scipy.signal.fftconvolve(mixed, taps[None], "valid", axes=-1)[:, ::decimate]
+
+
+class Zoom(Stage):
+    name, odds, opening = "zoom", 0, (1, 1 / 3)
+    works_on_slabs, spreads_errors = False, True
+
+    def apply(self, signal, frequency, decimate):
+        framing, last = signal.framing, signal.axes[-1]
+        require(framing and all(x.shape[1] >= 56 * decimate for _, x in framing.segments))
+        offset = last.direction * (frequency - last.carrier)
+        segments = [
+            (first, zoom(values, offset, signal.rate, decimate, first))
+            for first, values in framing.segments
+        ]
+        framing = replace(framing, segments=segments, decimate=decimate, reach=55 * decimate)
+        fields = framing.cut(int(np.prod(signal.shape)))
+        fields["x"] = fields["x"].reshape(-1, *signal.x.shape[1:])
+        axes = [
+            axis.but(values=axis.values * decimate, step=axis.step * decimate)
+            for axis in signal.axes
+        ]
+        axes[0] = axes[0].but(values=axes[0].values + 28 * decimate / signal.rate)
+        axes[-1] = axes[-1].but(carrier=frequency)
+        return signal.but(
+            axes=tuple(axes), framing=framing, is_one_sided=not signal.is_complex, **fields
+        )
+
+    def draw(self, signal, dice):
+        last = signal.axes[-1]
+        frequency = last.carrier + last.direction * dice.number(1, signal.rate // 2 - 1)
+        return {"frequency": frequency, "decimate": dice.pick([1, 2, 3, 5])}
 
 
 def zoom_to(decimate, *stages):

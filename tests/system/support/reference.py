@@ -1,7 +1,9 @@
-"""What the results should be, by NumPy and SciPy in double precision."""
+"""Test signals, their bytes in each format, and the measure by which results are compared.
+
+The reference of each stage is in that stage's file under stages/.
+"""
 
 import re
-from fractions import Fraction
 
 import numpy as np
 import scipy.signal
@@ -9,7 +11,6 @@ import scipy.signal
 WIDE = ["i16", "u16", "i24", "i32", "u32", "f32", "f64"]
 SCALARS = ["i8", "u8", *(f"{scalar}_{order}" for scalar in WIDE for order in ("le", "be"))]
 FORMATS = [kind + scalar for kind in "cr" for scalar in SCALARS]
-WINDOWS = ["hann", "hamming", "blackman", "blackmanharris", "flattop", "boxcar", ("kaiser", 8.6)]
 TOLERANCE = {"single": 1e-5, "double": 1e-12}
 
 
@@ -50,10 +51,6 @@ def encode(samples, name, planar=1, counts=False):
     ]
 
 
-def window_stage(window):
-    return {"window": window if isinstance(window, str) else {"name": window[0], "beta": window[1]}}
-
-
 def frames_of(values, frame, overlap=0):
     """[frames, channels, *frame]"""
     shape = np.atleast_1d(frame)
@@ -77,48 +74,3 @@ def welch(values, frame, overlap, average, **options):
     return np.stack(
         [scipy.signal.welch(x, nperseg=frame, noverlap=overlap, **options)[1] for x in stretches]
     )
-
-
-def zoom(values, offset, rate, decimate, first_sample=0):
-    """[channels, samples], mixed by a phase that is exact, filtered and decimated."""
-    step = Fraction(offset) / Fraction(rate)
-    indices = first_sample + np.arange(values.shape[-1], dtype=object)
-    turns = (indices * step.numerator % step.denominator / step.denominator).astype(float)
-    taps = scipy.signal.firwin(56 * decimate - 1, 0.9 / decimate, window=("kaiser", 8.6))
-    mixed = (values * np.exp(-2j * np.pi * turns))[:, 1:]
-    return scipy.signal.fftconvolve(mixed, taps[None], "valid", axes=-1)[:, ::decimate]
-
-
-def prototype(size, taps, window="hann"):
-    """The filter of `polyphase`."""
-    weights = scipy.signal.get_window(window, size * taps, fftbins=False)
-    weights = weights * np.sinc((np.arange(size * taps) + 0.5) / size - taps / 2)
-    return weights / np.linalg.norm(weights)
-
-
-def filter_bank(values, weights, size, hop):
-    """The frames that `polyphase` gives to its transform, as [frames, channels, size]."""
-    frames = frames_of(values, len(weights), len(weights) - hop) * weights
-    return frames.reshape(*frames.shape[:2], -1, size).sum(2)
-
-
-def cross(x, pairs):
-    """Of [frames, channels, ...]. `pairs` is as the stage takes it."""
-    if pairs == "stokes":
-        one, other, product = np.abs(x[:, 0]) ** 2, np.abs(x[:, 1]) ** 2, x[:, 0].conj() * x[:, 1]
-        return np.stack([one + other, one - other, 2 * product.real, 2 * product.imag], 1)
-    firsts, seconds = np.triu_indices(x.shape[1]) if pairs == "all" else np.transpose(pairs)
-    return x[:, firsts].conj() * x[:, seconds] + 0j
-
-
-def spectral_kurtosis(powers, axis):
-    """Nita and Gary's estimator, written with the sample variance."""
-    count = powers.shape[axis]
-    mean = powers.mean(axis)
-    if count == 1:
-        return np.ones_like(mean)
-    return (count + 1) / count * powers.var(axis, ddof=1) / np.where(mean > 0, mean, 1) ** 2
-
-
-def decibels(values, factor, reference=1):
-    return factor * np.log10(np.maximum(values / reference, 10 ** (-300 / factor)))

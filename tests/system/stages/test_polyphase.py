@@ -1,4 +1,4 @@
-"""`polyphase: {baseband: true}`: each channel is the stream mixed down, filtered and decimated."""
+"""`polyphase`. With `baseband`, each channel is the stream mixed down, filtered and decimated."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,10 +6,40 @@ import numpy as np
 import pytest
 import scipy.signal
 from harness import product, send, stream, wait_for
-from reference import assert_close, encode, noise, prototype
+from model import Stage, require
+from reference import assert_close, encode, noise
 
 TAPS = 6
 BANK = [{"polyphase": {"taps": TAPS, "baseband": True}}, "fft"]
+
+
+def prototype(size, taps, window="hann"):
+    """The filter of `polyphase`."""
+    weights = scipy.signal.get_window(window, size * taps, fftbins=False)
+    weights = weights * np.sinc((np.arange(size * taps) + 0.5) / size - taps / 2)
+    return weights / np.linalg.norm(weights)
+
+
+class Polyphase(Stage):
+    name, odds, opening, followed_by = "polyphase", 0, (2, 1 / 3), "fft"
+    spreads_errors = True
+
+    def apply(self, signal, taps=16, window="hann", baseband=False):
+        require(signal.framing and len(signal.axes) == 1)
+        (size,), framing = signal.shape, signal.framing
+        weights, fields = prototype(size, taps, window), framing.cut(size * taps)
+        x = (fields.pop("x") * weights).reshape(-1, signal.channels, taps, size).sum(2)
+        if baseband:
+            # Turning each bin by its frame's place is a delay, which a roll by whole values gives.
+            places = (
+                fields["first"] + 28 * framing.decimate * bool(framing.reach)
+            ) / framing.decimate
+            require((places % 1 == 0).all())
+            x = np.stack([np.roll(each, int(by), -1) for each, by in zip(x, places, strict=True)])
+        return signal.with_axes({0: signal.axes[0].but(taper=weights)}, x=x, **fields)
+
+    def draw(self, signal, dice):
+        return {"taps": dice.pick([2, 3, 8]), "window": "hamming", "baseband": dice.chance(0.5)}
 
 
 def channelise(samples, first_sample, size, hop):
