@@ -1,7 +1,7 @@
 // What `spectrad send` does for a pool: the forwarder of a daemon, behind a ring of its own.
 #pragma once
 
-#include "daemon/engine/crew.hpp"
+#include "daemon/engine/worker_group.hpp"
 #include "daemon/io/intake.hpp"
 #include "daemon/io/nats/forwarder.hpp"
 

@@ -29,17 +29,18 @@ std::shared_ptr<std::byte> copy_of(const std::byte* bytes, Count size) {
   return {copy, copy->data()};
 }
 
-bool has_berth(const Work& work) {
-  return !work.berths || work.berths->has_room();
+bool has_slab_buffer(const Work& work) {
+  return !work.slab_buffers || work.slab_buffers->has_room();
 }
 
-void complete(const Work& work, Region output, const Region& berth) {
+void complete(const Work& work, Region output, const Region& slab_buffer) {
   // These ran in the one region that is always kept free, and may now wait behind other results.
   if (work.finishes() || work.suspect()) output = copy_of(output.get(), work.task.output.count);
   for (std::size_t index = 0; index < work.parts.size(); ++index) {
     Part& part = *work.parts[index];
-    part.output =
-        berth ? berth : Region(output, output.get() + work.task.jobs()[index].output_offset);
+    part.output = slab_buffer
+                      ? slab_buffer
+                      : Region(output, output.get() + work.task.jobs()[index].output_offset);
     part.state = Part::State::done;
   }
   if (work.counts_non_finite) {
@@ -88,7 +89,7 @@ Dispatcher::Loss Dispatcher::remove_worker(WorkerId id, bool blame, const Incide
     const Count stream = work.task.stream;
     if (stream == check_stream()) continue;
     --streams_[stream].running;
-    if (running.berth) haunted_.emplace(id, running.berth);
+    if (running.slab_buffer) haunted_.emplace(id, running.slab_buffer);
     loss.ran_suspect = work.suspect();
     work.deaths += blame ? 1 : 0;
     work.last_device = worker.device;
@@ -137,7 +138,7 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
   const Running running = std::move(worker.running.front());
   worker.running.pop_front();
   const Work& work = running.work;
-  complete(work, running.region, running.berth);
+  complete(work, running.region, running.slab_buffer);
 
   const Count stream = work.task.stream;
   Finished finished{{work.task, plan(stream)},
@@ -182,7 +183,7 @@ void Dispatcher::assign_own(std::vector<Assignment>& assignments, Instant now) {
       Work& next = worker.own.front();
       if (!worker.running.empty() && (next.suspect() || worker.running.front().work.suspect()))
         break;
-      if (!has_berth(next)) break;
+      if (!has_slab_buffer(next)) break;
       assignments.push_back({id, start(worker, std::move(next), now)});
     }
   }
@@ -195,7 +196,7 @@ std::optional<Dispatcher::Assignment> Dispatcher::assign_one(Count index, Instan
   } while (isolate_suspect(stream));
   // Healthy work passes a suspect that waits for a worker, but no new block is cut meanwhile.
   const auto next = std::ranges::find(stream.waiting, false, &Work::suspect);
-  if (next == stream.waiting.end() || !has_berth(*next)) return std::nullopt;
+  if (next == stream.waiting.end() || !has_slab_buffer(*next)) return std::nullopt;
   const auto chosen = choose_worker(*next, now);
   if (chosen == workers_.end()) return std::nullopt;
 
@@ -297,13 +298,13 @@ Task Dispatcher::start(Worker& worker, Work work, Instant now) {
     task.input_offset = task.output.end();
     std::ranges::copy(work.handed_over(), region.get() + task.output.count);
   }
-  Region berth = work.berths ? work.berths->lease() : nullptr;
-  if (berth) task.slab.berth = work.berths->offset_of(berth.get());
+  Region slab_buffer = work.slab_buffers ? work.slab_buffers->lease() : nullptr;
+  if (slab_buffer) task.slab.buffer = work.slab_buffers->offset_of(slab_buffer.get());
   if (worker.running.empty()) worker.oldest_since = now;
   if (task.stream != check_stream()) ++streams_[task.stream].running;
   const Seconds expected = expect(worker.paces[task.stream], task.cost(plan(task.stream)), now);
   return worker.running
-      .emplace_back(Running{std::move(work), std::move(region), std::move(berth), expected})
+      .emplace_back(Running{std::move(work), std::move(region), std::move(slab_buffer), expected})
       .work.task;
 }
 

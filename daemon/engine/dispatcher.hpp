@@ -85,7 +85,7 @@ class Dispatcher {
   struct Running {
     Work work;
     Region region;
-    Region berth;
+    Region slab_buffer;
     Seconds expected;
   };
 
@@ -122,7 +122,7 @@ class Dispatcher {
 
   std::deque<StreamState> streams_;
   Workers workers_;
-  std::multimap<WorkerId, Region> haunted_;  // Berths that lost workers may yet write to.
+  std::multimap<WorkerId, Region> haunted_;  // Slab buffers that lost workers may yet write to.
   Count next_stream_ = 0;
   TaskId next_task_ = 1;
   bool given_up_ = false;

@@ -37,19 +37,19 @@ std::shared_ptr<SharedRing> Engine::make_ring(const RingPlan& plan) {
 }
 
 void Engine::set_up(Hardware hardware, std::vector<StreamSetup> streams) {
-  crew_ = std::make_unique<Crew>(std::move(hardware), std::move(streams), observers_);
-  for (Count index = 0; index < std::ssize(crew_->setups()); ++index) settle(index);
+  group_ = std::make_unique<WorkerGroup>(std::move(hardware), std::move(streams), observers_);
+  for (Count index = 0; index < std::ssize(group_->setups()); ++index) settle(index);
 }
 
 // Of a stream that succeeds none.
 void Engine::settle(Count index) {
-  const Home home{crew_.get(), index};
+  const Home home{group_.get(), index};
   homes_[home.setup().plan.name] = std::make_shared<Home>(home);
   home.state().cutter.close_at(std::nullopt);
 }
 
 void Engine::start(const AllocationProgress& progress) {
-  crew_->take_pages(progress);
+  group_->take_pages(progress);
   thread_ = std::thread([this] { run(); });
   ::pthread_setname_np(thread_.native_handle(), "engine");
 }
@@ -66,17 +66,17 @@ void Engine::stop() {
 
 void Engine::reroute(std::vector<StreamSetup> streams) {
   const std::scoped_lock lock(mutex_);
-  crew_->setups() = std::move(streams);
+  group_->setups() = std::move(streams);
 }
 
 void Engine::propose(Hardware hardware, std::vector<StreamSetup> streams,
                      const AllocationProgress& progress) {
-  auto crew = std::make_unique<Crew>(std::move(hardware), std::move(streams), observers_);
-  crew->take_pages(progress);
+  auto group = std::make_unique<WorkerGroup>(std::move(hardware), std::move(streams), observers_);
+  group->take_pages(progress);
   const std::scoped_lock lock(mutex_);
-  proposed_ = std::move(crew);
+  proposed_ = std::move(group);
   refusal_.reset();
-  for (Crew* each : {crew_.get(), proposed_.get()})
+  for (WorkerGroup* each : {group_.get(), proposed_.get()})
     each->supervisor().keep_standbys(false, Clock::now());
   wake();
 }
@@ -96,22 +96,22 @@ bool Engine::proposal_is_ready() const {
 }
 
 void Engine::withdraw() {
-  std::unique_ptr<Crew> withdrawn;  // Its memory is given back without the lock.
+  std::unique_ptr<WorkerGroup> withdrawn;  // Its memory is given back without the lock.
   const std::scoped_lock lock(mutex_);
   withdrawn = std::move(proposed_);
   if (withdrawn) kill(withdrawn->dismiss());
-  crew_->supervisor().keep_standbys(true, Clock::now());
+  group_->supervisor().keep_standbys(true, Clock::now());
   wake();
 }
 
 void Engine::accept() {
   const std::scoped_lock lock(mutex_);
-  leaving_ = std::exchange(crew_, std::move(proposed_));
-  crew_->count_on_from(leaving_->devices());
+  leaving_ = std::exchange(group_, std::move(proposed_));
+  group_->count_on_from(leaving_->devices());
   accepted_at_ = Clock::now();
   for (const auto& [name, home] : homes_) moves_[name];
-  for (Count index = 0; index < std::ssize(crew_->setups()); ++index) {
-    const StreamSetup& setup = crew_->setups()[index];
+  for (Count index = 0; index < std::ssize(group_->setups()); ++index) {
+    const StreamSetup& setup = group_->setups()[index];
     const auto move = moves_.find(setup.plan.name);
     if (move == moves_.end()) {
       settle(index);
@@ -143,7 +143,7 @@ bool Engine::try_move(const std::string& stream, const Move& move) {
   if (!move.keeps_ring && (!move.input_has_ended || earlier.ring.front())) return false;
   if (!move.to) return earlier.at_rest();
 
-  const Home next{crew_.get(), *move.to};
+  const Home next{group_.get(), *move.to};
   const StreamSetup& setup = next.setup();
   if (!earlier.parted) {
     const Range left = earlier.cutter.left_to_cut();
@@ -174,22 +174,23 @@ bool Engine::try_move(const std::string& stream, const Move& move) {
 }
 
 void Engine::conclude() {
-  std::unique_ptr<Crew> gone;
+  std::unique_ptr<WorkerGroup> gone;
   const std::scoped_lock lock(mutex_);
   gone = std::move(leaving_);
   kill(gone->dismiss());
-  gone->dispatcher().forget_lost_workers();  // Their berths share a pool with loans that are out.
+  gone->dispatcher()
+      .forget_lost_workers();  // Their slab buffers share a pool with loans that are out.
   std::erase_if(homes_, [&gone](const auto& entry) {
-    if (entry.second->crew == gone.get()) entry.second->crew = nullptr;
-    return entry.second->crew == nullptr;
+    if (entry.second->group == gone.get()) entry.second->group = nullptr;
+    return entry.second->group == nullptr;
   });
-  crew_->supervisor().keep_standbys(true, Clock::now());
+  group_->supervisor().keep_standbys(true, Clock::now());
   wake();
 }
 
 void Engine::give_up_work() {
   const std::scoped_lock lock(mutex_);
-  kill((leaving_ ? leaving_ : crew_)->dismiss());
+  kill((leaving_ ? leaving_ : group_)->dismiss());
   wake();
 }
 
@@ -204,13 +205,13 @@ void Engine::throw_if_failed() const {
 
 bool Engine::drained() const {
   const std::scoped_lock lock(mutex_);
-  return crew_->dispatcher().drained();
+  return group_->dispatcher().drained();
 }
 
 void Engine::drill(const std::string& device, Fault fault) {
   const std::scoped_lock lock(mutex_);
   if (stopping_ || failure_) throw Refusal("the daemon is stopping");
-  crew_->supervisor().drill(device, fault);
+  group_->supervisor().drill(device, fault);
   wake();
 }
 
@@ -219,8 +220,8 @@ std::optional<EngineStatus> Engine::status() const {
   const std::unique_lock lock(mutex_, std::chrono::system_clock::now() + 2s);
   if (!lock) return std::nullopt;
   const Instant now = Clock::now();
-  EngineStatus status{crew_->devices()};
-  for (const StreamSetup& setup : crew_->setups()) {
+  EngineStatus status{group_->devices()};
+  for (const StreamSetup& setup : group_->setups()) {
     const StreamState& state = homes_.at(setup.plan.name)->state();
     StreamStatus stream{state.ring.status(),
                         state.order.tally(),
@@ -256,7 +257,7 @@ void Engine::run() {
   }
   // Idle workers leave by themselves when their channels close, which lets tools that watch them
   // report. The rest are killed when this thread ends.
-  const Processes processes = crew_->dismiss();
+  const Processes processes = group_->dismiss();
   if (failure_) kill(processes);
   const Instant deadline = Clock::now() + 2s;
   for (const auto& process : processes) process->ended_by(deadline);
@@ -269,12 +270,12 @@ Instant Engine::turn() {
   const auto returned = std::exchange(returned_, {});
   returned_lock.unlock();
   for (const auto& [home, ticket] : returned) {
-    if (home->crew != nullptr) home->state().order.hand_back(ticket);
+    if (home->group != nullptr) home->state().order.hand_back(ticket);
   }
 
   Instant next_turn = leaving_ ? work(*leaving_) : never;
   std::erase_if(moves_, [this](const auto& entry) { return try_move(entry.first, entry.second); });
-  next_turn = std::min(next_turn, work(*crew_));
+  next_turn = std::min(next_turn, work(*group_));
   try {
     if (proposed_ && !refusal_) next_turn = std::min(next_turn, proposed_->turn());
   } catch (const Refusal& refusal) {
@@ -285,20 +286,20 @@ Instant Engine::turn() {
   return std::min(next_turn, Clock::now() + (killed_.empty() && moves_.empty() ? 10s : 20ms));
 }
 
-Instant Engine::work(Crew& crew) {
-  const Instant next_turn = crew.turn();
-  for (auto& outgoing : crew.dispatcher().deliveries(Clock::now()))
-    deliver(crew, std::move(outgoing));
+Instant Engine::work(WorkerGroup& group) {
+  const Instant next_turn = group.turn();
+  for (auto& outgoing : group.dispatcher().deliveries(Clock::now()))
+    deliver(group, std::move(outgoing));
   return next_turn;
 }
 
-void Engine::deliver(Crew& crew, Dispatcher::Outgoing outgoing) {
-  const StreamSetup& setup = crew.setups()[outgoing.stream];
-  // A payload of slabs lies in the crew's store, and may outlive the crew.
+void Engine::deliver(WorkerGroup& group, Dispatcher::Outgoing outgoing) {
+  const StreamSetup& setup = group.setups()[outgoing.stream];
+  // A payload of slabs lies in the worker group's store, and may outlive the worker group.
   const DeliveryPointer delivery(
       new Delivery(std::move(outgoing.item.delivery)),
       [this, home = homes_.at(setup.plan.name), ticket = outgoing.item.ticket,
-       store = crew.shared(outgoing.stream).slab_store](const Delivery* gone) {
+       store = group.shared(outgoing.stream).slab_store](const Delivery* gone) {
         delete gone;
         const std::scoped_lock lock(returned_mutex_);
         returned_.emplace_back(home, ticket);
@@ -310,10 +311,10 @@ void Engine::deliver(Crew& crew, Dispatcher::Outgoing outgoing) {
 
 void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, Instant until) {
   std::vector<pollfd> watched{{wakeup_.get(), POLLIN}};
-  for (const Crew* crew : {crew_.get(), proposed_.get(), leaving_.get()}) {
-    if (crew != nullptr) crew->add_descriptors(watched);
+  for (const WorkerGroup* group : {group_.get(), proposed_.get(), leaving_.get()}) {
+    if (group != nullptr) group->add_descriptors(watched);
   }
-  const Instant awake_until = crew_->awake_until();
+  const Instant awake_until = group_->awake_until();
   const auto timeout =
       std::chrono::ceil<std::chrono::milliseconds>(std::max(until - Clock::now(), Duration{}));
   lock.unlock();

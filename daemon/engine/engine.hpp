@@ -4,15 +4,15 @@
 // The thread holds `mutex_` except while it sleeps, and never waits for a worker or an output.
 // Inputs and outputs reach it through the rings and `returned_`, which have locks of their own.
 //
-// A new configuration gets a crew of its own, beside the one at work. Only when that is ready does
-// anything change: each stream then moves to it, as soon as its work in hand is done.
+// A new configuration gets a worker group of its own, beside the one at work. Only when that is
+// ready does anything change: each stream then moves to it, as soon as its work in hand is done.
 #pragma once
 
 #include <atomic>
 #include <thread>
 
-#include "daemon/engine/crew.hpp"
 #include "daemon/engine/memory_budget.hpp"
+#include "daemon/engine/worker_group.hpp"
 
 namespace spectrad {
 
@@ -62,7 +62,7 @@ class Engine {
   bool has_moved(const std::string& stream) const;
   void conclude();  // When all have, and no receiver keeps a delivery of a removed stream.
 
-  // Turns into gaps all that the crew that is leaving, or else the only one, has yet to do.
+  // Turns into gaps all that the worker group that is leaving, or else the only one, has yet to do.
   void give_up_work();
 
   // Rethrows what has stopped the engine's thread, such as a plan that a device refused.
@@ -83,25 +83,25 @@ class Engine {
  private:
   // Where a stream is at work. Its deliveries find their way back by this.
   struct Home {
-    Crew* crew = nullptr;  // Null once the stream is gone.
+    WorkerGroup* group = nullptr;  // Null once the stream is gone.
     Count index = 0;
 
-    StreamState& state() const { return crew->dispatcher().stream(index); }
-    StreamSetup& setup() const { return crew->setups()[index]; }
+    StreamState& state() const { return group->dispatcher().stream(index); }
+    StreamSetup& setup() const { return group->setups()[index]; }
   };
 
   struct Move {
-    std::optional<Count> to;  // In the new crew.
+    std::optional<Count> to;  // In the new worker group.
     bool keeps_ring = false;
     bool input_has_ended = false;
   };
 
   void run();
   Instant turn();
-  Instant work(Crew& crew);
+  Instant work(WorkerGroup& group);
   bool try_move(const std::string& stream, const Move& move);
   void settle(Count index);
-  void deliver(Crew& crew, Dispatcher::Outgoing outgoing);
+  void deliver(WorkerGroup& group, Dispatcher::Outgoing outgoing);
   void kill(const Processes& processes);
   void sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, Instant until);
   void wake();
@@ -109,9 +109,9 @@ class Engine {
   Observers observers_;
 
   mutable std::timed_mutex mutex_;
-  std::unique_ptr<Crew> crew_;
-  std::unique_ptr<Crew> proposed_;
-  std::unique_ptr<Crew> leaving_;
+  std::unique_ptr<WorkerGroup> group_;
+  std::unique_ptr<WorkerGroup> proposed_;
+  std::unique_ptr<WorkerGroup> leaving_;
   std::optional<std::string> refusal_;  // Of the proposal.
   std::map<std::string, std::shared_ptr<Home>> homes_;
   std::map<std::string, Move> moves_;  // Those yet to be made.

@@ -9,7 +9,7 @@ namespace spectrad {
 namespace {
 
 // Enough for every device to lose a worker that never ends, or for a few of them to.
-constexpr Count most_spare_berths = 16;
+constexpr Count most_spare_slab_buffers = 16;
 
 Count table_bytes(const ProductPlan& product) {
   Count reals = product.zoom ? product.zoom->samples_for(1) : 0;
@@ -98,7 +98,7 @@ void fit_tasks(RingPlan& plan, const Hardware& hardware) {
   size_tasks(plan, hardware);
   Count slots = 0;
   for (const DeviceSpec& device : hardware.devices) slots += device.slots();
-  lay_out_store(plan, std::min(slots, most_spare_berths));
+  lay_out_store(plan, std::min(slots, most_spare_slab_buffers));
 }
 
 MemoryNeeds memory_needs(const RingPlan& plan, const Hardware& hardware) {

@@ -6,7 +6,7 @@
 namespace spectrad {
 namespace {
 
-// Any one of these keeps them all, and so their berths.
+// Any one of these keeps them all, and so their slab buffers.
 Parts pointers_to(const std::shared_ptr<std::vector<Part>>& parts) {
   Parts pointers;
   for (Part& part : *parts) pointers.emplace_back(parts, &part);
@@ -25,7 +25,7 @@ SlabRounds::SlabRounds(const RingPlan& plan, Count product, std::byte* store)
       product_(plan.products[product]),
       tenants_(product_.rounds.size()) {
   for (const Round& round : product_.rounds)
-    berths_.push_back(std::make_shared<Berths>(round, store));
+    slab_buffers_.push_back(std::make_shared<SlabBuffers>(round, store));
 }
 
 SlabRounds::Awaited SlabRounds::add(const Frame& frame) {
@@ -83,8 +83,8 @@ void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
   for (Count channel = 0; channel < plan_.layout.channels; ++channel) {
     const auto intake = std::make_shared<SlabSources>(SlabSources{sources});
     for (Count slab = 0; slab < source_slabs; ++slab) {
-      intake->berths.push_back(
-          berths_[round - 1]->offset_of((*sources)[channel * source_slabs + slab].output.get()));
+      intake->slab_buffers.push_back(slab_buffers_[round - 1]->offset_of(
+          (*sources)[channel * source_slabs + slab].output.get()));
     }
     for (Count slab = 0; slab < slabs; ++slab) {
       Work work{.task = {.kind = Task::Kind::slab, .channels = {channel, 1}, .slab = {round, slab}},
@@ -92,7 +92,7 @@ void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
                 .block = frame.block,
                 .samples = {frame.segment.first_sample + frame.footprint.start_of(frame.number),
                             product_.footprint.span},
-                .berths = berths_[round],
+                .slab_buffers = slab_buffers_[round],
                 .sources = intake,
                 .counts_non_finite = round == 0 && plan_.layout.format.floating()};
       work.task.add(work.parts.front()->job, product_);

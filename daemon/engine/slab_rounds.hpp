@@ -1,5 +1,5 @@
-// Takes the frames of one product through their rounds of slabs. A round has berths for one frame,
-// so frames follow each other through the rounds as through a pipeline.
+// Takes the frames of one product through their rounds of slabs. A round has slab buffers for one
+// frame, so frames follow each other through the rounds as through a pipeline.
 #pragma once
 
 #include <deque>
@@ -53,7 +53,7 @@ class SlabRounds {
   const RingPlan& plan_;
   const Count index_;
   const ProductPlan& product_;
-  std::vector<std::shared_ptr<Berths>> berths_;
+  std::vector<std::shared_ptr<SlabBuffers>> slab_buffers_;
   std::vector<std::weak_ptr<const void>> tenants_;  // Each round's, until its slabs are let go.
   std::deque<Passage> passages_;
 };

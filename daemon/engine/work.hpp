@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "daemon/engine/berths.hpp"
+#include "daemon/engine/slab_buffers.hpp"
 #include "pipeline/graph/task.hpp"
 
 namespace spectrad {
@@ -25,8 +25,8 @@ using Parts = std::vector<std::shared_ptr<Part>>;
 
 // The slabs of the round before, for one channel.
 struct SlabSources {
-  std::shared_ptr<const void> keeps;  // Them in their berths.
-  std::vector<Count> berths;
+  std::shared_ptr<const void> keeps;  // Them in their slab buffers.
+  std::vector<Count> slab_buffers;
 };
 
 // Whoever holds a weak pointer to it learns when all the work of a lost worker has been dealt with.
@@ -43,7 +43,7 @@ struct Work {
   Count block = 0;  // Counts the stream's blocks.
   Range samples;    // Of the stream, that its results are made of.
   std::vector<double> sum;                     // The input of a finishing task.
-  std::shared_ptr<Berths> berths;              // For a slab: where it will go,
+  std::shared_ptr<SlabBuffers> slab_buffers;   // For a slab: where it will go,
   std::shared_ptr<const SlabSources> sources;  // and what it is made of.
   bool counts_non_finite = false;
 
@@ -62,7 +62,8 @@ struct Work {
 
   // What goes to the worker through its result memory.
   std::span<const std::byte> handed_over() const {
-    return sources ? std::as_bytes(std::span(sources->berths)) : std::as_bytes(std::span(sum));
+    return sources ? std::as_bytes(std::span(sources->slab_buffers))
+                   : std::as_bytes(std::span(sum));
   }
 };
 

@@ -109,7 +109,7 @@ class CpuDevice final : public Device {
     }
     times.compute.first = now();
     *reinterpret_cast<OutputHeader*>(memory.output(task)) = {};
-    executor_.run(task, input, memory.output(task), memory.berth(task));
+    executor_.run(task, input, memory.output(task), memory.slab_buffer(task));
     times.compute.count = now() - times.compute.first;
   }
 

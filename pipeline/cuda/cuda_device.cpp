@@ -167,7 +167,7 @@ class CudaDevice final : public Device {
     const StreamMemory& memory = memories_.at(task.stream);
     download_bytes(memory.output(task), slot.output.get(), task.output.count);
     if (task.kind != Task::Kind::slab) return;
-    download_bytes(memory.berth(task), slot.output.get() + slab_offset,
+    download_bytes(memory.slab_buffer(task), slot.output.get() + slab_offset,
                    task.round(executor_.plan(task.stream)).slab_bytes());
   }
 

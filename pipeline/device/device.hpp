@@ -18,7 +18,7 @@ struct StreamMemory {
     return (task.reads_samples() ? ring : results).data() + task.input_offset;
   }
   std::byte* output(const Task& task) const { return results.data() + task.output.first; }
-  std::byte* berth(const Task& task) const { return store.data() + task.slab.berth; }
+  std::byte* slab_buffer(const Task& task) const { return store.data() + task.slab.buffer; }
 };
 
 struct DeviceOptions {

@@ -5,14 +5,14 @@ namespace spectrad {
 std::vector<SlabCopy> slab_copies(const Task& task, const RingPlan& plan, const std::byte* input) {
   const Round& round = task.round(plan);
   const Round& before = plan.products[task.jobs().front().product].rounds[task.slab.round - 1];
-  const std::span berths(reinterpret_cast<const Count*>(input), before.slabs());
+  const std::span slab_buffers(reinterpret_cast<const Count*>(input), before.slabs());
   const Count first = round.first_plane(task.slab.index);
   const Count cell = before.cell_bytes;
 
   // What one old slab gives is a block of rows, one for each place on the frame's first axis.
   const auto block_from = [&](Count slab) {
     const Range planes = before.own_planes(slab);
-    const Count from = berths[slab] + before.offset_of(slab, planes.first, first);
+    const Count from = slab_buffers[slab] + before.offset_of(slab, planes.first, first);
     if (round.axis == 0) {
       return SlabCopy{from,
                       before.thickness * cell,
@@ -28,14 +28,14 @@ std::vector<SlabCopy> slab_copies(const Task& task, const RingPlan& plan, const 
   // Small copies waste the link. Old slabs mostly lie side by side, and then one copy can take the
   // same row of them all.
   std::vector<SlabCopy> copies;
-  for (Count slab = 0, run = 0; slab < std::ssize(berths); slab += run) {
+  for (Count slab = 0, run = 0; slab < std::ssize(slab_buffers); slab += run) {
     const SlabCopy block = block_from(slab);
     const auto continues = [&](const SlabCopy& next) {
       return next.from == block.from + run * before.slab_bytes() && next.width == block.width &&
              next.rows == block.rows;
     };
     run = 1;
-    while (slab + run < std::ssize(berths) && continues(block_from(slab + run))) ++run;
+    while (slab + run < std::ssize(slab_buffers) && continues(block_from(slab + run))) ++run;
     if (run <= block.rows) {
       for (Count index = 0; index < run; ++index) copies.push_back(block_from(slab + index));
       continue;

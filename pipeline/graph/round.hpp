@@ -19,7 +19,7 @@ struct Round {
   Count across = 1;       // The output's size along the other of the first two axes.
   Count cell_bytes = 0;   // Of the output, at one place on those two axes.
   Count input_bytes = 0;  // The most that a slab uploads.
-  Range berths;           // In the slab store: the first one's offset, and how many.
+  Range slab_buffers;     // In the slab store: the first one's offset, and how many.
 
   Count slabs() const { return divide_up(planes, thickness); }
   Count slab_bytes() const { return thickness * across * cell_bytes; }

@@ -118,9 +118,11 @@ void make_room_for_slabs(const RingPlan& plan, const ProductPlan& product, TaskS
   sizes.input_bytes =
       std::max(sizes.input_bytes, sizes.gathered ? gathered_bytes(plan, samples) : reach);
   for (const Round& round : product.rounds) {
-    const Count berth_list = round_up(round.slabs() * Count{sizeof(Count)}, sizeof(OutputHeader));
+    const Count slab_buffer_list =
+        round_up(round.slabs() * Count{sizeof(Count)}, sizeof(OutputHeader));
     sizes.input_bytes = std::max(sizes.input_bytes, round.input_bytes);
-    sizes.output_bytes = std::max<Count>(sizes.output_bytes, sizeof(OutputHeader) + berth_list);
+    sizes.output_bytes =
+        std::max<Count>(sizes.output_bytes, sizeof(OutputHeader) + slab_buffer_list);
     sizes.slab_bytes = std::max(sizes.slab_bytes, round.slab_bytes());
   }
 }
@@ -181,8 +183,8 @@ void lay_out_store(RingPlan& plan, Count spares) {
   Count bytes = 0;
   for (ProductPlan& product : plan.products) {
     for (Round& round : product.rounds) {
-      round.berths = {bytes, round.slabs() * plan.layout.channels + spares};
-      bytes = round_up(bytes + round.berths.count * round.slab_bytes(), ring_step);
+      round.slab_buffers = {bytes, round.slabs() * plan.layout.channels + spares};
+      bytes = round_up(bytes + round.slab_buffers.count * round.slab_bytes(), ring_step);
     }
   }
   plan.sizes.store_bytes = bytes;

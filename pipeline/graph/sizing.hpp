@@ -41,7 +41,8 @@ Count default_ring_bytes(const RingPlan& plan);
 TaskSizes choose_task_sizes(const RingPlan& plan, Count task_bytes, Count devices,
                             Count most_bytes = 0);
 
-// Gives each round berths for one frame's slabs, and `spares` for those that lost workers hold.
+// Gives each round slab buffers for one frame's slabs, and `spares` for those that lost workers
+// hold.
 void lay_out_store(RingPlan& plan, Count spares);
 
 // The frames and channels of a product that go through a pass together.

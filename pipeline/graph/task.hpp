@@ -47,7 +47,7 @@ struct alignas(256) OutputHeader {
 struct Slab {
   Count round = 0;
   Count index = 0;
-  Count berth = 0;  // The offset of its output in the slab store.
+  Count buffer = 0;  // The offset of its output in the slab store.
 };
 
 // When a task was in each part of its device, in nanoseconds of the steady clock.

@@ -28,8 +28,9 @@ auto members(T& value) {
         value;
     return std::tie(stretches, watched, scale, false_alarm, above, noise, model);
   } else if constexpr (std::is_same_v<Plain, Round>) {
-    auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, berths] = value;
-    return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes, berths);
+    auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, slab_buffers] = value;
+    return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes,
+                    slab_buffers);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
     auto& [name, footprint, precision, per_frame, reduction, frames, per_result, rounds, recipe,
            may_fuse, zoom, detector] = value;

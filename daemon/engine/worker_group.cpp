@@ -1,4 +1,4 @@
-#include "daemon/engine/crew.hpp"
+#include "daemon/engine/worker_group.hpp"
 
 #include <poll.h>
 
@@ -12,7 +12,8 @@ namespace spectrad {
 
 using namespace std::chrono_literals;
 
-Crew::Crew(Hardware hardware, std::vector<StreamSetup> setups, const Observers& observers)
+WorkerGroup::WorkerGroup(Hardware hardware, std::vector<StreamSetup> setups,
+                         const Observers& observers)
     : hardware_(std::move(hardware)),
       observers_(observers),
       setups_(std::move(setups)),
@@ -29,7 +30,7 @@ Crew::Crew(Hardware hardware, std::vector<StreamSetup> setups, const Observers& 
               known.samples().size_bytes());
 }
 
-void Crew::take_pages(const std::function<void(Count, Count)>& progress) const {
+void WorkerGroup::take_pages(const std::function<void(Count, Count)>& progress) const {
   std::vector<const SharedMemory*> memories;
   for (const SharedStream& stream : streams_) {
     memories.push_back(stream.ring.get());
@@ -46,7 +47,7 @@ void Crew::take_pages(const std::function<void(Count, Count)>& progress) const {
   }
 }
 
-Instant Crew::turn() {
+Instant WorkerGroup::turn() {
   if (dismissed_) {
     dispatcher().assign(Clock::now());
     return never;
@@ -63,14 +64,14 @@ Instant Crew::turn() {
   return std::min(next_turn, now + (reaping ? 20ms : 10s));
 }
 
-void Crew::add_descriptors(std::vector<pollfd>& watched) const {
+void WorkerGroup::add_descriptors(std::vector<pollfd>& watched) const {
   for (const auto& [id, worker] : workers_) {
     watched.push_back(
         {worker.descriptor(), worker.has_unsent() ? short{POLLIN | POLLOUT} : short{POLLIN}});
   }
 }
 
-Processes Crew::dismiss() {
+Processes WorkerGroup::dismiss() {
   dismissed_ = true;
   dispatcher().give_up();
   Processes processes;
@@ -84,7 +85,7 @@ Processes Crew::dismiss() {
   return processes;
 }
 
-void Crew::count_on_from(const std::vector<DeviceStatus>& earlier) {
+void WorkerGroup::count_on_from(const std::vector<DeviceStatus>& earlier) {
   counted_at_ = Clock::now();
   for (std::size_t index = 0; index < past_.size(); ++index) {
     const auto same =
@@ -93,7 +94,7 @@ void Crew::count_on_from(const std::vector<DeviceStatus>& earlier) {
   }
 }
 
-std::vector<DeviceStatus> Crew::devices() const {
+std::vector<DeviceStatus> WorkerGroup::devices() const {
   const Instant now = Clock::now();
   std::vector<DeviceStatus> devices = supervisor_.devices(now);
   const auto pid_of = [this](const std::optional<WorkerId>& id) {
@@ -117,14 +118,14 @@ std::vector<DeviceStatus> Crew::devices() const {
   return devices;
 }
 
-ResultMemories Crew::start(WorkerId worker, const DeviceSpec& device) {
+ResultMemories WorkerGroup::start(WorkerId worker, const DeviceSpec& device) {
   const message::Open open{.memory_cap = hardware_.device_memory.value_or(0),
                            .threads = device.threads,
                            .times_all = !observers_.empty()};
   return workers_.try_emplace(worker, device, open, streams_).first->second.result_memories();
 }
 
-void Crew::send(WorkerId worker, const Task& task) {
+void WorkerGroup::send(WorkerId worker, const Task& task) {
   const Instant now = Clock::now();
   const bool after_pause = now - std::exchange(last_task_, now) > light_load_pause;
   const bool follows_up = task.kind == Task::Kind::finish && now < awake_until_;
@@ -142,17 +143,17 @@ void Crew::send(WorkerId worker, const Task& task) {
   }
 }
 
-void Crew::rehearse(WorkerId worker, Fault fault) {
+void WorkerGroup::rehearse(WorkerId worker, Fault fault) {
   workers_.at(worker).send(message::Drill{fault, std::ssize(setups_)});
 }
 
-void Crew::kill(WorkerId worker) {
+void WorkerGroup::kill(WorkerId worker) {
   const auto removed = workers_.extract(worker);
   const auto& process = unreaped_[worker] = removed ? removed.mapped().process() : nullptr;
   if (process) process->kill();
 }
 
-void Crew::announce_quarantine(const DeviceSpec& device, const std::string& reason) try {
+void WorkerGroup::announce_quarantine(const DeviceSpec& device, const std::string& reason) try {
   if (hardware_.watchdog.on_quarantine.empty()) return;
   const Command command{hardware_.watchdog.on_quarantine,
                         {{"SPECTRAD_DEVICE", device.name},
@@ -167,7 +168,7 @@ void Crew::announce_quarantine(const DeviceSpec& device, const std::string& reas
   log::error("{}: on_quarantine: {}", device.name, error.what());
 }
 
-void Crew::reap() {
+void WorkerGroup::reap() {
   std::erase_if(unreaped_, [this](const auto& entry) {
     const bool gone = !entry.second || entry.second->ended();
     if (gone) supervisor_.on_reaped(entry.first);
@@ -181,7 +182,7 @@ void Crew::reap() {
 }
 
 // Any message can be the end of the worker, so it is looked up for each.
-void Crew::listen_to(WorkerId id) {
+void WorkerGroup::listen_to(WorkerId id) {
   workers_.at(id).flush();
   while (workers_.contains(id)) {
     const std::optional<Message> message = workers_.at(id).receive();
@@ -202,7 +203,7 @@ void Crew::listen_to(WorkerId id) {
   }
 }
 
-void Crew::note(TaskRecord record, const TaskTimes& times) {
+void WorkerGroup::note(TaskRecord record, const TaskTimes& times) {
   const std::array spans{times.upload, times.compute, times.download};
   for (std::size_t part = 0; part < spans.size(); ++part) {
     past_[record.device].time_in.at(part) +=

@@ -1,5 +1,5 @@
 // The workers of one configuration: their processes, and the supervisor over them. A worker loads
-// its plans once, so other plans take another crew.
+// its plans once, so other plans take another worker group.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@ struct pollfd;
 
 namespace spectrad {
 
-// A ring with its memory. It outlives any crew, and so does the input that fills it.
+// A ring with its memory. It outlives any worker group, and so does the input that fills it.
 struct SharedRing {
   SharedRing(const RingPlan& plan, std::function<void()> wake)
       : memory(SharedStream::ring_for(plan)),
@@ -38,10 +38,10 @@ struct StreamSetup {
 using Observers = std::vector<std::function<void(const TaskRecord&)>>;
 using Processes = std::vector<std::shared_ptr<ChildProcess>>;
 
-class Crew final : Supervisor::Workers {
+class WorkerGroup final : Supervisor::Workers {
  public:
   // It cuts no stream until that is opened or succeeds another, and starts no worker until a turn.
-  Crew(Hardware hardware, std::vector<StreamSetup> setups, const Observers& observers);
+  WorkerGroup(Hardware hardware, std::vector<StreamSetup> setups, const Observers& observers);
 
   // Reports bytes done and bytes in all.
   void take_pages(const std::function<void(Count, Count)>& progress) const;
@@ -81,7 +81,8 @@ class Crew final : Supervisor::Workers {
   std::map<WorkerId, WorkerProcess> workers_;
   std::map<WorkerId, std::shared_ptr<ChildProcess>> unreaped_;  // Null if it never ran.
   std::map<std::string, std::shared_ptr<ChildProcess>> quarantine_commands_;  // By device.
-  std::vector<DeviceStatus> past_;  // Of each device: what earlier crews counted, and the times.
+  std::vector<DeviceStatus>
+      past_;  // Of each device: what earlier worker groups counted, and the times.
   Instant counted_at_;
   Instant last_task_;
   Instant awake_until_;
