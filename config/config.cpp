@@ -78,7 +78,7 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
     tune(stream.input, tunings.contains(name) ? &tunings.at(name) : nullptr);
     warn_of_byte_order(stream.input, warnings);
   }
-  stream.plan = plan_stream(name, stream.input.signal);
+  stream.plan = {name, {plan_stream(name, stream.input.signal)}};
   const bool is_pooled = std::holds_alternative<NatsSource>(stream.input.source);
   if (const Setting* forward = keys.find("forward")) {
     if (is_pooled || keys.find("products") != nullptr)
@@ -95,15 +95,16 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
                                     : named_entries(keys.require("products"), limits::products)) {
     ProductSettings settings =
         read_product(product, name, stream.input.signal, files, folder, fuses);
-    stream.plan.products.push_back(std::move(settings.planned.plan));
+    const ProductPlace place{0, std::ssize(stream.plan.input().products)};
+    stream.plan.input().products.push_back(std::move(settings.planned.plan));
     stream.products.push_back({settings.planned.description, settings.outputs,
-                               is_tuned_by_sender ? settings.planner : nullptr});
+                               is_tuned_by_sender ? settings.planner : nullptr, place});
     stream.input.feeds_detector |= settings.planned.description.has_events;
     for (const std::string& warning : settings.planned.warnings) {
       warnings.push_back(product.place + ": " + warning);
     }
   }
-  stream.plan.ring_bytes = choose_ring_bytes(input.find("buffer"), stream.plan);
+  stream.plan.input().ring_bytes = choose_ring_bytes(input.find("buffer"), stream.plan.input());
   stream.names_buffer = input.find("buffer") != nullptr;
   if (is_pooled) join_pool(stream, input.find("buffer"));
   return stream;
@@ -199,6 +200,13 @@ bool InputConfig::takes_samples_as(const InputConfig& other) const {
   };
   return manner(*this) == manner(other) &&
          (!forward || signal.center_frequency == other.signal.center_frequency);
+}
+
+std::optional<Count> StreamConfig::find(const std::string& product) const {
+  for (Count index = 0; index < std::ssize(products); ++index) {
+    if (products[index].description.product == product) return index;
+  }
+  return std::nullopt;
 }
 
 Config read_config(const Setting& root, const std::filesystem::path& folder,

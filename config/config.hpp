@@ -198,14 +198,17 @@ struct ProductConfig {
   Description description;
   std::vector<OutputConfig> outputs;
   ProductPlanner planner;  // Kept only where the sender can change the signal.
+  ProductPlace place;      // In the stream's plan.
 };
 
 struct StreamConfig {
   std::string place;
   InputConfig input;
-  RingPlan plan;  // Its tasks are sized when the devices are known.
+  StreamPlan plan;  // Its tasks are sized when the devices are known.
   std::vector<ProductConfig> products;
   bool names_buffer = false;
+
+  std::optional<Count> find(const std::string& product) const;  // Its index in `products`.
 };
 
 struct HttpConfig {

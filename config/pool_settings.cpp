@@ -9,7 +9,8 @@ namespace {
 
 // Of what a reader is told, and the scale. Other differences between two chains go unnoticed.
 std::string digest_products(const StreamConfig& stream) {
-  std::string text = fmt::format("{} {}", stream.plan.offset, stream.plan.gains.front());
+  std::string text =
+      fmt::format("{} {}", stream.plan.input().offset, stream.plan.input().gains.front());
   for (const ProductConfig& product : stream.products) {
     const Description& told = product.description;
     text += fmt::format(" {} {} {} {} {} {:.6g}", told.product, told.dtype(), told.unit, told.hop,
@@ -25,7 +26,7 @@ std::string digest_products(const StreamConfig& stream) {
 void join_pool(StreamConfig& stream, const Setting* buffer) {
   auto& source = std::get<NatsSource>(stream.input.source);
   try {
-    source.cutting = plan_pieces(stream.plan, source.piece_seconds);
+    source.cutting = plan_pieces(stream.plan.input(), source.piece_seconds);
   } catch (const Refusal& refusal) {
     throw Refusal(fmt::format("{}: {}", stream.input.place, refusal.what()));
   }
@@ -52,11 +53,12 @@ void join_pool(StreamConfig& stream, const Setting* buffer) {
           stream.input.place, told.product, divide_up(least, KiB)));
     }
   }
-  const Count piece = stream.plan.layout.bytes_of(source.cutting.samples());
+  const Count piece = stream.plan.input().layout.bytes_of(source.cutting.samples());
   if (buffer == nullptr) {
-    stream.plan.ring_bytes = round_up(
-        std::max(least_ring_bytes(stream.plan), (piece > 16 * MiB ? 3 : 8) * piece), ring_step);
-  } else if (stream.plan.ring_bytes < piece) {
+    stream.plan.input().ring_bytes = round_up(
+        std::max(least_ring_bytes(stream.plan.input()), (piece > 16 * MiB ? 3 : 8) * piece),
+        ring_step);
+  } else if (stream.plan.input().ring_bytes < piece) {
     buffer->refuse(
         fmt::format("a buffer of {} cannot hold a piece, which has {} bytes", buffer->text, piece));
   }

@@ -23,12 +23,12 @@ void plan_again(StreamConfig& stream, std::vector<std::string>& warnings) {
     for (const std::string& warning : planned.warnings)
       warnings.push_back(product.description.name() + ": " + warning);
   }
-  plan.ring_bytes = stream.names_buffer ? stream.plan.ring_bytes : default_ring_bytes(plan);
+  plan.ring_bytes = stream.names_buffer ? stream.plan.input().ring_bytes : default_ring_bytes(plan);
   if (const Count least = least_ring_bytes(plan); plan.ring_bytes < least) {
     throw Refusal(
         fmt::format("{}: its buffer would have to be {}", stream.place, format_bytes(least)));
   }
-  stream.plan = std::move(plan);
+  stream.plan.input() = std::move(plan);
 }
 
 }  // namespace

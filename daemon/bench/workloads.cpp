@@ -44,7 +44,7 @@ class WorkloadRun {
     config.watchdog.standby = false;
     config.trace = flags.path("trace");
     const Hardware hardware = fit_to_machine(config);
-    rounds_ = config.streams.front().plan.products.front().rounds;
+    rounds_ = config.streams.front().plan.input().products.front().rounds;
 
     const Filler filler = [&workload](Count offset, std::span<std::byte> room) {
       workload.fill(offset, room);

@@ -45,7 +45,9 @@ void check(Config config) {
   const Hardware hardware = fit_to_machine(config);
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
   for (const std::string& obstacle : config.obstacles) log::warning("{}", obstacle);
-  for (const StreamConfig& stream : config.streams) try_kernels(stream.plan, hardware);
+  for (const StreamConfig& stream : config.streams) {
+    for (const RingPlan& ring : stream.plan.rings) try_kernels(ring, hardware);
+  }
   fmt::print("devices: {}\n", summarise(hardware.devices));
   for (const StreamConfig& stream : config.streams) {
     const MemoryNeeds needs = memory_needs(stream.plan, hardware);
@@ -58,16 +60,16 @@ void check(Config config) {
     if (const auto* pool = std::get_if<NatsSource>(&stream.input.source)) {
       fmt::print("  pieces: {} and {} of overhang, {}\n", plural(pool->cutting.own, "sample"),
                  pool->cutting.overhang,
-                 format_bytes(stream.plan.layout.bytes_of(pool->cutting.samples())));
+                 format_bytes(stream.plan.input().layout.bytes_of(pool->cutting.samples())));
     }
-    for (std::size_t index = 0; index < stream.products.size(); ++index) {
-      const ProductConfig& product = stream.products[index];
-      const ProductPlan& plan = stream.plan.products[index];
+    for (const ProductConfig& product : stream.products) {
+      const RingPlan& ring = stream.plan.rings[product.place.ring];
+      const ProductPlan& plan = stream.plan.product(product.place);
       Table facts = summarise(product.description, plan);
       if (!plan.in_slabs()) {
         facts.push_back(
-            {"task", fmt::format("up to {} of {}", plural(stream.plan.block_frames(plan), "frame"),
-                                 plural(stream.plan.sizes.channels, "channel"))});
+            {"task", fmt::format("up to {} of {}", plural(ring.block_frames(plan), "frame"),
+                                 plural(ring.sizes.channels, "channel"))});
       }
       for (const OutputConfig& output : product.outputs)
         facts.push_back({"output", describe(output)});

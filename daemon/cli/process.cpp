@@ -82,7 +82,8 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   const std::optional<FileKind> kind = kind_of_output(output);
   if (kind == FileKind::picture) {
     const StreamConfig& first = config.streams.front();
-    const Count hop_bytes = first.plan.layout.bytes_of(first.products.front().description.hop);
+    const Count hop_bytes =
+        first.plan.input().layout.bytes_of(first.products.front().description.hop);
     config = configure(inputs, output, flags, playlist.bytes().value_or(0) / hop_bytes);
   }
   if (kind == FileKind::filterbank && playlist.recordings.size() > 1) {
@@ -102,7 +103,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
     fmt::print(stderr, "{}\n", origins);
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();
-  const RingPlan& plan = wanted.plan;
+  const RingPlan& plan = wanted.plan.input();
   if (playlist.recordings.size() > 1) warn_of_odd_sizes(playlist, plan);
 
   Service service(config, hardware,
@@ -111,7 +112,8 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
                   });
   service.start();
   const std::optional<Count> bytes = playlist.bytes();
-  ProgressBar progress(bytes ? std::optional(plan.layout.samples_in(*bytes)) : std::nullopt, quiet);
+  ProgressBar progress(bytes ? std::optional(plan.layout.samples_in(*bytes)) : std::nullopt,
+                       quiet);
   while (!service.wait_until_done(100ms)) {
     if (wait_for_signal(0s)) throw std::runtime_error("interrupted; nothing was written");
     const Health health = service.health();

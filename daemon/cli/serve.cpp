@@ -27,7 +27,8 @@ void start_log(const Config& config) {
 void log_product(const Deployment::Stream& stream, Count product) {
   const ProductConfig& config = stream.config->products[product];
   std::vector<std::string> facts;
-  for (const auto& fact : summarise(config.description, stream.config->plan.products[product])) {
+  for (const auto& fact :
+       summarise(config.description, stream.config->plan.product(config.place))) {
     facts.push_back(fact[0] + " " + fact[1]);
   }
   log::routine(fmt::format("{}: {}", config.description.name(), fmt::join(facts, "; ")));
@@ -46,7 +47,7 @@ void log_summary(const Deployment& now, const Deployment* before) {
       log::routine(fmt::format("{}: input {} {}: {}; ring of {}", stream.name(),
                                stream.input->kind(), stream.input->location(),
                                summarise(config.input.signal),
-                               format_bytes(config.plan.ring_bytes)));
+                               format_bytes(config.plan.input().ring_bytes)));
       if (!config.input.origins.empty())
         log::routine(fmt::format("{}: {}", stream.name(), config.input.origins));
       if (config.input.forward)
@@ -54,7 +55,8 @@ void log_summary(const Deployment& now, const Deployment* before) {
                                  config.input.forward->text()));
     }
     for (Count product = 0; product < std::ssize(config.products); ++product) {
-      if (!stream.kept.contains(config.plan.products[product].name)) log_product(stream, product);
+      if (!stream.kept.contains(config.products[product].description.product))
+        log_product(stream, product);
     }
     for (const Deployment::NamedOutput& named : stream.outputs) {
       if (earlier != nullptr && earlier->has(named)) continue;

@@ -6,6 +6,12 @@ namespace spectrad {
 
 void Deadlines::learn(const TaskShape& shape, Duration took, Instant now) {
   constexpr double fading = 0.99;
+  // Many products can be combined in endless ways, so the kind that was seen longest ago gives way.
+  constexpr std::size_t most_kinds = 16384;
+  if (kinds_.size() > most_kinds) {
+    kinds_.erase(std::ranges::min_element(
+        kinds_, {}, [](const auto& entry) { return entry.second.pace.measured_at(); }));
+  }
   History& history = kinds_[{shape.stream, shape.kind}];
   history.pace.add(took, shape.points, now);
   history.slowest = std::max<Seconds>(history.slowest * fading, took);

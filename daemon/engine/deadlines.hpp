@@ -28,7 +28,7 @@ class Deadlines {
     Seconds slowest{};  // Fades with each task.
   };
 
-  std::map<std::pair<Count, unsigned>, History> kinds_;
+  std::map<std::pair<Count, std::uint64_t>, History> kinds_;
 };
 
 }  // namespace spectrad

@@ -38,9 +38,8 @@ void complete(const Work& work, Region output, const Region& slab_buffer) {
   if (work.finishes() || work.suspect()) output = copy_of(output.get(), work.task.output.count);
   for (std::size_t index = 0; index < work.parts.size(); ++index) {
     Part& part = *work.parts[index];
-    part.output = slab_buffer
-                      ? slab_buffer
-                      : Region(output, output.get() + work.task.jobs()[index].output_offset);
+    part.output = slab_buffer ? slab_buffer
+                              : Region(output, output.get() + work.task.jobs[index].output_offset);
     part.state = Part::State::done;
   }
   if (work.counts_non_finite) {
@@ -151,10 +150,10 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
     finished.wrong = !KnownAnswer::get().is_right(*work.parts.front());
   } else {
     --streams_[stream].running;
-    const auto* header = reinterpret_cast<const OutputHeader*>(running.region.get());
-    for (const Job& job : work.task.jobs()) {
+    for (const Job& job : work.task.jobs) {
       streams_[stream].records[job.product].has_worked = true;
-      streams_[stream].order.count(job.product, header->range_faults.at(job.product));
+      streams_[stream].order.count(job.product, *reinterpret_cast<const RangeFaults*>(
+                                                    running.region.get() + job.faults_offset));
     }
   }
   return finished;
@@ -208,7 +207,7 @@ std::optional<Dispatcher::Assignment> Dispatcher::assign_one(Count index, Instan
 void Dispatcher::refill(Count index) {
   StreamState& stream = streams_[index];
   const auto is_off = [&](const Work& work) {
-    return std::ranges::any_of(work.task.jobs(),
+    return std::ranges::any_of(work.task.jobs,
                                [&](const Job& job) { return fails(index, job.product); });
   };
   if (std::ranges::any_of(stream.waiting, is_off)) {

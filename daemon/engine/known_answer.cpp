@@ -56,7 +56,7 @@ KnownAnswer::KnownAnswer() : samples_(2 * frame * frames_asked), answer_(frame) 
 }
 
 Work KnownAnswer::work() const {
-  const Job job{.results = 1};
+  const Job job = split_frames(plan_.products.front(), {0, frames_asked});
   Work work{.task = {.channels = {0, 1}, .samples = {0, frame * frames_asked}},
             .parts = {std::make_shared<Part>(Part{job, 1})}};
   work.task.add(job, plan_.products.front());

@@ -88,9 +88,7 @@ Count choose_slab_bytes(const ProductPlan& product, const Hardware& hardware) {
   return std::min(std::max(liked, product.working_bytes() / 1024), possible);
 }
 
-}  // namespace
-
-void fit_tasks(RingPlan& plan, const Hardware& hardware) {
+void fit_ring(RingPlan& plan, const Hardware& hardware) {
   for (ProductPlan& product : plan.products) {
     if (!product.recipe || product.in_slabs() || fits_whole(plan, product, hardware)) continue;
     cut_into_slabs(product, plan.layout, choose_slab_bytes(product, hardware));
@@ -101,8 +99,9 @@ void fit_tasks(RingPlan& plan, const Hardware& hardware) {
   lay_out_store(plan, std::min(slots, most_spare_slab_buffers));
 }
 
-MemoryNeeds memory_needs(const RingPlan& plan, const Hardware& hardware) {
-  MemoryNeeds needs{.ring = plan.ring_bytes, .results = plan.sizes.store_bytes};
+void add_needs(const RingPlan& plan, const Hardware& hardware, MemoryNeeds& needs) {
+  needs.ring += plan.ring_bytes;
+  needs.results += plan.sizes.store_bytes;
   for (const DeviceSpec& device : hardware.devices) {
     needs.results +=
         RegionPool::bytes_for(plan, device.slots()) * (hardware.has_standby(device) ? 2 : 1);
@@ -113,6 +112,17 @@ MemoryNeeds memory_needs(const RingPlan& plan, const Hardware& hardware) {
     // The sum that is growing, and up to two that are being finished.
     needs.results += 3 * product.sum_channels(plan.layout.channels) * product.sum_bytes();
   }
+}
+
+}  // namespace
+
+void fit_tasks(StreamPlan& plan, const Hardware& hardware) {
+  for (RingPlan& ring : plan.rings) fit_ring(ring, hardware);
+}
+
+MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {
+  MemoryNeeds needs;
+  for (const RingPlan& ring : plan.rings) add_needs(ring, hardware, needs);
   return needs;
 }
 

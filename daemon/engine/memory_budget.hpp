@@ -11,7 +11,7 @@ struct MemoryNeeds {
   Count device = 0;   // On each device, apart from the FFT library's own. Streams share it.
 };
 
-void fit_tasks(RingPlan& plan, const Hardware& hardware);
-MemoryNeeds memory_needs(const RingPlan& plan, const Hardware& hardware);
+void fit_tasks(StreamPlan& plan, const Hardware& hardware);
+MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware);
 
 }  // namespace spectrad

@@ -13,13 +13,16 @@ enum class WorkerId : std::uint64_t {};
 struct TaskShape {
   TaskShape() = default;
   TaskShape(const Task& task, const RingPlan& plan) : stream(task.stream), points(task.cost(plan)) {
-    for (const Job& job : task.jobs()) kind |= 2U << job.product;
-    if (task.kind == Task::Kind::finish) kind |= 1U;
-    kind |= static_cast<unsigned>(task.slab.round) << (limits::products + 1U);
+    const auto mix = [this](Count value) {
+      kind = (kind ^ static_cast<std::uint64_t>(value + 1)) * 0x9E3779B97F4A7C15U;
+    };
+    mix(static_cast<Count>(task.kind));
+    mix(task.slab.round);
+    for (const Job& job : task.jobs) mix(job.product);
   }
 
   Count stream = 0;
-  unsigned kind = 0;
+  std::uint64_t kind = 0;  // A hash of what the task does, and for which products.
   Count points = 0;
 };
 

@@ -163,7 +163,7 @@ std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number
     job.product = product;
     const Footprint& footprint = block.footprints[product];
     job.first_sample = footprint.start_of(frames.first) - origin;
-    job.origin = block.segment.first_sample + footprint.origin;
+    job.stream_sample = block.segment.first_sample + footprint.start_of(frames.first);
 
     const Count after_head = frames.first + job.head_frames;
     const Range summed{after_head - plan.result_frames, plan.result_frames};
@@ -177,7 +177,7 @@ std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number
       work.task.add(job, plan);
       parts.push_back(std::make_shared<Part>(Part{job, work.task.channels.count}));
       work.parts.push_back(parts.back());
-      steps_.push_back({number, product, task, parts.back(), finished[task], plan.result_frames,
+      steps_.push_back({number, product, task, parts.back(), finished[task],
                         completes ? samples_of(block.segment, footprint, summed) : Range{}});
     }
     if (job.results > 0) {
@@ -200,7 +200,7 @@ void ResultOrder::add_ending(const Ending& ending) {
       const Range summed{frames - left, left};
       const Parts finished = queue_finished_sum(ending.segment, product, footprint, summed);
       for (Count task = 0; task < std::ssize(finished); ++task) {
-        steps_.push_back({next_block_, product, task, nullptr, finished[task], left,
+        steps_.push_back({next_block_, product, task, nullptr, finished[task],
                           samples_of(ending.segment, footprint, summed)});
       }
     }
@@ -221,8 +221,11 @@ Parts ResultOrder::queue_finished_sum(const Segment& segment, Count product,
                                       const Footprint& footprint, Range frames) {
   const Job job{.product = product,
                 .results = 1,
+                .result_frames = frames.count,
+                .stream_sample = segment.first_sample + footprint.start_of(frames.first),
+                .stream_hop = footprint.hop,
                 .first_frame = frames.first,
-                .origin = segment.first_sample + footprint.origin};
+                .first_result = frames.first / plan_.products[product].result_frames};
   Parts parts;
   for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
     parts.push_back(std::make_shared<Part>(Part{job, plan_.task_channels(task).count}));
@@ -278,9 +281,7 @@ void ResultOrder::take_step(const Step& step, std::vector<Work>& finishing) {
 }
 
 Work ResultOrder::finishing_work(const Step& step, std::vector<double> sum) const {
-  Work work{.task = {.kind = Task::Kind::finish,
-                     .channels = plan_.task_channels(step.task),
-                     .summed_frames = step.summed_frames},
+  Work work{.task = {.kind = Task::Kind::finish, .channels = plan_.task_channels(step.task)},
             .parts = {step.result},
             .block = step.block,
             .samples = step.summed_samples,

@@ -59,8 +59,7 @@ class ResultOrder {
     Count product = 0;
     Count task = 0;
     std::shared_ptr<Part> input;   // To wait for and merge,
-    std::shared_ptr<Part> result;  // to make of the sum, which then has
-    Count summed_frames = 0;       // this many frames
+    std::shared_ptr<Part> result;  // to make of the sum, which is
     Range summed_samples;          // of these samples.
     std::optional<Count> keep_position;
     std::shared_ptr<Part> ending;  // Becomes done when the segment's blocks all are.

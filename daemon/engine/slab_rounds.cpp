@@ -30,10 +30,13 @@ SlabRounds::SlabRounds(const RingPlan& plan, Count product, std::byte* store)
 
 SlabRounds::Awaited SlabRounds::add(const Frame& frame) {
   Passage& passage = passages_.emplace_back(Passage{frame});
-  const Part part{{.product = index_,
-                   .first_frame = frame.number,
-                   .origin = frame.segment.first_sample + frame.footprint.origin},
-                  1};
+  const Part part{
+      {.product = index_,
+       .stream_sample = frame.segment.first_sample + frame.footprint.start_of(frame.number),
+       .stream_hop = frame.footprint.hop,
+       .first_frame = frame.number,
+       .first_result = frame.number},
+      1};
   for (const Round& round : product_.rounds) {
     passage.rounds.push_back(
         std::make_shared<std::vector<Part>>(plan_.layout.channels * round.slabs(), part));
@@ -97,7 +100,7 @@ void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
                 .counts_non_finite = round == 0 && plan_.layout.format.floating()};
       work.task.add(work.parts.front()->job, product_);
       if (round == 0) aim_at_samples(frame, work.task);
-      work.parts.front()->job = work.task.jobs().front();
+      work.parts.front()->job = work.task.jobs.front();
       ready.push_back(std::move(work));
     }
   }
@@ -110,7 +113,7 @@ void SlabRounds::aim_at_samples(const Frame& frame, Task& task) const {
   const Range samples{start + round.first_plane(task.slab.index) * plane, round.thickness * plane};
   const Count own = start + round.own_planes(task.slab.index).first * plane;
   aim(task, plan_, frame.segment.position, samples, std::max(frame.first_fresh, own));
-  task.job_slots.front().first_sample = task.samples.first;
+  task.jobs.front().first_sample = task.samples.first;
 }
 
 std::vector<std::span<const std::byte>> SlabRounds::payload(const Parts& last_round) const {

@@ -10,7 +10,7 @@ Work Work::split_off(std::size_t job, const RingPlan& plan) {
   parts.erase(parts.begin() + static_cast<Count>(job));
   single.counts_non_finite = counts_non_finite && parts.empty();
   for (Work* work : {this, &single}) {
-    work->task.job_count = 0;
+    work->task.jobs.clear();
     work->task.output = {};
     for (const auto& part : work->parts)
       work->task.add(part->job, plan.products[part->job.product]);

@@ -135,7 +135,7 @@ void WorkerGroup::send(WorkerId worker, const Task& task) {
     awake_until_ = now + eager_wait;
   }
   workers_.at(worker).send(task);
-  for (const Job& job : task.jobs()) {
+  for (const Job& job : task.jobs) {
     if (awake_until_ != now + eager_wait || job.results == 0) continue;
     for (const Receiver& receiver : setups_[task.stream].receivers[job.product]) {
       if (receiver.forewarn) receiver.forewarn();

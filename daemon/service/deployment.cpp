@@ -16,8 +16,10 @@ Count share_of_cores(Count divisor) {
 
 bool is_unchanged(const StreamConfig& wanted, Count product, const StreamConfig& before,
                   Count same) {
-  return wanted.plan.offset == before.plan.offset && wanted.plan.gains == before.plan.gains &&
-         wanted.plan.products[product] == before.plan.products[same] &&
+  return wanted.plan.input().offset == before.plan.input().offset &&
+         wanted.plan.input().gains == before.plan.input().gains &&
+         wanted.plan.product(wanted.products[product].place) ==
+             before.plan.product(before.products[same].place) &&
          wanted.products[product].description == before.products[same].description;
 }
 
@@ -36,10 +38,10 @@ bool changes_pool(const StreamConfig& wanted, const StreamConfig& before) {
 
 bool keeps_ring(const StreamConfig& wanted, const Stream* before) {
   return before != nullptr && wanted.input.takes_samples_as(before->config->input) &&
-         wanted.plan.ring_bytes == before->config->plan.ring_bytes &&
+         wanted.plan.input().ring_bytes == before->config->plan.input().ring_bytes &&
          !changes_pool(wanted, *before->config) &&
          (!std::holds_alternative<SharedMemorySource>(wanted.input.source) ||
-          before->ring->ring.can_serve(wanted.plan));
+          before->ring->ring.can_serve(wanted.plan.input()));
 }
 
 // A stream that names no buffer keeps its ring while that is large enough, since another would
@@ -49,10 +51,11 @@ Count keep_rings(Config& config, const Deployment& previous) {
   for (StreamConfig& wanted : config.streams) {
     const Stream* before = previous.find(wanted.plan.name);
     if (before == nullptr || !wanted.input.takes_samples_as(before->config->input)) continue;
-    const Count had = before->config->plan.ring_bytes;
+    const Count had = before->config->plan.input().ring_bytes;
     if (!wanted.names_buffer && !before->config->names_buffer &&
-        had >= std::min(wanted.plan.ring_bytes, 3 * least_ring_bytes(wanted.plan))) {
-      wanted.plan.ring_bytes = had;
+        had >=
+            std::min(wanted.plan.input().ring_bytes, 3 * least_ring_bytes(wanted.plan.input()))) {
+      wanted.plan.input().ring_bytes = had;
     }
     if (keeps_ring(wanted, before)) bytes += had;
   }
@@ -78,7 +81,7 @@ void take_input(Stream& stream, const Stream* before, Means& means) {
     stream.input = before->input;
     return;
   }
-  stream.ring = means.engine.make_ring(wanted.plan);
+  stream.ring = means.engine.make_ring(wanted.plan.input());
   Ring& ring = stream.ring->ring;
   ring.date_from(wanted.input.start_time);
   std::unique_ptr<Input> input = at(wanted.input.place, [&] {
@@ -95,8 +98,7 @@ void take_product(Stream& stream, Count product, const Stream* before, Means& me
                   FolderIndexes& folders) {
   const ProductConfig& wanted = stream.config->products[product];
   const std::string& name = wanted.description.product;
-  const std::optional<Count> same =
-      before != nullptr ? before->config->plan.find(name) : std::nullopt;
+  const std::optional<Count> same = before != nullptr ? before->config->find(name) : std::nullopt;
   if (same && is_unchanged(*stream.config, product, *before->config, *same))
     stream.kept.insert(name);
   stream.views.push_back(
@@ -174,7 +176,7 @@ std::vector<StreamSetup> Deployment::setups() const {
   std::vector<StreamSetup> all;
   for (const Stream& stream : streams) {
     StreamSetup& setup =
-        all.emplace_back(StreamSetup{stream.config->plan, stream.ring, {}, stream.kept});
+        all.emplace_back(StreamSetup{stream.config->plan.input(), stream.ring, {}, stream.kept});
     for (std::size_t product = 0; product < stream.views.size(); ++product) {
       setup.receivers.push_back(
           {receiver_for(*stream.views[product], stream.config->products[product].description)});

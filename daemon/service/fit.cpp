@@ -14,11 +14,12 @@ namespace spectrad {
 namespace {
 
 std::string why_not_in_slabs(const StreamConfig& stream) {
-  for (std::size_t index = 0; index < stream.products.size(); ++index) {
-    if (stream.plan.products[index].in_slabs()) {
+  for (const ProductConfig& product : stream.products) {
+    const ProductPlan& plan = stream.plan.product(product.place);
+    if (plan.in_slabs()) {
       return "; a device holds every table whole, and a few planes across axis 0 and across axis 1";
     }
-    if (stream.products[index].description.axes.size() > 1 && !stream.plan.products[index].recipe) {
+    if (product.description.axes.size() > 1 && !plan.recipe) {
       return "; frames are cut into slabs only in chains without detrend, reshape, zoom, cross or "
              "a reduction";
     }

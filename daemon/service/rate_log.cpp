@@ -47,8 +47,8 @@ Precision precision_of(const Config& config, const std::string& stream,
                        const std::string& product) {
   for (const StreamConfig& each : config.streams) {
     if (each.plan.name != stream) continue;
-    const std::optional<Count> index = each.plan.find(product);
-    return index ? each.plan.products[*index].precision : lowest_precision(each.plan);
+    const std::optional<ProductPlace> place = each.plan.find(product);
+    return place ? each.plan.product(*place).precision : lowest_precision(each.plan.input());
   }
   return Precision::single;
 }

@@ -13,7 +13,7 @@ HttpReply look_at_product(const Service& service, const HttpQuery& query) {
   const std::shared_ptr<const Deployment> deployment = service.deployment();
   const Deployment::Stream* stream = deployment->find(name.substr(0, slash));
   const std::optional<Count> product =
-      stream != nullptr ? stream->config->plan.find(name.substr(slash + 1)) : std::nullopt;
+      stream != nullptr ? stream->config->find(name.substr(slash + 1)) : std::nullopt;
   if (!product) return {404, "text/plain", "There is no such product.\n"};
   return {200, "application/octet-stream", stream->views[*product]->look(query)};
 }

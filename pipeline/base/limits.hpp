@@ -22,7 +22,7 @@ constexpr int bands = 256;
 constexpr Count piece_bytes = 128 * MiB;
 constexpr Count cpu_threads = 256;
 constexpr int stages = 32;
-constexpr int products = 16;
+constexpr int products = 1024;
 constexpr int streams = 1024;
 constexpr int devices = 64;
 

@@ -108,7 +108,7 @@ class CpuDevice final : public Device {
       times.upload.count = now() - times.upload.first;
     }
     times.compute.first = now();
-    *reinterpret_cast<OutputHeader*>(memory.output(task)) = {};
+    std::memset(memory.output(task), 0, task.counts_bytes());
     executor_.run(task, input, memory.output(task), memory.slab_buffer(task));
     times.compute.count = now() - times.compute.first;
   }

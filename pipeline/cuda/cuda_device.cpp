@@ -51,7 +51,7 @@ class CudaDevice final : public Device {
     slot.enqueue(Stopwatch::upload, uploads_, [&] { input = upload(task, slot); });
     slot.uploaded.order(uploads_, backend_.stream());
     slot.enqueue(Stopwatch::compute, backend_.stream(), [&] {
-      check(cudaMemsetAsync(slot.output.get(), 0, sizeof(OutputHeader), backend_.stream().get()),
+      check(cudaMemsetAsync(slot.output.get(), 0, task.counts_bytes(), backend_.stream().get()),
             "clear a task's counts");
       executor_.run(task, input, slot.output.get(), slot.output.get() + slab_offset);
     });
@@ -72,7 +72,7 @@ class CudaDevice final : public Device {
   void rehearse_error() override { check(cudaErrorLaunchFailure, "finish a task"); }
 
  private:
-  static constexpr Count slab_offset = sizeof(OutputHeader);
+  static constexpr Count slab_offset = output_alignment;  // After the counts of its one job.
 
   struct Slot {
     Scratch input;
@@ -109,7 +109,7 @@ class CudaDevice final : public Device {
     const RingPlan& plan = executor_.plan(task.stream);
     const std::byte* source = memories_.at(task.stream).input(task);
     if (task.kind == Task::Kind::finish) {
-      const ProductPlan& product = plan.products[task.jobs().front().product];
+      const ProductPlan& product = plan.products[task.jobs.front().product];
       upload_bytes(slot.input.get(), source,
                    product.sum_channels(task.channels.count) * product.sum_bytes());
       return {slot.input.get()};

@@ -34,10 +34,10 @@ double measure_resident_rate(RingPlan plan, std::span<std::byte> memory, Seconds
   };
   rate_over(duration / 4);
   const double rate = rate_over(duration);
-  check(cudaMemcpy(memory.data() + loaded.ring_bytes,
-                   output.get() + task.jobs().front().output_offset, product.result_bytes(),
-                   cudaMemcpyDeviceToHost),
-        "download a result");
+  check(
+      cudaMemcpy(memory.data() + loaded.ring_bytes, output.get() + task.jobs.front().output_offset,
+                 product.result_bytes(), cudaMemcpyDeviceToHost),
+      "download a result");
   return rate;
 }
 

@@ -140,31 +140,28 @@ void Executor::run(const Task& task, const TaskInput& input, std::byte* output, 
                               task.samples.end() - task.first_fresh, channels,
                               &header->non_finite_samples);
   }
-  for (const Job& job : task.jobs()) {
+  for (const Job& job : task.jobs) {
     const LoadedProduct& product = stream.products.at(job.product);
     const ProductPlan& plan = *product.plan;
     for (Count first = 0; first < channels; first += product.batch.channels) {
       const Lane lane{product,
                       {first, std::min(product.batch.channels, channels - first)},
                       task,
-                      job.origin,
-                      &header->range_faults.at(job.product)};
+                      job,
+                      reinterpret_cast<RangeFaults*>(output + job.faults_offset)};
       switch (task.kind) {
         case Task::Kind::block:
           run_frames(lane, job, frames_of(lane, job, stream, input), output + job.output_offset);
           break;
         case Task::Kind::finish:
-          finish_sums(lane, input.data + first * plan.sum_bytes(),
-                      {job.first_frame / plan.result_frames, 1}, task.summed_frames,
-                      output + job.output_offset + first * plan.result_bytes());
+          finish_sums(lane, input.data + first * plan.sum_bytes(), {job.first_result, 1},
+                      job.result_frames, output + job.output_offset + first * plan.result_bytes());
           break;
         case Task::Kind::slab: run_slab(lane, stream, input, slab);
       }
       if (job.results > 0) inspect_results(lane, job, output + job.output_offset);
       if (plan.detector && job.results > 0) {
-        mark_results(lane, job,
-                     task.kind == Task::Kind::finish ? task.summed_frames : plan.result_frames,
-                     output + job.output_offset);
+        mark_results(lane, job, job.result_frames, output + job.output_offset);
       }
     }
   }
@@ -178,20 +175,25 @@ Executor::Frames Executor::frames_of(const Lane& lane, const Job& job, const Loa
   samples.offset = stream.plan.offset;
   samples.channel_gains = reinterpret_cast<const double*>(stream.gains.get()) +
                           lane.task.channels.first + lane.channels.first;
-  return {samples, job.first_frame, footprint.hop, lane.channels.count,
-          lane.task.kind == Task::Kind::slab ? lane.task.samples.count : footprint.span};
+  return {samples,
+          job.first_frame,
+          job.stream_hop,
+          lane.channels.count,
+          lane.task.kind == Task::Kind::slab ? lane.task.samples.count : footprint.span,
+          job.stream_sample};
 }
 
 void Executor::run_slab(const Lane& lane, const LoadedStream& stream, const TaskInput& input,
                         std::byte* slab) {
   const ProductPlan& plan = *lane.product.plan;
-  const Job& job = lane.task.jobs().front();
+  const Job& job = lane.task.jobs.front();
   const Count round = lane.task.slab.round;
   const auto stored = [&](const std::byte* data, Count written_in, Count bytes) {
     const Source source =
         dense_source(data, plan.precision, plan.rounds[written_in].program.back().complex_output(),
                      bytes / real_bytes(plan.precision), 1);
-    return Frames{source, job.first_frame, plan.footprint.hop, 1, source.channel_stride};
+    return Frames{source, job.first_frame,       job.stream_hop,
+                  1,      source.channel_stride, job.stream_sample};
   };
   const Frames frame = round == 0 ? frames_of(lane, job, stream, input)
                                   : stored(input.data, round - 1, plan.rounds[round].input_bytes);
@@ -212,11 +214,11 @@ void Executor::run_frames(const Lane& lane, const Job& job, Frames frames, std::
     sum_frames(lane, frames, 1, count, {output + offset + lane.channels.first * plan.sum_bytes()});
   };
   partial_sum(layout.head, job.head_frames);
-  const Count at_once = std::max<Count>(1, lane.product.batch.frames / plan.result_frames);
+  const Count at_once = std::max<Count>(1, lane.product.batch.frames / job.result_frames);
   for (Count done = 0; done < job.results; done += at_once) {
-    const Range sums{frames.first / plan.result_frames, std::min(at_once, job.results - done)};
-    sum_frames(lane, frames, sums.count, plan.result_frames, {sums_.get()});
-    finish_sums(lane, sums_.get(), sums, plan.result_frames,
+    const Range sums{job.first_result + done, std::min(at_once, job.results - done)};
+    sum_frames(lane, frames, sums.count, job.result_frames, {sums_.get()});
+    finish_sums(lane, sums_.get(), sums, job.result_frames,
                 results + done * lane.result_channels() * plan.result_bytes());
   }
   partial_sum(layout.tail, job.tail_frames);
@@ -252,10 +254,15 @@ void Executor::finish_sums(const Lane& lane, const std::byte* sums, Range result
                            std::byte* output) {
   const ProductPlan& plan = *lane.product.plan;
   const Count channels = plan.sum_channels(lane.channels.count);
-  const Count hop = plan.result_frames == all_frames ? 0 : plan.result_frames * plan.footprint.hop;
+  const Count hop = sum_frames * lane.job.stream_hop;
   const Source source =
       dense_source(sums, Precision::dual, plan.sums_pairs(), plan.sum_reals(), channels);
-  Frames rows{source, results.first, hop, channels, source.channel_stride};
+  Frames rows{source,
+              results.first,
+              hop,
+              channels,
+              source.channel_stride,
+              lane.job.first_result_sample() + (results.first - lane.job.first_result) * hop};
   if (plan.reduction == Reduction::kurtosis) {
     rows.source.gain = finishing_gain(Reduction::average, sum_frames);
     inspect(lane, rows, results.count, lane.product.checks.before_kurtosis);
@@ -310,12 +317,13 @@ void Executor::run_per_frame(const Lane& lane, Frames frames, Count count, const
   const ProductPlan& plan = *lane.product.plan;
   if (plan.zoom) {
     inspect(lane, frames, count, lane.product.checks.before_zoom);
-    const Count values = plan.zoom->values_in((count - 1) * frames.hop + plan.footprint.span);
-    backend_.zoom({*plan.zoom, plan.precision, frames.source,
-                   lane.origin + frames.first * frames.hop, values, frames.channels,
-                   lane.product.zoom_filter.get(), zoomed_.get(), for_zoom_.get()});
+    const Count values =
+        plan.zoom->values_in((count - 1) * plan.footprint.hop + plan.footprint.span);
+    backend_.zoom({*plan.zoom, plan.precision, frames.source, frames.sample, values,
+                   frames.channels, lane.product.zoom_filter.get(), zoomed_.get(),
+                   for_zoom_.get()});
     frames.source = dense_source(zoomed_.get(), plan.precision, true, 2 * values, 1);
-    frames.source.frame_stride = frames.hop / plan.zoom->decimate;
+    frames.source.frame_stride = plan.footprint.hop / plan.zoom->decimate;
     frames.elements = plan.zoom->values_in(plan.footprint.span);
   }
   run_passes(lane, lane.product.per_frame, frames, count, target);
@@ -343,7 +351,7 @@ void Executor::run_passes(const Lane& lane, const LoadedProgram& program, Frames
                    &pass == &program.back() ? target : Target{free, channels},
                    reinterpret_cast<double*>(totals_.get()),
                    reinterpret_cast<const Pair*>(pass.pairs.get()),
-                   lane.origin + frames.first * frames.hop,
+                   frames.sample,
                    frames.hop,
                    lane.faults};
     find_tables(lane, pass, call);

@@ -34,7 +34,7 @@ class Executor {
   const RingPlan& load(Count stream, RingPlan plan);
   const RingPlan& plan(Count stream) const { return streams_.at(stream).plan; }
 
-  // `output` begins with an `OutputHeader` that the caller has cleared. A slab's values go to
+  // `output` begins with the task's counts, which the caller has cleared. A slab's values go to
   // `slab`, and only its header to `output`.
   void run(const Task& task, const TaskInput& input, std::byte* output, std::byte* slab);
 
@@ -83,7 +83,7 @@ class Executor {
     const LoadedProduct& product;
     Range channels;  // Counted from the task's first.
     const Task& task;
-    SampleIndex origin;   // Of the job.
+    const Job& job;
     RangeFaults* faults;  // Of the job, in the header of the task's output.
 
     Count result_channels() const { return product.plan->result_channels(task.channels.count); }
@@ -93,13 +93,15 @@ class Executor {
   struct Frames {
     Source source;
     Count first = 0;
-    Count hop = 0;
+    Count hop = 0;  // In the stream's samples.
     Count channels = 1;
-    Count elements = 0;  // That one frame reads from one channel.
+    Count elements = 0;      // That one frame reads from one channel.
+    SampleIndex sample = 0;  // The stream's index of the first one.
 
     void advance(Count count) {
       source.first += count * source.frame_stride;
       first += count;
+      sample += count * hop;
     }
   };
 

@@ -35,10 +35,13 @@ struct Description {
   std::string unit;
   SampleRate sample_rate;
   Count hop = 1;
-  std::optional<Count> samples_per_result;  // None if a result takes a whole segment.
+  std::optional<Count> samples_per_result;  // None if results differ in length.
   std::optional<double> noise_bandwidth;
   bool has_events = false;
   Count span = 1;  // The samples that a frame reads.
+  // The usual duration of a result, where lengths differ because results are aligned to UTC, or are
+  // made of results that are. Without this or `samples_per_result`, a result takes a whole segment.
+  std::optional<double> aligned_seconds;
 
   std::string name() const { return stream + "/" + product; }
   std::string dtype() const;         // As NumPy spells it.

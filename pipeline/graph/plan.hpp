@@ -1,79 +1,26 @@
-// A stream's checked work, as the dispatcher cuts it and the devices run it.
+// A stream's checked work, as the dispatcher cuts it and the devices run it. The planner makes it,
+// sizing.hpp fits it to the devices, and after that nothing changes it.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "pipeline/graph/detector.hpp"
-#include "pipeline/graph/recipe.hpp"
-#include "pipeline/graph/reduction.hpp"
-#include "pipeline/graph/round.hpp"
+#include "pipeline/graph/product_plan.hpp"
 #include "pipeline/graph/sample_format.hpp"
 #include "pipeline/graph/sample_rate.hpp"
-#include "pipeline/graph/zoom.hpp"
 
 namespace spectrad {
 
-// The samples that a product's frames cover, counted from the start of a segment.
-struct Footprint {
-  Count span = 1;
-  Count hop = 1;
-  Count points = 1;  // The work in a frame, as the size of a transform that would take as long.
+// Where a product is in its stream's plan.
+struct ProductPlace {
+  Count ring = 0;
+  Count product = 0;
 
-  Count origin = 0;  // Of frame 0. The daemon sets it for a product that begins within a segment.
-
-  Count start_of(Count frame) const { return origin + frame * hop; }
-  Count end_of(Count frame) const { return start_of(frame) + span; }
-  Count frames_within(Count samples) const {
-    return samples < end_of(0) ? 0 : (samples - end_of(0)) / hop + 1;
-  }
-
-  bool operator==(const Footprint&) const = default;
+  bool operator==(const ProductPlace&) const = default;
 };
 
-struct ProductPlan {
-  std::string name;
-  Footprint footprint;
-  Precision precision = Precision::single;
-  Program per_frame;
-  Reduction reduction = Reduction::none;
-  Count result_frames = 1;
-  Program per_result;                    // Empty without a reduction.
-  std::vector<Round> rounds;             // In place of `per_frame`, if a frame is cut into slabs.
-  std::shared_ptr<const Recipe> recipe;  // Of `per_frame`, if it could be. Workers do not get it.
-
-  bool may_fuse = true;
-  std::optional<Zoom> zoom;  // What it makes is the input of `per_frame`.
-  std::shared_ptr<const Detector> detector;
-
-  bool reduces() const { return reduction != Reduction::none; }
-  bool sums_pairs() const {
-    return reduction == Reduction::kurtosis || per_frame.back().complex_output();
-  }
-  bool in_slabs() const { return !rounds.empty(); }
-  bool crosses() const { return spectrad::crosses(per_frame) || spectrad::crosses(per_result); }
-  std::vector<const Program*> programs() const;
-  bool operator==(const ProductPlan& other) const;
-
-  // What becomes of a task's channels.
-  Count sum_channels(Count channels) const { return channels_after(per_frame, channels); }
-  Count result_channels(Count channels) const {
-    return channels_after(per_result, sum_channels(channels));
-  }
-
-  // These are for one channel.
-  Count sum_reals() const {
-    return reduces() ? per_frame.back().sweep.elements() * (sums_pairs() ? 2 : 1) : 0;
-  }
-  Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
-  Count result_bytes() const;
-  Count mark_bytes() const { return detector ? detector->stretches.mark_bytes() : 0; }
-  Count zoomed_bytes(Count frames) const;
-  Count working_bytes() const;  // The most that a frame, or a slab, takes between two passes.
-};
-
-// How a stream is cut into blocks and tasks. sizing.hpp chooses it.
+// How the samples of a ring are cut into blocks and tasks. sizing.hpp chooses it.
 struct TaskSizes {
   Count block_samples = 1;  // The frames of one block end within this many samples.
   Count channels = 1;       // Of one task.
@@ -87,8 +34,12 @@ struct TaskSizes {
   bool operator==(const TaskSizes&) const = default;
 };
 
+// The work that reads one ring. A worker loads each by itself, and knows nothing of the others.
+//
+// The samples of a derived ring are the results of another product. Each result is one granule: the
+// layout has the result's channels, and its run is the values of one channel.
 struct RingPlan {
-  std::string name;
+  std::string name;  // Of the stream.
   SampleLayout layout;
   SampleRate sample_rate;
   double offset = 0;
@@ -97,6 +48,7 @@ struct RingPlan {
   std::vector<ProductPlan> products;
   Count ring_bytes = 0;
   TaskSizes sizes;
+  std::optional<ProductPlace> feed;  // For a derived ring, the product whose results fill it.
 
   Count ring_samples() const { return layout.samples_in(ring_bytes); }
   Count longest_span() const;
@@ -108,6 +60,25 @@ struct RingPlan {
   }
 
   bool operator==(const RingPlan&) const = default;
+};
+
+// The first ring holds the input's samples. Each later one is derived from a product of an earlier
+// ring. A product feeds at most one ring, which all its consumers share.
+//
+// A chain with several reductions is a product on each of several rings. All but the last are
+// internal: they have no outputs, and are named like "peak#1". No two products have the same name.
+struct StreamPlan {
+  std::string name;
+  std::vector<RingPlan> rings;
+
+  RingPlan& input() { return rings.front(); }
+  const RingPlan& input() const { return rings.front(); }
+  const ProductPlan& product(ProductPlace place) const {
+    return rings[place.ring].products[place.product];
+  }
+  std::optional<ProductPlace> find(const std::string& product) const;
+
+  bool operator==(const StreamPlan&) const = default;
 };
 
 }  // namespace spectrad

@@ -118,11 +118,9 @@ void make_room_for_slabs(const RingPlan& plan, const ProductPlan& product, TaskS
   sizes.input_bytes =
       std::max(sizes.input_bytes, sizes.gathered ? gathered_bytes(plan, samples) : reach);
   for (const Round& round : product.rounds) {
-    const Count slab_buffer_list =
-        round_up(round.slabs() * Count{sizeof(Count)}, sizeof(OutputHeader));
+    const Count slab_buffer_list = round_up(round.slabs() * Count{sizeof(Count)}, output_alignment);
     sizes.input_bytes = std::max(sizes.input_bytes, round.input_bytes);
-    sizes.output_bytes =
-        std::max<Count>(sizes.output_bytes, sizeof(OutputHeader) + slab_buffer_list);
+    sizes.output_bytes = std::max(sizes.output_bytes, output_alignment + slab_buffer_list);
     sizes.slab_bytes = std::max(sizes.slab_bytes, round.slab_bytes());
   }
 }
@@ -172,7 +170,7 @@ TaskSizes choose_task_sizes(const RingPlan& plan, Count task_bytes, Count device
     sizes.gathered = plan.layout.has_long_runs();
   }
   if (!whole.products.empty()) make_room_for_blocks(whole, sizes);
-  sizes.output_bytes = std::max<Count>(sizes.output_bytes, sizeof(OutputHeader));
+  sizes.output_bytes = std::max(sizes.output_bytes, output_alignment);
   for (const ProductPlan& product : plan.products) {
     if (product.in_slabs()) make_room_for_slabs(plan, product, sizes);
   }

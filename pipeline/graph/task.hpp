@@ -1,8 +1,7 @@
 // One piece of work for a worker. It carries no state: any device can run it, any number of times.
 #pragma once
 
-#include <array>
-#include <span>
+#include <vector>
 
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/range_faults.hpp"
@@ -12,19 +11,33 @@ namespace spectrad {
 using TaskId = std::uint64_t;
 
 // One product's frames in a task. Where a result's frames lie partly in other blocks, the job
-// gives a partial sum, which the daemon merges.
+// gives a partial sum, which the daemon merges. A task has at most one job for each product.
+//
+// The job of a finishing task has one result, and describes the frames that its sum was made of.
 struct Job {
   Count product = 0;
   Count first_sample = 0;   // Of the first frame, counted as the task's samples are.
-  Count head_frames = 0;    // Continue a result that an earlier block began.
-  Count results = 0;        // Whole ones.
-  Count tail_frames = 0;    // Begin a result that a later block continues.
-  Count output_offset = 0;  // Within the task's output.
-  Count first_frame = 0;    // Counted from the product's first in the segment,
-  SampleIndex origin = 0;   // which begins here.
+  Count head_frames = 0;    // These continue a result that an earlier block began.
+  Count results = 0;        // Whole results come next,
+  Count result_frames = 1;  // each of so many frames.
+  Count tail_frames = 0;    // These begin a result that a later block continues.
+
+  // Where the frames lie in the stream. On a derived ring, the ring's own samples do not tell.
+  SampleIndex stream_sample = 0;  // The stream's index of the first frame's first sample.
+  Count stream_hop = 0;           // The stream's samples from one frame to the next.
+  Count first_frame = 0;          // The number of the first frame in its segment,
+  Count first_result = 0;         // and that of the first whole result.
+
+  // In bytes, within the task's output. `Task::add` sets them.
+  Count output_offset = 0;
+  Count faults_offset = 0;  // Of the job's `RangeFaults`.
+
+  Count frames() const { return head_frames + results * result_frames + tail_frames; }
+  SampleIndex first_result_sample() const { return stream_sample + head_frames * stream_hop; }
 };
 
-// Splits a product's frames, counted from the start of their segment, at the ends of its results.
+// Splits a product's frames at the ends of its results, which must all have the same length. The
+// frames count from the start of their segment, which is taken to be the start of the stream.
 Job split_frames(const ProductPlan& product, Range frames);
 
 // Where a job's parts lie in its output. Each is row-major: [results, channels, values].
@@ -38,10 +51,13 @@ struct JobLayout {
   Count bytes = 0;
 };
 
-// A task's output begins with this, and its jobs follow.
-struct alignas(256) OutputHeader {
+// Every part of a task's output begins at a multiple of this.
+constexpr Count output_alignment = 256;
+
+// A task's output begins with its counts, which the device clears before it computes anything: this
+// header, and then the `RangeFaults` of each job. The jobs' own outputs follow.
+struct OutputHeader {
   std::uint64_t non_finite_samples = 0;
-  std::array<RangeFaults, limits::products> range_faults;  // By product.
 };
 
 struct Slab {
@@ -69,25 +85,24 @@ struct Task {
 
   TaskId id = 0;
   Kind kind = Kind::block;
-  Count stream = 0;
+  Count stream = 0;  // The number under which the worker has loaded the ring's plan.
   Range channels;
-  Count input_offset = 0;   // In bytes. For a block, the start of a granule.
-  Range samples;            // block: what the frames cover, counted from `input_offset`,
-  Count first_fresh = 0;    // and the first of those that no earlier block has covered.
-  Count summed_frames = 0;  // finish: the frames in the sum.
+  Count input_offset = 0;  // In bytes. For a block, the start of a granule.
+  Range samples;           // block: what the frames cover, counted from `input_offset`,
+  Count first_fresh = 0;   // and the first of those that no earlier block has covered.
   Slab slab;
 
   Range output;  // Bytes of the result memory.
-  Count job_count = 0;
-  std::array<Job, limits::products> job_slots;
+  std::vector<Job> jobs;
 
-  std::span<const Job> jobs() const { return std::span(job_slots).first(job_count); }
+  // The bytes of counts at the start of the output.
+  Count counts_bytes() const;
 
   bool reads_samples() const {
     return kind == Kind::block || (kind == Kind::slab && slab.round == 0);
   }
   const Round& round(const RingPlan& plan) const {
-    return plan.products[job_slots.front().product].rounds[slab.round];
+    return plan.products[jobs.front().product].rounds[slab.round];
   }
 
   // Appends the job, and makes room for it in the output.

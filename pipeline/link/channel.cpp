@@ -6,12 +6,13 @@
 
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 #include <type_traits>
+
+#include "pipeline/base/limits.hpp"
 
 namespace spectrad {
 namespace {
-
-static_assert(std::is_trivially_copyable_v<Message>);
 
 constexpr std::size_t most_files = 4;
 
@@ -31,8 +32,75 @@ struct Envelope {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(most_files * sizeof(int))> control{};
 };
 
+// A packet has the index of its kind of message, and then the message's bytes. A task's jobs come
+// last, and their number follows from the packet's size.
+constexpr std::size_t most_packet_bytes =
+    sizeof(std::size_t) + sizeof(Message) + limits::products * sizeof(Job);
+
+// Binding every member of a task by name means that a new one fails to compile until it is listed.
+template <class T>
+auto fixed_members(T& message) {
+  if constexpr (std::is_same_v<std::remove_const_t<T>, Task>) {
+    auto& [id, kind, stream, channels, input_offset, samples, first_fresh, slab, output, jobs] =
+        message;
+    return std::tie(id, kind, stream, channels, input_offset, samples, first_fresh, slab, output);
+  } else {
+    return std::tie(message);
+  }
+}
+
+std::vector<std::byte> encode_message(const Message& message) {
+  std::vector<std::byte> packet;
+  const auto append = [&packet]<class T>(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    const auto bytes = std::as_bytes(std::span(&value, 1));
+    packet.insert(packet.end(), bytes.begin(), bytes.end());
+  };
+  append(message.index());
+  std::visit(
+      [&](const auto& one) {
+        std::apply([&](const auto&... member) { (append(member), ...); }, fixed_members(one));
+      },
+      message);
+  if (const Task* task = std::get_if<Task>(&message)) {
+    for (const Job& job : task->jobs) append(job);
+  }
+  return packet;
+}
+
+template <std::size_t candidate = 0>
+bool make_kind(Message& message, std::size_t index) {
+  if constexpr (candidate == std::variant_size_v<Message>) {
+    return false;
+  } else {
+    if (index != candidate) return make_kind<candidate + 1>(message, index);
+    message.emplace<candidate>();
+    return true;
+  }
+}
+
+// False if the packet is not a whole message.
+bool decode_message(std::span<const std::byte> packet, Message& message) {
+  const auto take = [&packet]<class T>(T& value) {
+    if (packet.size() < sizeof(T)) return false;
+    std::memcpy(static_cast<void*>(&value), packet.data(), sizeof(T));
+    packet = packet.subspan(sizeof(T));
+    return true;
+  };
+  const auto take_members = [&](auto& one) {
+    return std::apply([&](auto&... member) { return (take(member) && ...); }, fixed_members(one));
+  };
+  std::size_t index = 0;
+  if (!take(index) || !make_kind(message, index) || !std::visit(take_members, message))
+    return false;
+  if (Task* task = std::get_if<Task>(&message)) {
+    for (Job job; take(job);) task->jobs.push_back(job);
+  }
+  return packet.empty();
+}
+
 Channel::Outcome outcome_of(ssize_t bytes) {
-  if (bytes == sizeof(Message)) return Channel::Outcome::moved;
+  if (bytes > 0) return Channel::Outcome::moved;
   return bytes < 0 && errno == EAGAIN ? Channel::Outcome::would_block : Channel::Outcome::closed;
 }
 
@@ -62,11 +130,12 @@ Count send_with_files(const Descriptor& socket, std::span<const std::byte> bytes
 }
 
 Channel::Outcome Channel::send(const Message& message, std::span<const int> files) const {
-  return outcome_of(send_with_files(socket_, std::as_bytes(std::span(&message, 1)), files));
+  return outcome_of(send_with_files(socket_, encode_message(message), files));
 }
 
 Channel::Outcome Channel::receive(Message& message, std::vector<Descriptor>& files) const {
-  Envelope envelope(&message, sizeof(message));
+  thread_local std::vector<std::byte> packet(most_packet_bytes);
+  Envelope envelope(packet.data(), packet.size());
   envelope.make_room_for(most_files);
   ssize_t bytes = 0;
   // A peer that exits with unread messages is reported as a reset, ahead of its last words.
@@ -82,6 +151,7 @@ Channel::Outcome Channel::receive(Message& message, std::vector<Descriptor>& fil
     std::memcpy(&number, CMSG_DATA(rights) + index * sizeof(int), sizeof(int));
     files.emplace_back(number);
   }
+  if (bytes > 0 && !decode_message(std::span(packet).first(bytes), message)) return Outcome::closed;
   return outcome_of(bytes);
 }
 

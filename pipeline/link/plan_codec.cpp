@@ -32,13 +32,13 @@ auto members(T& value) {
     return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes,
                     slab_buffers);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
-    auto& [name, footprint, precision, per_frame, reduction, frames, per_result, rounds, recipe,
-           may_fuse, zoom, detector] = value;
-    return std::tie(name, footprint, precision, per_frame, reduction, frames, per_result, rounds,
-                    may_fuse, zoom, detector);
+    auto& [name, footprint, precision, per_frame, reduction, frames, aligned, per_result, rounds,
+           recipe, may_fuse, zoom, detector] = value;
+    return std::tie(name, footprint, precision, per_frame, reduction, frames, aligned, per_result,
+                    rounds, may_fuse, zoom, detector);
   } else {
-    auto& [name, layout, rate, offset, gains, levels, products, ring_bytes, sizes] = value;
-    return std::tie(name, layout, rate, offset, gains, levels, products, ring_bytes, sizes);
+    auto& [name, layout, rate, offset, gains, levels, products, ring_bytes, sizes, feed] = value;
+    return std::tie(name, layout, rate, offset, gains, levels, products, ring_bytes, sizes, feed);
   }
 }
 

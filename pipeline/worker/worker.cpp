@@ -109,7 +109,7 @@ class Worker {
     changed_.notify_one();
     // A sum that this block completes comes back to be finished.
     const bool may_complete =
-        std::ranges::any_of(task.jobs(), [](const Job& job) { return job.head_frames > 0; });
+        std::ranges::any_of(task.jobs, [](const Job& job) { return job.head_frames > 0; });
     if (after_pause && may_complete && program_.kind == DeviceKind::cuda) {
       for (pollfd next{channel_.descriptor(), POLLIN};
            Clock::now() < now + eager_wait && ::poll(&next, 1, 0) == 0;) {

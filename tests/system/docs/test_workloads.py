@@ -116,7 +116,7 @@ def test_a_volume_in_slabs_survives_a_death_in_each_round(start, random, tmp_pat
     def settle_at(blocks):
         wait_for(lambda: sum(one["blocks"] for one in daemon.health()["devices"]) == blocks)
 
-    # With no reader, a second volume's result keeps its slab buffers, and a third stops between rounds.
+    # With no reader, a second volume's result keeps its buffers, and a third stops between rounds.
     first_round = int(daemon.logged(r"round (\d+) slabs")[1])
     death = strike(slabs)
     next(death)

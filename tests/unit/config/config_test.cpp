@@ -17,7 +17,8 @@ Setting typed(const std::string& text) {
 Count hop_with(const std::string& frame, const std::string& overlap) {
   return stream_from("format: cu8",
                      "p: {frame: " + frame + ", overlap: " + overlap + ", stages: []}")
-      .plan.products.front()
+      .plan.input()
+      .products.front()
       .footprint.hop;
 }
 

@@ -34,7 +34,7 @@ RingPlan plan_of(const std::string& input, const std::map<std::string, std::stri
                  Dice& dice) {
   std::string text;
   for (const auto& [name, product] : products) text += fmt::format("{}: {},", name, product);
-  RingPlan plan = stream_from(input, text).plan;
+  RingPlan plan = stream_from(input, text).plan.input();
   plan.sizes = choose_task_sizes(plan, dice.among<Count>({1000, 3000, 8000}), 1);
   return plan;
 }

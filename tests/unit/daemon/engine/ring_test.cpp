@@ -13,7 +13,7 @@ namespace {
 struct Bench {
   explicit Bench(const std::string& input)
       : config(stream_from("buffer: 64KiB, " + input, "p: {frame: 4, stages: []}")),
-        shared(config.plan),
+        shared(config.plan.input()),
         ring(shared.plan, shared.ring->data(), [this] { ++wakes; }) {}
 
   Segment front() const { return std::get<Segment>(ring.front().value()); }

@@ -216,16 +216,16 @@ class Simulation final : Supervisor::Workers {
     std::byte* memory = worker.memories[task.stream].get();
     if (task.stream == std::ssize(streams_)) {
       const auto answer = std::as_bytes(KnownAnswer::get().answer());
-      std::byte* output = memory + task.output.first + task.jobs().front().output_offset;
+      std::byte* output = memory + task.output.first + task.jobs.front().output_offset;
       std::memcpy(output, answer.data(), answer.size());
       if (worker.lies) output[43] ^= std::byte{1};
-    } else if (streams_[task.stream].poisoned && task.jobs().front().product == 0) {
+    } else if (streams_[task.stream].poisoned && task.jobs.front().product == 0) {
       worker.faulty = true;
       worker.hung_until = never;
       return supervisor_.on_failure(id, "poison", now_);
     } else {
-      *reinterpret_cast<OutputHeader*>(memory + task.output.first) = {};
-      for (const Job& job : task.jobs()) compute(task, job, memory);
+      std::memset(memory + task.output.first, 0, task.counts_bytes());
+      for (const Job& job : task.jobs) compute(task, job, memory);
     }
     supervisor_.on_done(id, task.id, now_);
   }
@@ -242,7 +242,7 @@ class Simulation final : Supervisor::Workers {
       if (task.kind == Task::Kind::finish) {
         at(layout.results)[channel] =
             reinterpret_cast<double*>(memory + task.input_offset)[channel] /
-            static_cast<double>(task.summed_frames);
+            static_cast<double>(job.result_frames);
         continue;
       }
       Count sample = job.first_sample;

@@ -20,7 +20,7 @@ double ramp_at(SampleIndex sample, Count channel) {
 // The first product goes there and back in three rounds. The second is whole, and shares the ring.
 RingPlan random_plan(Dice& dice) {
   const std::string frame = dice.among({"[11, 13, 9]", "[37, 41]", "[23, 7, 10]"});
-  RingPlan plan =
+  StreamPlan plan =
       stream_from("format: ru8, counts: true, buffer: 64KiB, channels: " +
                       std::to_string(dice.between(1, 2)),
                   "v: {precision: double, stages: [fft, ifft], frame: " + frame +
@@ -28,7 +28,7 @@ RingPlan random_plan(Dice& dice) {
                       dice.among({"", ", w: {precision: double, stages: [], frame: 500}"}))
           .plan;
   fit_tasks(plan, {{{"cpu"}}, 64 * KiB});
-  return plan;
+  return plan.input();
 }
 
 class SlabSchedule {

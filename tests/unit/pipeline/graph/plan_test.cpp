@@ -15,7 +15,8 @@ TEST(Plan, TakesOneSweepOnEachSideOfTheTransform) {
   const ProductPlan plan = stream_from("format: ri8",
                                        "p: {frame: 64, stages: [detrend, window: hann, fft, slice: "
                                        "[[2, 9]], power: density, average: 4, db]}")
-                               .plan.products.front();
+                               .plan.input()
+                               .products.front();
   EXPECT_EQ(plan.per_frame.size(), 2);
   EXPECT_EQ(plan.per_result.size(), 1);
   EXPECT_EQ(plan.sum_reals(), 7);
@@ -24,7 +25,7 @@ TEST(Plan, TakesOneSweepOnEachSideOfTheTransform) {
 TEST(Plan, ReachesAWorkerWhole) {
   const RingPlan plan = stream_from("format: ci8, channels: 2, scale: [1, 3]",
                                     "p: {frame: [4, 6], stages: [window: hann, fft, average: 5]}")
-                            .plan;
+                            .plan.input();
   const RingPlan copy = decode_plan(encode_plan(plan));
   EXPECT_EQ(copy.gains, (std::vector{1 / 128.0, 3 / 128.0}));
   EXPECT_EQ(copy.products.at(0).result_frames, 5);

@@ -24,8 +24,8 @@ class SenderSchedule {
                                          "format: ci8, channels: 3, planar: 50"}) +
                                 std::string(", buffer: 64KiB"),
                             "p: {frame: 4, stages: []}")),
-        layout_(config_.plan.layout),
-        shared_(config_.plan),
+        layout_(config_.plan.input().layout),
+        shared_(config_.plan.input()),
         ring_(shared_.plan, shared_.ring->data(), [] {}),
         assembly_(config_.input, ring_, activity_, {[] {}, [](const std::string&) {}}) {
     for (int count = 0; count < 40; ++count) {
