@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "daemon/formats/file_kind.hpp"
+#include "daemon/formats/output_format.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
 
@@ -67,9 +67,9 @@ FileTarget read_file(const Keys& keys, const Description& description,
                      const std::filesystem::path& folder) {
   const Setting& file = keys.require("file");
   const std::filesystem::path path = as_text(file);
-  const std::optional<FileKind> kind = kind_of_output(path);
-  if (!kind) file.expected("a name that ends in .npy, .fil, .csv, .png or .jsonl");
-  if (const auto why = why_it_cannot_hold(*kind, description)) file.refuse(*why);
+  const OutputFormat* format = find_output_format(path);
+  if (format == nullptr) file.expected("a name that ends in " + output_extensions());
+  if (const auto why = format->refusal_of(description)) file.refuse(*why);
   std::string name = path.filename();
   fill_in(name, "{stream}", description.stream);
   fill_in(name, "{product}", description.product);
@@ -81,7 +81,7 @@ FileTarget read_file(const Keys& keys, const Description& description,
   }
   const FileLimit rotate = keys.read("rotate", as_limit, false).value_or(FileLimit{});
   const FileLimit keep = keys.read("keep", as_limit, true).value_or(FileLimit{});
-  if (kind == FileKind::picture && rotate.bytes)
+  if (format->is_redrawn && rotate.bytes)
     keys.require("rotate").refuse("a picture does not grow, so it can only rotate by time");
   if (keep.bytes && rotate.bytes && *keep.bytes < *rotate.bytes) {
     keys.require("keep").refuse(

@@ -1,4 +1,5 @@
 find_package(nlohmann_json REQUIRED)
+include(kinds.cmake)
 
 foreach(folder log engine formats net io http live control service cli bench)
   add_subdirectory(${folder})

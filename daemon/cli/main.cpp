@@ -6,6 +6,7 @@
 #include "daemon/cli/program.hpp"
 #include "daemon/cli/signals.hpp"
 #include "daemon/control/control.hpp"
+#include "daemon/formats/output_format.hpp"
 #include "daemon/log/log.hpp"
 #include "pipeline/base/values.hpp"
 
@@ -153,7 +154,7 @@ class CommandLine {
         ->required();
     command
         ->add_option("-o,--output", path_,
-                     "The .npy, .fil, .csv, .png or .jsonl file to write or replace")
+                     "The " + output_extensions() + " file to write or replace")
         ->required();
     add_layout_flags(command);
     command->add_flag_callback(

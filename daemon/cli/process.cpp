@@ -2,7 +2,7 @@
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/cli/signals.hpp"
-#include "daemon/formats/file_kind.hpp"
+#include "daemon/formats/output_format.hpp"
 #include "daemon/io/playback.hpp"
 #include "daemon/service/service.hpp"
 #include "pipeline/graph/number_range.hpp"
@@ -12,17 +12,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Count results_for_a_picture = 1024;
-
 std::string default_stages(const std::string& output, Count frames) {
-  std::string last = ", average: all";
-  const std::optional<FileKind> kind = kind_of_output(output);
-  if (kind == FileKind::filterbank) last = "";
-  if (kind == FileKind::rtl_power) last = ", average: 1s, db";
-  if (kind == FileKind::events) last = ", average: 4, db, detect";
-  if (kind == FileKind::picture)
-    last = fmt::format(", average: {}, db", std::max<Count>(1, frames / results_for_a_picture));
-  return "[window: hann, fft, power: density" + last + "]";
+  const OutputFormat* format = find_output_format(output);
+  const bool has_more = format != nullptr && format->usual_stages != nullptr;
+  return fmt::format("[window: hann, fft, power: density{}]",
+                     has_more ? ", " + format->usual_stages(frames) : "");
 }
 
 // `frames` is how many the inputs hold, or 0 while that is not known.
@@ -79,21 +73,21 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
              bool quiet) {
   Config config = configure(inputs, output, flags, 0);
   const Playlist playlist = open_files(std::get<FileSource>(config.streams.front().input.source));
-  const std::optional<FileKind> kind = kind_of_output(output);
-  if (kind == FileKind::picture) {
+  const OutputFormat& format = *find_output_format(output);
+  // A picture shows the whole input, so its average depends on how long that is.
+  if (format.is_redrawn) {
     const StreamConfig& first = config.streams.front();
     const Count hop_bytes =
         first.plan.input().layout.bytes_of(first.products.front().description.hop);
     config = configure(inputs, output, flags, playlist.bytes().value_or(0) / hop_bytes);
   }
-  if (kind == FileKind::filterbank && playlist.recordings.size() > 1) {
+  if (format.holds_one_segment && playlist.recordings.size() > 1) {
     throw Refusal(fmt::format(
-        "a .fil file holds one segment, and there are {}; give one input, and --capture if it has "
+        "a {} file holds one segment, and there are {}; give one input, and --capture if it has "
         "several",
-        playlist.recordings.size()));
+        format.extension, playlist.recordings.size()));
   }
-  if ((kind == FileKind::filterbank || kind == FileKind::rtl_power) && !flags.has("start_time") &&
-      !playlist.recordings.front()->time()) {
+  if (format.states_times && !flags.has("start_time") && !playlist.recordings.front()->time()) {
     log::warning(
         "the input does not say when it was recorded, so it is dated now; --start-time gives its "
         "time");

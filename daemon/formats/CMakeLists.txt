@@ -1,6 +1,21 @@
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET sndfile libtiff-4>=4.5 libarchive expat cairo)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-spectrad_library(formats
-  SOURCES ${sources}
-  USES spectrad_engine
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::codecs)
+# The file formats. The first whose signature fits a file reads it, so the order matters.
+spectrad_kind(npy)
+spectrad_kind(sigmf)
+spectrad_kind(compressed)
+spectrad_kind(tiff PACKAGES libtiff-4>=4.5)
+spectrad_kind(mrc)
+spectrad_kind(dada)
+spectrad_kind(sdriq)
+spectrad_kind(sound PACKAGES sndfile)
+spectrad_kind(filterbank)
+spectrad_kind(rtl_power)
+spectrad_kind(picture PACKAGES cairo)
+spectrad_kind(events)
+spectrad_kind(raw)
+spectrad_kind(unsupported)
+
+pkg_check_modules(containers REQUIRED IMPORTED_TARGET libarchive expat)
+spectrad_kinds_library(formats
+  HEADER daemon/formats/file_format.hpp TYPE FileFormat SUFFIX format LIST all_file_formats
+  USES spectrad_link spectrad_log
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::containers)

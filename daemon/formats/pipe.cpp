@@ -7,7 +7,8 @@
 #include <chrono>
 #include <cstring>
 
-#include "daemon/formats/kinds.hpp"
+#include "daemon/formats/bare_samples.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/link/descriptor.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 
 constexpr std::chrono::milliseconds pipe_patience{200};
 
-std::string why_not_through_a_pipe(const FileKindEntry& kind) {
+std::string why_not_through_a_pipe(const FileKind& kind) {
   if (kind.open == nullptr) return kind.refusal();
   const std::string_view extension = kind.extensions.substr(0, kind.extensions.find(' '));
   return fmt::format(
@@ -85,7 +86,7 @@ class Pipe final : public Recording {
       beginning_.append(rest.data(), take(std::as_writable_bytes(rest)));
       watches_for_header_ = !has_ended_ && std::ssize(beginning_) < telling_bytes;
     } while (watches_for_header_ && passed_on_ == 0 && std::chrono::steady_clock::now() < deadline);
-    if (const FileKindEntry* kind = kind_by_content(beginning_))
+    if (const FileKind* kind = kind_by_content(beginning_))
       throw Refusal(fmt::format("cannot read {}: {}", name_, why_not_through_a_pipe(*kind)));
   }
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <regex>
 
-#include "daemon/formats/readers.hpp"
+#include "daemon/formats/bare_samples.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "daemon/formats/archive.hpp"
-#include "daemon/formats/kinds.hpp"
+#include "daemon/formats/bare_samples.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -11,29 +11,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-SampleFile open_by_kind(const StoredFile& stored, const FileOptions& options) {
-  if (options.bare) return open_raw(stored, options);
-  const FileKindEntry* kind = kind_of_file(stored);
-  if (options.skip_bytes > 0 && (kind == nullptr || kind->open != open_compressed))
-    return open_raw(stored, options);
-  if (kind == nullptr) return open_raw(stored, options);
-  if (kind->open == nullptr) throw Refusal(kind->refusal());
-  SampleFile file = kind->open(stored, options);
-  if (file.kind.empty() && file.layout) file.kind = kind->name;
-  return file;
-}
-
 SampleFile open_path(const fs::path& path, const FileOptions& options) {
   std::error_code ignored;
   if (path == "-" || fs::is_other(path, ignored)) return open_pipe(path, options);
   if (!fs::exists(path, ignored) && !options.bare && options.skip_bytes == 0) {
-    // A SigMF pair may be named by its stem, or as its archive would be.
-    for (const char* rest : {".sigmf-meta", "-meta"}) {
-      const fs::path meta = path.native() + rest;
-      if (extension_of(meta) == ".sigmf-meta" && fs::exists(meta, ignored))
-        return open_by_kind(StoredFile(meta), options);
-    }
-    const FileKindEntry* kind = kind_by_extension(path);
+    if (const std::optional<fs::path> meant = resolve_absent_file(path))
+      return open_by_kind(StoredFile(*meant), options);
+    const FileKind* kind = kind_by_extension(path);
     if (kind != nullptr && kind->open == nullptr) throw Refusal(kind->refusal());
   }
   return open_by_kind(StoredFile(path), options);
@@ -78,11 +62,6 @@ void SampleFile::describe(const std::string& key, double value) {
 void SampleFile::supplement(const std::string& key, const std::string& value,
                             const std::string& origin) {
   if (keys.try_emplace(key, value).second) origins[key] = origin;
-}
-
-SampleFile open_compressed(const StoredFile& stored, const FileOptions& options) {
-  if (stored.is_unpacked()) throw Refusal("it is compressed more than once; unpack it");
-  return open_by_kind(decompress(stored), options);
 }
 
 SampleFile open_sample_file(const fs::path& path, const FileOptions& options) {

@@ -1,5 +1,6 @@
-// Tests that tell a kind of file by its first bytes. None may fit samples, however quiet or
-// regular they are: a mark has four bytes or more, or several fields have to agree.
+// A signature is a test that recognises a kind of file by its first bytes. It must never fit bare
+// samples, however quiet or regular they are. So a magic number needs four bytes or more, or else
+// several fields of the header have to agree.
 #pragma once
 
 #include <functional>
@@ -10,7 +11,7 @@
 
 namespace spectrad {
 
-// A signature is shown so many bytes, or all that there are.
+// A signature sees this many bytes from the start of a file, or all of a shorter file.
 constexpr Count telling_bytes = 32 * KiB;
 
 using SignatureTest = bool(std::string_view beginning);
@@ -20,8 +21,11 @@ using Signature = std::function<SignatureTest>;
 Signature magic(std::vector<std::string_view> marks, std::size_t offset = 0);
 Signature both(Signature one, Signature other);
 
-SignatureTest is_dada, is_edf, is_gnuradio_meta, is_guppi, is_gzip, is_lzma, is_miniseed, is_mp3,
-    is_mpc2000, is_mrc, is_netpbm, is_npz, is_pickle, is_sdriq, is_text, is_tiff, is_universal_file,
-    is_vdif, is_vita49;
+// These help to write other tests.
+std::string_view bytes_at(std::string_view bytes, std::size_t offset,
+                          std::size_t length);  // Fewer past the end.
+std::uint32_t word_at(std::string_view bytes, std::size_t offset,
+                      bool big_endian = false);  // 0 past the end.
+bool is_printable(std::string_view bytes);
 
 }  // namespace spectrad

@@ -5,6 +5,18 @@
 
 namespace spectrad {
 
+std::optional<std::string> lacks_real_spectra(const Description& description) {
+  if (description.axes.size() == 1 && description.axes[0].name == "frequency" &&
+      !description.complex)
+    return std::nullopt;
+  return "real spectra with one frequency axis, as fft and power give";
+}
+
+std::optional<std::string> lacks_decibels(const Description& description) {
+  if (description.unit.starts_with("dB(")) return std::nullopt;
+  return "levels in dB: end the stages with db";
+}
+
 Spectra::Spectra(Description description, Order order)
     : description_(std::move(description)),
       axis_(description_.axes.at(0)),
@@ -17,13 +29,10 @@ Spectra::Spectra(Description description, Order order)
   }
 }
 
-std::span<const float> Spectra::read(const Results& results, Count index) {
-  std::span<std::byte> room = doubles_.empty() ? std::as_writable_bytes(std::span(values_))
-                                               : std::as_writable_bytes(std::span(doubles_));
-  for (const auto& piece : results.pieces({index * std::ssize(room), std::ssize(room)})) {
-    std::ranges::copy(piece, room.begin());
-    room = room.subspan(piece.size());
-  }
+std::span<const float> Spectra::read(const Rows& results, Count index) {
+  const std::span<std::byte> room = doubles_.empty() ? std::as_writable_bytes(std::span(values_))
+                                                     : std::as_writable_bytes(std::span(doubles_));
+  std::ranges::copy(results.bytes.subspan(index * room.size(), room.size()), room.begin());
   std::ranges::transform(doubles_, values_.begin(),
                          [](double value) { return static_cast<float>(value); });
   const Axis& stored = description_.axes[0];
@@ -40,13 +49,13 @@ bool Spectra::left_range() const {
   return std::isnormal(largest) && !std::isnormal(static_cast<float>(largest));
 }
 
-Timestamp Spectra::time_of(const Results& results, Count index) const {
+Timestamp Spectra::time_of(const Rows& results, Count index) const {
   const Count later = index * results.frames * description_.hop;
   const double rate = description_.sample_rate;
+  const Timestamp undated =
+      Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{});
   const Timestamp first =
-      results.dating.after(later, rate)
-          .time.value_or(
-              Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{}));
+      results.time ? results.time->after(later, rate).value_or(undated) : undated;
   return first.after(description_.span - description_.hop, 2 * rate).value_or(first);
 }
 

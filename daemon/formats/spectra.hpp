@@ -1,10 +1,14 @@
 // Reads a product's real spectra in the order of their frequencies, whatever order its bins have.
 #pragma once
 
-#include "daemon/engine/delivery.hpp"
+#include "daemon/formats/output_format.hpp"
 #include "pipeline/graph/description.hpp"
 
 namespace spectrad {
+
+// For `OutputFormat::lacks`. `Spectra` can read only a product that passes the first.
+std::optional<std::string> lacks_real_spectra(const Description& description);
+std::optional<std::string> lacks_decibels(const Description& description);
 
 class Spectra {
  public:
@@ -16,14 +20,14 @@ class Spectra {
   const Axis& axis() const { return axis_; }  // As they are read, so without a roll.
 
   // One result, channel after channel. It lasts until the next is read.
-  std::span<const float> read(const Results& results, Count index);
+  std::span<const float> read(const Rows& results, Count index);
 
   // True if the largest value of the result last read is a double that no float can stand for.
   bool left_range() const;
 
   // When the time that a result stands for begins: half a hop before the centre of its first frame.
   // Where the samples have no time, sample 0 is put at the start of 1970.
-  Timestamp time_of(const Results& results, Count index) const;
+  Timestamp time_of(const Rows& results, Count index) const;
 
  private:
   Description description_;

@@ -39,6 +39,12 @@ std::string plural(Count count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string join_words(std::span<const std::string_view> words, std::string_view conjunction) {
+  if (words.size() < 2) return words.empty() ? "" : std::string(words.front());
+  return fmt::format("{} {} {}", fmt::join(words.first(words.size() - 1), ", "), conjunction,
+                     words.back());
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   for (const char character : text) {

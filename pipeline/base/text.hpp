@@ -16,6 +16,9 @@ std::string format_duration(std::chrono::duration<double> duration);         // 
 std::string format_shape(std::span<const Count> shape);                      // "[1, 4096]"
 std::string plural(Count count, std::string_view noun);  // "1 block", "2 blocks"
 
+// "a, b or c", with `conjunction` before the last.
+std::string join_words(std::span<const std::string_view> words, std::string_view conjunction);
+
 // `text` with control characters escaped, so that it cannot forge a log line or steer a terminal.
 std::string printable(std::string_view text);
 

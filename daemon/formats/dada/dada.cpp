@@ -4,8 +4,8 @@
 #include <set>
 
 #include "daemon/formats/decoded.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/key_values.hpp"
-#include "daemon/formats/readers.hpp"
 #include "pipeline/base/limits.hpp"
 #include "pipeline/base/text.hpp"
 
@@ -195,7 +195,10 @@ void describe_band(const KeyValues& header, const DadaSamples& samples, SampleFi
   }
 }
 
-}  // namespace
+bool is_dada(std::string_view beginning) {
+  return beginning.starts_with("HEADER ") ||
+         !KeyValues::words(beginning.substr(0, 4096)).text("HDR_SIZE").empty();
+}
 
 SampleFile open_dada(const StoredFile& stored, const FileOptions& /*options*/) {
   const Count header_bytes =
@@ -216,6 +219,12 @@ SampleFile open_dada(const StoredFile& stored, const FileOptions& /*options*/) {
   untangle(header, samples, bytes, file);
   file.end = {series, bytes.first + file.segments.front()->size().value_or(0)};
   return file;
+}
+
+}  // namespace
+
+FileFormat dada_format() {
+  return {{{"DADA", ".dada", is_dada, open_dada}}};
 }
 
 }  // namespace spectrad

@@ -2,7 +2,7 @@
 // expect.
 #include <cstring>
 
-#include "daemon/formats/encoding.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/spectra.hpp"
 #include "daemon/log/log.hpp"
 
@@ -56,7 +56,7 @@ class FilterbankEncoding final : public Encoding {
     return header + counted("HEADER_END");
   }
 
-  void encode(const Results& results, Count first_row, const Write& write) override {
+  void encode(const Rows& results, Count first_row, const Write& write) override {
     if (first_row == 0) start_ = spectra_.time_of(results, 0);
     std::vector<float> rows;
     for (Count index = 0; index < results.count; ++index) {
@@ -77,7 +77,6 @@ class FilterbankEncoding final : public Encoding {
   Count most_row_bytes() const override {
     return spectra_.description().channels * spectra_.axis().size * Count{sizeof(float)};
   }
-  bool spans_segments() const override { return false; }
 
  private:
   Spectra spectra_;
@@ -85,10 +84,44 @@ class FilterbankEncoding final : public Encoding {
   log::Throttle out_of_range_{log::Level::warning};
 };
 
+std::optional<std::string> filterbank_lacks(const Description& description) {
+  if (auto lacked = lacks_real_spectra(description)) return lacked;
+  if (!description.sample_rate.is_known()) return "a sample_rate";
+  if (description.samples_per_result) return std::nullopt;
+  return "results at even times: average a number of frames, not all";
+}
+
+// The product may have changed since, so the size of a row is read from the file's own header.
+Count whole_filterbank_rows(const std::filesystem::path& path, Count size) {
+  const std::string head = read_stretch(path, {0, std::min(size, KiB)});
+  std::size_t at = 0;
+  const auto go_past = [&](std::string_view key) {
+    const std::string counted = std::string{static_cast<char>(key.size()), 0, 0, 0}.append(key);
+    at = head.find(counted, at);
+    if (at != std::string::npos) at += counted.size();
+    return at != std::string::npos;
+  };
+  Count row_bytes = sizeof(float);
+  for (const char* key : {"nbits", "nifs", "nchans"}) {
+    std::int32_t value = 0;
+    if (!go_past(key) || at + sizeof(value) > head.size()) return size;
+    std::memcpy(&value, &head[at], sizeof(value));
+    if (value <= 0) return size;
+    row_bytes = key == std::string_view("nbits") ? value / 8 : row_bytes * value;
+  }
+  if (row_bytes <= 0 || !go_past("HEADER_END")) return size;
+  return size - (size - static_cast<Count>(at)) % row_bytes;
+}
+
 }  // namespace
 
-std::unique_ptr<Encoding> encode_filterbank(const Description& description) {
-  return std::make_unique<FilterbankEncoding>(description);
+FileFormat filterbank_format() {
+  return {.outputs = {{.extension = ".fil",
+                       .make_encoding = new_encoding<FilterbankEncoding>,
+                       .lacks = filterbank_lacks,
+                       .whole_length = whole_filterbank_rows,
+                       .holds_one_segment = true,
+                       .states_times = true}}};
 }
 
 }  // namespace spectrad

@@ -4,10 +4,12 @@
 #include <set>
 
 #include "daemon/formats/decoded.hpp"
-#include "daemon/formats/readers.hpp"
+#include "daemon/formats/file_format.hpp"
 
 namespace spectrad {
 namespace {
+
+using namespace std::string_view_literals;
 
 constexpr Count fixed_header = 1024;
 constexpr Count half_float_mode = 12;
@@ -101,7 +103,17 @@ Conversion from_four_bits(Count width) {
           }};
 }
 
-}  // namespace
+// Before 2000 there was no mark. The grid is then the size of the image, with axes 1, 2 and 3.
+bool is_mrc(std::string_view beginning) {
+  if (magic({"MAP ", "MAP\0"sv}, 208)(beginning)) return true;
+  return std::ranges::any_of(std::array{false, true}, [beginning](bool big_endian) {
+    const auto word = [&](std::size_t number) {
+      return word_at(beginning, 4 * (number - 1), big_endian);
+    };
+    return word(1) >= 16 && word(1) == word(8) && word(2) == word(9) && word(4) <= 16 &&
+           word(17) == 1 && word(18) == 2 && word(19) == 3;
+  });
+}
 
 SampleFile open_mrc(const StoredFile& stored, const FileOptions& /*options*/) {
   const MrcHeader header(stored);
@@ -130,6 +142,12 @@ SampleFile open_mrc(const StoredFile& stored, const FileOptions& /*options*/) {
   file.describe(layout);
   find_frame(header, extension_of(stored.path()), file);
   return file;
+}
+
+}  // namespace
+
+FileFormat mrc_format() {
+  return {{{"MRC", ".mrc .mrcs .map .ccp4", is_mrc, open_mrc}}};
 }
 
 }  // namespace spectrad

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "daemon/formats/readers.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -78,6 +78,14 @@ NpyHeader::NpyHeader(const StoredFile& file) {
   bytes = text.end();
 }
 
+namespace {
+
+// A zip archive whose first member is a .npy file.
+bool is_npz(std::string_view beginning) {
+  return beginning.starts_with("PK\3\4") &&
+         bytes_at(beginning, 30, word_at(beginning, 26) & 0xffff).ends_with(".npy");
+}
+
 SampleFile open_npy(const StoredFile& stored, const FileOptions& options) {
   const NpyHeader header(stored);
   if (!sample_types.contains(header.type)) {
@@ -114,6 +122,15 @@ SampleFile open_npy(const StoredFile& stored, const FileOptions& options) {
                         std::ranges::max(shape) > 16 * most_likely_channels;
   file.frame_axes = lopsided || shape.size() > 3 ? 0 : std::ssize(file.shape);
   return file;
+}
+
+}  // namespace
+
+FileFormat npy_format() {
+  return {{{"a NumPy archive", ".npz", is_npz, nullptr,
+            "save the array that is wanted with numpy.save"},
+           {"NumPy", ".npy", magic({"\x93NUMPY"}), open_npy}},
+          {npy_output()}};
 }
 
 }  // namespace spectrad

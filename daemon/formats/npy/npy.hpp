@@ -1,6 +1,7 @@
-// The header of a .npy file.
+// NumPy's array file, which is both read and written.
 #pragma once
 
+#include "daemon/formats/output_format.hpp"
 #include "daemon/formats/stored_file.hpp"
 
 namespace spectrad {
@@ -14,5 +15,7 @@ struct NpyHeader {
   std::vector<Count> shape;
   Count bytes = 0;  // Of the header.
 };
+
+OutputFormat npy_output();
 
 }  // namespace spectrad

@@ -1,13 +1,13 @@
-// NumPy's array file.
+// Writes results as a NumPy array, whose first axis counts them.
 #include <fmt/format.h>
 
-#include "daemon/formats/encoding.hpp"
+#include "daemon/formats/npy/npy.hpp"
 
 namespace spectrad {
 namespace {
 
 // Room for any shape, so that the header never moves the data.
-constexpr Count header_bytes = 192;
+constexpr Count npy_head_bytes = 192;
 
 class NpyEncoding final : public Encoding {
  public:
@@ -15,19 +15,18 @@ class NpyEncoding final : public Encoding {
 
   std::string head(Count rows) const override {
     std::string header("\x93NUMPY\x01\x00", 8);
-    header += {static_cast<char>(header_bytes - 10), '\0'};
+    header += {static_cast<char>(npy_head_bytes - 10), '\0'};
     header += fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}, {}), }}",
                           description_.dtype(), rows, fmt::join(description_.shape(), ", "));
-    header.resize(header_bytes - 1, ' ');
+    header.resize(npy_head_bytes - 1, ' ');
     return header + '\n';
   }
 
-  void encode(const Results& results, Count /*first_row*/, const Write& write) override {
-    for (const auto& piece : results.payload) write(piece);
+  void encode(const Rows& results, Count /*first_row*/, const Write& write) override {
+    write(results.bytes);
   }
 
   Count most_row_bytes() const override { return description_.result_bytes(); }
-  bool is_verbatim() const override { return true; }
 
  private:
   const Description description_;
@@ -35,8 +34,12 @@ class NpyEncoding final : public Encoding {
 
 }  // namespace
 
-std::unique_ptr<Encoding> encode_npy(const Description& description) {
-  return std::make_unique<NpyEncoding>(description);
+// The head counts only whole rows, so a killed daemon leaves nothing to repair.
+OutputFormat npy_output() {
+  return {.extension = ".npy",
+          .make_encoding = new_encoding<NpyEncoding>,
+          .usual_stages = [](Count /*frames*/) { return std::string("average: all"); },
+          .is_verbatim = true};
 }
 
 }  // namespace spectrad

@@ -12,7 +12,7 @@ class Overview {
 
   explicit Overview(const Description& description);  // Of levels in dB.
 
-  void add(const Results& results);
+  void add(const Rows& results);
 
   const Description& description() const { return spectra_.description(); }
   const Axis& axis() const { return spectra_.axis(); }

@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "daemon/formats/encoding.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/picture/canvas.hpp"
 #include "daemon/formats/picture/overview.hpp"
 #include "pipeline/base/text.hpp"
@@ -138,21 +138,38 @@ class PictureEncoding final : public Encoding {
     return canvas.png();
   }
 
-  void encode(const Results& results, Count /*first_row*/, const Write& /*write*/) override {
+  void encode(const Rows& results, Count /*first_row*/, const Write& /*write*/) override {
     overview_.add(results);
   }
 
   Count most_row_bytes() const override { return 1; }
-  bool is_redrawn() const override { return true; }
 
  private:
   Overview overview_;
 };
 
+std::optional<std::string> picture_lacks(const Description& description) {
+  constexpr Count most_drawn_channels = 8;
+  if (auto lacked = lacks_real_spectra(description)) return lacked;
+  if (auto lacked = lacks_decibels(description)) return lacked;
+  if (description.channels <= most_drawn_channels) return std::nullopt;
+  return fmt::format("a stream of at most {} channels", most_drawn_channels);
+}
+
+// Twice as many results as the waterfall has lines are enough, however long the input is.
+std::string stages_for_a_picture(Count frames) {
+  return fmt::format("average: {}, db", std::max<Count>(1, frames / (2 * Overview::most_lines)));
+}
+
 }  // namespace
 
-std::unique_ptr<Encoding> encode_picture(const Description& description) {
-  return std::make_unique<PictureEncoding>(description);
+// A picture is replaced in one step, so a killed daemon leaves nothing to repair.
+FileFormat picture_format() {
+  return {.outputs = {{.extension = ".png",
+                       .make_encoding = new_encoding<PictureEncoding>,
+                       .lacks = picture_lacks,
+                       .usual_stages = stages_for_a_picture,
+                       .is_redrawn = true}}};
 }
 
 }  // namespace spectrad

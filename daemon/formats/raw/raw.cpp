@@ -1,7 +1,9 @@
 // Bare samples in a file.
 #include <fmt/core.h>
 
-#include "daemon/formats/readers.hpp"
+#include "daemon/formats/bare_samples.hpp"
+#include "daemon/formats/file_format.hpp"
+#include "daemon/formats/raw/side_files.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -35,6 +37,13 @@ SampleFile open_raw(const StoredFile& stored, const FileOptions& options) {
   read_format_extension(stored.path(), file);
   read_recorder_name(stored.path(), file);
   return file;
+}
+
+// Bare samples have no signature. What is listed here is a near relative that cannot be read.
+FileFormat raw_format() {
+  return {
+      {{"from GNU Radio's File Meta Sink", "", is_gnuradio_meta, nullptr,
+        "its headers lie between the samples, so copy it from a File Meta Source to a File Sink"}}};
 }
 
 }  // namespace spectrad

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "daemon/formats/encoding.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/spectra.hpp"
 
 namespace spectrad {
@@ -17,7 +17,7 @@ class RtlPowerEncoding final : public Encoding {
   std::string head(Count /*rows*/) const override { return {}; }
 
   // As there, the last level is given twice, so that there is one for the high end too.
-  void encode(const Results& results, Count /*first_row*/, const Write& write) override {
+  void encode(const Rows& results, Count /*first_row*/, const Write& write) override {
     const Axis& axis = spectra_.axis();
     const double high = axis.start + static_cast<double>(axis.size) * axis.step;
     std::string lines;
@@ -41,10 +41,24 @@ class RtlPowerEncoding final : public Encoding {
   Spectra spectra_;
 };
 
+std::optional<std::string> rtl_power_lacks(const Description& description) {
+  if (auto lacked = lacks_real_spectra(description)) return lacked;
+  if (!description.sample_rate.is_known()) return "a sample_rate";
+  if (auto lacked = lacks_decibels(description)) return lacked;
+  if (description.channels > 1) return "a stream of one channel";
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::unique_ptr<Encoding> encode_rtl_power(const Description& description) {
-  return std::make_unique<RtlPowerEncoding>(description);
+FileFormat rtl_power_format() {
+  return {
+      .outputs = {{.extension = ".csv",
+                   .make_encoding = new_encoding<RtlPowerEncoding>,
+                   .lacks = rtl_power_lacks,
+                   .whole_length = whole_lines,
+                   .usual_stages = [](Count /*frames*/) { return std::string("average: 1s, db"); },
+                   .states_times = true}}};
 }
 
 }  // namespace spectrad

@@ -1,8 +1,19 @@
 // SDRangel's .sdriq: 32 bytes with the rate, the frequency, the time and the depth, then I and Q.
-#include "daemon/formats/readers.hpp"
-#include "daemon/formats/signatures.hpp"
+#include <boost/crc.hpp>
+#include "daemon/formats/file_format.hpp"
 
 namespace spectrad {
+
+namespace {
+
+// The header ends with its own CRC.
+bool is_sdriq(std::string_view beginning) {
+  if (beginning.size() < 32 || (word_at(beginning, 20) != 16 && word_at(beginning, 20) != 24))
+    return false;
+  boost::crc_32_type crc;
+  crc.process_bytes(beginning.data(), 28);
+  return crc.checksum() == word_at(beginning, 28);
+}
 
 SampleFile open_sdriq(const StoredFile& stored, const FileOptions& options) {
   constexpr Count header_bytes = 32;
@@ -24,6 +35,12 @@ SampleFile open_sdriq(const StoredFile& stored, const FileOptions& options) {
   file.segments = {
       stored.recording({{header_bytes, stored.size() - header_bytes}}, file.start.time)};
   return file;
+}
+
+}  // namespace
+
+FileFormat sdriq_format() {
+  return {{{"SDRangel's sdriq", ".sdriq", is_sdriq, open_sdriq}}};
 }
 
 }  // namespace spectrad

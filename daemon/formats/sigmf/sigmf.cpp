@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "daemon/formats/archive.hpp"
-#include "daemon/formats/kinds.hpp"
+#include "daemon/formats/bare_samples.hpp"
+#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/sequence.hpp"
 #include "daemon/formats/sigmf/sigmf_json.hpp"
 #include "pipeline/base/limits.hpp"
@@ -235,9 +236,9 @@ SampleFile read_recording(const Json& description, const StoredFile& data,
   } else if (captures.front().bytes.count == 0) {
     captures.erase(captures.begin());
   }
-  if (const FileKindEntry* kind = captures.front().bytes.first == 0
-                                      ? kind_by_content(data.beginning(telling_bytes))
-                                      : nullptr;
+  if (const FileKind* kind = captures.front().bytes.first == 0
+                                 ? kind_by_content(data.beginning(telling_bytes))
+                                 : nullptr;
       kind != nullptr && !kind->is_a_guess) {
     throw Refusal(fmt::format("its data are not bare samples, but begin as {} does", kind->name));
   }
@@ -260,8 +261,26 @@ StoredFile open_partner(const fs::path& path) try {
   throw Refusal(fmt::format("it needs {}: {}", printable(path.native()), refusal.what()));
 }
 
-}  // namespace
+// A description is itself text, and says what the data beside it are, whatever they look like.
+bool is_of_sigmf_pair(const fs::path& path) {
+  const std::string extension = extension_of(path);
+  std::error_code ignored;
+  return extension == ".sigmf-meta" ||
+         (extension == ".sigmf-data" &&
+          fs::exists(fs::path(path).replace_extension(".sigmf-meta"), ignored));
+}
 
+// A pair may be named by its stem, or as its archive would be.
+std::optional<fs::path> find_sigmf_description(const fs::path& path) {
+  for (const char* rest : {".sigmf-meta", "-meta"}) {
+    const fs::path meta = path.native() + rest;
+    if (std::error_code ignored; extension_of(meta) == ".sigmf-meta" && fs::exists(meta, ignored))
+      return meta;
+  }
+  return std::nullopt;
+}
+
+// True if a .sigmf-meta beside the file names it as its core:dataset.
 bool is_sigmf_dataset(const fs::path& path) try {
   const fs::path described = fs::path(path).replace_extension(".sigmf-meta");
   std::error_code ignored;
@@ -313,6 +332,17 @@ SampleFile open_sigmf_archive(const StoredFile& stored, const FileOptions& optio
   if (!all) throw Refusal("it is an archive that holds no .sigmf-meta; unpack it");
   all->segments = sequence.segments();
   return *all;
+}
+
+}  // namespace
+
+FileFormat sigmf_format() {
+  return {{{.name = "SigMF",
+            .extensions = ".sigmf-meta .sigmf-data",
+            .open = open_sigmf_pair,
+            .companions = {is_of_sigmf_pair, is_sigmf_dataset, find_sigmf_description}},
+           {"SigMF in tar", ".sigmf .tar", magic({"ustar"}, 257), open_sigmf_archive},
+           {"SigMF in zip", ".zip", magic({"PK\3\4"}), open_sigmf_archive}}};
 }
 
 }  // namespace spectrad

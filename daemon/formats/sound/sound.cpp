@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "daemon/formats/readers.hpp"
+#include "daemon/formats/bare_samples.hpp"
 #include "daemon/formats/sound/sound_length.hpp"
 #include "pipeline/base/text.hpp"
 

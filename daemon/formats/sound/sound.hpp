@@ -4,6 +4,7 @@
 #include <sndfile.h>
 
 #include "daemon/formats/decoded.hpp"
+#include "daemon/formats/sample_file.hpp"
 #include "daemon/formats/stored_file.hpp"
 
 namespace spectrad {
@@ -33,5 +34,9 @@ class Sound final : public DecodedRecording {
   std::vector<double> batch_;  // Room for values of any type.
   Count frames_read_ = 0;
 };
+
+// The readers of WAV files, and of all other sound files.
+SampleFile open_wav(const StoredFile& stored, const FileOptions& options);
+SampleFile open_sound(const StoredFile& stored, const FileOptions& options);
 
 }  // namespace spectrad

@@ -3,9 +3,9 @@
 // length.
 #include <fmt/core.h>
 
+#include "daemon/formats/bare_samples.hpp"
 #include "daemon/formats/decoded.hpp"
 #include "daemon/formats/key_values.hpp"
-#include "daemon/formats/readers.hpp"
 #include "daemon/formats/sound/sound_length.hpp"
 #include "daemon/formats/xml.hpp"
 #include "pipeline/base/text.hpp"

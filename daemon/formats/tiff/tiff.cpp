@@ -1,13 +1,15 @@
 // TIFF images and stacks: a frame for each image, with its channels, in calibrated values.
 #include <fmt/core.h>
 
+#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/key_values.hpp"
-#include "daemon/formats/readers.hpp"
 #include "daemon/formats/tiff/page_plan.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
 namespace {
+
+using namespace std::string_view_literals;
 
 // ImageJ's calibration of integer pixels is a function `cf` with coefficients c0, c1 and so on.
 // Functions 0 to 3 are polynomials of degree 1 to 4. Signed pixels are stored with c0 = -32768.
@@ -50,7 +52,14 @@ void calibrate(const KeyValues& keys, const FileOptions& options, SampleLayout& 
   }
 }
 
-}  // namespace
+// "II*" and a zero are also the samples 18761 and 42. A first directory that lies within the bytes
+// at hand has to have a likely number of entries.
+bool is_tiff(std::string_view beginning) {
+  if (magic({"II+\0\x08\0\0\0"sv, "MM\0+\0\x08\0\0"sv, "MM\0*"sv})(beginning)) return true;
+  const std::uint32_t directory = word_at(beginning, 4);
+  return beginning.starts_with("II*\0"sv) && directory >= 8 &&
+         (word_at(beginning, directory) & 0xffff) < 1000;
+}
 
 SampleFile open_tiff(const StoredFile& stored, const FileOptions& options) {
   const auto pages = std::make_shared<TiffPages>(stored);
@@ -90,6 +99,12 @@ SampleFile open_tiff(const StoredFile& stored, const FileOptions& options) {
   }
   file.describe(layout);
   return file;
+}
+
+}  // namespace
+
+FileFormat tiff_format() {
+  return {{{"TIFF", ".tif .tiff .btf .tf8 .lsm .stk", is_tiff, open_tiff}}};
 }
 
 }  // namespace spectrad

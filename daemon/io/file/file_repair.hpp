@@ -4,12 +4,12 @@
 
 #include <filesystem>
 
-#include "daemon/formats/file_kind.hpp"
+#include "daemon/formats/output_format.hpp"
 
 namespace spectrad {
 
 // For a file that nobody is writing. Returns the bytes that it has cut off. The files keep their
 // times. Throws std::system_error.
-Count repair_file(const std::filesystem::path& path, FileKind kind);
+Count repair_file(const std::filesystem::path& path, const OutputFormat& format);
 
 }  // namespace spectrad

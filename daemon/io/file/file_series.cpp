@@ -40,7 +40,7 @@ bool tells_of_content(std::istream& notes) {
 FileSeries::FileSeries(fs::path pattern, const Description& description,
                        std::shared_ptr<FolderIndex> folder)
     : pattern_(std::move(pattern)),
-      kind_(kind_of_output(pattern_).value()),
+      format_(*find_output_format(pattern_)),
       product_(description.name()),
       folder_(std::move(folder)),
       last_name_(pattern_) {}
@@ -49,10 +49,10 @@ void FileSeries::take_up_earlier_files(const Description& description) {
   const std::string first_words = first_words_of(description);
   for (const auto& [name, number] : folder_->find(pattern_.filename())) {
     const fs::path path = pattern_.parent_path() / name;
-    std::ifstream notes(notes_path(path, kind_));
+    std::ifstream notes(notes_path(path, format_));
     if (!begins_with(notes, first_words)) continue;
     next_number_ = std::max(next_number_, number + 1);
-    if (!is_in_use(Descriptor(::open(notes_path(path, kind_).c_str(), O_RDONLY | O_CLOEXEC))))
+    if (!is_in_use(Descriptor(::open(notes_path(path, format_).c_str(), O_RDONLY | O_CLOEXEC))))
       add_finished(path, tells_of_content(notes));
   }
   folder_.reset();
@@ -67,7 +67,7 @@ void FileSeries::take_up_earlier_files(const Description& description) {
 }
 
 void FileSeries::repair(const fs::path& path) const try {
-  if (const Count cut = repair_file(path, kind_); cut > 0) {
+  if (const Count cut = repair_file(path, format_); cut > 0) {
     log::warning("{}: {} ended in an unfinished write; cut off {}", product_, path.native(),
                  plural(cut, "byte"));
   }
@@ -91,7 +91,7 @@ std::unique_ptr<ResultFile> FileSeries::create(const fs::path& name,
     const std::string numbered =
         fmt::format("{}-{}{}", name.stem().native(), next_number_, name.extension().native());
     if (auto file = ResultFile::create(next_number_ == 0 ? name : name.parent_path() / numbered,
-                                       kind_, description))
+                                       format_, description))
       return file;
   }
 }
@@ -101,8 +101,8 @@ void FileSeries::add_finished(const fs::path& path, bool has_content) {
   Finished file{fs::last_write_time(path, error), path,
                 static_cast<Count>(fs::file_size(path, error))};
   if (error) return;
-  if (kind_ != FileKind::events) {
-    const auto notes_bytes = static_cast<Count>(fs::file_size(notes_path(path, kind_), error));
+  if (format_.has_rows()) {
+    const auto notes_bytes = static_cast<Count>(fs::file_size(notes_path(path, format_), error));
     if (!error) file.bytes += notes_bytes;
   }
   Pile& pile = has_content ? with_content_ : without_content_;
@@ -129,7 +129,7 @@ void FileSeries::trim(Pile& pile, const FileLimit& keep, Count other_files, Coun
     // One that has been written since may be another's, under a name that was free again.
     std::error_code error;
     if (fs::last_write_time(oldest.path, error) != oldest.written) continue;
-    if (fs::remove(oldest.path, error)) fs::remove(notes_path(oldest.path, kind_), error);
+    if (fs::remove(oldest.path, error)) fs::remove(notes_path(oldest.path, format_), error);
     if (error) {
       log::warning("{}: cannot delete {}: {}", product_, oldest.path.native(), error.message());
     } else {

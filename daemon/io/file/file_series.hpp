@@ -52,7 +52,7 @@ class FileSeries {
   void trim(Pile& pile, const FileLimit& keep, Count other_files, Count other_bytes);
 
   const std::filesystem::path pattern_;
-  const FileKind kind_;
+  const OutputFormat& format_;
   const std::string product_;
   std::shared_ptr<FolderIndex> folder_;  // Until the earlier files are taken up.
   Pile with_content_;

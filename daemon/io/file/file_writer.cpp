@@ -88,7 +88,7 @@ void FileWriter::write_rows(Loan& loan) {
       last_row_is_short_ = description_.samples_per_result != all.frames * description_.hop;
     }
     // Rows that are yet to be drawn show nothing about the disk.
-    if (!file_->encoding().is_redrawn()) recover();
+    if (!file_->format().is_redrawn) recover();
   } catch (const std::system_error& error) {
     fail(error);
     lacked_bytes_ = rest.count * loan.result_bytes();
@@ -103,7 +103,7 @@ bool FileWriter::needs_new_file(const Results& next) const {
   if (outdated_ || !can_append()) return true;
   const bool misnamed =
       !file_->is_used() && !target_.replace && series_.name_at(time_of(next)) != name_;
-  const bool ended = !file_->encoding().spans_segments() && file_->rows() > 0 && !next_sample_;
+  const bool ended = file_->format().holds_one_segment && file_->rows() > 0 && !next_sample_;
   return misnamed || ended || rows_that_fit(next) == 0;
 }
 
@@ -123,7 +123,7 @@ Count FileWriter::period_of(Timestamp time) const {
 
 // A file takes its first row whatever the limits, unless events have filled it.
 Count FileWriter::rows_that_fit(const Results& results) const {
-  Count rows = std::clamp<Count>(room() / file_->encoding().most_row_bytes(), 0, results.count);
+  Count rows = std::clamp<Count>(room() / file_->most_row_bytes(), 0, results.count);
   const auto in_period = [&](Count row) {
     const Results dated{.dating = results.dating.after(row * results.frames * description_.hop,
                                                        description_.sample_rate)};

@@ -23,40 +23,40 @@ std::span<const std::byte> text_bytes(std::string_view text) {
 
 }  // namespace
 
-fs::path notes_path(const fs::path& path, FileKind kind) {
-  return kind == FileKind::events ? path : fs::path(path.string() + ".jsonl");
+fs::path notes_path(const fs::path& path, const OutputFormat& format) {
+  return format.has_rows() ? fs::path(path.string() + ".jsonl") : path;
 }
 
 // The notes claim the name. The data get it only with their header, so that they always open.
-std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, FileKind kind,
+std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, const OutputFormat& format,
                                                const Description& description) {
   if (fs::exists(fs::symlink_status(path))) return nullptr;
   std::unique_ptr<ResultFile> file;
   try {
-    file.reset(new ResultFile(path, kind, description, GrowingFile(notes_path(path, kind))));
+    file.reset(new ResultFile(path, format, description, GrowingFile(notes_path(path, format))));
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::file_exists) return nullptr;
     throw;
   }
   file->note(wire::line(description), 0);
   file->keep_ = false;
-  if (file->encoding().has_rows()) file->replace_by_head();
+  if (format.has_rows()) file->replace_by_head();
   return file;
 }
 
-ResultFile::ResultFile(fs::path path, FileKind kind, const Description& description,
+ResultFile::ResultFile(fs::path path, const OutputFormat& format, const Description& description,
                        GrowingFile notes)
     : path_(std::move(path)),
-      kind_(kind),
+      format_(format),
       sample_rate_(description.sample_rate),
-      encoding_(make_encoding(kind, description)),
+      encoding_(format.has_rows() ? format.make_encoding(description) : nullptr),
       notes_(std::move(notes)) {}
 
 // The name of a deleted file may be another file's by now.
 ResultFile::~ResultFile() {
   if (keep_) return;
   if (data_ && data_->condition() != Condition::deleted) ::unlink(path_.c_str());
-  if (notes_.condition() != Condition::deleted) ::unlink(notes_path(path_, kind_).c_str());
+  if (notes_.condition() != Condition::deleted) ::unlink(notes_path(path_, format_).c_str());
 }
 
 ResultFile::Condition ResultFile::condition() const {
@@ -69,7 +69,7 @@ void ResultFile::tidy_up() {
     keep_ = false;
   } else if (data_) {
     data_->begin_again();
-    data_->append(text_bytes(encoding_->head(encoding_->is_redrawn() ? rows_ : 0)));
+    data_->append(text_bytes(encoding_->head(format_.is_redrawn ? rows_ : 0)));
   }
 }
 
@@ -86,11 +86,11 @@ void ResultFile::replace_by_head() {
   }
   data_ = std::move(data);
   drawn_rows_ = rows_;
-  if (!encoding_->is_redrawn()) head_ = head;
+  if (!format_.is_redrawn) head_ = head;
 }
 
 void ResultFile::redraw() {
-  if (encoding_->is_redrawn() && rows_ > drawn_rows_ && data_->condition() != Condition::deleted)
+  if (format_.is_redrawn && rows_ > drawn_rows_ && data_->condition() != Condition::deleted)
     replace_by_head();
 }
 
@@ -130,27 +130,26 @@ void ResultFile::write_rows(Loan& loan, Range results) {
     // A head may have the time of the first row, which no kill should leave without it.
     if (rows_ == 0) write_head(0);
     // The head of a verbatim file counts its rows, so a part of one behind them does no harm.
-    encoding_->is_verbatim() ? data_->append(bytes) : data_->append_unbroken(bytes);
+    format_.is_verbatim ? data_->append(bytes) : data_->append_unbroken(bytes);
   };
   // A result can be a volume of many GiB, which is too much to copy whole.
   const Count row_bytes = loan.result_bytes();
-  const Count step = encoding_->is_verbatim()
-                         ? copied_bytes
-                         : std::max<Count>(1, copied_bytes / row_bytes) * row_bytes;
+  const Count step =
+      format_.is_verbatim ? copied_bytes : std::max<Count>(1, copied_bytes / row_bytes) * row_bytes;
   const Range all{results.first * row_bytes, results.count * row_bytes};
   std::vector<std::byte> room(std::min(step, all.count));
   for (Count offset = all.first; offset < all.end(); offset += step) {
     const std::span copy = std::span(room).first(std::min(step, all.end() - offset));
     loan.read(offset, copy);
     const Range rows{offset / row_bytes, std::ssize(copy) / row_bytes};
-    Results some = std::get<Results>(loan.outline()).part(rows, sample_rate_);
-    some.payload = {copy};
-    encoding_->encode(some, rows_ + rows.first - results.first, write);
+    const Results some = std::get<Results>(loan.outline()).part(rows, sample_rate_);
+    encoding_->encode({some.first_sample, some.dating.time, some.count, some.frames, copy},
+                      rows_ + rows.first - results.first, write);
   }
 }
 
 void ResultFile::write_head(Count rows) {
-  if (encoding_->is_redrawn()) return;
+  if (format_.is_redrawn) return;
   if (std::string head = encoding_->head(rows); head != head_) {
     data_->overwrite(text_bytes(head), 0);
     head_ = std::move(head);
@@ -184,7 +183,7 @@ void ResultFile::try_room(Count more_bytes) const {
 }
 
 void ResultFile::rename(const fs::path& path) {
-  if (data_) fs::rename(notes_path(path_, kind_), notes_path(path, kind_));
+  if (data_) fs::rename(notes_path(path_, format_), notes_path(path, format_));
   fs::rename(path_, path);
   path_ = path;
 }

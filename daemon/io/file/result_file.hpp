@@ -4,7 +4,7 @@
 // with every whole result.
 #pragma once
 
-#include "daemon/formats/encoding.hpp"
+#include "daemon/formats/output_format.hpp"
 #include "daemon/io/file/growing_file.hpp"
 #include "daemon/io/loan.hpp"
 #include "pipeline/graph/description.hpp"
@@ -12,14 +12,15 @@
 namespace spectrad {
 
 // Where the notes of an output file are. For a file of events, that is the file itself.
-std::filesystem::path notes_path(const std::filesystem::path& path, FileKind kind);
+std::filesystem::path notes_path(const std::filesystem::path& path, const OutputFormat& format);
 
 class ResultFile {
  public:
   using Condition = GrowingFile::Condition;
 
   // Null if the name is taken. Throws std::system_error.
-  static std::unique_ptr<ResultFile> create(const std::filesystem::path& path, FileKind kind,
+  static std::unique_ptr<ResultFile> create(const std::filesystem::path& path,
+                                            const OutputFormat& format,
                                             const Description& description);
 
   ResultFile(const ResultFile&) = delete;
@@ -30,7 +31,8 @@ class ResultFile {
 
   Count rows() const { return rows_; }
   Count bytes() const { return notes_.bytes() + (data_ ? data_->bytes() : 0); }
-  const Encoding& encoding() const { return *encoding_; }
+  const OutputFormat& format() const { return format_; }
+  Count most_row_bytes() const { return encoding_ ? encoding_->most_row_bytes() : 1; }
   bool is_used() const { return keep_; }
   bool has_content() const { return rows_ > 0 || has_events_; }
 
@@ -55,7 +57,7 @@ class ResultFile {
   void rename(const std::filesystem::path& path);
 
  private:
-  ResultFile(std::filesystem::path path, FileKind kind, const Description& description,
+  ResultFile(std::filesystem::path path, const OutputFormat& format, const Description& description,
              GrowingFile notes);
 
   void replace_by_head();
@@ -64,9 +66,9 @@ class ResultFile {
   void note(std::string_view line, Count offset);
 
   std::filesystem::path path_;
-  const FileKind kind_;
+  const OutputFormat& format_;
   const double sample_rate_;
-  const std::unique_ptr<Encoding> encoding_;
+  const std::unique_ptr<Encoding> encoding_;  // Null if the format has no rows.
   GrowingFile notes_;
   std::optional<GrowingFile> data_;
   std::string head_;  // As it stands in the file, unless that is redrawn.

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "daemon/formats/readers.hpp"
-#include "daemon/formats/signatures.hpp"
+#include "daemon/formats/raw/side_files.hpp"
+#include "daemon/formats/stored_file.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -27,6 +27,13 @@ std::set<double> doubles_of(const StoredFile& header, const std::string& bytes,
 }
 
 }  // namespace
+
+// A serialised dictionary whose keys are symbols.
+bool is_gnuradio_meta(std::string_view beginning) {
+  const std::string_view header = beginning.substr(0, 256);
+  return header.starts_with(std::string_view("\x09\x07\x02\0", 4)) &&
+         header.find("rx_rate") != std::string_view::npos;
+}
 
 void read_gnuradio_header(const std::filesystem::path& path, SampleFile& file) {
   const std::filesystem::path side = path.native() + ".hdr";

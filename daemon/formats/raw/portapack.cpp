@@ -2,7 +2,8 @@
 #include <fmt/core.h>
 
 #include "daemon/formats/key_values.hpp"
-#include "daemon/formats/readers.hpp"
+#include "daemon/formats/raw/side_files.hpp"
+#include "daemon/formats/stored_file.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {

@@ -1,0 +1,16 @@
+# Fails if a file under FOLDER includes a header of one of its subfolders without being allowed to.
+# ALLOWED is a list of USER>USED. The files in FOLDER itself are shared, and may include none.
+cmake_minimum_required(VERSION 3.25)
+cmake_path(GET FOLDER FILENAME library)
+set(pattern "^#include \"daemon/${library}/([^/]+)/")
+file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.?pp)
+foreach(file ${files})
+  cmake_path(GET file PARENT_PATH user)
+  file(STRINGS ${FOLDER}/${file} lines REGEX "${pattern}")
+  foreach(line ${lines})
+    string(REGEX MATCH "${pattern}" matched "${line}")
+    if(NOT "${user}>${CMAKE_MATCH_1}" IN_LIST ALLOWED)
+      message(SEND_ERROR "daemon/${library}/${file} may not use ${CMAKE_MATCH_1}/: ${line}")
+    endif()
+  endforeach()
+endforeach()

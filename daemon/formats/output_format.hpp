@@ -1,0 +1,84 @@
+// How a file format stores a product's results. A file is a head, followed by a row for each
+// result. The file output in daemon/io/file does the writing, and asks the format for the bytes.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "pipeline/base/timestamp.hpp"
+#include "pipeline/graph/description.hpp"
+
+namespace spectrad {
+
+// Consecutive results that are to be written.
+struct Rows {
+  SampleIndex first_sample = 0;
+  std::optional<Timestamp> time;  // Of that sample, if it is known.
+  Count count = 0;
+  Count frames = 0;                  // How many frames each result is made of.
+  std::span<const std::byte> bytes;  // The results, as their description lays them out.
+};
+
+// Makes the bytes of one file. It is used by that file's thread alone.
+class Encoding {
+ public:
+  using Write = std::function<void(std::span<const std::byte>)>;
+
+  virtual ~Encoding() = default;
+
+  // The head of a file with that many rows. Its length must not change, unless `is_redrawn`.
+  virtual std::string head(Count rows) const = 0;
+
+  // Passes the rows' bytes to `write`. If that throws, a later call may begin at the same row.
+  virtual void encode(const Rows& rows, Count first_row, const Write& write) = 0;
+
+  virtual Count most_row_bytes() const = 0;
+};
+
+struct OutputFormat {
+  std::string_view extension;  // With its dot, in lower case.
+
+  // Null for a format that has only the notes, which are the .jsonl beside any other file.
+  std::unique_ptr<Encoding> (*make_encoding)(const Description& description) = nullptr;
+
+  // What a product lacks for this format, as words that follow "needs". Null if any product fits.
+  std::optional<std::string> (*lacks)(const Description& description) = nullptr;
+
+  // The length of a file without the partial row that a killed daemon may have left at its end.
+  // Null if such a row does no harm.
+  Count (*whole_length)(const std::filesystem::path& path, Count size) = nullptr;
+
+  // The stages that `spectrad process` puts after its power spectrum, unless the user gives any.
+  // `frames` is how many the input holds, or 0 if that is not known.
+  std::string (*usual_stages)(Count frames) = nullptr;
+
+  bool is_verbatim = false;        // Rows are the results' own bytes, so `encode` takes any part.
+  bool is_redrawn = false;         // The head is the whole file, and is made only now and then.
+  bool holds_one_segment = false;  // A break in the samples begins a new file.
+  bool states_times = false;       // The file has to say when its samples were taken.
+
+  bool has_rows() const { return make_encoding != nullptr; }
+
+  // A sentence that says why it cannot hold the product, or none if it can.
+  std::optional<std::string> refusal_of(const Description& description) const;
+};
+
+// For `OutputFormat::make_encoding`.
+template <class Concrete>
+std::unique_ptr<Encoding> new_encoding(const Description& description) {
+  return std::make_unique<Concrete>(description);
+}
+
+// The format that has the path's extension, or null.
+const OutputFormat* find_output_format(const std::filesystem::path& path);
+
+std::string output_extensions();  // ".npy, .fil or .csv"
+
+// For `OutputFormat::whole_length`. These throw std::system_error.
+std::string read_stretch(const std::filesystem::path& path, Range bytes);
+Count whole_lines(const std::filesystem::path& path,
+                  Count end);  // Up to the last newline before `end`.
+
+}  // namespace spectrad
