@@ -45,13 +45,20 @@ Network as_network(const Setting& setting) {
   return {*address, bits};
 }
 
+const OptionTable& secret_options() {
+  static const OptionTable table{{"file", value_type::path(), "", "A file that holds the secret."},
+                                 {"credential", value_type::text(), "",
+                                  "The name in a LoadCredential= line of the systemd unit."}};
+  return table;
+}
+
 void find_token(const Setting& setting, const std::filesystem::path& folder, Access& access) {
   // The message does not repeat what stands there, which may be the secret itself.
   if (setting.kind != Setting::Kind::map) {
     setting.refuse(fmt::format(
         "{0} must be {{file: PATH}} or {{credential: NAME}}, and not the {0} itself", setting.key));
   }
-  const Setting& source = Keys(setting, {"file", "credential"}).one_of({"file", "credential"});
+  const Setting& source = Options(setting, secret_options()).one_of(names_of(secret_options()));
   const char* credentials = std::getenv("CREDENTIALS_DIRECTORY");
   if (source.key == "file") {
     access.token = read_token(source, as_path(source, folder));
@@ -94,6 +101,24 @@ bool Access::is_token(std::string_view offered) const {
     difference |= static_cast<unsigned char>(offered[index] ^ token[index % token.size()]);
   }
   return difference == 0;
+}
+
+Option allow_option(std::string_view only_for) {
+  return {.name = "allow",
+          .type = value_type::list_of(value_type::text(), "a list of networks"),
+          .help = "The addresses and networks that may connect, such as 10.1.0.0/16.",
+          .only_for = only_for};
+}
+
+Option token_option(std::string_view only_for) {
+  return {.name = "token",
+          .type = secret_type(),
+          .help = "Where to find the secret that a peer has to present.",
+          .only_for = only_for};
+}
+
+ValueType secret_type() {
+  return value_type::map_of(secret_options(), "{file: PATH} or {credential: NAME}");
 }
 
 Access read_access(const Keys& keys, const std::filesystem::path& folder) {

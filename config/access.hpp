@@ -4,7 +4,7 @@
 #include <array>
 #include <filesystem>
 
-#include "pipeline/base/setting.hpp"
+#include "pipeline/base/options.hpp"
 
 namespace spectrad {
 
@@ -30,13 +30,18 @@ struct Access {
   bool operator==(const Access&) const = default;
 };
 
-// From the keys `allow` and `token`.
+// The keys `allow` and `token`, for the table of anything that listens. For `only_for`, see Option.
+Option allow_option(std::string_view only_for = {});
+Option token_option(std::string_view only_for = {});
+ValueType secret_type();  // {file: PATH} or {credential: NAME}
+
+// Reads those two keys. Throws Refusal.
 Access read_access(const Keys& keys, const std::filesystem::path& folder);
 
-// A password or a token, which is then its `token`.
+// Reads a password or a token. The result has it as its `token`.
 Access read_secret(const Setting& setting, const std::filesystem::path& folder);
 
-// `setting` is where the file is named.
+// Reads the token in a file. `setting` is where the user has named that file.
 std::string read_token(const Setting& setting, const std::filesystem::path& path);
 
 }  // namespace spectrad

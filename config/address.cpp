@@ -35,10 +35,10 @@ Address as_remote_address(const Setting& setting) {
   return address;
 }
 
-Address as_zeromq_address(Setting setting) {
-  if (setting.text.starts_with("tcp://")) setting.text.erase(0, 6);
-  if (setting.text.starts_with("*:")) setting.text.replace(0, 1, "0.0.0.0");
-  return as_address(setting);
+Option address_option(std::string_view name, std::string_view help) {
+  ValueType type = value_type::text();
+  type.description = "an address";
+  return {.name = name, .type = type, .help = help, .is_required = true};
 }
 
 }  // namespace spectrad

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "pipeline/base/setting.hpp"
+#include "pipeline/base/options.hpp"
 
 namespace spectrad {
 
@@ -19,7 +19,7 @@ struct Address {
 Address as_address(const Setting& setting);
 Address as_remote_address(const Setting& setting);  // Its port is not 0.
 
-// The same, perhaps as ZeroMQ writes it: "tcp://host:5555", with * for every interface.
-Address as_zeromq_address(Setting setting);
+// A required key whose value is an address.
+Option address_option(std::string_view name, std::string_view help);
 
 }  // namespace spectrad

@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <tuple>
 
 #include "config/input_settings.hpp"
-#include "config/pool_settings.hpp"
 #include "config/product_settings.hpp"
+#include "config/review.hpp"
 #include "config/tuning.hpp"
 #include "config/watchdog_settings.hpp"
 #include "config/yaml.hpp"
@@ -59,42 +57,38 @@ Count choose_ring_bytes(const Setting* buffer, const RingPlan& plan) {
   return bytes;
 }
 
-void warn_of_byte_order(const InputConfig& input, std::vector<std::string>& warnings) {
-  const SampleFormat& format = input.signal.layout.format;
-  if (format.scalar_bytes() > 1 && !format.big_endian)
-    warnings.push_back(input.place + ": VITA 49 is big-endian, but the format is " + format.name());
+std::shared_ptr<const ForwardTarget> read_forward(const Setting& setting,
+                                                  const std::filesystem::path& folder,
+                                                  const Kinds& kinds) {
+  const Keys all(setting, keys_of(kinds.forwards));
+  // While there is only one kind, its own table says best what is missing.
+  const ForwardKind& kind =
+      kinds.forwards.size() == 1 ? kinds.forwards.front() : chosen_kind(all, kinds.forwards);
+  return kind.read(Options(setting, kind.options), folder);
 }
 
-StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder, bool fuses,
-                         const Tunings& tunings, std::vector<std::string>& warnings) {
+StreamConfig read_stream(const Setting& entry, const std::filesystem::path& folder,
+                         const Kinds& kinds, bool fuses, const Tunings& tunings,
+                         std::vector<std::string>& warnings) {
   const std::string name = name_of(entry);
-  const Keys keys(entry, {"input", "products", "forward"});
-  const Keys input = input_keys(keys.require("input"));
-  const FileFacts files = consult_files(keys.require("input"), folder);
-  warnings.insert(warnings.end(), files.warnings.begin(), files.warnings.end());
-  StreamConfig stream{entry.place, read_input(files, folder)};
-  const bool is_tuned_by_sender = std::holds_alternative<Vita49Source>(stream.input.source);
-  if (is_tuned_by_sender) {
-    tune(stream.input, tunings.contains(name) ? &tunings.at(name) : nullptr);
-    warn_of_byte_order(stream.input, warnings);
-  }
+  const Options keys(entry, stream_options());
+  InputReader input(keys.require("input"), folder, kinds);
+  StreamConfig stream{entry.place, input.kind().read(input)};
+  warnings.insert(warnings.end(), input.warnings.begin(), input.warnings.end());
+  const bool is_tuned_by_sender = stream.input.sender_tunes.has_value();
+  if (tunings.contains(name)) tune(stream.input, tunings.at(name));
   stream.plan = {name, {plan_stream(name, stream.input.signal)}};
-  const bool is_pooled = std::holds_alternative<NatsSource>(stream.input.source);
   if (const Setting* forward = keys.find("forward")) {
-    if (is_pooled || keys.find("products") != nullptr)
+    if (stream.input.source->is_pooled() || keys.find("products") != nullptr)
       forward->refuse(
           "a stream that is forwarded has no products here, and does not come from a pool");
-    const Setting& broker = Keys(*forward, {"nats"}).require("nats");
-    const BrokerStore store = read_broker(broker, folder);
-    if (store.bytes || store.replicas)
-      broker.refuse("the queue's size and replicas are set by the pool's input");
-    stream.input.forward = store.broker;
+    stream.input.forward = read_forward(*forward, folder, kinds);
   }
   for (const Setting& product : stream.input.forward
                                     ? std::span<const Setting>()
                                     : named_entries(keys.require("products"), limits::products)) {
     ProductSettings settings =
-        read_product(product, name, stream.input.signal, files, folder, fuses);
+        read_product(product, name, stream.input.signal, input, kinds, fuses);
     const ProductPlace place{0, std::ssize(stream.plan.input().products)};
     stream.plan.input().products.push_back(std::move(settings.planned.plan));
     stream.products.push_back({settings.planned.description, settings.outputs,
@@ -104,15 +98,44 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
       warnings.push_back(product.place + ": " + warning);
     }
   }
-  stream.plan.input().ring_bytes = choose_ring_bytes(input.find("buffer"), stream.plan.input());
-  stream.names_buffer = input.find("buffer") != nullptr;
-  if (is_pooled) join_pool(stream, input.find("buffer"));
+  const Setting* buffer = input.keys().find("buffer");
+  stream.plan.input().ring_bytes = choose_ring_bytes(buffer, stream.plan.input());
+  stream.names_buffer = buffer != nullptr;
+  if (input.kind().complete_stream != nullptr) input.kind().complete_stream(stream, buffer);
   return stream;
+}
+
+const OptionTable& http_options() {
+  static const OptionTable table{
+      address_option("listen", "The address of the live page, /healthz and /metrics."),
+      allow_option(),
+      token_option(),
+      {"hosts", value_type::list_of(value_type::text(), "a list of names"), "",
+       "The host names by which the daemon may be asked for."}};
+  return table;
+}
+
+const OptionTable& log_options() {
+  using namespace value_type;
+  static const OptionTable table{
+      {"level", choice({"debug", "info", "warning", "error"}), "info",
+       "The least severe lines that are written."},
+      {"format", choice({"text", "json"}), "text",
+       "Whether each line is text, or an object of JSON."},
+      {"rates_every", duration(), "10s", "How often the streams' rates are logged."}};
+  return table;
+}
+
+void read_log(const Setting& setting, Config& config) {
+  const Options keys(setting, log_options());
+  config.json_log = keys.choice("format") == 1;
+  config.log_level = keys.choice("level");
+  config.rates_interval = as_duration(keys.value("rates_every"));
 }
 
 HttpConfig read_http(const Setting& setting, const std::filesystem::path& folder) {
   if (setting.kind != Setting::Kind::map) return {setting.place, as_address(setting)};
-  const Keys keys(setting, {"listen", "allow", "token", "hosts"});
+  const Options keys(setting, http_options());
   HttpConfig http{keys.require("listen").place, as_address(keys.require("listen")),
                   read_access(keys, folder)};
   const Setting* hosts = keys.find("hosts");
@@ -124,82 +147,43 @@ HttpConfig read_http(const Setting& setting, const std::filesystem::path& folder
   return http;
 }
 
-bool is_loopback(const std::string& host) {
-  return lower_case(host) == "localhost" || host == "::1" ||
-         (parse_ip(host) && host.starts_with("127."));
-}
-
-template <class Visit>
-void for_each_listener(const Config& config, const Visit& visit) {
-  if (config.http) visit(config.http->address, config.http->access, config.http->place);
-  for (const StreamConfig& stream : config.streams) {
-    if (const auto* listen = std::get_if<ListenSource>(&stream.input.source)) {
-      visit(listen->address, stream.input.access, stream.input.place);
-    }
-    for (const ProductConfig& product : stream.products) {
-      for (const OutputConfig& output : product.outputs) {
-        const auto* listen = std::get_if<TcpTarget>(&output.target);
-        if (listen != nullptr && !listen->connects)
-          visit(listen->address, listen->access, output.place);
-        if (const auto* zeromq = std::get_if<ZeroMqTarget>(&output.target))
-          visit(zeromq->address, Access{std::vector<Network>(zeromq->allow.size())}, output.place);
-      }
-    }
-  }
-}
-
-void warn_if_open(Config& config, const Address& address, const Access& access,
-                  const std::string& place) {
-  if (is_loopback(address.host) || access != Access{}) return;
-  config.warnings.push_back(
-      fmt::format("{}: anyone who can reach {} is let in; \"allow\" names the networks that belong",
-                  place, address.text()));
-}
-
-void review_listeners(Config& config) {
-  std::map<std::string, std::string> taken;
-  std::map<std::uint16_t, std::pair<bool, std::string>> numbers;
-  const auto take = [&](const Address& address, const Access& access, const std::string& place) {
-    if (const auto [other, free] = taken.try_emplace(address.text(), place);
-        !free && address.port != 0) {
-      throw Refusal(
-          fmt::format("{}: {} is already used at {}", place, address.text(), other->second));
-    }
-    if (address.port != 0) {
-      const bool is_wildcard = address.host == "0.0.0.0" || address.host == "::";
-      const auto [other, free] = numbers.try_emplace(address.port, is_wildcard, place);
-      if (!free && (is_wildcard || other->second.first)) {
-        throw Refusal(fmt::format("{}: port {} is already used at {}", place, address.port,
-                                  other->second.second));
-      }
-    }
-    if (!access.unavailable.empty()) config.obstacles.push_back(access.unavailable);
-    warn_if_open(config, address, access, place);
-  };
-  for_each_listener(config, take);
-  for (const StreamConfig& stream : config.streams) {
-    const auto* vita49 = std::get_if<Vita49Source>(&stream.input.source);
-    if (vita49 == nullptr) continue;
-    const std::string& place = stream.input.place;
-    if (const auto [other, free] = taken.try_emplace("udp " + vita49->address.text(), place);
-        !free && vita49->address.port != 0) {
-      throw Refusal(fmt::format("{}: {} is already used at {}; each stream needs a port of its own",
-                                place, vita49->address.text(), other->second));
-    }
-    warn_if_open(config, vita49->address, stream.input.access, place);
-  }
-}
-
 }  // namespace
 
-bool InputConfig::takes_samples_as(const InputConfig& other) const {
-  const auto manner = [](const InputConfig& input) {
-    return std::tie(input.source, input.signal.layout, input.signal.sample_rate, input.realtime,
-                    input.start_time, input.framed, input.hole_timeout, input.drop_when_full,
-                    input.forward);
-  };
-  return manner(*this) == manner(other) &&
-         (!forward || signal.center_frequency == other.signal.center_frequency);
+const OptionTable& stream_options() {
+  using namespace value_type;
+  static const OptionTable table{
+      {"input", defined("input", "an input"), "", "Where the samples come from, and what they are.",
+       true},
+      {"products", named(defined("product", ""), "a map from names to products"), "",
+       "What is computed from the samples."},
+      {"forward", defined("forward", "a pool"), "",
+       "In place of products, the pool that computes them."}};
+  return table;
+}
+
+const OptionTable& config_options() {
+  using namespace value_type;
+  static const OptionTable table{
+      {"streams", named(map_of(stream_options(), ""), "a map from names to streams"), "",
+       "The streams of samples, each with an input and its products.", true},
+      {"http", any_of({text(), map_of(http_options(), "")}, "an address, or a map with listen"), "",
+       "Where the live page, /healthz and /metrics are served."},
+      {"devices", list_of(text(), "auto, or a list of cpu and cuda:N"), "auto",
+       "The devices that compute, each with a worker of its own."},
+      {"device_memory", size(), "", "The most memory that one worker takes for its buffers."},
+      {"watchdog", map_of(watchdog_options(), "a map"), "",
+       "How the devices are watched, and what is done when one fails."},
+      {"drills", flag(), "false", "Lets `spectrad drill` rehearse faults on this daemon."},
+      {"control", path(), "",
+       "The socket through which commands such as `spectrad reload` reach the daemon."},
+      {"log", map_of(log_options(), "a map"), "", "What the log has, and in which form."},
+      {"shutdown_timeout", duration(), "10s",
+       "How long a stop, a restart or a reload waits for devices and readers."},
+      {"cpu_threads", integer(1, limits::cpu_threads), "",
+       "The number of threads of each CPU device."},
+      {"engine", choice({"cufft", "auto"}), "auto",
+       "With cufft, no product uses fused kernels unless it says so itself."}};
+  return table;
 }
 
 std::optional<Count> StreamConfig::find(const std::string& product) const {
@@ -209,10 +193,13 @@ std::optional<Count> StreamConfig::find(const std::string& product) const {
   return std::nullopt;
 }
 
-Config read_config(const Setting& root, const std::filesystem::path& folder,
+Config read_config(const Setting& root, const std::filesystem::path& folder, const Kinds& kinds,
                    const Tunings& tunings) {
-  const Keys keys(root, {"streams", "http", "devices", "device_memory", "watchdog", "drills",
-                         "control", "log", "shutdown_timeout", "cpu_threads", "engine"});
+  const Options keys(root, config_options());
+  // A section that is left out is read as an empty one, and so gets its table's defaults.
+  const auto section = [&keys](std::string_view key) {
+    return keys.find(key) != nullptr ? keys.require(key) : Setting{};
+  };
   Config config;
   config.http = keys.read("http", read_http, folder);
   if (const Setting* devices = keys.find("devices")) {
@@ -220,8 +207,8 @@ Config read_config(const Setting& root, const std::filesystem::path& folder,
     config.devices_place = devices->place;
   }
   config.device_memory = keys.read("device_memory", as_bytes);
-  config.cpu_threads = keys.read("cpu_threads", as_integer, 1, limits::cpu_threads);
-  config.watchdog = keys.read("watchdog", read_watchdog, folder).value_or(config.watchdog);
+  if (keys.find("cpu_threads") != nullptr) config.cpu_threads = keys.integer("cpu_threads");
+  config.watchdog = read_watchdog(section("watchdog"), folder);
   if (const Setting* drills = keys.find("drills")) {
     config.drills = as_flag(*drills);
     config.control_place = drills->place;
@@ -230,31 +217,21 @@ Config read_config(const Setting& root, const std::filesystem::path& folder,
     config.control = as_path(*control, folder);
     config.control_place = control->place;
   }
-  config.shutdown_timeout =
-      keys.read("shutdown_timeout", as_duration).value_or(config.shutdown_timeout);
-  if (const Setting* log = keys.find("log")) {
-    const Keys log_keys(*log, {"level", "format", "rates_every"});
-    config.json_log = log_keys.read("format", as_choice, Words{"text", "json"}) == 1;
-    config.log_level = log_keys.read("level", as_choice, Words{"debug", "info", "warning", "error"})
-                           .value_or(config.log_level);
-    config.rates_interval =
-        log_keys.read("rates_every", as_duration).value_or(config.rates_interval);
-  }
+  config.shutdown_timeout = as_duration(keys.value("shutdown_timeout"));
+  read_log(section("log"), config);
   for (const Setting& entry : named_entries(keys.require("streams"), limits::streams)) {
     config.streams.push_back(
-        read_stream(entry, folder, may_fuse(keys, true), tunings, config.warnings));
-    for (const std::string& obstacle : broker_obstacles(config.streams.back()))
-      config.obstacles.push_back(obstacle);
+        read_stream(entry, folder, kinds, may_fuse(keys, true), tunings, config.warnings));
   }
   const auto computes = [](const StreamConfig& stream) { return !stream.products.empty(); };
   if (config.devices.empty() && std::ranges::none_of(config.streams, computes))
     config.devices = {{DeviceKind::cpu}};
-  review_listeners(config);
+  review(config);
   return config;
 }
 
-Config load_config(const std::filesystem::path& path, const Tunings& tunings) {
-  return read_config(read_yaml_file(path), path.parent_path(), tunings);
+Config load_config(const std::filesystem::path& path, const Kinds& kinds, const Tunings& tunings) {
+  return read_config(read_yaml_file(path), path.parent_path(), kinds, tunings);
 }
 
 }  // namespace spectrad

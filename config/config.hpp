@@ -1,4 +1,5 @@
-// A checked configuration. Each `place` says where a part was written, for later refusals.
+// A configuration that has been read and checked. Each `place` says where the user wrote a part,
+// such as "vhf.yaml:12", so that a later refusal can point there.
 #pragma once
 
 #include <chrono>
@@ -6,79 +7,19 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <variant>
 
 #include "config/access.hpp"
 #include "config/address.hpp"
-#include "config/broker.hpp"
-#include "daemon/formats/file_options.hpp"
+#include "config/transport.hpp"
 #include "pipeline/base/timestamp.hpp"
 #include "pipeline/graph/description.hpp"
 #include "pipeline/graph/input_signal.hpp"
-#include "pipeline/graph/pieces.hpp"
 #include "pipeline/graph/sizing.hpp"
 #include "pipeline/graph/supervision.hpp"
 
 namespace spectrad {
 
-// Frequencies are offsets from the centre, in cycles a sample. Amplitudes are of full scale.
-struct TestSignal {
-  struct Tone {
-    double frequency = 0;
-    double amplitude = 0;
-
-    bool operator==(const Tone&) const = default;
-  };
-  struct Chirp {
-    double from = 0;
-    double to = 0;
-    Count period = 1;  // In samples.
-    double amplitude = 0;
-
-    bool operator==(const Chirp&) const = default;
-  };
-
-  std::vector<Tone> tones;
-  std::vector<Chirp> chirps;
-  double noise = 0;  // Root mean square.
-  std::uint64_t seed = 0;
-  std::optional<Count> samples;  // None for no end.
-
-  bool operator==(const TestSignal&) const = default;
-};
-
-struct ListenSource {
-  Address address;
-
-  bool operator==(const ListenSource&) const = default;
-};
-
-struct ConnectSource {
-  Address address;
-
-  bool operator==(const ConnectSource&) const = default;
-};
-
-// What is not given stays as the server has it.
-struct RtlTcpSource {
-  Address address;
-  std::optional<double> frequency;
-  std::optional<double> sample_rate;
-  std::optional<double> gain;  // In dB.
-  bool automatic_gain = false;
-  std::optional<double> ppm;
-  std::optional<std::chrono::duration<double>> settle;  // Until the tuning holds.
-
-  bool operator==(const RtlTcpSource&) const = default;
-};
-
-struct ZeroMqSource {
-  std::string endpoint;
-  std::string topic;
-
-  bool operator==(const ZeroMqSource&) const = default;
-};
-
+// What a sender can tell about its samples while it runs.
 struct Tuning {
   double sample_rate = 1;
   double center_frequency = 0;
@@ -89,104 +30,42 @@ struct Tuning {
 
 using Tunings = std::map<std::string, Tuning>;  // By stream, as their senders have told them.
 
-// What the configuration leaves out comes from the context packets.
-struct Vita49Source {
-  Address address;
-  std::optional<std::uint32_t> stream_id;
-  bool has_format = false;
-  bool follows_rate = false;
-  bool follows_frequency = false;
-  bool follows_sideband = false;
-  bool trusts_time = true;
-  Tuning tuning;  // That the stream is planned for.
+// The parts of a tuning that the configuration leaves to the sender.
+struct SenderTunes {
+  bool sample_rate = false;
+  bool center_frequency = false;
+  bool sideband = false;
 
-  bool operator==(const Vita49Source&) const = default;
-};
-
-struct NatsSource {
-  BrokerStore store;
-  double piece_seconds = usual_piece_seconds;
-  Cutting cutting;
-  std::string products;  // A digest, by which daemons know that they compute the same.
-  Count product_count = 0;
-
-  bool operator==(const NatsSource&) const = default;
-};
-
-struct SharedMemorySource {
-  std::filesystem::path socket;
-
-  bool operator==(const SharedMemorySource&) const = default;
-};
-
-struct FileSource {
-  std::vector<std::filesystem::path> paths;
-  FileOptions options;
-  bool repeat = false;
-  bool keeps_own_time = true;  // It comes before `start_time`.
-
-  bool operator==(const FileSource&) const = default;
+  bool operator==(const SenderTunes&) const = default;
 };
 
 struct InputConfig {
   std::string place;
-  std::variant<ListenSource, ConnectSource, SharedMemorySource, FileSource, TestSignal,
-               RtlTcpSource, ZeroMqSource, Vita49Source, NatsSource>
-      source;
+  std::string kind;  // The key that chooses its transport.
+  std::shared_ptr<const InputSource> source;
   InputSignal signal;
-  bool realtime = false;  // A file or a test signal is played at the sample rate.
+  std::optional<SenderTunes> sender_tunes;  // None unless its sender tells its tuning.
+  bool realtime = false;                    // True if a recording is played at its sample rate.
   std::optional<Timestamp> start_time;
-  bool framed = false;
-  std::chrono::duration<double> hole_timeout{5};
+  std::chrono::duration<double> hole_timeout{};  // How long missing samples are waited for.
   bool drop_when_full = false;
   std::optional<std::chrono::duration<double>> idle_timeout;
   Access access;
-  std::optional<BrokerConfig> forward;  // To a pool, in place of any products.
-  bool feeds_detector = false;          // One of the products makes events.
-  std::string origins;  // For the log: where a file's rate and frequency come from. May be empty.
+  std::shared_ptr<const ForwardTarget> forward;  // Null unless it stands in place of the products.
+  bool feeds_detector = false;                   // True if one of the products makes events.
+  std::string origins;  // For the log: where the rate and the frequency come from. May be empty.
 
-  // An input that was made for the one serves for the other, once it is told of their access.
+  // True if an input that was opened for `other` can go on for this one. It only has to be told of
+  // the new `access`.
   bool takes_samples_as(const InputConfig& other) const;
-};
 
-struct TcpTarget {
-  Address address;
-  bool raw = false;
-  bool wait_when_slow = false;
-  Access access;
-  bool connects = false;  // To its one reader, in place of listening.
-};
-
-struct ZeroMqTarget {
-  Address address;
-  bool pushes = false;
-  bool raw = false;
-  bool tags = false;
-  std::vector<std::string> allow;
-};
-
-struct NatsTarget {
-  BrokerStore store;
-  bool waits = false;
-  bool is_pooled = false;
-};
-
-struct FileLimit {
-  std::optional<std::chrono::duration<double>> time;
-  std::optional<Count> bytes;
-  std::optional<Count> files;
-};
-
-struct FileTarget {
-  std::filesystem::path path;  // Its name may have a {time}.
-  FileLimit rotate;
-  FileLimit keep;
-  bool replace = false;  // Otherwise the next free name is taken.
+  // The source's terms, and the layout of the samples.
+  std::string terms() const;
 };
 
 struct OutputConfig {
   std::string place;
-  std::variant<TcpTarget, FileTarget, ZeroMqTarget, NatsTarget> target;
+  std::shared_ptr<const OutputTarget> target;
 };
 
 struct PlannedProduct;
@@ -229,18 +108,24 @@ struct Config {
   bool drills = false;
   std::optional<std::filesystem::path> control;
   std::string control_place;
-  std::size_t log_level = 1;  // debug, info, warning, error
+  std::size_t log_level = 0;  // debug, info, warning, error
   bool json_log = false;
-  std::chrono::duration<double> rates_interval{10};
-  std::chrono::duration<double> shutdown_timeout{10};
+  std::chrono::duration<double> rates_interval{};
+  std::chrono::duration<double> shutdown_timeout{};
   std::vector<StreamConfig> streams;
   std::vector<std::string> warnings;
   std::vector<std::string> obstacles;  // To serving it here, though it may be right elsewhere.
 };
 
-// These throw Refusal. Paths are relative to `folder`, or to the file.
-Config read_config(const Setting& root, const std::filesystem::path& folder,
+// The keys at the top of a configuration, and those of one stream.
+const OptionTable& config_options();
+const OptionTable& stream_options();
+
+// These throw Refusal. `kinds` are the inputs and outputs that the configuration may name. Paths
+// are relative to `folder`, or to the file.
+Config read_config(const Setting& root, const std::filesystem::path& folder, const Kinds& kinds,
                    const Tunings& tunings = {});
-Config load_config(const std::filesystem::path& path, const Tunings& tunings = {});
+Config load_config(const std::filesystem::path& path, const Kinds& kinds,
+                   const Tunings& tunings = {});
 
 }  // namespace spectrad

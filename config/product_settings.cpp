@@ -69,12 +69,13 @@ bool may_fuse(const Keys& keys, bool by_default) {
 }
 
 ProductSettings read_product(const Setting& entry, const std::string& stream,
-                             const InputSignal& signal, const FileFacts& files,
-                             const std::filesystem::path& folder, bool fuses) {
+                             const InputSignal& signal, const InputReader& input,
+                             const Kinds& kinds, bool fuses) {
+  const std::filesystem::path& folder = input.folder();
   Chain chain{name_of(entry)};
   const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs", "engine"});
   chain.may_fuse = may_fuse(keys, fuses);
-  const Count span = read_frame(files.frame_of(keys), chain.frame);
+  const Count span = read_frame(input.frame_of(keys), chain.frame);
   const Count overlap = chain.overlap = keys.read("overlap", as_overlap, span).value_or(0);
   if (keys.read("precision", as_choice, Words{"single", "double"}) == 1)
     chain.precision = Precision::dual;
@@ -88,7 +89,7 @@ ProductSettings read_product(const Setting& entry, const std::string& stream,
       outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
     }
     for (const Setting& output : outputs->items())
-      product.outputs.push_back(read_output(output, product.planned.description, folder));
+      product.outputs.push_back(read_output(output, product.planned.description, folder, kinds));
   }
   if ((overlap == 25 || overlap == 50 || overlap == 75) && span >= 256 &&
       keys.require("overlap").text == std::to_string(overlap)) {

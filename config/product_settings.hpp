@@ -1,7 +1,7 @@
 // Reads one of a stream's `products`, and plans it.
 #pragma once
 
-#include "config/file_settings.hpp"
+#include "config/input_settings.hpp"
 #include "pipeline/graph/chain.hpp"
 
 namespace spectrad {
@@ -13,8 +13,8 @@ struct ProductSettings {
 };
 
 ProductSettings read_product(const Setting& entry, const std::string& stream,
-                             const InputSignal& signal, const FileFacts& files,
-                             const std::filesystem::path& folder, bool fuses);
+                             const InputSignal& signal, const InputReader& input,
+                             const Kinds& kinds, bool fuses);
 
 // By the key `engine`, which may stand at the top or in a product.
 bool may_fuse(const Keys& keys, bool by_default);

@@ -11,7 +11,7 @@ namespace spectrad {
 namespace {
 
 bool is_tuned_by_its_sender(const StreamConfig& stream) {
-  return std::holds_alternative<Vita49Source>(stream.input.source);
+  return stream.input.sender_tunes.has_value();
 }
 
 void plan_again(StreamConfig& stream, std::vector<std::string>& warnings) {
@@ -33,13 +33,15 @@ void plan_again(StreamConfig& stream, std::vector<std::string>& warnings) {
 
 }  // namespace
 
-void tune(InputConfig& input, const Tuning* told) {
-  auto& source = std::get<Vita49Source>(input.source);
-  InputSignal& signal = input.signal;
-  if (told != nullptr && source.follows_rate) signal.sample_rate = told->sample_rate;
-  if (told != nullptr && source.follows_frequency) signal.center_frequency = told->center_frequency;
-  if (told != nullptr && source.follows_sideband) signal.lower_sideband = told->lower_sideband;
-  source.tuning = {signal.sample_rate, signal.center_frequency, signal.lower_sideband};
+Tuning tuning_of(const InputSignal& signal) {
+  return {signal.sample_rate, signal.center_frequency, signal.lower_sideband};
+}
+
+void tune(InputConfig& input, const Tuning& told) {
+  const SenderTunes parts = input.sender_tunes.value_or(SenderTunes{});
+  if (parts.sample_rate) input.signal.sample_rate = told.sample_rate;
+  if (parts.center_frequency) input.signal.center_frequency = told.center_frequency;
+  if (parts.sideband) input.signal.lower_sideband = told.lower_sideband;
 }
 
 std::string describe(const Tuning& tuning) {
@@ -56,7 +58,7 @@ Config retuned(Config config, const Tunings& tunings) {
   for (StreamConfig& stream : config.streams) {
     const auto told = tunings.find(stream.plan.name);
     if (told == tunings.end() || !is_tuned_by_its_sender(stream)) continue;
-    tune(stream.input, &told->second);
+    tune(stream.input, told->second);
     plan_again(stream, config.warnings);
   }
   return config;

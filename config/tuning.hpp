@@ -5,8 +5,10 @@
 
 namespace spectrad {
 
-// Gives a vita49 input's signal those parts of `told` that the configuration leaves to the sender.
-void tune(InputConfig& input, const Tuning* told);
+Tuning tuning_of(const InputSignal& signal);
+
+// Gives an input's signal those parts of `told` that the configuration leaves to the sender.
+void tune(InputConfig& input, const Tuning& told);
 
 std::string describe(const Tuning& tuning);  // "2 MS/s at 100 MHz"
 

@@ -25,18 +25,37 @@ std::vector<std::string> as_command(const Setting& setting, const std::filesyste
 
 }  // namespace
 
+const OptionTable& watchdog_options() {
+  using namespace value_type;
+  static const OptionTable table{
+      {"stall_timeout", duration(), "",
+       "How long a worker's oldest task may take, if that is not to be learnt."},
+      {"start_timeout", duration(), "60s",
+       "How long a worker may take to make its plans and pass its first check."},
+      {"check_every", duration(), "5s",
+       "How often each worker is given a block whose answer is known."},
+      {"standby", flag(), "",
+       "Keeps a second worker ready on each device, as is the default for GPUs."},
+      {"quarantine_after", integer(1, 1000), "5",
+       "A device is put in quarantine after this many failures in a row."},
+      {"retry_every", duration(), "10s", "How often a device in quarantine is tried again."},
+      {"fallback", choice({"none", "cpu"}), "none",
+       "With cpu, a CPU worker serves while no GPU can."},
+      {"on_quarantine", list_of(text(), "a program and its arguments"), "",
+       "A command that is run, without a shell, when a device enters quarantine."}};
+  return table;
+}
+
 WatchdogSettings read_watchdog(const Setting& setting, const std::filesystem::path& folder) {
-  const Keys keys(setting, {"stall_timeout", "start_timeout", "check_every", "standby",
-                            "quarantine_after", "retry_every", "fallback", "on_quarantine"});
+  const Options keys(setting, watchdog_options());
   WatchdogSettings watchdog;
   watchdog.stall_timeout = keys.read("stall_timeout", as_interval);
-  watchdog.start_timeout = keys.read("start_timeout", as_interval).value_or(watchdog.start_timeout);
-  watchdog.check_every = keys.read("check_every", as_interval).value_or(watchdog.check_every);
-  watchdog.retry_every = keys.read("retry_every", as_interval).value_or(watchdog.retry_every);
-  watchdog.quarantine_after =
-      keys.read("quarantine_after", as_integer, 1, 1000).value_or(watchdog.quarantine_after);
+  watchdog.start_timeout = as_interval(keys.value("start_timeout"));
+  watchdog.check_every = as_interval(keys.value("check_every"));
+  watchdog.retry_every = as_interval(keys.value("retry_every"));
+  watchdog.quarantine_after = keys.integer("quarantine_after");
   watchdog.standby = keys.read("standby", as_flag);
-  watchdog.cpu_fallback = keys.read("fallback", as_choice, Words{"none", "cpu"}) == 1;
+  watchdog.cpu_fallback = keys.choice("fallback") == 1;
   watchdog.on_quarantine =
       keys.read("on_quarantine", as_command, folder).value_or(watchdog.on_quarantine);
   return watchdog;

@@ -45,7 +45,7 @@ class Contest {
   }
 
   void enter_resident(const std::string& name, bool fused) {
-    RingPlan plan = setup_.configure(job_, "").streams.front().plan.input();
+    RingPlan plan = setup_.configure(job_).streams.front().plan.input();
     plan.products.front().may_fuse = fused;
     const SharedMemory encoded = encode_plan(plan);
     enter(name, device().worker_command({"resident", std::to_string(duration_.count())}), rounds_,

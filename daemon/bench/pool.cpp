@@ -133,7 +133,7 @@ double measure_broker(const BenchSetup& setup, Seconds duration) {
   const LocalBroker local;
   nats::Broker broker(local.address().broker);
   const nats::Shelf queue(nats::Shelf::Kind::queue, "bench");
-  const RingPlan plan = setup.configure(pool_job, "").streams.front().plan.input();
+  const RingPlan plan = setup.configure(pool_job).streams.front().plan.input();
   const Cutting cutting = plan_pieces(plan);
   broker.provide(queue, 1, 256 * MiB,
                  to_text(nats::Terms{nats::new_id(), plan.layout, 1, 0, cutting}));

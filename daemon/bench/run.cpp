@@ -3,6 +3,7 @@
 #include <cmath>
 #include <ctime>
 #include <random>
+#include "daemon/io/transports.hpp"
 
 namespace spectrad {
 namespace {
@@ -16,14 +17,14 @@ std::string free_socket_path() {
 
 BenchSetup::BenchSetup(Flags its_flags) : flags(std::move(its_flags)) {
   flags.set_default("cpu_threads", "1");
-  Config config = configure({.frame = 1}, "");
+  Config config = configure({.frame = 1});
   hardware = fit_to_machine(config);
   hardware.watchdog.standby = false;
   // The CPU would take seconds over one result of 1024 long frames.
   averaged_frames = on_gpu() ? 1024 : 64;
 }
 
-Config BenchSetup::configure(const BenchJob& job, const std::string& socket) const {
+Config BenchSetup::configure(const BenchJob& job) const {
   Flags all = flags;
   all.set("format", job.polyphase ? "ri8" : "ci8");
   all.set("buffer", std::to_string(ring_bytes));
@@ -37,13 +38,15 @@ Config BenchSetup::configure(const BenchJob& job, const std::string& socket) con
                       job.polyphase ? "polyphase: 16" : "window: hann",
                       job.averaged_frames.value_or(averaged_frames)));
   const Setting any_port = text_setting("bench", "listen", "0");
+  const bool is_shared = job.feed == Feed::shared_memory;
+  std::vector source{is_shared ? text_setting("bench", "shared_memory", free_socket_path())
+                               : any_port};
+  if (job.feed == Feed::striped) source.push_back(text_setting("bench", "protocol", "framed"));
   Config config =
-      read_config(all.configuration("bench", any_port, "psd",
+      read_config(all.configuration("bench", source, "psd",
                                     {any_port, text_setting("bench", "when_slow", "wait")}),
-                  {});
+                  {}, all_kinds());
   StreamConfig& stream = config.streams.front();
-  if (job.feed == Feed::shared_memory) stream.input.source = SharedMemorySource{socket};
-  stream.input.framed = job.feed == Feed::striped;
   if (!hardware.devices.empty()) fit_tasks(stream.plan, hardware);
   return config;
 }
@@ -81,7 +84,7 @@ Address address_in(const std::string& location) {
 }
 
 BenchRun::BenchRun(const BenchSetup& setup, const BenchJob& job)
-    : job_(job), service_(setup.configure(job, free_socket_path()), setup.hardware) {
+    : job_(job), service_(setup.configure(job), setup.hardware) {
   const Health health = start_all_devices(service_);
   const StreamHealth& stream = health.streams.front();
   reader_.emplace(address_in(stream.outputs.front().location));

@@ -33,8 +33,7 @@ struct BenchSetup {
     return job.polyphase ? real_signal : complex_signal;
   }
 
-  // `socket` is the path of a shared_memory input.
-  Config configure(const BenchJob& job, const std::string& socket) const;
+  Config configure(const BenchJob& job) const;
   Command python(const char* script, std::vector<std::string> arguments) const;
 
   Flags flags;

@@ -5,6 +5,7 @@
 
 #include "config/yaml.hpp"
 #include "daemon/cli/table.hpp"
+#include "daemon/io/transports.hpp"
 #include "daemon/net/client.hpp"
 #include "pipeline/base/text.hpp"
 
@@ -29,7 +30,7 @@ Config slow_streams(const BenchSetup& setup, Count streams, Count averaged_frame
   Setting all = setup.flags.map("streams", {});
   for (Count index = 0; index < streams; ++index)
     all.children.emplace_back(stream).key = fmt::format("s{}", index);
-  return read_config(setup.flags.map("bench", {"devices", "cpu_threads"}, {all}), {});
+  return read_config(setup.flags.map("bench", {"devices", "cpu_threads"}, {all}), {}, all_kinds());
 }
 
 // The streams begin one after another, so that their results do not all fall due together.

@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* cupy_script =
 #include "cupy_peer.text"
+#include "daemon/io/transports.hpp"
     ;
 
 // One workload from a full ring. No socket could carry its results, so they are taken where the
@@ -39,7 +40,8 @@ class WorkloadRun {
     flags.set("precision", workload.in_double ? "double" : "single");
     flags.set("stages", workload.magnitude ? "fft, magnitude" : "fft");
     const Setting any_port = text_setting("bench", "listen", "0");
-    Config config = read_config(flags.configuration("bench", any_port, "fft", {any_port}), {});
+    Config config =
+        read_config(flags.configuration("bench", {any_port}, "fft", {any_port}), {}, all_kinds());
     config.streams.front().products.front().outputs.clear();
     config.watchdog.standby = false;
     config.trace = flags.path("trace");

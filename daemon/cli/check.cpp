@@ -1,8 +1,5 @@
 // `spectrad check`: what a configuration would do, without doing it.
 #include <fmt/format.h>
-#include <unistd.h>
-
-#include <cstring>
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/summary.hpp"
@@ -11,35 +8,6 @@
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
-namespace {
-
-std::string describe(const FileLimit& limit, const std::string& lead) {
-  std::vector<std::string> bounds;
-  if (limit.time) bounds.push_back(format_duration(*limit.time));
-  if (limit.bytes) bounds.push_back(format_bytes(*limit.bytes));
-  if (limit.files) bounds.push_back(plural(*limit.files, "file"));
-  return bounds.empty() ? "" : fmt::format("; {} {}", lead, fmt::join(bounds, " or "));
-}
-
-std::string describe(const OutputConfig& output) {
-  if (const auto* listen = std::get_if<TcpTarget>(&output.target))
-    return (listen->connects ? "connect " : "listen ") + listen->address.text();
-  if (const auto* zeromq = std::get_if<ZeroMqTarget>(&output.target))
-    return fmt::format("zeromq tcp://{}, which {}", zeromq->address.text(),
-                       zeromq->pushes ? "pushes" : "publishes");
-  if (const auto* nats = std::get_if<NatsTarget>(&output.target))
-    return "nats " + nats->store.broker.text();
-  const auto& [path, rotate, keep, replace] = std::get<FileTarget>(output.target);
-  // Only a warning: the daemon may run as another user, or have its folder made for it.
-  if (::access((path.parent_path() / ".").c_str(), W_OK) != 0) {
-    log::warning("{}: cannot write {} at present: {}", output.place, path.string(),
-                 std::strerror(errno));
-  }
-  return "file " + path.string() + describe(rotate, "a new one after") +
-         describe(keep, "old ones are deleted past");
-}
-
-}  // namespace
 
 void check(Config config) {
   const Hardware hardware = fit_to_machine(config);
@@ -55,13 +23,9 @@ void check(Config config) {
                stream.plan.name, summarise(stream.input.signal), format_bytes(needs.ring),
                format_bytes(needs.results), format_bytes(needs.device));
     if (!stream.input.origins.empty()) fmt::print("  {}\n", stream.input.origins);
-    if (stream.input.forward)
-      fmt::print("  forwarded to the pool at {}\n", stream.input.forward->text());
-    if (const auto* pool = std::get_if<NatsSource>(&stream.input.source)) {
-      fmt::print("  pieces: {} and {} of overhang, {}\n", plural(pool->cutting.own, "sample"),
-                 pool->cutting.overhang,
-                 format_bytes(stream.plan.input().layout.bytes_of(pool->cutting.samples())));
-    }
+    if (stream.input.forward) fmt::print("  forwarded to {}\n", stream.input.forward->summary());
+    for (const std::string& remark : stream.input.source->remarks(stream))
+      fmt::print("  {}\n", remark);
     for (const ProductConfig& product : stream.products) {
       const RingPlan& ring = stream.plan.rings[product.place.ring];
       const ProductPlan& plan = stream.plan.product(product.place);
@@ -71,8 +35,11 @@ void check(Config config) {
             {"task", fmt::format("up to {} of {}", plural(ring.block_frames(plan), "frame"),
                                  plural(ring.sizes.channels, "channel"))});
       }
-      for (const OutputConfig& output : product.outputs)
-        facts.push_back({"output", describe(output)});
+      for (const OutputConfig& output : product.outputs) {
+        if (const std::string warning = output.target->warning(); !warning.empty())
+          log::warning("{}: {}", output.place, warning);
+        facts.push_back({"output", output.target->summary()});
+      }
       if (product.outputs.empty()) facts.push_back({"output", "none"});
       fmt::print("  product {}\n", product.description.product);
       print_table(facts, "    ");

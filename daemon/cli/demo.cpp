@@ -5,6 +5,7 @@
 
 #include "config/yaml.hpp"
 #include "daemon/cli/commands.hpp"
+#include "daemon/io/transports.hpp"
 #include "daemon/service/service.hpp"
 #include "pipeline/base/values.hpp"
 
@@ -40,10 +41,10 @@ Config demo_config(Flags flags) {
   // Any free ports, so that the demo runs beside a real daemon.
   flags.set_default("http", "0");
   flags.set_default("listen", "0");
-  Config config =
-      read_config(flags.configuration("demo", read_yaml_text(test_signal, "the demo", "generator"),
-                                      "psd", {flags.get("listen")}),
-                  {});
+  Config config = read_config(
+      flags.configuration("demo", {read_yaml_text(test_signal, "the demo", "generator")}, "psd",
+                          {flags.get("listen")}),
+      {}, all_kinds());
   config.drills = true;
   config.control =
       std::filesystem::temp_directory_path() / fmt::format("spectrad-demo-{}.sock", ::getpid());

@@ -67,12 +67,12 @@ Setting Flags::map(const std::string& name, const Words& keys, std::vector<Setti
   return setting;
 }
 
-Setting Flags::configuration(const std::string& stream, Setting source, const std::string& product,
-                             std::vector<Setting> outputs) const {
+Setting Flags::configuration(const std::string& stream, std::vector<Setting> source,
+                             const std::string& product, std::vector<Setting> outputs) const {
   const Setting products = map("products", {},
                                {map(product, {"frame", "overlap", "precision", "stages"},
                                     {map("outputs", {}, std::move(outputs))})});
-  const Setting input = map("input", input_flag_keys(), {std::move(source)});
+  const Setting input = map("input", input_flag_keys(), std::move(source));
   return map("the configuration", {"devices", "device_memory", "cpu_threads", "engine", "http"},
              {map("streams", {}, {map(stream, {}, {input, products})})});
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "config/broker.hpp"
+#include "daemon/io/nats/broker_settings.hpp"
 
 namespace spectrad {
 
@@ -31,9 +31,10 @@ class Flags {
   // A map named `name` of those of `keys` that are set, and then `more`.
   Setting map(const std::string& name, const Words& keys, std::vector<Setting> more = {}) const;
 
-  // A whole configuration with one stream of one product.
-  Setting configuration(const std::string& stream, Setting source, const std::string& product,
-                        std::vector<Setting> outputs) const;
+  // A whole configuration with one stream of one product. `source` are the input's keys that are
+  // not flags.
+  Setting configuration(const std::string& stream, std::vector<Setting> source,
+                        const std::string& product, std::vector<Setting> outputs) const;
 
  private:
   std::map<std::string, std::string> values_;

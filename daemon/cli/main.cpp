@@ -7,6 +7,7 @@
 #include "daemon/cli/signals.hpp"
 #include "daemon/control/control.hpp"
 #include "daemon/formats/output_format.hpp"
+#include "daemon/io/transports.hpp"
 #include "daemon/log/log.hpp"
 #include "pipeline/base/values.hpp"
 
@@ -129,7 +130,7 @@ class CommandLine {
     serving->callback([this] {
       hold_signals();
       const auto read = [this](const Tunings& tunings) {
-        Config config = load_config(path_, tunings);
+        Config config = load_config(path_, all_kinds(), tunings);
         config.trace = flags_.path("trace");
         if (flags_.has("control")) {
           config.control = flags_.path("control");
@@ -142,7 +143,7 @@ class CommandLine {
     CLI::App* checking =
         app_.add_subcommand("check", "Validate a configuration, and say what it gives");
     checking->add_option("CONFIG", path_, "A YAML file")->required();
-    checking->callback([this] { check(load_config(path_)); });
+    checking->callback([this] { check(load_config(path_, all_kinds())); });
   }
 
   void add_process() {

@@ -3,7 +3,10 @@
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/cli/signals.hpp"
 #include "daemon/formats/output_format.hpp"
+#include "daemon/io/file/file_source.hpp"
+#include "daemon/io/file/file_target.hpp"
 #include "daemon/io/playback.hpp"
+#include "daemon/io/transports.hpp"
 #include "daemon/service/service.hpp"
 #include "pipeline/graph/number_range.hpp"
 
@@ -27,12 +30,16 @@ Config configure(const std::vector<std::string>& inputs, const std::string& outp
     files.children.push_back(text_setting("INPUT", "file", input));
   flags.set_default("stages", default_stages(output, frames));
   Config config = read_config(
-      flags.configuration("input", files, "result", {text_setting("--output", "file", output)}),
-      {});
-  std::get<FileTarget>(config.streams.front().products.front().outputs.front().target).replace =
-      true;
-  std::get<FileSource>(config.streams.front().input.source).keeps_own_time =
-      !flags.has("start_time");
+      flags.configuration("input", {files}, "result", {text_setting("--output", "file", output)}),
+      {}, all_kinds());
+  StreamConfig& stream = config.streams.front();
+  const auto source = std::make_shared<FileSource>(stream.input.source->as<FileSource>());
+  source->keeps_own_time = !flags.has("start_time");
+  stream.input.source = source;
+  OutputConfig& file = stream.products.front().outputs.front();
+  const auto target = std::make_shared<FileTarget>(file.target->as<FileTarget>());
+  target->replace = true;
+  file.target = target;
   config.trace = flags.path("trace");
   config.watchdog.standby = false;  // A file can wait for a new worker.
   return config;
@@ -72,7 +79,7 @@ void throw_on_failure(const Health& health) {
 void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
              bool quiet) {
   Config config = configure(inputs, output, flags, 0);
-  const Playlist playlist = open_files(std::get<FileSource>(config.streams.front().input.source));
+  const Playlist playlist = config.streams.front().input.source->as<FileSource>().open_files();
   const OutputFormat& format = *find_output_format(output);
   // A picture shows the whole input, so its average depends on how long that is.
   if (format.is_redrawn) {

@@ -9,9 +9,11 @@
 #include "daemon/cli/pool_sender.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/formats/sample_file.hpp"
-#include "daemon/io/generator/generator.hpp"
+#include "daemon/io/file/file_source.hpp"
+#include "daemon/io/generator/generator_settings.hpp"
 #include "daemon/io/pacer.hpp"
 #include "daemon/io/playback.hpp"
+#include "daemon/io/transports.hpp"
 #include "daemon/log/log.hpp"
 #include "daemon/net/client.hpp"
 #include "pipeline/base/values.hpp"
@@ -34,21 +36,19 @@ std::pair<Playlist, InputConfig> open_input(const SendOptions& options, const Fl
   if (generated && !flags.has("format")) throw Refusal("a test signal needs the daemon's --format");
   const Setting source = generated ? read_yaml_text(named ? "{}" : input, "INPUT", "generator")
                                    : text_setting("INPUT", "file", input);
-  const Setting settings = flags.map("input", input_flag_keys(), {source});
+  InputReader reader(flags.map("input", input_flag_keys(), {source}), {}, all_kinds());
   // Bytes need no format to be sent, only to be paced or counted.
   if (!generated && !flags.has("format") && !flags.has("sample_rate") && !flags.has("samples")) {
-    const FileOptions as_given = read_file_source(input_keys(settings), {}, true).options;
+    const FileOptions as_given = read_file_source(reader, true).options;
     if (const SampleFile file = open_sample_file(input, as_given); !file.keys.contains("format"))
       return {{file.segments}, {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
   }
-  const FileFacts files = consult_files(settings, {}, true);
-  for (const std::string& warning : files.warnings) log::warning("{}", warning);
-  if (!files.origins.empty()) fmt::print(stderr, "{}\n", files.origins);
-  const InputConfig config = read_input(files, {});
-  if (files.source) return {open_files(*files.source), config};
-  return {
-      {{make_generator(named.value_or(std::get<TestSignal>(config.source)), config.signal.layout)}},
-      config};
+  const InputConfig config = generated ? reader.kind().read(reader) : read_file_input(reader, true);
+  for (const std::string& warning : reader.warnings) log::warning("{}", warning);
+  if (!config.origins.empty()) fmt::print(stderr, "{}\n", config.origins);
+  if (!generated) return {config.source->as<FileSource>().open_files(), config};
+  const TestSignal signal = named.value_or(config.source->as<GeneratorSource>().signal);
+  return {{{make_generator(signal, config.signal.layout)}}, config};
 }
 
 std::optional<FramedSender::Options> framed_options(const Address& address,

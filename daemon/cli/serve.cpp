@@ -51,8 +51,8 @@ void log_summary(const Deployment& now, const Deployment* before) {
       if (!config.input.origins.empty())
         log::routine(fmt::format("{}: {}", stream.name(), config.input.origins));
       if (config.input.forward)
-        log::routine(fmt::format("{}: forwarded to the pool at {}", stream.name(),
-                                 config.input.forward->text()));
+        log::routine(
+            fmt::format("{}: forwarded to {}", stream.name(), config.input.forward->summary()));
     }
     for (Count product = 0; product < std::ssize(config.products); ++product) {
       if (!stream.kept.contains(config.products[product].description.product))

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/address.hpp"
-#include "config/broker.hpp"
+#include "daemon/io/nats/broker_settings.hpp"
 #include "pipeline/graph/description.hpp"
 
 namespace spectrad {

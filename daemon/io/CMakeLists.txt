@@ -1,9 +1,16 @@
-pkg_check_modules(nats REQUIRED IMPORTED_TARGET libnats)
-pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-spectrad_library(io
-  SOURCES ${sources}
+# The transports, in the order in which messages list them.
+spectrad_kind(tcp)
+spectrad_kind(rtl_tcp USES tcp)
+spectrad_kind(zeromq PACKAGES libzmq)
+spectrad_kind(vita49)
+spectrad_kind(nats PACKAGES libnats)
+spectrad_kind(shared_memory)
+spectrad_kind(file)
+spectrad_kind(generator)
+
+spectrad_kinds_library(io
+  HEADER daemon/io/transports.hpp TYPE Kinds SUFFIX transport LIST all_transports
   USES spectrad_engine spectrad_formats spectrad_net spectrad_producer
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::nats PkgConfig::zmq)
+  PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(generator/generator.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -1,6 +1,7 @@
 // A source of a stream's samples.
 #pragma once
 
+#include <any>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -57,16 +58,13 @@ struct TuningRefusal {
   bool is_final = false;  // The products do not fit it. Otherwise the daemon will try again.
 };
 
-struct Playlist;
-struct ZeroMqLink;
-
 // What passes from an interrupted input to its successor.
 struct Senders {
-  std::vector<Descriptor> sockets;     // The one that is sending, and then those that wait.
-  Count unwanted_bytes = 0;            // The rest of a sample that was being dropped.
-  std::shared_ptr<Playlist> playlist;  // What is left of it. It cannot pass to another process,
-  std::shared_ptr<ZeroMqLink> zeromq;  // nor can this.
-  Count redeliveries = 0;
+  std::vector<Descriptor> sockets;  // The one that is sending, and then those that wait.
+  Count unwanted_bytes = 0;         // The rest of a sample that was being dropped.
+  // What only an input of the same kind understands, such as an open file. It passes on at a
+  // reload, but not to another process.
+  std::any own_state;
   // Where a sender that numbers its samples stands, in a form that only its kind of input knows.
   // It is a map in CBOR, and a later release has to understand it.
   std::vector<std::uint8_t> position;
@@ -116,12 +114,13 @@ class Input {
   InputStatus status_;
 };
 
-// Takes its port or opens its file now, and throws Refusal if it cannot.
-std::unique_ptr<Input> make_input(const std::string& stream, const InputConfig& config, Ring& ring,
-                                  IoThreads& threads, Ports& ports);
-
-// Where two inputs agree in this, a sender's bytes can go on from the one to the other.
-// A restart hands them to the next process, which may be a later release, so their form is fixed.
-std::string terms_of(const InputConfig& config);
+// What `InputSource::open` makes an input from. The ring and the threads outlive the input.
+struct InputContext {
+  const std::string& stream;
+  const InputConfig& config;
+  Ring& ring;
+  IoThreads& threads;
+  Ports& ports;
+};
 
 }  // namespace spectrad

@@ -1,11 +1,12 @@
 // A destination of a product's results.
 #pragma once
 
+#include <any>
 #include <memory>
+#include <typeindex>
 
 #include "config/config.hpp"
 #include "daemon/engine/delivery.hpp"
-#include "daemon/io/file/folder_index.hpp"
 #include "daemon/net/io_threads.hpp"
 #include "daemon/net/ports.hpp"
 
@@ -53,16 +54,26 @@ class Output {
   virtual void finish() {}
 };
 
-// Among a product's outputs. One whose identity stays the same is kept through a reload.
-std::string identity_of(const OutputConfig& config);
+// Objects that the outputs of one start or reload have in common, one of each type.
+class SharedByOutputs {
+ public:
+  template <class Shared>
+  Shared& get() {
+    std::any& object = objects_[typeid(Shared)];
+    return object.has_value() ? std::any_cast<Shared&>(object) : object.emplace<Shared>();
+  }
 
-// Where two outputs agree in this, a reader can go on from the one to the other.
-std::string terms_of(const OutputConfig& config, const Description& description);
+ private:
+  std::map<std::type_index, std::any> objects_;
+};
 
-// Takes its port or creates its file now, and throws Refusal if it cannot, unless a full or hung
-// disk is the cause. `owner` is its name among all the process's outputs.
-std::unique_ptr<Output> make_output(const std::string& owner, const OutputConfig& config,
-                                    const Description& description, IoThreads& threads,
-                                    Ports& ports, FolderIndexes& folders);
+// What `OutputTarget::open` makes an output from. The threads outlive the output.
+struct OutputContext {
+  const std::string& owner;  // The output's name among all those of the process.
+  const Description& description;
+  IoThreads& threads;
+  Ports& ports;
+  SharedByOutputs& shared;
+};
 
 }  // namespace spectrad

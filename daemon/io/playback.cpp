@@ -3,7 +3,6 @@
 #include <condition_variable>
 #include <utility>
 
-#include "daemon/formats/file_list.hpp"
 #include "daemon/io/intake.hpp"
 #include "daemon/io/pacer.hpp"
 #include "pipeline/base/text.hpp"
@@ -16,7 +15,7 @@ class Playback final : public RawInput {
   Playback(const std::string& stream, const InputConfig& config, Ring& ring, Playlist playlist)
       : RawInput(stream, config, ring),
         playlist_(std::move(playlist)),
-        generated_(std::holds_alternative<TestSignal>(config.source)),
+        kind_(config.kind),
         rate_is_known_(config.signal.sample_rate.is_known()),
         location_(playlist_.recordings.front()->name()),
         pacer_(config.signal, config.realtime) {
@@ -25,13 +24,13 @@ class Playback final : public RawInput {
     }
   }
 
-  std::string kind() const override { return generated_ ? "generator" : "file"; }
+  std::string kind() const override { return kind_; }
   std::string location() const override { return location_; }
 
   void start(Senders inherited) override {
     intake().begin(inherited.unwanted_bytes);
-    if (inherited.playlist) {
-      playlist_ = std::move(*inherited.playlist);
+    if (auto* rest = std::any_cast<Playlist>(&inherited.own_state)) {
+      playlist_ = std::move(*rest);
     } else {
       intake().end();
     }
@@ -46,9 +45,7 @@ class Playback final : public RawInput {
     stop();
   }
 
-  Senders release_senders() override {
-    return {{}, unwanted_bytes_, std::make_shared<Playlist>(playlist_)};
-  }
+  Senders release_senders() override { return {{}, unwanted_bytes_, playlist_}; }
 
  private:
   void run(const std::stop_token& stop) try {
@@ -103,7 +100,7 @@ class Playback final : public RawInput {
   }
 
   Playlist playlist_;
-  bool generated_;
+  const std::string kind_;
   const bool rate_is_known_;
   const std::string location_;
   std::atomic<bool> interrupted_ = false;
@@ -125,12 +122,6 @@ std::optional<Count> Playlist::bytes() const {
     total += *size;
   }
   return total;
-}
-
-Playlist open_files(const FileSource& source) {
-  return {.recordings = list_segments(source.paths, source.options),
-          .repeat = source.repeat,
-          .keeps_own_time = source.keeps_own_time};
 }
 
 Count add_gap(Count missing, const Recording& recording) {

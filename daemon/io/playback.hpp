@@ -16,8 +16,6 @@ struct Playlist {
   std::optional<Count> bytes() const;  // Of all, where that is known.
 };
 
-Playlist open_files(const FileSource& source);  // Throws Refusal.
-
 // `missing` and the gap before a recording. Throws Refusal if repeats bring that near an overflow.
 Count add_gap(Count missing, const Recording& recording);
 

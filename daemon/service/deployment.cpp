@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "daemon/io/nats/forwarder.hpp"
 #include "daemon/service/fit.hpp"
 
 namespace spectrad {
@@ -25,11 +24,11 @@ bool is_unchanged(const StreamConfig& wanted, Count product, const StreamConfig&
 
 // Pieces come in any order, so there is no sample at which a product could change among them.
 bool changes_pool(const StreamConfig& wanted, const StreamConfig& before) {
-  if (!std::holds_alternative<NatsSource>(wanted.input.source)) return false;
+  if (!wanted.input.source->is_pooled()) return false;
   for (Count product = 0; product < std::ssize(wanted.products); ++product) {
     if (!is_unchanged(wanted, product, before, product) ||
-        identity_of(wanted.products[product].outputs.front()) !=
-            identity_of(before.products[product].outputs.front())) {
+        wanted.products[product].outputs.front().target->identity() !=
+            before.products[product].outputs.front().target->identity()) {
       return true;
     }
   }
@@ -40,8 +39,7 @@ bool keeps_ring(const StreamConfig& wanted, const Stream* before) {
   return before != nullptr && wanted.input.takes_samples_as(before->config->input) &&
          wanted.plan.input().ring_bytes == before->config->plan.input().ring_bytes &&
          !changes_pool(wanted, *before->config) &&
-         (!std::holds_alternative<SharedMemorySource>(wanted.input.source) ||
-          before->ring->ring.can_serve(wanted.plan.input()));
+         (!wanted.input.source->shares_ring() || before->ring->ring.can_serve(wanted.plan.input()));
 }
 
 // A stream that names no buffer keeps its ring while that is large enough, since another would
@@ -84,18 +82,17 @@ void take_input(Stream& stream, const Stream* before, Means& means) {
   stream.ring = means.engine.make_ring(wanted.plan.input());
   Ring& ring = stream.ring->ring;
   ring.date_from(wanted.input.start_time);
+  const InputContext context{stream.name(), wanted.input, ring, means.ingest_threads, means.ports};
   std::unique_ptr<Input> input = at(wanted.input.place, [&] {
-    return means.input_maker
-               ? means.input_maker(stream.name(), wanted.input, ring)
-               : make_input(stream.name(), wanted.input, ring, means.ingest_threads, means.ports);
+    return means.input_maker ? means.input_maker(stream.name(), wanted.input, ring)
+                             : wanted.input.source->open(context);
   });
-  const std::optional<BrokerConfig>& pool = wanted.input.forward;
-  stream.input = pool ? forwarding(std::move(input), stream.name(), wanted.input, *pool, ring)
-                      : std::move(input);
+  stream.input = wanted.input.forward ? wanted.input.forward->open(std::move(input), context)
+                                      : std::move(input);
 }
 
 void take_product(Stream& stream, Count product, const Stream* before, Means& means,
-                  FolderIndexes& folders) {
+                  SharedByOutputs& shared) {
   const ProductConfig& wanted = stream.config->products[product];
   const std::string& name = wanted.description.product;
   const std::optional<Count> same = before != nullptr ? before->config->find(name) : std::nullopt;
@@ -107,7 +104,7 @@ void take_product(Stream& stream, Count product, const Stream* before, Means& me
 
   std::map<std::string, int> uses;
   for (const OutputConfig& target : wanted.outputs) {
-    Deployment::NamedOutput named{product, identity_of(target), &target};
+    Deployment::NamedOutput named{product, target.target->identity(), &target};
     if (const int use = ++uses[named.name]; use > 1) named.name += fmt::format(" #{}", use);
     for (std::size_t index = 0; same && index < before->outputs.size(); ++index) {
       const Deployment::NamedOutput& other = before->outputs[index];
@@ -115,8 +112,8 @@ void take_product(Stream& stream, Count product, const Stream* before, Means& me
     }
     if (!named.output) {
       named.output = at(target.place, [&] {
-        return make_output(stream.owner(named), target, wanted.description, means.output_threads,
-                           means.ports, folders);
+        return target.target->open(
+            {stream.owner(named), wanted.description, means.output_threads, means.ports, shared});
       });
     }
     stream.outputs.push_back(std::move(named));
@@ -153,13 +150,13 @@ Deployment::Deployment(Config its_config, Hardware its_hardware, Means& means,
         at(config.http->place, [&] { return means.ports.open(config.http->address, "/"); });
     http = make_http_server(*config.http, port, means.routes, means.http_thread.next());
   }
-  FolderIndexes folders;
+  SharedByOutputs shared;
   for (const StreamConfig& wanted : config.streams) {
     const Stream* before = previous != nullptr ? previous->find(wanted.plan.name) : nullptr;
     Stream& stream = streams.emplace_back(Stream{&wanted});
     take_input(stream, before, means);
     for (Count product = 0; product < std::ssize(wanted.products); ++product)
-      take_product(stream, product, before, means, folders);
+      take_product(stream, product, before, means, shared);
   }
 }
 

@@ -76,7 +76,7 @@ void Service::take_over(const Stream& stream) {
   for (const Deployment::NamedOutput& named : stream.outputs) {
     Handover::Readers readers = std::move(inherited_.outputs[stream.owner(named)]);
     if (!readers.sockets.empty() &&
-        readers.terms != terms_of(*named.config, stream.description(named))) {
+        readers.terms != named.config->target->terms(stream.description(named))) {
       log::warning("{}: disconnecting {}, since the token or the payloads' shape has changed",
                    stream.description(named).name(), plural(std::ssize(readers.sockets), "reader"));
       readers.sockets.clear();
@@ -86,7 +86,7 @@ void Service::take_over(const Stream& stream) {
   Handover::Stream& before = inherited_.streams[stream.name()];
   if (before.terms.empty()) return;
   Ring& ring = stream.ring->ring;
-  if (before.terms == terms_of(stream.config->input)) {
+  if (before.terms == stream.config->input.terms()) {
     log::info("{}: going on from sample {}", stream.name(), before.remainder.first_sample);
     return ring.resume(before.remainder);
   }
@@ -240,14 +240,14 @@ Handover Service::leave() {
   for (const Stream& stream : deployment_->streams) {
     const Ring& ring = stream.ring->ring;
     // A sender whose last samples were not even cut cannot be picked up in their midst.
-    handover.streams[stream.name()] = {terms_of(stream.config->input), ring.remainder(),
+    handover.streams[stream.name()] = {stream.config->input.terms(), ring.remainder(),
                                        ring.next_sample(),
                                        ring.front() ? Senders{} : stream.input->release_senders()};
     for (const Deployment::NamedOutput& named : stream.outputs) {
       std::vector<Descriptor> readers = named.output->release_readers();
       if (readers.empty()) continue;
-      handover.outputs[stream.owner(named)] = {terms_of(*named.config, stream.description(named)),
-                                               std::move(readers)};
+      handover.outputs[stream.owner(named)] = {
+          named.config->target->terms(stream.description(named)), std::move(readers)};
     }
   }
   for (const auto& port : means_.ports.own()) {

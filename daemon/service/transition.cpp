@@ -8,25 +8,14 @@ using Stream = Deployment::Stream;
 // For so long, a stream still waits for an output that the reload takes from it.
 constexpr auto removed_output_patience = std::chrono::seconds(1);
 
-// The samples go on from the one input to the other.
+// True if the new input takes up the samples where the old one leaves them.
 bool goes_on(const InputConfig& before, const InputConfig& now) {
-  if (terms_of(before) != terms_of(now)) return false;
-  const auto* packets = std::get_if<Vita49Source>(&now.source);
-  if (packets != nullptr) return packets->address == std::get<Vita49Source>(before.source).address;
-  return before.source == now.source || std::holds_alternative<ListenSource>(now.source) ||
-         std::holds_alternative<RtlTcpSource>(now.source);
+  return before.terms() == now.terms() && now.source->continues(*before.source);
 }
 
 bool shares_a_pipe(const Stream& before, const Stream& now) {
-  const auto* one = std::get_if<FileSource>(&before.config->input.source);
-  const auto* other = std::get_if<FileSource>(&now.config->input.source);
-  std::error_code ignored;
-  return one != nullptr && other != nullptr &&
-         std::ranges::any_of(one->paths,
-                             [&](const auto& path) {
-                               return std::ranges::count(other->paths, path) > 0 &&
-                                      std::filesystem::is_fifo(path, ignored);
-                             }) &&
+  const std::vector<std::filesystem::path> in_use = before.config->input.source->pipes();
+  return std::ranges::find_first_of(in_use, now.config->input.source->pipes()) != in_use.end() &&
          !before.input->status().is_over();
 }
 

@@ -112,6 +112,16 @@ ValueType any_of(const std::vector<ValueType>& types, std::string description) {
   return {std::move(description), fmt::format(R"({{"anyOf":[{}]}})", fmt::join(schemas, ","))};
 }
 
+ValueType named(const ValueType& item, std::string description) {
+  return {std::move(description),
+          fmt::format(R"({{"type":"object","minProperties":1,"additionalProperties":{}}})",
+                      item.schema)};
+}
+
+ValueType defined(std::string_view definition, std::string description) {
+  return {std::move(description), fmt::format(R"({{"$ref":"#/definitions/{}"}})", definition)};
+}
+
 }  // namespace value_type
 
 std::string schema_of(const OptionTable& table) {
@@ -126,8 +136,10 @@ std::string schema_of(const OptionTable& table) {
                                      option.type.schema));
     if (option.is_required) required.push_back(json_string(option.name));
   }
+  // A key with nothing after it is read as an empty map.
+  const char* type = required.empty() ? R"(["object","null"])" : R"("object")";
   return fmt::format(
-      R"({{"type":"object","additionalProperties":false,"required":[{}],"properties":{{{}}}}})",
+      R"({{"type":{},"additionalProperties":false,"required":[{}],"properties":{{{}}}}})", type,
       fmt::join(required, ","), fmt::join(properties, ","));
 }
 
@@ -135,6 +147,11 @@ Words names_of(const OptionTable& table) {
   Words names;
   for (const Option& option : table) names.push_back(option.name);
   return names;
+}
+
+OptionTable operator+(OptionTable first, const OptionTable& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 Options::Options(const Setting& map, const OptionTable& table)

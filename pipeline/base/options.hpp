@@ -32,6 +32,10 @@ struct Option {
   std::string_view help;           // One sentence.
   bool is_required = false;
   bool is_live = false;  // True if `spectrad set` can change it while the stream runs.
+
+  // For a key that only some inputs take: what the refusal calls those, if the name of the kind
+  // does not say it all. An example is "inputs with protocol: framed".
+  std::string_view only_for;
 };
 
 // The schemas accept what the readers in values.hpp accept, so a number may also be a text such as
@@ -52,6 +56,10 @@ ValueType text_file();
 ValueType list_of(const ValueType& item, std::string description);  // One item can stand alone.
 ValueType map_of(const OptionTable& keys, std::string description);
 ValueType any_of(const std::vector<ValueType>& types, std::string description);
+ValueType named(const ValueType& item, std::string description);  // A map from the user's names.
+
+// A type whose schema is one of the `definitions` of the whole configuration's schema.
+ValueType defined(std::string_view definition, std::string description);
 
 }  // namespace value_type
 
@@ -80,5 +88,6 @@ class Options : public Keys {
 };
 
 Words names_of(const OptionTable& table);
+OptionTable operator+(OptionTable first, const OptionTable& second);
 
 }  // namespace spectrad

@@ -6,6 +6,7 @@
 
 #include "config/config.hpp"
 #include "config/yaml.hpp"
+#include "daemon/io/transports.hpp"
 
 namespace spectrad {
 
@@ -13,7 +14,8 @@ namespace spectrad {
 inline StreamConfig stream_from(const std::string& input, const std::string& products) {
   const std::string text =
       "streams: {s: {input: {listen: 0, " + input + "}, products: {" + products + "}}}";
-  return read_config(read_yaml_text(text, "test", "the configuration"), {}).streams.front();
+  return read_config(read_yaml_text(text, "test", "the configuration"), {}, all_kinds())
+      .streams.front();
 }
 
 class Dice {

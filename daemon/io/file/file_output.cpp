@@ -84,9 +84,8 @@ class FileOutput final : public Output {
   }
 
   void revise(const OutputConfig& config) override {
-    enqueue([target = std::get<FileTarget>(config.target)](FileWriter& writer) {
-      writer.revise(target);
-    });
+    enqueue(
+        [target = config.target->as<FileTarget>()](FileWriter& writer) { writer.revise(target); });
   }
 
   void let_go() override { thread_.let_go(); }

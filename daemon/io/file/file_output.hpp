@@ -1,6 +1,8 @@
 // Writes a product's results to a file, on a thread of its own, since a disk can block.
 #pragma once
 
+#include "daemon/io/file/file_target.hpp"
+#include "daemon/io/file/folder_index.hpp"
 #include "daemon/io/output.hpp"
 
 namespace spectrad {

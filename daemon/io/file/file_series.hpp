@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "config/config.hpp"
+#include "daemon/io/file/file_target.hpp"
 #include "daemon/io/file/folder_index.hpp"
 #include "daemon/io/file/result_file.hpp"
 

@@ -1,5 +1,6 @@
 #include "daemon/io/generator/generator.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <complex>

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <span>
 
-#include "config/broker.hpp"
+#include "daemon/io/nats/broker_settings.hpp"
 #include "pipeline/base/clock.hpp"
 
 namespace spectrad::nats {

@@ -2,8 +2,9 @@
 // docs/pool-messages.md describes them. What cannot be read gives none.
 #pragma once
 
-#include "config/config.hpp"
 #include "daemon/engine/piece.hpp"
+#include "pipeline/graph/pieces.hpp"
+#include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad::nats {
 

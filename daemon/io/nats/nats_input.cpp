@@ -3,6 +3,7 @@
 #include <list>
 
 #include "daemon/io/nats/labels.hpp"
+#include "daemon/io/nats/nats_settings.hpp"
 #include "daemon/io/nats/retrier.hpp"
 #include "pipeline/base/text.hpp"
 
@@ -26,7 +27,7 @@ class NatsInput final : public Input {
  public:
   NatsInput(const std::string& stream, const InputConfig& config, Ring& ring)
       : stream_(stream),
-        source_(std::get<NatsSource>(config.source)),
+        source_(config.source->as<NatsSource>()),
         terms_{"",
                config.signal.layout,
                config.signal.sample_rate,
@@ -46,13 +47,13 @@ class NatsInput final : public Input {
   std::string location() const override { return source_.store.broker.text(); }
 
   void start(Senders inherited) override {
-    redeliveries_ = inherited.redeliveries;
+    if (const auto* count = std::any_cast<Count>(&inherited.own_state)) redeliveries_ = *count;
     thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
   }
 
   void stop() override { stopping_ = true; }
   void give_up() override { has_given_up_ = true; }
-  Senders release_senders() override { return {.redeliveries = redeliveries_}; }
+  Senders release_senders() override { return {.own_state = redeliveries_.load()}; }
 
   InputStatus status() const override {
     InputStatus status = Input::status();

@@ -63,7 +63,7 @@ class NatsOutput final : public Output {
   }
 
   void revise(const OutputConfig& config) override {
-    post([this, target = std::get<NatsTarget>(config.target)] {
+    post([this, target = config.target->as<NatsTarget>()] {
       target_ = target;
       if (!target.waits) release_results();
     });

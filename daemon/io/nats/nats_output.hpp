@@ -1,6 +1,7 @@
 // Stores a product's messages in NATS JetStream.
 #pragma once
 
+#include "daemon/io/nats/nats_settings.hpp"
 #include "daemon/io/output.hpp"
 
 namespace spectrad {

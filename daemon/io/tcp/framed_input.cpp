@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/io/tcp/framed_connection.hpp"
+#include "daemon/io/tcp/tcp_settings.hpp"
 #include "daemon/net/dialer.hpp"
 #include "daemon/net/listener.hpp"
 #include "pipeline/base/text.hpp"
@@ -41,7 +42,7 @@ class FramedInput final : public Input {
     if (port) {
       listener_.emplace(loop_, std::move(port), config.access);
     } else {
-      dialer_.emplace(loop_, stream, std::get<ConnectSource>(config.source).address);
+      dialer_.emplace(loop_, stream, config.source->as<TcpSource>().address);
       set_state(InputState::connecting);
     }
   }
@@ -239,10 +240,10 @@ class FramedInput final : public Input {
 
 }  // namespace
 
-std::unique_ptr<Input> take_framed_samples(const std::string& stream, const InputConfig& config,
-                                           Ring& ring, std::shared_ptr<const Port> port,
-                                           IoThreads& threads) {
-  return std::make_unique<FramedInput>(stream, config, ring, std::move(port), threads);
+std::unique_ptr<Input> take_framed_samples(const InputContext& context,
+                                           std::shared_ptr<const Port> port) {
+  return std::make_unique<FramedInput>(context.stream, context.config, context.ring,
+                                       std::move(port), context.threads);
 }
 
 }  // namespace spectrad

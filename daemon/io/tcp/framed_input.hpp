@@ -1,14 +1,13 @@
-// Samples in numbered pieces over any number of TCP connections, with acknowledgements.
+// The input for `protocol: framed`. Samples come in numbered messages over any number of TCP
+// connections, and are acknowledged.
 #pragma once
 
 #include "daemon/io/input.hpp"
 
 namespace spectrad {
 
-// The source is one to listen on or to connect to.
-// Without a port, it connects to its sender.
-std::unique_ptr<Input> take_framed_samples(const std::string& stream, const InputConfig& config,
-                                           Ring& ring, std::shared_ptr<const Port> port,
-                                           IoThreads& threads);
+// If `port` is null, it connects to its sender, at the address of the configuration's TcpSource.
+std::unique_ptr<Input> take_framed_samples(const InputContext& context,
+                                           std::shared_ptr<const Port> port);
 
 }  // namespace spectrad

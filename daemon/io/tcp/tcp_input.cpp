@@ -5,8 +5,8 @@
 #include <deque>
 
 #include "daemon/io/intake.hpp"
-#include "daemon/io/rtl_tcp/rtl_tcp.hpp"
 #include "daemon/io/tcp/foreign_protocol.hpp"
+#include "daemon/io/tcp/handshake.hpp"
 #include "daemon/net/dialer.hpp"
 #include "daemon/net/listener.hpp"
 #include "pipeline/base/text.hpp"
@@ -298,100 +298,63 @@ class ListeningInput final : public TcpInput {
   Timer review_;
 };
 
-class ConnectingInput : public TcpInput {
+class ConnectingInput final : public TcpInput {
  public:
-  ConnectingInput(const std::string& stream, const InputConfig& config, Ring& ring,
-                  const Address& address, EventLoop& event_loop)
-      : TcpInput(stream, config, ring, event_loop), dialer_(event_loop, stream, address) {
+  ConnectingInput(const InputContext& context, const Address& address,
+                  std::shared_ptr<Handshake> handshake)
+      : TcpInput(context.stream, context.config, context.ring, context.threads.next()),
+        kind_(context.config.kind),
+        dialer_(loop(), context.stream, address),
+        handshake_(std::move(handshake)) {
     set_state(InputState::connecting);
   }
 
-  std::string kind() const override { return "connect"; }
+  std::string kind() const override { return kind_; }
   std::string location() const override { return dialer_.address().text(); }
 
- protected:
-  virtual void greet(Socket socket) { receive_from(std::move(socket)); }
-
-  Dialer& dialer() { return dialer_; }
-
+ private:
   void look(std::vector<Descriptor> inherited) override {
-    const bool was_greeted = !inherited.empty();
+    const bool inherits_connection = !inherited.empty();
+    if (handshake_) handshake_->start(intake(), inherits_connection);
     dialer_.start(
-        [this, greeted = was_greeted](Socket socket) mutable {
-          std::exchange(greeted, false) ? receive_from(std::move(socket))
-                                        : greet(std::move(socket));
+        [this, is_inherited = inherits_connection](Socket socket) mutable {
+          std::exchange(is_inherited, false) || !handshake_ ? receive_from(std::move(socket))
+                                                            : shake_hands(std::move(socket));
         },
         [this](const std::string& why) { set_state(InputState::connecting, why); },
         std::move(inherited));
   }
 
+  void shake_hands(Socket socket) {
+    handshake_->begin(std::move(socket), [this](Socket ready, const std::string& failure) {
+      failure.empty() ? receive_from(std::move(ready)) : dialer_.give_up_on(failure);
+    });
+  }
+
   void sender_left() override { dialer_.redial(has_sent()); }
 
   std::deque<Socket> stop_looking() override {
+    if (handshake_) handshake_->close();
     dialer_.close();
     return {};
   }
 
- private:
+  const std::string kind_;
   Dialer dialer_;
-};
-
-class RtlTcpInput final : public ConnectingInput {
- public:
-  RtlTcpInput(const std::string& stream, const InputConfig& config, Ring& ring,
-              const RtlTcpSource& source, EventLoop& event_loop)
-      : ConnectingInput(stream, config, ring, source.address, event_loop),
-        handshake_(event_loop, source),
-        stale_samples_(stale_samples(source)),
-        always_settles_(source.settle || config.feeds_detector) {}
-
-  std::string kind() const override { return "rtl_tcp"; }
-
- private:
-  void greet(Socket socket) override {
-    handshake_.begin(std::move(socket), [this](Socket greeted, const std::string& failure) {
-      if (!failure.empty()) return dialer().give_up_on(failure);
-      if (always_settles_ || is_retuned_)
-        intake().discard_next(stale_samples_,
-                              "discarding the first samples, which may be of the old tuning");
-      is_retuned_ = false;
-      receive_from(std::move(greeted));
-    });
-  }
-
-  // A predecessor with the same tuning would have left its connection.
-  void look(std::vector<Descriptor> inherited) override {
-    is_retuned_ = inherited.empty() && intake().ring().next_sample() > 0;
-    ConnectingInput::look(std::move(inherited));
-  }
-
-  std::deque<Socket> stop_looking() override {
-    handshake_.close();
-    return ConnectingInput::stop_looking();
-  }
-
-  RtlTcpHandshake handshake_;
-  const Count stale_samples_;
-  const bool always_settles_;
-  bool is_retuned_ = false;
+  const std::shared_ptr<Handshake> handshake_;
 };
 
 }  // namespace
 
-std::unique_ptr<Input> listen_for_samples(const std::string& stream, const InputConfig& config,
-                                          Ring& ring, std::shared_ptr<const Port> port,
-                                          EventLoop& loop) {
-  return std::make_unique<ListeningInput>(stream, config, ring, std::move(port), loop);
+std::unique_ptr<Input> listen_for_samples(const InputContext& context,
+                                          std::shared_ptr<const Port> port) {
+  return std::make_unique<ListeningInput>(context.stream, context.config, context.ring,
+                                          std::move(port), context.threads.next());
 }
 
-std::unique_ptr<Input> connect_for_samples(const std::string& stream, const InputConfig& config,
-                                           Ring& ring, const Address& address, EventLoop& loop) {
-  return std::make_unique<ConnectingInput>(stream, config, ring, address, loop);
-}
-
-std::unique_ptr<Input> connect_to_rtl_tcp(const std::string& stream, const InputConfig& config,
-                                          Ring& ring, const RtlTcpSource& source, EventLoop& loop) {
-  return std::make_unique<RtlTcpInput>(stream, config, ring, source, loop);
+std::unique_ptr<Input> connect_for_samples(const InputContext& context, const Address& address,
+                                           std::shared_ptr<Handshake> handshake) {
+  return std::make_unique<ConnectingInput>(context, address, std::move(handshake));
 }
 
 }  // namespace spectrad

@@ -1,19 +1,19 @@
-// Bare samples over one TCP connection at a time, read straight into the ring.
+// The inputs for bare samples over TCP. They take one connection at a time, and read it straight
+// into the ring.
 #pragma once
 
 #include "daemon/io/input.hpp"
 
 namespace spectrad {
 
-std::unique_ptr<Input> listen_for_samples(const std::string& stream, const InputConfig& config,
-                                          Ring& ring, std::shared_ptr<const Port> port,
-                                          EventLoop& loop);
+class Handshake;
 
-// Tries for ever, and again whenever the connection ends.
-std::unique_ptr<Input> connect_for_samples(const std::string& stream, const InputConfig& config,
-                                           Ring& ring, const Address& address, EventLoop& loop);
+std::unique_ptr<Input> listen_for_samples(const InputContext& context,
+                                          std::shared_ptr<const Port> port);
 
-std::unique_ptr<Input> connect_to_rtl_tcp(const std::string& stream, const InputConfig& config,
-                                          Ring& ring, const RtlTcpSource& source, EventLoop& loop);
+// It tries to connect for ever, and again whenever the connection ends. If there is a `handshake`,
+// each new connection goes through that before its samples are read.
+std::unique_ptr<Input> connect_for_samples(const InputContext& context, const Address& address,
+                                           std::shared_ptr<Handshake> handshake = nullptr);
 
 }  // namespace spectrad

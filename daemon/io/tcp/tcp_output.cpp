@@ -72,7 +72,7 @@ class TcpOutput final : public Output {
   }
 
   void revise(const OutputConfig& config) override {
-    asio::post(loop_, [this, target = std::get<TcpTarget>(config.target)] {
+    asio::post(loop_, [this, target = config.target->as<TcpTarget>()] {
       waits_ = target.wait_when_slow;
       if (!target.wait_when_slow) {
         drop_unclaimed();

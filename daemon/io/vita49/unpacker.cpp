@@ -26,7 +26,8 @@ Tuning tuning_told(const Flow& flow, const InputSignal& signal, double sample_ra
 }  // namespace
 
 Unpacker::Unpacker(const InputConfig& config, Intake& intake)
-    : source_(std::get<Vita49Source>(config.source)),
+    : source_(config.source->as<Vita49Source>()),
+      follows_(config.sender_tunes.value()),
       signal_(config.signal),
       patience_(to_duration(config.hole_timeout)),
       intake_(intake) {}
@@ -74,7 +75,7 @@ Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
   wanted_tuning_.reset();
   const Context& context = flow.context();
   const std::optional<PayloadFormat> format = context.format();
-  const bool lacks_rate = source_.follows_rate && !context.sample_rate;
+  const bool lacks_rate = follows_.sample_rate && !context.sample_rate;
   if (lacks_rate || (!source_.has_format && !format)) {
     return {fmt::format("no context packet tells the {0}; give {0}",
                         lacks_rate ? "sample_rate" : "format"),
@@ -82,7 +83,7 @@ Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
   }
   if (std::string why = format ? why_unreadable(*format) : ""; !why.empty()) return {why};
   const Tuning tuning = tuning_for(flow);
-  if (tuning == source_.tuning) return {};
+  if (tuning == tuning_of(signal_)) return {};
   const bool is_refused = refusal && refusal->tuning == tuning;
   if (is_refused && refusal->is_final)
     return {"its products do not fit the sender's tuning: " + refusal->reason};
@@ -95,11 +96,11 @@ Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
 // What the configuration gives stands.
 Tuning Unpacker::tuning_for(const Flow& flow) {
   const double told_rate = flow.context().sample_rate.value_or(signal_.sample_rate);
-  const double rate = source_.follows_rate ? told_rate : signal_.sample_rate.value();
+  const double rate = follows_.sample_rate ? told_rate : signal_.sample_rate.value();
   Tuning told = tuning_told(flow, signal_, rate);
   const Tuning wanted{rate,
-                      source_.follows_frequency ? told.center_frequency : signal_.center_frequency,
-                      source_.follows_sideband ? told.lower_sideband : signal_.lower_sideband};
+                      follows_.center_frequency ? told.center_frequency : signal_.center_frequency,
+                      follows_.sideband ? told.lower_sideband : signal_.lower_sideband};
   told.sample_rate = told_rate;
   told.lower_sideband |= wanted.lower_sideband;  // Few senders say that they are not inverted.
   if (std::exchange(told_, told) != told && told != wanted) {
@@ -159,7 +160,7 @@ Packet Unpacker::take(Flow& flow, Count& samples) const {
       PayloadFormat{static_cast<int>(8 * own.scalar_bytes()), own.complex});
   samples =
       flow.front().payload_bits / format.bits / (format.complex ? 2 : 1) / signal_.layout.channels;
-  const double own_rate = source_.follows_rate ? 0 : signal_.sample_rate.value();
+  const double own_rate = follows_.sample_rate ? 0 : signal_.sample_rate.value();
   return flow.take(samples, flow.context().sample_rate.value_or(own_rate));
 }
 

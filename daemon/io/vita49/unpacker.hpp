@@ -6,6 +6,7 @@
 
 #include "daemon/io/intake.hpp"
 #include "daemon/io/vita49/flow.hpp"
+#include "daemon/io/vita49/vita49_settings.hpp"
 
 namespace spectrad::vita49 {
 
@@ -44,6 +45,7 @@ class Unpacker {
   void report(const std::string& problem);
 
   const Vita49Source source_;
+  const SenderTunes follows_;
   const InputSignal signal_;
   const Duration patience_;
   Intake& intake_;

@@ -25,7 +25,7 @@ class Vita49Input final : public RawInput {
   Vita49Input(const std::string& stream, const InputConfig& config, Ring& ring,
               std::shared_ptr<const Port> port)
       : RawInput(stream, config, ring),
-        source_(std::get<Vita49Source>(config.source)),
+        source_(config.source->as<Vita49Source>()),
         silence_(to_duration(config.hole_timeout)),
         port_(std::move(port)),
         unpacker_(config, intake()),

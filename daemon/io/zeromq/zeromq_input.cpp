@@ -53,8 +53,9 @@ class ZeroMqInput final : public RawInput {
 
   void start(Senders inherited) override {
     intake().begin(inherited.unwanted_bytes);
-    if (inherited.zeromq && inherited.zeromq->source == source_) {
-      link_ = std::move(inherited.zeromq);
+    auto* link = std::any_cast<std::shared_ptr<ZeroMqLink>>(&inherited.own_state);
+    if (link != nullptr && (*link)->source == source_) {
+      link_ = std::move(*link);
     } else {
       intake().end();
       const auto position = nlohmann::json::from_cbor(inherited.position, true, false);
@@ -81,7 +82,7 @@ class ZeroMqInput final : public RawInput {
                                   {"last_bytes", sender().last_bytes},
                                   {"item_bytes", sender().item_bytes}};
     return {.unwanted_bytes = unwanted_bytes_,
-            .zeromq = std::move(link_),
+            .own_state = std::move(link_),
             .position = nlohmann::json::to_cbor(position)};
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/io/input.hpp"
+#include "daemon/io/zeromq/zeromq_settings.hpp"
 
 namespace spectrad {
 

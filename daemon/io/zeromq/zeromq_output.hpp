@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/io/output.hpp"
+#include "daemon/io/zeromq/zeromq_settings.hpp"
 
 namespace spectrad {
 

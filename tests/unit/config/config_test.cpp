@@ -1,6 +1,7 @@
 // Values as people type them.
 #include <gmock/gmock.h>
 
+#include "daemon/io/transports.hpp"
 #include "fixtures.hpp"
 #include "pipeline/base/values.hpp"
 
@@ -93,7 +94,7 @@ TEST(Config, AnswersRandomDamageWithAResultOrARefusal) {
     text.replace(dice.between(0, std::ssize(text) - 1), dice.between(0, 2), dice.between(0, 1),
                  letters[dice.between(0, std::ssize(letters) - 1)]);
     try {
-      read_config(read_yaml_text(text, "test", "the configuration"), {});
+      read_config(read_yaml_text(text, "test", "the configuration"), {}, all_kinds());
       ++accepted;
     } catch (const Refusal& refusal) {
       EXPECT_THAT(refusal.what(), testing::StartsWith("test: "));

@@ -1,7 +1,8 @@
-#include "config/pool_settings.hpp"
+#include "daemon/io/nats/pool_settings.hpp"
 
 #include <fmt/core.h>
 
+#include "daemon/io/nats/nats_settings.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -24,7 +25,7 @@ std::string digest_products(const StreamConfig& stream) {
 }  // namespace
 
 void join_pool(StreamConfig& stream, const Setting* buffer) {
-  auto& source = std::get<NatsSource>(stream.input.source);
+  NatsSource source = stream.input.source->as<NatsSource>();
   try {
     source.cutting = plan_pieces(stream.plan.input(), source.piece_seconds);
   } catch (const Refusal& refusal) {
@@ -33,16 +34,15 @@ void join_pool(StreamConfig& stream, const Setting* buffer) {
   source.products = digest_products(stream);
   source.product_count = std::ssize(stream.products);
   for (ProductConfig& product : stream.products) {
-    auto* target = product.outputs.size() == 1
-                       ? std::get_if<NatsTarget>(&product.outputs.front().target)
-                       : nullptr;
+    const auto* target = product.outputs.size() == 1
+                             ? dynamic_cast<const NatsTarget*>(product.outputs.front().target.get())
+                             : nullptr;
     if (target == nullptr) {
       throw Refusal(
           fmt::format("{}: {} needs one output, of the kind nats: each daemon of a pool has only "
                       "some of the results, and the broker has all",
                       stream.input.place, product.description.product));
     }
-    target->is_pooled = true;
     const Description& told = product.description;
     const Count least =
         2 *
@@ -52,7 +52,11 @@ void join_pool(StreamConfig& stream, const Setting* buffer) {
           "{}: the nats output of {} needs a size of {} KiB or more, for the results of two pieces",
           stream.input.place, told.product, divide_up(least, KiB)));
     }
+    const auto pooled = std::make_shared<NatsTarget>(*target);
+    pooled->is_pooled = true;
+    product.outputs.front().target = pooled;
   }
+  stream.input.source = std::make_shared<NatsSource>(source);
   const Count piece = stream.plan.input().layout.bytes_of(source.cutting.samples());
   if (buffer == nullptr) {
     stream.plan.input().ring_bytes = round_up(
@@ -62,21 +66,6 @@ void join_pool(StreamConfig& stream, const Setting* buffer) {
     buffer->refuse(
         fmt::format("a buffer of {} cannot hold a piece, which has {} bytes", buffer->text, piece));
   }
-}
-
-std::vector<std::string> broker_obstacles(const StreamConfig& stream) {
-  std::vector<std::string> obstacles;
-  if (stream.input.forward) obstacles.push_back(stream.input.forward->unavailable);
-  if (const auto* source = std::get_if<NatsSource>(&stream.input.source))
-    obstacles.push_back(source->store.broker.unavailable);
-  for (const ProductConfig& product : stream.products) {
-    for (const OutputConfig& output : product.outputs) {
-      if (const auto* target = std::get_if<NatsTarget>(&output.target))
-        obstacles.push_back(target->store.broker.unavailable);
-    }
-  }
-  std::erase(obstacles, "");
-  return obstacles;
 }
 
 }  // namespace spectrad

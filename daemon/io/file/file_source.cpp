@@ -1,10 +1,10 @@
-#include "config/file_settings.hpp"
+#include "daemon/io/file/file_source.hpp"
 
 #include <fmt/format.h>
 
 #include <set>
 
-#include "config/input_settings.hpp"
+#include "daemon/formats/file_list.hpp"
 #include "daemon/formats/sample_file.hpp"
 #include "pipeline/base/limits.hpp"
 #include "pipeline/base/text.hpp"
@@ -130,82 +130,13 @@ void warn_of_ambiguous_name(const SampleFile& file, const Keys& all, const Setti
                                  fmt::join(missing, " and ")));
 }
 
-// The first file stands for all, which have to agree with it.
-void adopt(const SampleFile& file, const Setting& name, const Keys& given, FileFacts& facts) {
-  for (const auto& [key, value] : file.keys) {
-    if (given.find(key) != nullptr) continue;
-    const std::string origin = file.origins.contains(key) ? ", from " + file.origins.at(key) : "";
-    facts.input.children.push_back(
-        {printable(name.text) + origin, key, Setting::Kind::text, value});
-  }
-  facts.shape = file.shape;
-  facts.frame_axes = file.frame_axes;
-  if (const std::string origins = origins_of(given, file); !origins.empty())
-    facts.origins = fmt::format("{}: {}", printable(name.text), origins);
-}
-
-}  // namespace
-
-FileSource read_file_source(const Keys& input, const std::filesystem::path& folder,
-                            bool as_stored) {
-  FileSource source;
-  for (const Setting& name : input.require("file").items())
-    source.paths.push_back(as_path(name, folder));
-  if (source.paths.empty()) input.require("file").expected("a file, or a list of them");
-  source.repeat = input.read("repeat", as_flag).value_or(false);
-  const Setting* skip = input.find("skip_bytes");
-  const bool skips_nothing = skip != nullptr && skip->text == "0";
-  // A zero or a calibration would make unsigned numbers into others than the user has named.
-  const bool names_unsigned =
-      input.read("format", as_format).value_or(SampleFormat{}).midpoint() != 0;
-  source.options = {
-      .iq = input.read("iq", as_flag).value_or(false),
-      .bare = input.read("bare", as_flag).value_or(false) || skips_nothing,
-      .skip_bytes = skips_nothing ? 0 : input.read("skip_bytes", as_bytes).value_or(0),
-      .capture = input.read("capture", as_integer, 0, most_bytes),
-      .channels = input.read("channels", as_integer, 1, limits::channels),
-      .has_frequency = input.find("center_frequency") != nullptr,
-      .as_stored = as_stored || input.read("counts", as_flag).value_or(false) || names_unsigned};
-  return source;
-}
-
-FileFacts consult_files(const Setting& input, const std::filesystem::path& folder, bool as_stored) {
-  FileFacts facts{input};
-  const Keys keys = input_keys(input);
-  if (source_of(keys).key != "file") return facts;
-  const FileSource& source = facts.source.emplace(read_file_source(keys, folder, as_stored));
-  const std::span<const Setting> names = keys.require("file").items();
-  std::optional<SampleFile> first;
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    const Setting& name = names[index];
-    SampleFile file;
-    try {
-      file = open_sample_file(source.paths[index], source.options);
-    } catch (const Refusal& refusal) {
-      name.refuse(refusal.what());
-    }
-    if (!file.keys.contains("format") && keys.find("format") == nullptr) {
-      name.refuse(
-          fmt::format("the name {} does not tell its format; if it is bare samples with no header, "
-                      "give {}, such as cu8, ci16_le or cf32_le",
-                      in_quotes(name.text), name.place == "INPUT" ? "--format" : "format"));
-    }
-    facts.warnings.insert(facts.warnings.end(), file.warnings.begin(), file.warnings.end());
-    if (!first) adopt(first.emplace(file), name, keys, facts);
-    refuse_differences(keys, name, file, *first);
-    const Keys all = input_keys(facts.input);
-    warn_of_ambiguous_name(file, all, name, facts.warnings);
-    compare_layouts(file, read_layout(all, as_format(all.require("format"))), name, facts.warnings);
-  }
-  return facts;
-}
-
-Setting FileFacts::frame_of(const Keys& product) const {
+// A product's frame, or else that of the files. `file` names the first of them, and `shape` and
+// `frame_axes` are as its SampleFile has them. Refuses a frame that would cut across an array.
+Setting frame_for_files(const Keys& product, const Setting& file, const std::vector<Count>& shape,
+                        Count frame_axes) {
   const Setting* given = product.find("frame");
-  if (shape.empty() && given == nullptr && source)
-    return {"the default", "frame", Setting::Kind::text, "1024"};
-  if (shape.empty()) return product.require("frame");
-  const Setting file = input_keys(input).require("file").items().front();
+  if (shape.empty())
+    return given != nullptr ? *given : Setting{"the default", "frame", Setting::Kind::text, "1024"};
   const std::string advice = "give the channels that it has, or iq, or a frame of its last axes";
   if (given == nullptr && frame_axes == 0) {
     file.refuse(
@@ -223,6 +154,112 @@ Setting FileFacts::frame_of(const Keys& product) const {
                               format_shape(frame), format_shape(shape), advice));
   }
   return *given;
+}
+
+// The first file stands for all, which have to agree with it.
+void adopt(const SampleFile& file, const Setting& name, const Keys& given, InputReader& reader) {
+  for (const auto& [key, value] : file.keys) {
+    if (given.find(key) != nullptr) continue;
+    const std::string origin = file.origins.contains(key) ? ", from " + file.origins.at(key) : "";
+    reader.supply({printable(name.text) + origin, key, Setting::Kind::text, value});
+  }
+  reader.frame_of = [name, shape = file.shape, axes = file.frame_axes](const Keys& product) {
+    return frame_for_files(product, name, shape, axes);
+  };
+}
+
+}  // namespace
+
+FileSource read_file_source(const InputReader& reader, bool as_stored) {
+  const Options input = reader.keys();
+  FileSource source;
+  for (const Setting& name : input.require("file").items())
+    source.paths.push_back(as_path(name, reader.folder()));
+  if (source.paths.empty()) input.require("file").expected("a file, or a list of them");
+  source.repeat = input.flag("repeat");
+  const Setting* skip = input.find("skip_bytes");
+  const bool skips_nothing = skip != nullptr && skip->text == "0";
+  // A zero or a calibration would make unsigned numbers into others than the user has named.
+  const bool names_unsigned =
+      input.read("format", as_format).value_or(SampleFormat{}).midpoint() != 0;
+  source.options = {
+      .iq = input.flag("iq"),
+      .bare = input.flag("bare") || skips_nothing,
+      .skip_bytes = skips_nothing ? 0 : input.read("skip_bytes", as_bytes).value_or(0),
+      .capture = input.read("capture", as_integer, 0, most_bytes),
+      .channels = input.read("channels", as_integer, 1, limits::channels),
+      .has_frequency = input.find("center_frequency") != nullptr,
+      .as_stored = as_stored || input.read("counts", as_flag).value_or(false) || names_unsigned};
+  return source;
+}
+
+InputConfig read_file_input(InputReader& reader, bool as_stored) {
+  const FileSource source = read_file_source(reader, as_stored);
+  const InputReader as_written = reader;  // `reader` also gets the keys that the files supply.
+  const Options keys = as_written.keys();
+  const std::span<const Setting> names = keys.require("file").items();
+  std::optional<SampleFile> first;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    const Setting& name = names[index];
+    SampleFile file;
+    try {
+      file = open_sample_file(source.paths[index], source.options);
+    } catch (const Refusal& refusal) {
+      name.refuse(refusal.what());
+    }
+    if (!file.keys.contains("format") && keys.find("format") == nullptr) {
+      name.refuse(
+          fmt::format("the name {} does not tell its format; if it is bare samples with no header, "
+                      "give {}, such as cu8, ci16_le or cf32_le",
+                      in_quotes(name.text), name.place == "INPUT" ? "--format" : "format"));
+    }
+    reader.warnings.insert(reader.warnings.end(), file.warnings.begin(), file.warnings.end());
+    if (!first) adopt(first.emplace(file), name, keys, reader);
+    refuse_differences(keys, name, file, *first);
+    const Options all = reader.keys();
+    warn_of_ambiguous_name(file, all, name, reader.warnings);
+    compare_layouts(file, read_layout(all, as_format(all.require("format"))), name,
+                    reader.warnings);
+  }
+  InputConfig input = reader.read_shared_keys();
+  input.source = std::make_shared<FileSource>(source);
+  if (const std::string origins = origins_of(keys, first.value()); !origins.empty())
+    input.origins = fmt::format("{}: {}", printable(names.front().text), origins);
+  return input;
+}
+
+Playlist FileSource::open_files() const {
+  return {.recordings = list_segments(paths, options),
+          .repeat = repeat,
+          .keeps_own_time = keeps_own_time};
+}
+
+std::unique_ptr<Input> FileSource::open(const InputContext& context) const {
+  return play(context.stream, context.config, context.ring, open_files());
+}
+
+std::vector<std::filesystem::path> FileSource::pipes() const {
+  std::vector<std::filesystem::path> found;
+  for (const std::filesystem::path& path : paths) {
+    if (std::error_code ignored; std::filesystem::is_fifo(path, ignored)) found.push_back(path);
+  }
+  return found;
+}
+
+InputKind file_input_kind() {
+  using namespace value_type;
+  const OptionTable options{
+      {"file", list_of(path(), "a file, or a list of them"), "",
+       "The recordings to play, or a named pipe.", true},
+      realtime_option(),
+      {"repeat", flag(), "false", "Plays the files again and again, as new segments."},
+      {"iq", flag(), "false", "Takes pairs of real channels as I and Q."},
+      {"bare", flag(), "false",
+       "Takes every byte as part of a sample, even of what looks like a header."},
+      {"skip_bytes", size(), "", "The length of a header, after which the file is bare samples."},
+      {"capture", integer(0, most_bytes), "",
+       "The one capture of a SigMF recording to play, counted from 0."}};
+  return {options, [](InputReader& reader) { return read_file_input(reader, false); }};
 }
 
 }  // namespace spectrad

@@ -1,4 +1,4 @@
-#include "config/broker.hpp"
+#include "daemon/io/nats/broker_settings.hpp"
 
 #include <fmt/format.h>
 
@@ -54,7 +54,31 @@ std::vector<std::string> as_servers(const Setting& setting) {
   return servers;
 }
 
+const OptionTable& broker_options() {
+  using namespace value_type;
+  static const OptionTable table{
+      {"servers", list_of(text(), "a list of URLs"), "", "The servers of one NATS cluster.", true},
+      {"user", text(), "", "The user's name, which goes with a password."},
+      {"password", secret_type(), "", "Where to find the user's password."},
+      {"token", secret_type(), "", "Where to find the broker's token."},
+      {"nkey", text(), "", "The user's public key, which goes with a seed."},
+      {"seed", path(), "", "The file that holds the seed of the nkey."},
+      {"credentials", path(), "", "A .creds file."},
+      {"ca", path(), "", "For TLS, the authorities to trust in place of the system's."},
+      {"certificate", path(), "", "For TLS, the client's own certificate."},
+      {"key", path(), "", "For TLS, the private key of that certificate."},
+      {"replicas", integer(1, 5), "", "How many servers keep a copy of the queue or the results."},
+      {"size", size(), "", "How much the broker keeps of the queue or the results."}};
+  return table;
+}
+
 }  // namespace
+
+ValueType broker_type() {
+  using namespace value_type;
+  return any_of({list_of(text(), ""), map_of(broker_options(), "")},
+                "a URL, a list of them, or a map with servers");
+}
 
 std::string BrokerConfig::text() const {
   return fmt::to_string(fmt::join(servers, ","));
@@ -68,8 +92,7 @@ bool BrokerConfig::uses_tls() const {
 
 BrokerStore read_broker(const Setting& setting, const std::filesystem::path& folder) {
   if (setting.kind != Setting::Kind::map) return {{as_servers(setting)}};
-  const Keys keys(setting, {"servers", "user", "password", "token", "nkey", "seed", "credentials",
-                            "ca", "certificate", "key", "replicas", "size"});
+  const Options keys(setting, broker_options());
   need_together(keys, "user", "password");
   need_together(keys, "nkey", "seed");
   need_together(keys, "certificate", "key");

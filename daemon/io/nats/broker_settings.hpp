@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "pipeline/base/setting.hpp"
+#include "pipeline/base/options.hpp"
 
 namespace spectrad {
 
@@ -33,7 +33,8 @@ struct BrokerStore {
   bool operator==(const BrokerStore&) const = default;
 };
 
-// A URL, a list of them, or a map with `servers`.
+// A broker is written as a URL, as a list of them, or as a map with `servers`.
+ValueType broker_type();
 BrokerStore read_broker(const Setting& setting, const std::filesystem::path& folder);
 
 // On the command line: "nats://HOST:PORT,HOST:PORT/stream/product".

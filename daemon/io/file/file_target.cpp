@@ -1,0 +1,123 @@
+#include "daemon/io/file/file_target.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "daemon/formats/output_format.hpp"
+#include "daemon/io/file/file_output.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
+
+namespace spectrad {
+namespace {
+
+// A time, a size or a number of files; or a list of those, of which the first to be passed counts.
+FileLimit as_limit(const Setting& setting, bool counts_files) {
+  FileLimit limit;
+  const auto set = [](const Setting& item, auto& field, auto value) {
+    if (field) item.refuse(item.key + " has two limits of one kind");
+    field = value;
+  };
+  const std::string what = counts_files
+                               ? "a time such as 30d, a size such as 100GiB, or a number of files"
+                               : "a time such as 10min or 1h, or a size such as 1GiB";
+  if (setting.items().empty()) setting.expected(what);
+  for (const Setting& item : setting.items()) {
+    const std::string text = lower_case(item.text);
+    if (text.ends_with('m'))
+      item.refuse(in_quotes(item.text) + " could be min or MiB; write which");
+    if (counts_files && text.ends_with('k'))
+      item.refuse(in_quotes(item.text) + " could be files or KiB; write which");
+    if (is_duration(item)) {
+      set(item, limit.time, as_duration(item));
+    } else if (text.find_last_of("bkgti") == text.size() - 1 && !text.empty()) {
+      set(item, limit.bytes, as_bytes(item));
+    } else if (counts_files && !text.empty() && std::isdigit(text.back()) != 0) {
+      set(item, limit.files, as_integer(item, 1, 1'000'000));
+    } else {
+      item.expected(what);
+    }
+  }
+  return limit;
+}
+
+void fill_in(std::string& name, const std::string& field, const std::string& value) {
+  for (std::size_t at = name.find(field); at != std::string::npos; at = name.find(field, at))
+    name.replace(at, field.size(), value);
+}
+
+std::shared_ptr<const OutputTarget> read_file_output(const Options& keys,
+                                                     const Description& description,
+                                                     const std::filesystem::path& folder) {
+  const Setting& file = keys.require("file");
+  const std::filesystem::path path = as_text(file);
+  const OutputFormat* format = find_output_format(path);
+  if (format == nullptr) file.expected("a name that ends in " + output_extensions());
+  if (const auto why = format->refusal_of(description)) file.refuse(*why);
+  std::string name = path.filename();
+  fill_in(name, "{stream}", description.stream);
+  fill_in(name, "{product}", description.product);
+  if (std::ranges::count(name, '{') != (name.find("{time}") == std::string::npos ? 0 : 1) ||
+      path.parent_path().native().find('{') != std::string::npos) {
+    file.expected(
+        "a name whose only fields are {stream}, {product} and one {time}, none of them in its "
+        "folder");
+  }
+  const FileLimit rotate = keys.read("rotate", as_limit, false).value_or(FileLimit{});
+  const FileLimit keep = keys.read("keep", as_limit, true).value_or(FileLimit{});
+  if (format->is_redrawn && rotate.bytes)
+    keys.require("rotate").refuse("a picture does not grow, so it can only rotate by time");
+  if (keep.bytes && rotate.bytes && *keep.bytes < *rotate.bytes) {
+    keys.require("keep").refuse(
+        "keep is less than one file, so each would be deleted when it is finished");
+  }
+  const auto target = std::make_shared<FileTarget>();
+  target->path = (folder / path).replace_filename(name);
+  target->rotate = rotate;
+  target->keep = keep;
+  return target;
+}
+
+std::string describe_limit(const FileLimit& limit, const std::string& lead) {
+  std::vector<std::string> bounds;
+  if (limit.time) bounds.push_back(format_duration(*limit.time));
+  if (limit.bytes) bounds.push_back(format_bytes(*limit.bytes));
+  if (limit.files) bounds.push_back(plural(*limit.files, "file"));
+  return bounds.empty() ? "" : fmt::format("; {} {}", lead, fmt::join(bounds, " or "));
+}
+
+}  // namespace
+
+std::unique_ptr<Output> FileTarget::open(const OutputContext& context) const {
+  return write_to_file(*this, context.description,
+                       context.shared.get<FolderIndexes>().of(path.parent_path()));
+}
+
+std::string FileTarget::summary() const {
+  return "file " + path.string() + describe_limit(rotate, "a new one after") +
+         describe_limit(keep, "old ones are deleted past");
+}
+
+// It is no refusal, because the daemon may run as another user, or have its folder made for it.
+std::string FileTarget::warning() const {
+  if (::access((path.parent_path() / ".").c_str(), W_OK) == 0) return {};
+  return fmt::format("cannot write {} at present: {}", path.string(), std::strerror(errno));
+}
+
+OutputKind file_output_kind() {
+  using namespace value_type;
+  const OptionTable options{
+      {"file", path(), "",
+       "The file to write, whose extension chooses the format, and whose name may have {stream}, "
+       "{product} and {time}.",
+       true},
+      {"rotate", list_of(text(), "a time, a size, or both"), "",
+       "Begins a new file at each multiple of a time, or before a size is passed."},
+      {"keep", list_of(text(), "a time, a size or a number of files, or a list of those"), "",
+       "Deletes the oldest files past this limit."}};
+  return {options, read_file_output};
+}
+
+}  // namespace spectrad

@@ -1,0 +1,42 @@
+// The settings of the input `shared_memory`.
+#include "config/input_settings.hpp"
+#include "daemon/io/shared_memory/shared_memory_input.hpp"
+#include "pipeline/base/values.hpp"
+
+namespace spectrad {
+namespace {
+
+struct SharedMemorySource final : Comparable<SharedMemorySource, InputSource> {
+  std::filesystem::path socket;
+
+  std::unique_ptr<Input> open(const InputContext& context) const override {
+    return share_ring(context.stream, context.config, context.ring, socket, context.ports);
+  }
+  std::string terms() const override { return "shared_memory raw"; }
+  bool shares_ring() const override { return true; }
+  bool operator==(const SharedMemorySource&) const = default;
+};
+
+InputConfig read_shared_memory(InputReader& reader) {
+  InputConfig input = reader.read_shared_keys();
+  if (input.drop_when_full) {
+    reader.keys()
+        .require("when_full")
+        .refuse("a shared_memory producer sees a full ring itself, and can drop with spectrad_gap");
+  }
+  const auto source = std::make_shared<SharedMemorySource>();
+  source->socket = as_path(reader.value(), reader.folder());
+  input.source = source;
+  return input;
+}
+
+}  // namespace
+
+Kinds shared_memory_transport() {
+  const OptionTable options{{"shared_memory", value_type::path(), "",
+                             "The socket through which a producer on this machine gets the ring.",
+                             true}};
+  return {.inputs = {{options, read_shared_memory}}};
+}
+
+}  // namespace spectrad

@@ -1,0 +1,73 @@
+#include "daemon/io/vita49/vita49_settings.hpp"
+
+#include <charconv>
+
+#include "config/input_settings.hpp"
+#include "daemon/io/vita49/vita49_input.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/base/values.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr SampleFormat widened_format{Scalar::i16, true, true};
+
+std::uint32_t as_stream_id(const Setting& setting) {
+  const std::string text = lower_case(setting.text);
+  if (!text.starts_with("0x")) return as_integer(setting, 0, 0xffffffff);
+  std::uint32_t id = 0;
+  const auto [rest, error] = std::from_chars(text.data() + 2, text.data() + text.size(), id, 16);
+  if (error != std::errc() || *rest != '\0')
+    setting.expected("a number of 32 bits, such as 7 or 0x1F");
+  return id;
+}
+
+void warn_of_byte_order(const InputConfig& input, std::vector<std::string>& warnings) {
+  const SampleFormat& format = input.signal.layout.format;
+  if (format.scalar_bytes() > 1 && !format.big_endian)
+    warnings.push_back(input.place + ": VITA 49 is big-endian, but the format is " + format.name());
+}
+
+InputConfig read_vita49(InputReader& reader) {
+  InputConfig input = reader.read_shared_keys(widened_format);
+  const InputSignal& signal = input.signal;
+  const Options keys = reader.keys();
+  const bool has_format = keys.find("format") != nullptr;
+  if (signal.layout.planar > 1)
+    keys.require("planar").refuse("channels in VITA 49 packets are interleaved");
+  if (signal.counts && !has_format)
+    keys.require("counts").refuse("counts needs the format too, for vita49");
+  const auto source = std::make_shared<Vita49Source>();
+  source->address = as_address(reader.value());
+  source->stream_id = keys.read("stream_id", as_stream_id);
+  source->has_format = has_format;
+  source->trusts_time = keys.flag("timestamps");
+  input.source = source;
+  input.sender_tunes = {keys.find("sample_rate") == nullptr,
+                        keys.find("center_frequency") == nullptr, keys.find("sideband") == nullptr};
+  if (keys.find("when_full") == nullptr)
+    input.drop_when_full = true;  // UDP cannot make a sender wait.
+  warn_of_byte_order(input, reader.warnings);
+  return input;
+}
+
+}  // namespace
+
+std::unique_ptr<Input> Vita49Source::open(const InputContext& context) const {
+  return take_from_vita49(context.stream, context.config, context.ring,
+                          context.ports.open_datagrams(address, context.stream));
+}
+
+Kinds vita49_transport() {
+  const OptionTable options{
+      address_option("vita49", "The address at which VITA 49 or DIFI packets arrive over UDP."),
+      {"stream_id", value_type::integer(0, 0xffffffff), "",
+       "Takes only the packets of this stream, and not those of the first that is heard."},
+      {"timestamps", value_type::flag(), "true",
+       "Uses the packets' timestamps to date the samples and to measure losses."},
+      hole_timeout_option(),
+      allow_option()};
+  return {.inputs = {{options, read_vita49}}};
+}
+
+}  // namespace spectrad
