@@ -149,7 +149,7 @@ void ResultFile::write_rows(Loan& loan, Range results) {
 }
 
 void ResultFile::write_head(Count rows) {
-  if (format_.is_redrawn) return;
+  if (!encoding_ || format_.is_redrawn) return;
   if (std::string head = encoding_->head(rows); head != head_) {
     data_->overwrite(text_bytes(head), 0);
     head_ = std::move(head);
