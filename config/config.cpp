@@ -50,9 +50,10 @@ Count choose_ring_bytes(const Setting* buffer, const RingPlan& plan) {
   if (buffer == nullptr) return default_ring_bytes(plan);
   const Count bytes = round_up(as_bytes(*buffer), ring_step);
   if (const Count least = least_ring_bytes(plan); bytes < least) {
-    buffer->refuse(
-        fmt::format("a buffer of {} cannot hold a frame of every channel; it needs {} ({} bytes)",
-                    buffer->text, format_bytes(least), least));
+    buffer->refuse(fmt::format(
+        "a buffer of {} cannot hold a frame of every channel{}; it needs {} ({} bytes)",
+        buffer->text, plan.held_samples > 0 ? ", and the samples that outputs hold" : "",
+        format_bytes(least), least));
   }
   return bytes;
 }
@@ -75,29 +76,18 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
   InputReader input(keys.require("input"), folder, kinds);
   StreamConfig stream{entry.place, input.kind().read(input)};
   warnings.insert(warnings.end(), input.warnings.begin(), input.warnings.end());
-  const bool is_tuned_by_sender = stream.input.sender_tunes.has_value();
   if (tunings.contains(name)) tune(stream.input, tunings.at(name));
-  stream.plan = {name, {plan_stream(name, stream.input.signal)}};
+  stream.graph.name = name;
   if (const Setting* forward = keys.find("forward")) {
     if (stream.input.source->is_pooled() || keys.find("products") != nullptr)
       forward->refuse(
           "a stream that is forwarded has no products here, and does not come from a pool");
     stream.input.forward = read_forward(*forward, folder, kinds);
   }
-  for (const Setting& product : stream.input.forward
-                                    ? std::span<const Setting>()
-                                    : named_entries(keys.require("products"), limits::products)) {
-    ProductSettings settings =
-        read_product(product, name, stream.input.signal, input, kinds, fuses);
-    const ProductPlace place{0, std::ssize(stream.plan.input().products)};
-    stream.plan.input().products.push_back(std::move(settings.planned.plan));
-    stream.products.push_back({settings.planned.description, settings.outputs,
-                               is_tuned_by_sender ? settings.planner : nullptr, place});
-    stream.input.feeds_detector |= settings.planned.description.has_events;
-    for (const std::string& warning : settings.planned.warnings) {
-      warnings.push_back(product.place + ": " + warning);
-    }
-  }
+  read_products(stream.input.forward ? std::span<const Setting>()
+                                     : named_entries(keys.require("products"), limits::products),
+                input, kinds, fuses, stream);
+  warnings.insert(warnings.end(), stream.warnings.begin(), stream.warnings.end());
   const Setting* buffer = input.keys().find("buffer");
   stream.plan.input().ring_bytes = choose_ring_bytes(buffer, stream.plan.input());
   stream.names_buffer = buffer != nullptr;

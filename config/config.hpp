@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <memory>
 
@@ -12,8 +11,7 @@
 #include "config/address.hpp"
 #include "config/transport.hpp"
 #include "pipeline/base/timestamp.hpp"
-#include "pipeline/graph/description.hpp"
-#include "pipeline/graph/input_signal.hpp"
+#include "pipeline/graph/planner.hpp"
 #include "pipeline/graph/sizing.hpp"
 #include "pipeline/graph/supervision.hpp"
 
@@ -24,6 +22,7 @@ struct Tuning {
   double sample_rate = 1;
   double center_frequency = 0;
   bool lower_sideband = false;
+  Scalar scalar = Scalar::i16;  // Of its numbers.
 
   bool operator==(const Tuning&) const = default;
 };
@@ -35,6 +34,7 @@ struct SenderTunes {
   bool sample_rate = false;
   bool center_frequency = false;
   bool sideband = false;
+  bool scalar = false;
 
   bool operator==(const SenderTunes&) const = default;
 };
@@ -68,23 +68,23 @@ struct OutputConfig {
   std::shared_ptr<const OutputTarget> target;
 };
 
-struct PlannedProduct;
-
-// Plans a product's chain, as it was read, for a signal. It reads no file, and throws Refusal.
-using ProductPlanner = std::function<PlannedProduct(const InputSignal&)>;
-
+// A product whose results reach the daemon. One that only feeds others on the device is in the
+// stream's graph alone.
 struct ProductConfig {
   Description description;
+  Remarks remarks;
   std::vector<OutputConfig> outputs;
-  ProductPlanner planner;  // Kept only where the sender can change the signal.
-  ProductPlace place;      // In the stream's plan.
+  ProductPlace place;     // In the stream's plan.
+  std::size_t chain = 0;  // In the stream's graph.
 };
 
 struct StreamConfig {
   std::string place;
   InputConfig input;
-  StreamPlan plan;  // Its tasks are sized when the devices are known.
+  StreamGraph graph;  // The products as they were read, from which they can be planned again.
+  StreamPlan plan;    // Its tasks are sized when the devices are known.
   std::vector<ProductConfig> products;
+  std::vector<std::string> warnings;  // About its products.
   bool names_buffer = false;
 
   std::optional<Count> find(const std::string& product) const;  // Its index in `products`.

@@ -120,15 +120,13 @@ bool InputConfig::takes_samples_as(const InputConfig& other) const {
                     input.realtime, input.start_time, input.hole_timeout, input.drop_when_full);
   };
   if (!source->equals(*other.source) || manner(*this) != manner(other)) return false;
-  if (sender_tunes && tuning_of(signal) != tuning_of(other.signal)) return false;
   if (!forward || !other.forward) return forward == other.forward;
-  return forward->equals(*other.forward) &&
-         signal.center_frequency == other.signal.center_frequency;
+  return forward->equals(*other.forward) && tuning_of(signal) == tuning_of(other.signal);
 }
 
 std::string InputConfig::terms() const {
   const SampleLayout& layout = signal.layout;
-  return fmt::format("{} {} {} {}", source->terms(), layout.format.name(), layout.channels,
+  return fmt::format("{} {} {} {}", source->terms(), layout.format.full_name(), layout.channels,
                      layout.planar);
 }
 

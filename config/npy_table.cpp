@@ -10,6 +10,7 @@
 #include <map>
 
 #include "daemon/formats/npy/npy.hpp"
+#include "pipeline/base/limits.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -67,14 +68,14 @@ class Walk {
 
 }  // namespace
 
-stage::Table read_npy_table(const std::filesystem::path& path) {
+Array read_npy_table(const std::filesystem::path& path) {
   const StoredFile stored_file(path);
   const NpyHeader header(stored_file);
   const auto type = number_types.find(header.type);
   if (type == number_types.end()) {
     throw Refusal("its values are not integers, float32, float64, complex64 or complex128");
   }
-  stage::Table table{.shape = header.shape, .complex = header.type.front() == 'c'};
+  Array table{.shape = header.shape, .complex = header.type.front() == 'c'};
   Count count = 1;
   for (const Count size : table.shape) {
     if (size > limits::table_values / count)
@@ -103,7 +104,7 @@ stage::Table read_npy_table(const std::filesystem::path& path) {
       }
     }
   }
-  table.values = std::make_shared<const std::vector<double>>(std::move(values));
+  table.table = {share(std::move(values))};
   return table;
 }
 

@@ -1,13 +1,13 @@
-// Reads the .npy file of a `multiply` or `subtract` stage.
+// Reads the .npy file that an option of a stage names.
 #pragma once
 
 #include <filesystem>
 
-#include "pipeline/graph/stage.hpp"
+#include "pipeline/graph/table.hpp"
 
 namespace spectrad {
 
 // Throws Refusal with the reason alone.
-stage::Table read_npy_table(const std::filesystem::path& path);
+Array read_npy_table(const std::filesystem::path& path);
 
 }  // namespace spectrad

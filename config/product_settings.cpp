@@ -49,56 +49,116 @@ Count as_overlap(const Setting& setting, Count span) {
   return static_cast<Count>(value);
 }
 
-ProductPlanner planner_of(const std::string& stream, Chain chain, const Setting& stages) {
-  return [stream, stages,
-          chain = std::make_shared<const Chain>(std::move(chain))](const InputSignal& signal) {
-    try {
-      return plan_product(stream, signal, *chain);
-    } catch (const StageRefusal& refusal) {
-      const Setting& stage = stages.items()[refusal.stage];
-      stage.refuse(
-          fmt::format("stage {}, {}, {}", refusal.stage + 1, stage_name(stage), refusal.what()));
-    }
-  };
+// With `from`, a frame is a number of results.
+void read_stacking(const Keys& keys, Chain& chain) {
+  const Setting* frame = keys.find("frame");
+  if (frame != nullptr) {
+    if (shape_sizes(*frame).size() != 1) frame->expected("one number, of the results to stack");
+    read_frame(*frame, chain.frame);
+  } else if (const Setting* overlap = keys.find("overlap")) {
+    overlap->refuse("with from, an overlap needs a frame: the number of results to stack");
+  }
+}
+
+Chain read_chain(const Setting& entry, const InputReader& input, bool fuses) {
+  const Options keys(entry, product_options());
+  Chain chain{name_of(entry), entry.place};
+  chain.may_fuse = may_fuse(keys, fuses);
+  if (const Setting* from = keys.find("from")) {
+    if (from->kind != Setting::Kind::text) from->expected("the name of one product");
+    chain.from = *from;
+    read_stacking(keys, chain);
+  } else {
+    read_frame(input.frame_of(keys), chain.frame);
+  }
+  chain.overlap = keys.read("overlap", as_overlap, Form{chain.frame}.elements()).value_or(0);
+  if (keys.find("precision") != nullptr)
+    chain.precision = keys.choice("precision") == 1 ? Precision::dual : Precision::single;
+  chain.stages = read_stages(keys.require("stages"), input.folder());
+  const Setting* outputs = keys.find("outputs");
+  chain.has_outputs = outputs != nullptr && !outputs->items().empty();
+  return chain;
+}
+
+void count_holds(StreamConfig& stream) {
+  Count& held = stream.plan.input().held_samples;
+  for (const ProductConfig& product : stream.products) {
+    for (const OutputConfig& output : product.outputs)
+      held = std::max(held, output.target->held_samples());
+  }
+}
+
+void warn_of_overlap(const Setting& entry, const Chain& chain, std::vector<std::string>& warnings) {
+  const Count overlap = chain.overlap;
+  if ((overlap != 25 && overlap != 50 && overlap != 75) || Form{chain.frame}.elements() < 256 ||
+      Options(entry, product_options()).require("overlap").text != std::to_string(overlap)) {
+    return;
+  }
+  warnings.push_back(
+      fmt::format("{1}: an overlap of {0} is {0} {2}; write {0}% for a share, or {{samples: {0}}} "
+                  "if it is meant",
+                  overlap, entry.place, chain.from ? "results" : "samples"));
 }
 
 }  // namespace
+
+const OptionTable& product_options() {
+  using namespace value_type;
+  static const OptionTable table{
+      {"frame",
+       list_of(any_of({integer(1, limits::whole_frame_samples), text()}, ""), "a size or a shape"),
+       "", "The samples in a frame, or its shape. With from, the number of results to stack."},
+      {"overlap",
+       any_of({number(), text(), named(number(), "")}, "a share, or a number of samples"), "none",
+       "How much of a frame the next one reads again."},
+      {"precision", choice({"single", "double"}), "", "The type of the values between the stages."},
+      {"stages", defined("stages", "a list of stages"), "", "What is done to each frame.", true},
+      {"outputs", list_of(defined("output", ""), "a list of outputs"), "", "Where the results go."},
+      {"engine", choice({"cufft", "auto"}), "", "With cufft, it uses no fused kernels."},
+      {"from", text(), "", "The product whose results it takes, in place of the samples."}};
+  return table;
+}
 
 bool may_fuse(const Keys& keys, bool by_default) {
   return keys.read("engine", as_choice, Words{"cufft", "auto"}).value_or(by_default ? 1 : 0) == 1;
 }
 
-ProductSettings read_product(const Setting& entry, const std::string& stream,
-                             const InputSignal& signal, const InputReader& input,
-                             const Kinds& kinds, bool fuses) {
-  const std::filesystem::path& folder = input.folder();
-  Chain chain{name_of(entry)};
-  const Keys keys(entry, {"frame", "overlap", "precision", "stages", "outputs", "engine"});
-  chain.may_fuse = may_fuse(keys, fuses);
-  const Count span = read_frame(input.frame_of(keys), chain.frame);
-  const Count overlap = chain.overlap = keys.read("overlap", as_overlap, span).value_or(0);
-  if (keys.read("precision", as_choice, Words{"single", "double"}) == 1)
-    chain.precision = Precision::dual;
-  const Setting& stages = keys.require("stages");
-  chain.stages = read_stages(stages, folder);
-
-  ProductSettings product{.planner = planner_of(stream, std::move(chain), stages)};
-  product.planned = product.planner(signal);
-  if (const Setting* outputs = keys.find("outputs")) {
-    if (outputs->items().size() > most_outputs) {
+void read_products(std::span<const Setting> entries, const InputReader& input, const Kinds& kinds,
+                   bool fuses, StreamConfig& stream) {
+  for (const Setting& entry : entries)
+    stream.graph.chains.push_back(read_chain(entry, input, fuses));
+  plan_products(stream);
+  for (ProductConfig& product : stream.products) {
+    const Setting* outputs = Options(entries[product.chain], product_options()).find("outputs");
+    if (outputs == nullptr) continue;
+    if (outputs->items().size() > most_outputs)
       outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
-    }
     for (const Setting& output : outputs->items())
-      product.outputs.push_back(read_output(output, product.planned.description, folder, kinds));
+      product.outputs.push_back(read_output(output, product.description, input.folder(), kinds));
   }
-  if ((overlap == 25 || overlap == 50 || overlap == 75) && span >= 256 &&
-      keys.require("overlap").text == std::to_string(overlap)) {
-    product.planned.warnings.push_back(
-        fmt::format("an overlap of {0} is {0} samples; write {0}% for a share, or {{samples: {0}}} "
-                    "if it is meant",
-                    overlap));
+  count_holds(stream);
+  for (std::size_t index = 0; index < entries.size(); ++index)
+    warn_of_overlap(entries[index], stream.graph.chains[index], stream.warnings);
+}
+
+void plan_products(StreamConfig& stream) {
+  stream.graph.input = stream.input.signal;
+  PlannedStream planned = plan_stream(stream.graph);
+  stream.plan = std::move(planned.plan);
+  stream.warnings.clear();
+  std::size_t placed = 0;
+  for (std::size_t chain = 0; chain < planned.products.size(); ++chain) {
+    PlannedProduct& made = planned.products[chain];
+    for (const std::string& warning : made.remarks.warnings)
+      stream.warnings.push_back(stream.graph.chains[chain].place + ": " + warning);
+    if (!made.place) continue;
+    if (placed == stream.products.size()) stream.products.emplace_back();
+    ProductConfig& product = stream.products[placed++];
+    stream.input.feeds_detector |= made.description.has_events;
+    product = {std::move(made.description), std::move(made.remarks), std::move(product.outputs),
+               *made.place, chain};
   }
-  return product;
+  count_holds(stream);
 }
 
 }  // namespace spectrad

@@ -11,7 +11,10 @@ const OptionTable& signal_options();
 
 // These throw Refusal. The caller passes the format, since a transport may imply one.
 SampleFormat as_format(const Setting& setting);
+Count as_channel_count(const Setting& setting);  // Of all the axes together.
 SampleLayout read_layout(const Keys& input, SampleFormat format);
 InputSignal read_signal(const Keys& keys, SampleFormat format);
+// For a key whose option is live. The signal has its layout already.
+void read_live_signal_key(const Setting& setting, InputSignal& signal);
 
 }  // namespace spectrad

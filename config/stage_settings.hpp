@@ -1,16 +1,14 @@
-// Reads a product's `stages`.
+// Reads a product's `stages`, by the tables of options that the stages have.
 #pragma once
 
-#include <filesystem>
-
-#include "pipeline/base/setting.hpp"
 #include "pipeline/graph/stage.hpp"
 
 namespace spectrad {
 
-std::vector<Stage> read_stages(const Setting& list, const std::filesystem::path& folder);
+std::vector<StageUse> read_stages(const Setting& list, const std::filesystem::path& folder);
 
-// Of an item that `read_stages` has accepted.
-std::string stage_name(const Setting& item);
+// If the option's value names a file that is read with the configuration, reads it into `files`.
+void read_file_of(const Option& option, const Setting& value, const std::filesystem::path& folder,
+                  OptionFiles& files);
 
 }  // namespace spectrad

@@ -77,6 +77,8 @@ class InputSource : public TransportSettings {
   // True if a sender has the ring mapped, so that a reload cannot lay out that ring differently.
   virtual bool shares_ring() const { return false; }
 
+  // True if it sends the signal's center_frequency to a radio, so that this is more than a label.
+  virtual bool tunes_radio() const { return false; }
   // True if its samples are pieces from a pool's queue, which come in any order.
   virtual bool is_pooled() const { return false; }
 
@@ -100,6 +102,9 @@ class OutputTarget : public TransportSettings {
   virtual std::string terms(const Description& /*description*/) const { return {}; }
 
   virtual Access admits() const { return {}; }  // Who may connect to the addresses it listens on.
+
+  // How far behind the products it may still read the stream's own samples. See `Ring::Hold`.
+  virtual Count held_samples() const { return 0; }
 
   // What `spectrad check` prints about it, and any warning that it logs.
   virtual std::string summary() const = 0;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "config/product_settings.hpp"
 #include "pipeline/base/text.hpp"
-#include "pipeline/graph/chain.hpp"
 
 namespace spectrad {
 namespace {
@@ -15,26 +15,22 @@ bool is_tuned_by_its_sender(const StreamConfig& stream) {
 }
 
 void plan_again(StreamConfig& stream, std::vector<std::string>& warnings) {
-  RingPlan plan = plan_stream(stream.plan.name, stream.input.signal);
-  for (ProductConfig& product : stream.products) {
-    PlannedProduct planned = product.planner(stream.input.signal);
-    plan.products.push_back(std::move(planned.plan));
-    product.description = planned.description;
-    for (const std::string& warning : planned.warnings)
-      warnings.push_back(product.description.name() + ": " + warning);
-  }
-  plan.ring_bytes = stream.names_buffer ? stream.plan.input().ring_bytes : default_ring_bytes(plan);
+  const Count named_bytes = stream.plan.input().ring_bytes;
+  plan_products(stream);
+  warnings.insert(warnings.end(), stream.warnings.begin(), stream.warnings.end());
+  RingPlan& plan = stream.plan.input();
+  plan.ring_bytes = stream.names_buffer ? named_bytes : default_ring_bytes(plan);
   if (const Count least = least_ring_bytes(plan); plan.ring_bytes < least) {
     throw Refusal(
         fmt::format("{}: its buffer would have to be {}", stream.place, format_bytes(least)));
   }
-  stream.plan.input() = std::move(plan);
 }
 
 }  // namespace
 
 Tuning tuning_of(const InputSignal& signal) {
-  return {signal.sample_rate, signal.center_frequency, signal.lower_sideband};
+  return {signal.sample_rate, signal.center_frequency, signal.lower_sideband,
+          signal.layout.format.scalar};
 }
 
 void tune(InputConfig& input, const Tuning& told) {
@@ -42,6 +38,11 @@ void tune(InputConfig& input, const Tuning& told) {
   if (parts.sample_rate) input.signal.sample_rate = told.sample_rate;
   if (parts.center_frequency) input.signal.center_frequency = told.center_frequency;
   if (parts.sideband) input.signal.lower_sideband = told.lower_sideband;
+  if (parts.scalar) {
+    SampleFormat& format = input.signal.layout.format;
+    format.scalar = told.scalar;
+    format.big_endian = format.scalar_bits() != 8;  // As the network has them.
+  }
 }
 
 std::string describe(const Tuning& tuning) {

@@ -1,3 +1,7 @@
+# For the loops over samples. Without errno to set and traps to keep, square roots and selections
+# vectorise.
+set(vectorising_options $<$<CONFIG:Release>:-O3> -fno-math-errno -fno-trapping-math)
+
 add_subdirectory(base)
 add_subdirectory(graph)
 add_subdirectory(link)
@@ -6,4 +10,5 @@ add_subdirectory(cpu)
 if(with_cuda)
   add_subdirectory(cuda)
 endif()
+add_subdirectory(stages)
 add_subdirectory(worker)

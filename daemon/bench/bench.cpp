@@ -31,13 +31,13 @@ std::vector<std::string> measure_row(const BenchSetup& setup, const BenchJob& jo
                                      Seconds duration) {
   const bool shared = job.feed == Feed::shared_memory;
   const Count connections = job.feed == Feed::striped ? BenchJob::stripes : 1;
-  const auto sample_bytes = static_cast<double>(setup.signal(job).sample_bytes);
+  const double sample_bytes = setup.signal(job).layout.bytes_per_sample();
   std::vector<double> rates;  // In bytes.
   std::vector<double> ceilings;
   std::vector<double> ratios;
   for (Count round = 0; round < rounds; ++round) {
     ceilings.push_back(2 * (shared ? device_ceiling(setup.hardware, job.frame, duration)
-                                   : measure_bare_recv(setup.complex_signal, BenchSetup::ring_bytes,
+                                   : measure_bare_recv(setup.signal(), BenchSetup::ring_bytes,
                                                        connections, duration)));
     rates.push_back(BenchRun(setup, job).measure(duration).per_second * sample_bytes);
     ratios.push_back(rates.back() / ceilings.back());
@@ -45,7 +45,8 @@ std::vector<std::string> measure_row(const BenchSetup& setup, const BenchJob& jo
   std::string frame = std::to_string(job.frame);
   if (job.overlap > 0) frame += fmt::format(", {}% overlap", 100 * job.overlap / job.frame);
   if (job.decimate > 0) frame += fmt::format(", zoomed by {}", job.decimate);
-  if (job.polyphase) frame += " ri8, 16 taps";
+  if (job.format != BenchJob{}.format) frame += " " + job.format;
+  if (job.polyphase) frame += ", 16 taps";
   return {shared ? "shared memory" : plural(connections, "TCP connection"),
           frame,
           format_si(median(rates) / sample_bytes, "S/s"),
@@ -62,7 +63,9 @@ void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
   if (setup.on_gpu()) {
     jobs.insert(jobs.begin() + 2, {{.frame = 4096, .overlap = 3072},
                                    {.frame = 131072, .overlap = 98304},
-                                   {.frame = 16384, .polyphase = true},
+                                   {.frame = 4096, .format = "ri10"},
+                                   {.frame = 4096, .format = "ci4"},
+                                   {.frame = 16384, .format = "ri8", .polyphase = true},
                                    {.frame = 1024, .decimate = 10},
                                    {.frame = 1024, .averaged_frames = 16, .decimate = 1000}});
     jobs.push_back({.feed = Feed::striped});
@@ -75,6 +78,30 @@ void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
   print_table(table);
 }
 
+void bench_sharing(const BenchSetup& setup, Count rounds, Seconds duration) {
+  Table table{{"FRAME", "ONE PRODUCT", "FOUR", "RATIO", "LEAST", "MOST"}};
+  for (const Count frame : {1024, 4096, 16384}) {
+    std::array<std::vector<double>, 2> seconds;
+    std::vector<double> ratios;
+    for (Count round = 0; round < rounds; ++round) {
+      for (const bool has_more : {false, true}) {
+        const BenchJob job{.frame = frame, .polyphase = true, .has_more_products = has_more};
+        seconds.at(has_more ? 1 : 0)
+            .push_back(1e9 / BenchRun(setup, job).measure(duration).per_device_second);
+      }
+      ratios.push_back(seconds[1].back() / seconds[0].back());
+    }
+    const auto times = [](double ratio) { return fmt::format("{:.2f}", ratio); };
+    table.push_back({std::to_string(frame), format_duration(Seconds(median(seconds[0]))),
+                     format_duration(Seconds(median(seconds[1]))), times(median(ratios)),
+                     times(std::ranges::min(ratios)), times(std::ranges::max(ratios))});
+  }
+  fmt::print(
+      "\nThe device's computing time for 10^9 samples of ci8, through a filter bank of 16 taps\n"
+      "One product is the average power; four are its average, max, min and kurtosis\n\n");
+  print_table(table);
+}
+
 }  // namespace
 
 void run_benchmarks(const Flags& flags) {
@@ -84,8 +111,8 @@ void run_benchmarks(const Flags& flags) {
   const Count edge = flags.has("volume") ? as_integer(flags.get("volume"), 64, 1280) : 1024;
   const Count streams =
       flags.has("streams") ? as_integer(flags.get("streams"), 1, limits::streams) : 256;
-  const Words parts{"rates",    "peers",     "streams", "latency",
-                    "recovery", "workloads", "volume",  "pool"};
+  const Words parts{"rates",    "sharing",   "peers",  "streams", "latency",
+                    "recovery", "workloads", "volume", "pool"};
   Words only;
   if (flags.has("only")) {
     const Setting chosen = flags.get("only");
@@ -101,6 +128,7 @@ void run_benchmarks(const Flags& flags) {
 
   const bool gpu = setup.on_gpu();
   if (wanted("rates", true)) bench_rates(setup, rounds, duration);
+  if (wanted("sharing", gpu)) bench_sharing(setup, rounds, duration);
   if (wanted("peers", gpu)) bench_peers(setup, rounds, duration);
   if (wanted("streams", gpu)) bench_streams(setup, streams, 5 * duration);
   if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);

@@ -93,10 +93,10 @@ std::jthread feed(const BenchSetup& setup, const BrokerAddress& address,
                   const std::atomic<Count>& done) {
   const auto sender = std::make_shared<PoolSender>(address, nullptr, 30s);
   return std::jthread([&setup, &done, sender](const std::stop_token& stop) {
-    const BenchSignal& signal = setup.complex_signal;
+    const BenchSignal& signal = setup.signal();
     try {
       for (Count sent = 0; !stop.stop_requested(); std::this_thread::sleep_for(1ms)) {
-        for (; sent < done * signal.sample_bytes + 24 * MiB; sent += std::ssize(signal.bytes))
+        for (; sent < signal.layout.bytes_of(done) + 24 * MiB; sent += std::ssize(signal.bytes))
           sender->send(signal.bytes);
       }
     } catch (const std::runtime_error& error) {
@@ -132,7 +132,7 @@ double measure_pool(const BenchSetup& setup, Count daemons, Seconds duration) {
 double measure_broker(const BenchSetup& setup, Seconds duration) {
   const LocalBroker local;
   nats::Broker broker(local.address().broker);
-  const nats::Shelf queue(nats::Shelf::Kind::queue, "bench");
+  const nats::BrokerStream queue(nats::BrokerStream::Kind::queue, "bench");
   const RingPlan plan = setup.configure(pool_job).streams.front().plan.input();
   const Cutting cutting = plan_pieces(plan);
   broker.provide(queue, 1, 256 * MiB,

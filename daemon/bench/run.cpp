@@ -2,8 +2,14 @@
 
 #include <cmath>
 #include <ctime>
+#include <numeric>
 #include <random>
+
+#include "config/product_settings.hpp"
+#include "config/stage_settings.hpp"
+#include "config/yaml.hpp"
 #include "daemon/io/transports.hpp"
+#include "pipeline/graph/sizing.hpp"
 
 namespace spectrad {
 namespace {
@@ -11,6 +17,26 @@ namespace {
 std::string free_socket_path() {
   return std::filesystem::temp_directory_path() /
          fmt::format("spectrad-bench-{:08x}.sock", std::random_device()());
+}
+
+// Each has the stages of the stream's one product, but for the last.
+void add_products(StreamConfig& stream, Count frames) {
+  const Count ring_bytes = stream.plan.input().ring_bytes;
+  const std::string text = fmt::format("[max: {0}, min: {0}, kurtosis: {0}]", frames);
+  for (const StageUse& reduction : read_stages(read_yaml_text(text, "bench", "stages"), {})) {
+    Chain chain = stream.graph.chains.front();
+    chain.name = reduction.kind->name;
+    chain.stages.back() = reduction;
+    stream.graph.chains.push_back(std::move(chain));
+  }
+  plan_products(stream);
+  stream.plan.input().ring_bytes = ring_bytes;
+}
+
+Seconds computing_time(const std::vector<DeviceStatus>& devices) {
+  Seconds total{};
+  for (const DeviceStatus& device : devices) total += device.time_in[1];
+  return total;
 }
 
 }  // namespace
@@ -24,10 +50,16 @@ BenchSetup::BenchSetup(Flags its_flags) : flags(std::move(its_flags)) {
   averaged_frames = on_gpu() ? 1024 : 64;
 }
 
+const BenchSignal& BenchSetup::signal(const BenchJob& job) const {
+  return signals_.try_emplace(job.format, job.format).first->second;
+}
+
 Config BenchSetup::configure(const BenchJob& job) const {
   Flags all = flags;
-  all.set("format", job.polyphase ? "ri8" : "ci8");
-  all.set("buffer", std::to_string(ring_bytes));
+  all.set("format", job.format);
+  // A producer writes the ring only once, so the tone has to join up with itself at the ring's end.
+  const Count step = std::lcm(ring_step, signal(job).layout.bytes_of(BenchSignal::period));
+  all.set("buffer", std::to_string(round_up(ring_bytes, step)));
   all.set("frame", std::to_string(job.frame));
   all.set("overlap", fmt::format("{{samples: {}}}", job.overlap));
   all.set("stages",
@@ -47,6 +79,7 @@ Config BenchSetup::configure(const BenchJob& job) const {
                                     {any_port, text_setting("bench", "when_slow", "wait")}),
                   {}, all_kinds());
   StreamConfig& stream = config.streams.front();
+  if (job.has_more_products) add_products(stream, job.averaged_frames.value_or(averaged_frames));
   if (!hardware.devices.empty()) fit_tasks(stream.plan, hardware);
   return config;
 }
@@ -84,15 +117,14 @@ Address address_in(const std::string& location) {
 }
 
 BenchRun::BenchRun(const BenchSetup& setup, const BenchJob& job)
-    : job_(job), service_(setup.configure(job), setup.hardware) {
+    : job_(job), signal_(setup.signal(job)), service_(setup.configure(job), setup.hardware) {
   const Health health = start_all_devices(service_);
   const StreamHealth& stream = health.streams.front();
   reader_.emplace(address_in(stream.outputs.front().location));
-  const BenchSignal& signal = setup.signal(job);
-  if (job.feed == Feed::shared_memory) senders_.push_back(produce(signal, stream.input_location));
-  if (job.feed == Feed::tcp) senders_.push_back(flood(signal, address_in(stream.input_location)));
+  if (job.feed == Feed::shared_memory) senders_.push_back(produce(signal_, stream.input_location));
+  if (job.feed == Feed::tcp) senders_.push_back(flood(signal_, address_in(stream.input_location)));
   for (Count stripe = 0; job.feed == Feed::striped && stripe < BenchJob::stripes; ++stripe) {
-    senders_.push_back(flood(signal, address_in(stream.input_location), &pieces_));
+    senders_.push_back(flood(signal_, address_in(stream.input_location), &pieces_));
   }
 }
 
@@ -107,7 +139,8 @@ SampleIndex BenchRun::read() {
 }
 
 void BenchRun::verify() const {
-  const double level = BenchSignal::amplitude * BenchSignal::amplitude / (job_.polyphase ? 2 : 1);
+  const double level =
+      BenchSignal::amplitude * BenchSignal::amplitude / (signal_.layout.format.complex ? 1 : 2);
   for (Count result = 0; result < latest_count_; ++result) {
     const std::vector<double> spectrum = reader_->values(result, 0);
     const auto peak = std::ranges::max_element(spectrum);
@@ -129,15 +162,17 @@ BenchRun::Rate BenchRun::measure(Seconds duration) {
     const Instant start = Clock::now();
     SampleIndex end = read();
     while (Clock::now() - start < span) end = read();
-    const std::tuple reached(end, Clock::now(), cpu_time(devices));
+    const std::tuple reached(end, Clock::now(), cpu_time(devices),
+                             computing_time(service_.health().devices));
     verify();
     return reached;
   };
   read();
-  const auto [first, start, cpu_start] = read_for(duration / 4);
-  const auto [last, end, cpu_end] = read_for(duration);
+  const auto [first, start, cpu_start, device_start] = read_for(duration / 4);
+  const auto [last, end, cpu_end, device_end] = read_for(duration);
   const auto samples = static_cast<double>(last - first);
-  return {samples / Seconds(end - start).count(), samples / (cpu_end - cpu_start).count()};
+  return {samples / Seconds(end - start).count(), samples / (cpu_end - cpu_start).count(),
+          samples / (device_end - device_start).count()};
 }
 
 double median(std::vector<double> values) {

@@ -10,16 +10,18 @@ namespace spectrad {
 
 enum class Feed { shared_memory, tcp, striped, none };
 
-// Averaged power spectra of 8-bit samples.
+// Averaged power spectra of a tone in noise.
 struct BenchJob {
   static constexpr Count stripes = 8;
 
   Feed feed = Feed::shared_memory;
   Count frame = 4096;
   Count overlap = 0;
-  bool polyphase = false;  // Of real samples, with 16 taps. Otherwise complex, with a Hann window.
+  std::string format = "ci8";
+  bool polyphase = false;  // With 16 taps, in place of a Hann window.
   std::optional<Count> averaged_frames;
-  Count decimate = 0;  // Of a zoom on the tone.
+  Count decimate = 0;              // Of a zoom on the tone.
+  bool has_more_products = false;  // Three others then reduce the same powers in other ways.
 };
 
 struct BenchSetup {
@@ -29,9 +31,8 @@ struct BenchSetup {
   explicit BenchSetup(Flags its_flags);
 
   bool on_gpu() const { return hardware.devices.front().kind == DeviceKind::cuda; }
-  const BenchSignal& signal(const BenchJob& job) const {
-    return job.polyphase ? real_signal : complex_signal;
-  }
+  // It is made when it is first asked for, which only the main thread may do.
+  const BenchSignal& signal(const BenchJob& job = {}) const;
 
   Config configure(const BenchJob& job) const;
   Command python(const char* script, std::vector<std::string> arguments) const;
@@ -39,8 +40,9 @@ struct BenchSetup {
   Flags flags;
   Count averaged_frames = 1;
   Hardware hardware;
-  BenchSignal complex_signal{true};
-  BenchSignal real_signal{false};
+
+ private:
+  mutable std::map<std::string, BenchSignal> signals_;  // By format.
 };
 
 // Returns when every one is running.
@@ -56,6 +58,7 @@ class BenchRun {
   struct Rate {
     double per_second;
     double per_cpu_second;
+    double per_device_second;  // Of computing, without the copies.
   };
 
   // Returns when every device is running.
@@ -75,6 +78,7 @@ class BenchRun {
 
  private:
   const BenchJob job_;
+  const BenchSignal& signal_;
   std::atomic<Count> pieces_ = 0;
   std::vector<std::jthread> senders_;  // They end when the service has closed their sockets.
   Service service_;

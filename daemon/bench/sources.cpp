@@ -51,14 +51,19 @@ std::pair<Descriptor, Address> listen_on_loopback() {
 
 }  // namespace
 
-BenchSignal::BenchSignal(bool complex) : sample_bytes(complex ? 2 : 1), bytes(2 * MiB) {
-  make_generator({.tones = {{frequency, amplitude}}, .noise = 0.1}, {{Scalar::i8, complex}})
-      ->read(bytes);
+BenchSignal::BenchSignal(const std::string& format)
+    : layout{find_sample_format(format).value_or(SampleFormat{})},
+      bytes(2 * MiB - 2 * MiB % layout.bytes_of(period)) {
+  make_generator({.tones = {{frequency, amplitude}}, .noise = noise}, layout)->read(bytes);
 }
 
 Filler BenchSignal::repeated() const {
   return [this](Count offset, std::span<std::byte> room) {
-    for (std::byte& byte : room) byte = bytes[offset++ & (std::ssize(bytes) - 1)];
+    for (Count from = offset % std::ssize(bytes); !room.empty(); from = 0) {
+      const Count count = std::min(std::ssize(room), std::ssize(bytes) - from);
+      std::memcpy(room.data(), bytes.data() + from, count);
+      room = room.subspan(count);
+    }
   };
 }
 
@@ -71,11 +76,10 @@ std::jthread produce(const BenchSignal& signal, const std::string& socket) {
   check_call(spectrad_open(&opened, socket.c_str()), "open the daemon's ring");
   return std::jthread([&signal, producer = opened]() mutable {
     const Count piece = std::ssize(signal.bytes);
-    for (Count written = 0;
-         void* room = spectrad_reserve(&producer, piece / signal.sample_bytes, 1);
+    for (Count written = 0; void* room = spectrad_reserve(&producer, signal.samples(), 1);
          written += piece) {
       if (written < producer.stream.ring_bytes) std::memcpy(room, signal.bytes.data(), piece);
-      if (spectrad_commit(&producer, piece / signal.sample_bytes) < 0) break;
+      if (spectrad_commit(&producer, signal.samples()) < 0) break;
     }
     spectrad_close(&producer);
   });
@@ -85,7 +89,7 @@ std::jthread flood(const BenchSignal& signal, const Address& address, std::atomi
   return std::jthread([&signal, pieces, client = Client(address)](const std::stop_token& stop) {
     const std::stop_callback unblock(stop,
                                      [&client] { ::shutdown(client.descriptor(), SHUT_RDWR); });
-    const Count samples = std::ssize(signal.bytes) / signal.sample_bytes;
+    const Count samples = signal.samples();
     try {
       while (true) {
         if (pieces != nullptr) {
@@ -140,7 +144,7 @@ double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Count conn
   const double best =
       std::max({receive_for(duration / 2, 256 * KiB, 0), receive_for(duration / 2, 2 * MiB, 0),
                 receive_for(duration / 2, 2 * MiB, MSG_DONTWAIT)});
-  return best / static_cast<double>(signal.sample_bytes);
+  return best / signal.layout.bytes_per_sample();
 }
 
 Seconds time_on(clockid_t clock) {

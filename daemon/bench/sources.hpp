@@ -9,20 +9,25 @@
 #include "config/address.hpp"
 #include "daemon/formats/recording.hpp"
 #include "pipeline/base/clock.hpp"
+#include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad {
 
 // Fills `room` with a stream's bytes from `offset` on.
 using Filler = std::function<void(Count offset, std::span<std::byte> room)>;
 
-// A tone in noise as ci8 or ri8, which joins up with itself when it is repeated.
+// A tone in noise as one channel of integers, which joins up with itself when it is repeated.
 struct BenchSignal {
-  static constexpr double frequency = 0.125;
+  static constexpr Count period = 8;
+  static constexpr double frequency = 1.0 / period;
   static constexpr double amplitude = 0.5;
-  explicit BenchSignal(bool complex);
+  static constexpr double noise = 0.1;
+  explicit BenchSignal(const std::string& format);
   Filler repeated() const;
 
-  Count sample_bytes;
+  Count samples() const { return layout.samples_in(std::ssize(bytes)); }
+
+  SampleLayout layout;
   std::vector<std::byte> bytes;
 };
 

@@ -97,7 +97,7 @@ std::vector<std::string> measure_streams(const BenchSetup& setup, Count streams,
   std::vector<std::jthread> threads;
   threads.emplace_back(read_all, std::cref(readers));
   for (const auto& clients : senders)
-    threads.emplace_back(send_in_time, std::cref(setup.complex_signal), std::cref(clients));
+    threads.emplace_back(send_in_time, std::cref(setup.signal()), std::cref(clients));
 
   std::this_thread::sleep_for(streams * piece_time / sending_threads + duration / 4);
   const Totals before(service, threads);
@@ -120,7 +120,7 @@ std::vector<std::string> measure_latency(const BenchSetup& setup, Count averaged
   BenchRun run(setup, job);
   const Client sender(address_in(run.service().health().streams.front().input_location));
   std::vector<std::byte> bytes(averaged_frames * job.frame * 2);
-  setup.complex_signal.repeated()(0, bytes);
+  setup.signal().repeated()(0, bytes);
   std::vector<double> delays;
   for (const Instant start = Clock::now(); Clock::now() - start < duration;) {
     sender.send(std::span(bytes).first(bytes.size() - 1));

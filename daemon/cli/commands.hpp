@@ -22,6 +22,9 @@ struct ServeHooks {
 
 void serve(Config config, const ServeHooks& hooks = {});
 void check(Config config);
+
+void print_stages(const std::string& name);  // Empty for all.
+void print_schema(const Kinds& kinds);
 void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
              bool quiet);
 

@@ -11,10 +11,25 @@
 namespace spectrad {
 
 const Words& input_flag_keys() {
-  static const Words keys{"format",   "sample_rate", "center_frequency", "sideband",
-                          "channels", "planar",      "channel_names",    "counts",
-                          "scale",    "unit",        "start_time",       "buffer",
-                          "iq",       "skip_bytes",  "capture",          "bare"};
+  static const Words keys{"format",
+                          "sample_rate",
+                          "center_frequency",
+                          "sideband",
+                          "channels",
+                          "planar",
+                          "channel_names",
+                          "counts",
+                          "scale",
+                          "unit",
+                          "start_time",
+                          "buffer",
+                          "iq",
+                          "skip_bytes",
+                          "capture",
+                          "bare",
+                          "subband_width",
+                          "bit_order",
+                          "levels"};
   return keys;
 }
 
@@ -33,7 +48,8 @@ Setting Flags::get(const std::string& key) const {
   if (text.starts_with('[') || text.starts_with('{')) {
     // An IPv6 address begins as a list does.
     if (text.find("]:") == std::string::npos) return read_yaml_text(text, flag_name(key), key);
-  } else if (key == "stages" || key == "only" || key == "channel_names" ||
+  } else if (key == "stages" || key == "only" || key == "channel_names" || key == "levels" ||
+             (key == "channels" && text.find(':') != std::string::npos) ||
              (key == "devices" && lower_case(text) != "auto")) {
     return read_yaml_text("[" + text + "]", flag_name(key), key);
   }

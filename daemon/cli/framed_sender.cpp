@@ -18,7 +18,7 @@ constexpr auto greeting_timeout = 3s;
 constexpr auto silence_timeout = 10s;
 
 std::string in_words(const SampleLayout& layout) {
-  return fmt::format("{} in {}{}", layout.format.name(), plural(layout.channels, "channel"),
+  return fmt::format("{} in {}{}", layout.format.full_name(), plural(layout.channels, "channel"),
                      layout.planar > 1 ? fmt::format(", planar {}", layout.planar) : "");
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/man_page.hpp"
+#include "daemon/cli/orders.hpp"
 #include "daemon/cli/program.hpp"
 #include "daemon/cli/signals.hpp"
 #include "daemon/control/control.hpp"
@@ -22,15 +23,20 @@ struct FlagHelp {
 
 const std::vector<FlagHelp> layout_flags{
     {"format", "FORMAT", "cu8, ci8, ci16_le, cf32_le, rf32_le, ...; default: the file's own"},
+    {"bit_order", "high|low",
+     "Where in a byte a packed format, such as ri10, begins; default high"},
+    {"levels", "[X,Y,...]", "The value of each code, from code 0 on"},
     {"sample_rate", "RATE", "Such as 2.4e6 or 2.4M"},
     {"center_frequency", "HZ", "The frequency of bin 0; default 0"},
-    {"channels", "N", "Interleaved sample by sample, unless planar; default 1"},
+    {"channels", "N|AXES",
+     "Such as 2 or '[antenna: 4, polarization: 2]'; interleaved unless planar"},
     {"planar", "N", "N samples of one channel, then N of the next"},
     {"skip_bytes", "N", "Of a header; the rest is bare samples, whatever the file's name"},
     {"capture", "N", "Of a SigMF recording, the one to take, counted from 0"}};
 
 const std::vector<FlagHelp> product_flags{
     {"sideband", "upper|lower", "lower makes the frequency axis run downwards"},
+    {"subband_width", "HZ", "The step in frequency along the channel axis named subband"},
     {"channel_names", "A,B", "A name for each channel"},
     {"scale", "X|[X,Y]", "A factor, or one for each channel"},
     {"unit", "UNIT", "What the scale leads to; default FS, or counts for unscaled values"},
@@ -72,6 +78,8 @@ class CommandLine {
     add_demo_and_bench();
     add_drill();
     add_reload();
+    add_set();
+    add_stages_and_schema();
   }
 
   int run(int count, char** arguments) {
@@ -205,7 +213,8 @@ class CommandLine {
             "ADDRESS", address_,
             "Of a listen output, such as 127.0.0.1:7101; or nats://HOST:4222/STREAM/PRODUCT")
         ->required();
-    tailing->add_option("--channel", tail_.channel, "Counted from 0")->check(CLI::Range(0, 4095));
+    tailing->add_option("--channel", tail_.channel, "Counted from 0")
+        ->check(CLI::Range(Count{0}, limits::channels - 1));
     tailing->add_option("-n,--count", tail_.count, "Stop after so many results")
         ->check(CLI::Range(1, 2'000'000'000));
     add_flags(tailing, {token_flag, nats_flag});
@@ -246,22 +255,22 @@ class CommandLine {
     });
     CLI::App* measuring =
         app_.add_subcommand("bench", "Measure this machine's rates beside their ceilings");
-    add_flags(
-        measuring,
-        {devices_flag,
-         {"duration", "TIME", "Of each measurement; default 1s"},
-         {"rounds", "N", "Default 3"},
-         {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
-         {"only", "PARTS",
-          "Of rates, peers, streams, latency, recovery, workloads, volume and pool; default: all "
-          "but pool on a GPU, else rates and recovery"},
-         {"streams", "N", "How many slow streams; default 256"},
-         {"engine", "auto|cufft", "cufft keeps to the general path"},
-         {"cpu_threads", "N", "Of each CPU device; default 1"},
-         {"python", "PROGRAM", "The one that has the peers; default python3"},
-         {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
-         {"trace", "FILE", "Write a timeline of the last workload or volume"},
-         {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
+    add_flags(measuring,
+              {devices_flag,
+               {"duration", "TIME", "Of each measurement; default 1s"},
+               {"rounds", "N", "Default 3"},
+               {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
+               {"only", "PARTS",
+                "Of rates, sharing, peers, streams, latency, recovery, workloads, volume and pool; "
+                "default: all "
+                "but pool on a GPU, else rates and recovery"},
+               {"streams", "N", "How many slow streams; default 256"},
+               {"engine", "auto|cufft", "cufft keeps to the general path"},
+               {"cpu_threads", "N", "Of each CPU device; default 1"},
+               {"python", "PROGRAM", "The one that has the peers; default python3"},
+               {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
+               {"trace", "FILE", "Write a timeline of the last workload or volume"},
+               {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
     measuring->callback([this] { bench(flags_); });
   }
 
@@ -285,6 +294,35 @@ class CommandLine {
     command->callback([this] { order("reload"); });
   }
 
+  void add_set() {
+    CLI::App* command =
+        app_.add_subcommand("set", "Change a parameter of a running daemon, from a sample on");
+    command
+        ->add_option("TARGET", set_.target,
+                     "STREAM/PRODUCT/STAGE, such as vhf/wide/multiply#2; or STREAM/input")
+        ->required();
+    command->add_option("VALUES", set_.assignments, "Each as KEY=VALUE, such as file=gains.npy")
+        ->required();
+    command
+        ->add_option("--at", set_.at,
+                     "A sample, or a time such as 2026-12-25T11:00:00Z; default: the next to come")
+        ->type_name("SAMPLE|TIME");
+    add_socket(command);
+    command->callback([this] {
+      set_.folder = std::filesystem::current_path();
+      order(to_order(set_));
+    });
+  }
+
+  void add_stages_and_schema() {
+    CLI::App* listing =
+        app_.add_subcommand("stages", "List the stages, or show the options of one");
+    listing->add_option("NAME", stage_, "A stage, such as window; default: all");
+    listing->callback([this] { print_stages(stage_); });
+    app_.add_subcommand("schema", "Print a JSON Schema of the configuration, for editors")
+        ->callback([] { print_schema(all_kinds()); });
+  }
+
   void add_socket(CLI::App* command) {
     command->add_option("--socket", path_, "The daemon's control socket; default: the user's own")
         ->type_name("PATH");
@@ -302,6 +340,8 @@ class CommandLine {
   std::string device_;
   std::string address_ = "127.0.0.1:9470";
   std::vector<std::string> inputs_;
+  std::string stage_;
+  SetRequest set_;
   SendOptions send_;
   TailOptions tail_;
   bool quiet_ = false;

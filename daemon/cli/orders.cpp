@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <sstream>
 
 #include "pipeline/base/text.hpp"
 
@@ -11,7 +12,25 @@ namespace {
 
 constexpr const char* closing = "the daemon is closing this socket";
 
+// The parts of a `set` each end with a zero byte, which no argument of a program can hold.
+const std::string set_prefix("set\0", 4);
+
+SetRequest read_set_order(const std::string& order) {
+  std::vector<std::string> parts;
+  std::istringstream text(order);
+  for (std::string part; std::getline(text, part, '\0');) parts.push_back(part);
+  if (parts.size() < 5) throw Refusal("a set needs a folder, a sample, a target and a value");
+  return {parts[3], {parts.begin() + 4, parts.end()}, parts[2], parts[1]};
+}
+
 }  // namespace
+
+std::string to_order(const SetRequest& request) {
+  std::string order =
+      set_prefix + request.folder.native() + '\0' + request.at + '\0' + request.target + '\0';
+  for (const std::string& assignment : request.assignments) order += assignment + '\0';
+  return order;
+}
 
 Orders::~Orders() {
   use(nullptr);
@@ -45,9 +64,11 @@ std::vector<std::promise<std::string>> Orders::take_reloads() {
   return std::exchange(reloads_, {});
 }
 
-// "reload", or "drill FAULT DEVICE"
+// "reload", "drill FAULT DEVICE", or what `to_order` makes.
 std::string Orders::obey(const std::string& request) {
   if (request == "reload") return await_reload();
+  if (request.starts_with(set_prefix))
+    return fmt::format("set from sample {}", service_.set(read_set_order(request)));
   for (std::size_t index = 0; index < fault_names.size(); ++index) {
     const std::string prefix = fmt::format("drill {} ", fault_names.at(index));
     if (!request.starts_with(prefix)) continue;

@@ -1,5 +1,5 @@
-// What the daemon is asked through its control socket: drills, and reloads whose outcome is
-// awaited.
+// What the daemon is asked through its control socket: drills, changes of parameters, and
+// reloads whose outcome is awaited.
 #pragma once
 
 #include <future>
@@ -8,6 +8,9 @@
 #include "daemon/service/service.hpp"
 
 namespace spectrad {
+
+// The request as it goes through the socket.
+std::string to_order(const SetRequest& request);
 
 // For the daemon's main thread.
 class Orders {

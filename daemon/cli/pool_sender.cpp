@@ -10,10 +10,10 @@ nats::Terms await_terms(const BrokerAddress& address, const InputSignal* signal,
   const std::string& stream = address.names.front();
   const std::shared_ptr<nats::Broker> broker = nats::Broker::shared(address.broker);
   nats::Retrier retrier(stream, address.broker);
-  std::optional<nats::ShelfFacts> queue;
+  std::optional<nats::BrokerStreamFacts> queue;
   const Instant deadline = Clock::now() + to_duration(patience);
   while (!retrier.attempt([&] {
-    find_terms(queue = broker->look_at({nats::Shelf::Kind::queue, stream}), stream, nullptr);
+    find_terms(queue = broker->look_at({nats::BrokerStream::Kind::queue, stream}), stream, nullptr);
   })) {
     if (Clock::now() > deadline) throw std::runtime_error(retrier.problem());
   }

@@ -53,7 +53,8 @@ void warn_of_odd_sizes(const Playlist& playlist, const RingPlan& plan) {
     if (bytes && plan.layout.samples_in(*bytes) < plan.longest_span()) {
       warnings("a segment of {} is shorter than a frame, and gives no result", recording->name());
     } else if (bytes && *bytes % plan.layout.granule_bytes() != 0) {
-      warnings("{} ends in the middle of a sample", recording->name());
+      warnings("{} ends in the middle of a {}", recording->name(),
+               plan.layout.format.is_packed() ? plan.layout.granule_name() : "sample");
     }
   }
 }
@@ -113,8 +114,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
                   });
   service.start();
   const std::optional<Count> bytes = playlist.bytes();
-  ProgressBar progress(bytes ? std::optional(plan.layout.samples_in(*bytes)) : std::nullopt,
-                       quiet);
+  ProgressBar progress(bytes ? std::optional(plan.layout.samples_in(*bytes)) : std::nullopt, quiet);
   while (!service.wait_until_done(100ms)) {
     if (wait_for_signal(0s)) throw std::runtime_error("interrupted; nothing was written");
     const Health health = service.health();
@@ -131,13 +131,17 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   if (done.ring.samples_received == 0)
     throw Refusal("no input holds a frame: there are no samples");
   if (done.tally.results == 0) {
+    if (done.ring.samples_received >= plan.longest_span()) {
+      throw Refusal(fmt::format(
+          "the input's {} do not fill the chain's first reduction, whose shorter result is not "
+          "passed on; give it fewer frames",
+          plural(done.ring.samples_received, "sample")));
+    }
+    const std::string& less = wanted.products.front().remarks.how_to_read_less;
     throw Refusal(fmt::format(
         "no input holds a frame of {}: there {} {} in all; give a smaller --frame{}",
         plural(plan.longest_span(), "sample"), done.ring.samples_received == 1 ? "is" : "are",
-        done.ring.samples_received,
-        plan.products.front().zoom                                     ? ", or decimate less"
-        : plan.longest_span() > plan.products.front().footprint.points ? ", or fewer taps"
-                                                                       : ""));
+        done.ring.samples_received, less.empty() ? "" : ", or " + less));
   }
   service.finish();
   if (done.tally.non_finite_samples > 0) {

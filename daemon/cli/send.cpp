@@ -47,7 +47,8 @@ std::pair<Playlist, InputConfig> open_input(const SendOptions& options, const Fl
   for (const std::string& warning : reader.warnings) log::warning("{}", warning);
   if (!config.origins.empty()) fmt::print(stderr, "{}\n", config.origins);
   if (!generated) return {config.source->as<FileSource>().open_files(), config};
-  const TestSignal signal = named.value_or(config.source->as<GeneratorSource>().signal);
+  TestSignal signal = named.value_or(config.source->as<GeneratorSource>().signal);
+  signal.levels = config.signal.levels;
   return {{{make_generator(signal, config.signal.layout)}}, config};
 }
 
@@ -85,9 +86,7 @@ class Sending {
         rate_is_known_(input.signal.sample_rate.is_known()),
         sample_rate_(input.signal.sample_rate),
         layout_(input.signal.layout),
-        limit_(flags.has("samples") ? layout_.bytes_of(as_integer(flags.get("samples"), 1,
-                                                                  no_limit / layout_.bytes_of(1)))
-                                    : no_limit),
+        limit_(flags.has("samples") ? bytes_for(flags.get("samples"), layout_) : no_limit),
         pacer_(input.signal, input.signal.sample_rate.is_known() && !options.flat_out),
         progress_(
             total_bytes || limit_ != no_limit
@@ -140,6 +139,14 @@ class Sending {
 
  private:
   static constexpr Count no_limit = std::numeric_limits<Count>::max();
+
+  static Count bytes_for(const Setting& setting, const SampleLayout& layout) {
+    const Count samples = as_integer(setting, 1, no_limit / layout.bytes_of(1));
+    if (layout.format.is_packed() && samples % layout.granule_samples() != 0)
+      setting.expected(
+          fmt::format("a multiple of {}, so that they fill whole bytes", layout.granule_samples()));
+    return layout.bytes_of(samples);
+  }
 
   template <class Sink>
   void play(Recording& recording, bool repeats, Sink&& sink) {

@@ -27,12 +27,12 @@ void start_log(const Config& config) {
 void log_product(const Deployment::Stream& stream, Count product) {
   const ProductConfig& config = stream.config->products[product];
   std::vector<std::string> facts;
-  for (const auto& fact :
-       summarise(config.description, stream.config->plan.product(config.place))) {
+  for (const auto& fact : summarise(config, stream.config->plan.product(config.place))) {
     facts.push_back(fact[0] + " " + fact[1]);
   }
   log::routine(fmt::format("{}: {}", config.description.name(), fmt::join(facts, "; ")));
-  if (config.outputs.empty()) log::warning("{}: has no outputs", config.description.name());
+  if (config.outputs.empty() && !stream.config->plan.ring_fed_by(config.place))
+    log::warning("{}: has no outputs", config.description.name());
 }
 
 // Of what `before` did not have.
@@ -93,11 +93,7 @@ class Daemon {
     drain(restarts);
     const Health last = service_.health();
     service_.finish();
-    if (restarts) {
-      Handover handover = service_.leave();
-      retuner_.hand_over(handover);
-      systemd::store(std::move(handover));
-    }
+    if (restarts) systemd::store(service_.leave());
     for (const StreamHealth& stream : last.streams) {
       log::info("{}: received {} ({} not finite), dropped {}, made {}", stream.name,
                 plural(stream.engine.ring.samples_received, "sample"),
@@ -178,9 +174,9 @@ class Daemon {
     std::vector<std::promise<std::string>> askers = orders_->take_reloads();
     std::shared_ptr<ControlServer> control = orders_->server();
     Retuner next;
-    const auto read = [&] {
-      Config config = hooks_.read_again(retuner_.tunings());
-      next = Retuner(config, retuner_.tunings());
+    const auto read = [&](const Tunings& tunings) {
+      Config config = hooks_.read_again(tunings);
+      next = Retuner(config);
       return config;
     };
     const std::string refusal = try_reload(read, control);
@@ -198,21 +194,25 @@ class Daemon {
 
   void follow_tunings(const Health& health) {
     for (const StreamHealth& stream : health.streams) {
-      const std::optional<TuningRefusal> refusal = retuner_.follow(stream, [this](Config config) {
-        std::shared_ptr<ControlServer> control = orders_->server();
-        return try_reload([&config] { return std::move(config); }, control);
-      });
+      const std::optional<TuningRefusal> refusal =
+          retuner_.follow(stream, [this](const Retuner::Read& read) {
+            std::shared_ptr<ControlServer> control = orders_->server();
+            return try_reload(read, control);
+          });
       if (refusal) service_.deployment()->find(stream.name)->input->refuse_tuning(refusal);
     }
   }
 
-  std::string try_reload(const std::function<Config()>& read,
-                         std::shared_ptr<ControlServer>& control) {
+  std::string try_reload(const Retuner::Read& read, std::shared_ptr<ControlServer>& control) {
     const std::shared_ptr<const Deployment> before = service_.deployment();
     try {
-      Config config = read();
-      const std::shared_ptr<ControlServer> next_control = orders_->server_for(config);
-      service_.reload(std::move(config),
+      std::shared_ptr<ControlServer> next_control;
+      const auto read_all = [&](const Tunings& tunings) {
+        Config config = read(tunings);
+        next_control = orders_->server_for(config);
+        return config;
+      };
+      service_.reload(read_all,
                       {allocation_report(), [this] { feed_watchdog(); }, is_told_to_stop});
       control = next_control;
     } catch (const std::exception& error) {

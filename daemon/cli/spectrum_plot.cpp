@@ -37,8 +37,9 @@ std::string axis_line(const Axis& axis, int width) {
 
 }  // namespace
 
-PlottedSpectrum::PlottedSpectrum(const Description& description, const std::vector<double>& result)
-    : axis(description.axes.back()),
+PlottedSpectrum::PlottedSpectrum(const Description& description, Count channel,
+                                 const std::vector<double>& result)
+    : axis(description.last_axis_of(channel)),
       unit(printable(description.unit)),
       levels(axis.size, std::numeric_limits<float>::lowest()) {
   for (Count index = 0; index < std::ssize(result); ++index) {

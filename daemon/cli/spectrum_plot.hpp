@@ -11,7 +11,7 @@ namespace spectrad {
 // Values along an axis, in the order of its labels.
 struct PlottedSpectrum {
   // For a frame of several axes, the largest over all but the last. Powers are shown in decibels.
-  PlottedSpectrum(const Description& description, const std::vector<double>& result);
+  PlottedSpectrum(const Description& description, Count channel, const std::vector<double>& result);
 
   std::string describe_peak() const;
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <bit>
 #include <cmath>
 
 #include "pipeline/base/clock.hpp"
@@ -11,32 +10,20 @@
 namespace spectrad {
 namespace {
 
-std::string averaging(const ProductPlan& plan, SampleRate sample_rate) {
-  if (plan.result_frames == all_frames) return "all the frames of a segment";
-  if (!sample_rate.is_known()) return plural(plan.result_frames, "frame");
+std::string averaging(const ProductPlan& plan, const Description& description) {
+  const Count frames = plan.result_frames;
+  if (frames == all_frames) return "all the frames of a segment";
+  if (!description.sample_rate.is_known()) return plural(frames, "frame");
+  if (description.aligned_seconds) {
+    return fmt::format("about {} every {}, aligned to UTC", plural(frames, "frame"),
+                       format_duration(Seconds(*description.aligned_seconds)));
+  }
   const auto time_of = [&](Count samples) {
-    return format_duration(Seconds(static_cast<double>(samples) / sample_rate));
+    return format_duration(Seconds(static_cast<double>(samples) / description.sample_rate));
   };
-  return fmt::format("{} every {}, covering {}", plural(plan.result_frames, "frame"),
-                     time_of(plan.footprint.start_of(plan.result_frames)),
-                     time_of(plan.footprint.end_of(plan.result_frames - 1)));
-}
-
-std::string threshold(const Description& description, const ProductPlan& plan) {
-  const Detector& detector = *plan.detector;
-  if (!description.samples_per_result) return "set by the length of each segment";
-  const double ratio = detector.threshold_ratio(plan.result_frames);
-  std::string text = fmt::format("{:.2f} dB over the noise", 10 * std::log10(ratio));
-  if (!detector.false_alarm || !description.sample_rate.is_known()) return text;
-  Count bins = 0;
-  for (const std::uint32_t word : detector.watched)
-    bins += std::popcount(word) * description.channels;
-  const double interval = static_cast<double>(*description.samples_per_result) /
-                          description.sample_rate / static_cast<double>(bins) /
-                          *detector.false_alarm;
-  return fmt::format("{}; a false event {} every {}", text,
-                     detector.above > 1 || detector.least_samples > 0 ? "at most" : "about",
-                     format_duration(Seconds(interval)));
+  return fmt::format("{} every {}, covering {}", plural(frames, "frame"),
+                     time_of(frames * description.hop),
+                     time_of((frames - 1) * description.hop + description.span));
 }
 
 }  // namespace
@@ -58,7 +45,8 @@ std::string summarise(const std::vector<DeviceSpec>& devices) {
 
 std::string summarise(const InputSignal& signal) {
   const SampleLayout& layout = signal.layout;
-  std::string text = layout.format.name();
+  std::string text = layout.format.full_name();
+  if (!signal.levels.empty()) text += " with levels";
   if (layout.channels > 1) {
     text += fmt::format(", {} {} channels", layout.channels,
                         layout.planar > 1 ? "planar" : "interleaved");
@@ -71,7 +59,8 @@ std::string summarise(const InputSignal& signal) {
   return text;
 }
 
-Table summarise(const Description& description, const ProductPlan& plan) {
+Table summarise(const ProductConfig& product, const ProductPlan& plan) {
+  const Description& description = product.description;
   Table facts{{"shape", format_shape(description.shape()) + " of " + description.dtype()},
               {"unit", description.unit}};
   for (const Axis& axis : description.axes) {
@@ -87,8 +76,8 @@ Table summarise(const Description& description, const ProductPlan& plan) {
   if (description.noise_bandwidth) {
     facts.push_back({"noise bandwidth", format_si(*description.noise_bandwidth, "Hz", 6)});
   }
-  facts.push_back({"averaging", averaging(plan, description.sample_rate)});
-  if (plan.detector) facts.push_back({"threshold", threshold(description, plan)});
+  facts.push_back({"averaging", averaging(plan, description)});
+  for (const auto& [label, text] : product.remarks.facts) facts.push_back({label, text});
   for (const Round& round : plan.rounds) {
     facts.push_back(
         {"round", fmt::format("{} of {} along axis {}, {} each", plural(round.slabs(), "slab"),
@@ -96,9 +85,12 @@ Table summarise(const Description& description, const ProductPlan& plan) {
                               format_bytes(round.slab_bytes()))});
   }
   const auto bytes = static_cast<double>(description.result_bytes());
-  if (description.samples_per_result && description.sample_rate.is_known()) {
+  if (description.aligned_seconds ||
+      (description.samples_per_result && description.sample_rate.is_known())) {
     const double rate =
-        description.sample_rate / static_cast<double>(*description.samples_per_result);
+        description.aligned_seconds
+            ? 1 / *description.aligned_seconds
+            : description.sample_rate / static_cast<double>(*description.samples_per_result);
     facts.push_back(
         {"data rate", fmt::format("{:.4g} results/s, {}", rate, format_si(rate * bytes, "B/s"))});
   } else {

@@ -84,10 +84,11 @@ void tail(WireReader reader, const TailOptions& options) {
       const bool last = --left == 0;
       if (screen && !last && (result + 1 < data.count || Clock::now() < next_redraw)) continue;
       next_redraw = Clock::now() + redraw_interval;
-      PlottedSpectrum spectrum(description, reader.values(result, options.channel));
-      const std::string title = fmt::format(
-          "{}, sample {}, {}", printable(description.name()),
-          data.first_sample + result * data.frames * description.hop, plural(data.frames, "frame"));
+      PlottedSpectrum spectrum(description, options.channel,
+                               reader.values(result, options.channel));
+      const std::string title =
+          fmt::format("{}, sample {}, {}", printable(description.name()),
+                      data.first_sample + result * data.samples, plural(data.frames, "frame"));
       if (screen) {
         screen->show(title + ", " + printable(data.time), std::move(spectrum));
       } else {

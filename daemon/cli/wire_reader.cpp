@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "daemon/io/nats/result_feed.hpp"
 #include "daemon/net/client.hpp"
@@ -16,8 +17,21 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::size_t longest_line = 2 * MiB;
+constexpr std::size_t longest_line = 128 * MiB;
 constexpr Count largest_payload = 64 * GiB;
+
+std::vector<Axis> read_axes(const Json& list) {
+  std::vector<Axis> axes;
+  for (const Json& each : list) {
+    const Axis& axis = axes.emplace_back(Axis{each.at("name"), each.at("unit"), each.at("size"),
+                                              each.at("start"), each.at("step"), each.at("roll"),
+                                              each.value("values", std::vector<double>())});
+    if (axis.roll < 0 || axis.roll >= axis.size ||
+        (!axis.is_even() && std::ssize(axis.values) != axis.size))
+      throw std::invalid_argument("its description makes no sense");
+  }
+  return axes;
+}
 
 Description read_description(const Json& message) {
   const std::string dtype = message.at("dtype");
@@ -32,15 +46,11 @@ Description read_description(const Json& message) {
                          ? SampleRate(message.at("sample_rate").get<double>())
                          : SampleRate(),
       .hop = message.at("hop")};
+  description.axes = read_axes(message.at("axes"));
+  description.channel_axes = read_axes(message.value("channel_axes", Json::array()));
   auto values = static_cast<double>(description.channels);
-  for (const Json& axis : message.at("axes")) {
-    description.axes.push_back({axis.at("name"), axis.at("unit"), axis.at("size"), axis.at("start"),
-                                axis.at("step"), axis.at("roll")});
-    const Axis& added = description.axes.back();
-    values *= added.roll >= 0 && added.roll < added.size ? static_cast<double>(added.size) : 0;
-  }
-  if (description.axes.empty() || description.dtype() != dtype || values < 1 ||
-      values > largest_payload) {
+  for (const Axis& axis : description.axes) values *= static_cast<double>(axis.size);
+  if (description.dtype() != dtype || values < 1 || values > largest_payload) {
     throw std::invalid_argument("its description makes no sense");
   }
   return description;
@@ -59,6 +69,10 @@ std::string describe_gap(const Json& gap) {
   return fmt::format("gap of {} from sample {}: {}", plural(gap.at("samples"), "sample"),
                      gap.at("first_sample").get<Count>(),
                      printable(gap.at("cause").get<std::string>()));
+}
+
+std::string describe_change(const Json& change) {
+  return fmt::format("a parameter changes at sample {}", change.at("first_sample").get<Count>());
 }
 
 std::string describe_event(const Json& event) {
@@ -110,26 +124,29 @@ std::optional<WireReader::Message> WireReader::next() try {
     if (is_idle_end(message, in_segment_)) continue;
     if (type == "data" || type == "end") in_segment_ = type == "data";
     if (type == "description") {
-      const bool is_change = !description_.axes.empty() && message.contains("first_sample");
+      const bool is_change = std::exchange(is_described_, true) && message.contains("first_sample");
       description_ = read_description(message);
       if (is_change)
         return Notice{fmt::format("the product changes at sample {}",
                                   message.at("first_sample").get<Count>())};
     }
     if (type == "data") {
-      const Data data{message.at("first_sample"), message.value("time", ""), message.at("count"),
-                      message.at("frames")};
-      if (description_.axes.empty() || data.count < 1 ||
+      Data data{message.at("first_sample"), message.value("time", ""), message.at("count"),
+                message.at("frames")};
+      if (!is_described_ || data.count < 1 ||
           std::ssize(payload_) / description_.result_bytes() != data.count) {
         fail("its data do not match its description");
       }
+      data.samples =
+          message.value("samples", data.count * data.frames * description_.hop) / data.count;
       return data;
     }
     if (type == "end") return Notice{describe_end(message)};
     if (type == "event") return Notice{describe_event(message)};
     if (type == "gap") return Notice{describe_gap(message)};
+    if (type == "change") return Notice{describe_change(message)};
   }
-  if (in_segment_ || description_.axes.empty()) fail("it closed before the end of the segment");
+  if (in_segment_ || !is_described_) fail("it closed before the end of the segment");
   return std::nullopt;
 } catch (const Json::exception&) {
   fail("it sends something else than spectrad's lines of JSON");

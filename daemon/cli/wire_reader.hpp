@@ -19,9 +19,10 @@ class WireReader {
     std::string time;
     Count count = 0;
     Count frames = 0;
+    Count samples = 0;  // From each result to the next.
   };
 
-  // An end, a gap or an event, in words.
+  // An end, a gap, an event or a change, in words.
   struct Notice {
     std::string text;
   };
@@ -51,6 +52,7 @@ class WireReader {
   std::string unread_;
   std::vector<std::byte> payload_;
   Description description_;
+  bool is_described_ = false;
   bool in_segment_ = false;
 };
 

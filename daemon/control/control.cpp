@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstring>
+#include <vector>
 
 #include "pipeline/base/text.hpp"
 
@@ -14,6 +14,8 @@ namespace spectrad {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::size_t longest_message = 64 * KiB;
 
 // The first byte of a reply.
 constexpr char accepted = '+';
@@ -23,7 +25,7 @@ constexpr char refused = '-';
 std::string receive(const Descriptor& socket, long seconds) {
   const timeval patience{seconds, 0};
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-  std::array<char, 2048> text{};
+  std::vector<char> text(longest_message);
   return {text.data(), static_cast<std::size_t>(
                            std::max<Count>(0, ::recv(socket.get(), text.data(), text.size(), 0)))};
 }
@@ -68,6 +70,9 @@ void ControlServer::answer(const Descriptor& connection) const {
 }
 
 std::string ask_daemon(const fs::path& path, const std::string& request) {
+  if (request.size() > longest_message)
+    throw Refusal(
+        fmt::format("the request is longer than the limit of {}", format_bytes(longest_message)));
   const Descriptor socket = connect_locally(path);
   if (!socket) {
     throw std::runtime_error(

@@ -1,5 +1,8 @@
 spectrad_library(engine
-  SOURCES block_cutter.cpp worker_group.cpp deadlines.cpp delivery.cpp devices.cpp dispatcher.cpp engine.cpp event_joiner.cpp hit_runs.cpp
-          host_memory.cpp known_answer.cpp memory_budget.cpp region_pool.cpp result_order.cpp ring.cpp
-          slab_rounds.cpp stream_state.cpp supervisor.cpp watchdog.cpp work.cpp worker_process.cpp
+  SOURCES block_cutter.cpp deadlines.cpp delivery.cpp derived_ring.cpp devices.cpp dispatcher.cpp
+          engine.cpp host_memory.cpp known_answer.cpp loans.cpp memory_budget.cpp
+          product_cursor.cpp region_pool.cpp result_order.cpp result_order_deliveries.cpp
+          revision.cpp ring.cpp ring_hold.cpp ring_state.cpp running_sums.cpp slab_rounds.cpp
+          stream_changes.cpp stream_state.cpp supervisor.cpp timeline.cpp watchdog.cpp work.cpp
+          worker_group.cpp worker_process.cpp
   USES spectrad_link spectrad_log Threads::Threads)

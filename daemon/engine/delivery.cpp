@@ -20,6 +20,7 @@ SampleIndex end_of(const Delivery& delivery) {
       Overloaded{[](const Results& results) { return results.first_sample + results.samples; },
                  [](const SegmentEnd& end) { return end.next_sample; },
                  [](const Events& events) { return events.next_sample; },
+                 [](const Change& change) { return change.next_sample; },
                  [](const Gap& gap) { return gap.end(); }},
       delivery);
 }
@@ -49,7 +50,8 @@ Results Results::part(Range results, double sample_rate) const {
           dating.after(results.first * step, sample_rate),
           results.count,
           frames,
-          pieces({results.first * size, results.count * size})};
+          pieces({results.first * size, results.count * size}),
+          is_uneven};
 }
 
 }  // namespace spectrad

@@ -1,4 +1,5 @@
-// What a product's outputs are given, in order: results, ends of segments, gaps and events.
+// What a product's outputs are given, in order: results, ends of segments, gaps, events and
+// changes of parameters.
 #pragma once
 
 #include <memory>
@@ -8,24 +9,14 @@
 #include <variant>
 #include <vector>
 
-#include "pipeline/base/timestamp.hpp"
+#include "pipeline/graph/events.hpp"
 
 namespace spectrad {
 
-enum class TimeSource { sender, config, arrival };
 enum class GapCause { ring_full, sender, failed, slow_reader, disk_full };
 
 std::string_view name_of(TimeSource source);
 std::string_view name_of(GapCause cause);
-
-struct Dating {
-  std::optional<Timestamp> time;
-  TimeSource clock = TimeSource::arrival;
-
-  Dating after(Count samples, double sample_rate) const {
-    return {time ? time->after(samples, sample_rate) : std::nullopt, clock};
-  }
-};
 
 struct Gap {
   SampleIndex first_sample = 0;
@@ -42,6 +33,8 @@ struct Results {
   Count count = 0;
   Count frames = 0;  // In each.
   std::vector<std::span<const std::byte>> payload;
+  bool is_uneven =
+      false;  // The product's results differ in length, so its `hop` does not date them.
 
   Count bytes() const;
   std::vector<std::span<const std::byte>> pieces(Range bytes) const;
@@ -59,31 +52,18 @@ struct SegmentEnd {
   std::shared_ptr<Piece> piece;  // If it is only that which ends.
 };
 
-// A signal, as far as it is known at its onset or at its end.
-struct Event {
-  Count id = 0;
-  Count channel = 0;
-  SampleIndex first_sample = 0;
-  Count samples = 0;
-  Dating dating;
-  double duration = 0;
-  Range places;  // Its bins, in the order of the axis's steps.
-  double low_frequency = 0;
-  double high_frequency = 0;
-  double center_frequency = 0;
-  double level = 0;  // In dB over the noise.
-  double peak = 0;   // In the unit of the results.
-  bool has_ended = false;
-  bool cut_short = false;       // By a break in the results.
-  std::optional<Count> joined;  // It goes on as a part of that event.
-};
-
 struct Events {
   SampleIndex next_sample = 0;  // Where the results that show them end.
   std::vector<Event> events;
 };
 
-using Delivery = std::variant<Results, SegmentEnd, Gap, Events>;
+// A parameter has another value for the frames from `first_sample` on. Averages go on across it.
+struct Change {
+  SampleIndex first_sample = 0;
+  SampleIndex next_sample = 0;  // Where the next result begins.
+};
+
+using Delivery = std::variant<Results, SegmentEnd, Gap, Events, Change>;
 
 SampleIndex end_of(const Delivery& delivery);
 

@@ -7,6 +7,7 @@
 
 #include "daemon/log/log.hpp"
 #include "pipeline/base/text.hpp"
+#include "pipeline/graph/pass_graph.hpp"
 #include "pipeline/link/greeting.hpp"
 #include "pipeline/link/plan_codec.hpp"
 
@@ -80,12 +81,9 @@ std::optional<Count> Hardware::memory_limit(const DeviceSpec& device) const {
 
 void try_kernels(const RingPlan& plan, const Hardware& hardware) {
   Count kernels = 0;
-  for (const ProductPlan& product : plan.products) {
-    for (const Program* program : product.programs()) {
-      kernels +=
-          std::ranges::count_if(*program, [](const Pass& pass) { return pass.kernel != nullptr; });
-    }
-  }
+  PassGraph(plan).for_each_pass([&kernels](const Pass& pass, const ProductPlan& /*product*/) {
+    kernels += pass.kernel ? 1 : 0;
+  });
   if (kernels == 0) return;
   const SharedMemory encoded = encode_plan(plan);
   std::set<DeviceKind> tried;

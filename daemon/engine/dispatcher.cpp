@@ -15,11 +15,6 @@ constexpr auto pace_lifetime = std::chrono::seconds(10);
 // Results leave in order, so a task on a far slower device would hold up the faster ones.
 constexpr double tolerated_lateness = 2;
 
-// A product that loses so many tasks within this time is switched off. One that has never
-// finished a task has no second chance.
-constexpr std::size_t condemnations_to_switch_off = 3;
-constexpr auto condemnation_memory = std::chrono::minutes(10);
-
 Seconds expect(const Pace& pace, Count points, Instant now) {
   return now - pace.measured_at() > pace_lifetime ? Seconds::zero() : pace.expect(points);
 }
@@ -55,16 +50,19 @@ bool Dispatcher::Worker::has_suspect() const {
          (!running.empty() && running.front().work.suspect());
 }
 
-void Dispatcher::add_stream(const RingPlan& plan, Ring& ring, std::byte* slab_store) {
-  streams_.emplace_back(plan, ring, slab_store);
+void Dispatcher::add_stream(std::span<const RevisionPointer> revisions, Ring& input,
+                            std::span<const RingMemory> memories) {
+  StreamState& stream = streams_.emplace_back(revisions, input, memories, std::ssize(rings_));
+  for (Count index = 0; index < std::ssize(stream.plan().rings); ++index)
+    rings_.push_back({&stream.ring(index), std::ssize(streams_) - 1, index});
 }
 
 void Dispatcher::add_worker(WorkerId id, Count device, Count slots,
                             const ResultMemories& memories) {
   Worker& worker = workers_[id] = {device, slots};
-  worker.paces.resize(check_stream() + 1);
-  for (Count stream = 0; stream <= check_stream(); ++stream) {
-    worker.pools.push_back(std::make_shared<RegionPool>(plan(stream), slots, memories[stream]));
+  worker.paces.resize(check_ring() + 1);
+  for (Count ring = 0; ring <= check_ring(); ++ring) {
+    worker.pools.push_back(std::make_shared<RegionPool>(plan(ring), slots, memories[ring]));
   }
 }
 
@@ -74,7 +72,7 @@ void Dispatcher::set_serving(WorkerId id, bool serving) {
 }
 
 void Dispatcher::check(WorkerId id) {
-  workers_.at(id).own.emplace_back(KnownAnswer::get().work()).task.stream = check_stream();
+  workers_.at(id).own.emplace_back(KnownAnswer::get().work()).task.stream = check_ring();
 }
 
 Dispatcher::Loss Dispatcher::remove_worker(WorkerId id, bool blame, const Incident& incident,
@@ -85,90 +83,79 @@ Dispatcher::Loss Dispatcher::remove_worker(WorkerId id, bool blame, const Incide
   Loss loss;
   for (Running& running : worker.running) {
     Work& work = running.work;
-    const Count stream = work.task.stream;
-    if (stream == check_stream()) continue;
-    --streams_[stream].running;
+    const Count ring = work.task.stream;
+    if (ring == check_ring()) continue;
+    --state(ring).running;
     if (running.slab_buffer) haunted_.emplace(id, running.slab_buffer);
     loss.ran_suspect = work.suspect();
     work.deaths += blame ? 1 : 0;
     work.last_device = worker.device;
     if (work.condemned()) {
-      loss.condemned = condemn(work, now);
+      loss.condemned = {ring, work.parts.front()->job.product, work.samples,
+                        state(ring).condemn(work, now)};
       continue;
     }
     ++loss.unfinished;
     work.incidents.push_back(incident);
-    enqueue(stream, std::move(work));
+    state(ring).enqueue(std::move(work));
   }
   for (Work& work : worker.own) {
-    if (const Count stream = work.task.stream; stream != check_stream())
-      enqueue(stream, std::move(work));
+    if (const Count ring = work.task.stream; ring != check_ring())
+      state(ring).enqueue(std::move(work));
   }
   return loss;
 }
 
 void Dispatcher::give_up() {
-  given_up_ = true;
+  for (const NumberedRing& ring : rings_) ring.state->give_up();
   while (!workers_.empty()) remove_worker(workers_.begin()->first, false, {}, {});
 }
 
-Dispatcher::Condemned Dispatcher::condemn(const Work& work, Instant now) {
-  Part& part = *work.parts.front();
-  part.state = Part::State::failed;
-  const Count stream = work.task.stream;
-  StreamState::Record& record = streams_[stream].records[part.job.product];
-  std::erase_if(record.condemnations,
-                [now](Instant then) { return now - then > condemnation_memory; });
-  record.condemnations.push_back(now);
-  record.switched_off |=
-      !record.has_worked || record.condemnations.size() >= condemnations_to_switch_off;
-  return {stream, part.job.product, work.samples, record.switched_off};
-}
-
-bool Dispatcher::switched_off(Count stream, Count product) const {
-  return streams_[stream].records[product].switched_off;
-}
-
-std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task, Instant now) {
+std::optional<Dispatcher::Finished> Dispatcher::advance(WorkerId id, TaskId task, Instant now) {
   const auto found = workers_.find(id);
   if (found == workers_.end()) return std::nullopt;
   Worker& worker = found->second;
   if (worker.running.empty() || worker.running.front().work.task.id != task) return std::nullopt;
+  const Work& work = worker.running.front().work;
+  const Count ring = work.task.stream;
+  const Finished finished{{work.task, plan(ring)},
+                          now - std::exchange(worker.oldest_since, now),
+                          {static_cast<std::size_t>(worker.device), task, work.task.kind, ring,
+                           work.task.slab, work.samples}};
+  worker.paces[ring].add(finished.took, finished.shape.points, now);
+  return finished;
+}
+
+std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task, Instant now) {
+  std::optional<Finished> finished = advance(id, task, now);
+  if (!finished) return std::nullopt;
+  Worker& worker = workers_.at(id);
   const Running running = std::move(worker.running.front());
   worker.running.pop_front();
   const Work& work = running.work;
   complete(work, running.region, running.slab_buffer);
 
-  const Count stream = work.task.stream;
-  Finished finished{{work.task, plan(stream)},
-                    now - std::exchange(worker.oldest_since, now),
-                    {static_cast<std::size_t>(worker.device), task, work.task.kind, stream,
-                     work.task.slab, work.samples}};
-  worker.paces[stream].add(finished.took, finished.shape.points, now);
-  if (stream == check_stream()) {
-    finished.is_check = true;
-    finished.wrong = !KnownAnswer::get().is_right(*work.parts.front());
+  const Count ring = work.task.stream;
+  if (ring == check_ring()) {
+    finished->is_check = true;
+    finished->wrong = !KnownAnswer::get().is_right(*work.parts.front());
   } else {
-    --streams_[stream].running;
-    for (const Job& job : work.task.jobs) {
-      streams_[stream].records[job.product].has_worked = true;
-      streams_[stream].order.count(job.product, *reinterpret_cast<const RangeFaults*>(
-                                                    running.region.get() + job.faults_offset));
-    }
+    --state(ring).running;
+    state(ring).note_finished(work.task, running.region.get());
   }
   return finished;
 }
 
-// The streams take turns, a task at a time, so that a fast one cannot starve a slow one.
+// The rings take turns, a task at a time, so that a fast one cannot starve a slow one.
 std::vector<Dispatcher::Assignment> Dispatcher::assign(Instant now) {
   std::vector<Assignment> assignments;
   assign_own(assignments, now);
-  const Count count = std::ssize(streams_);
+  const Count count = std::ssize(rings_);
   for (Count passed = 0; passed < count;) {
-    const Count stream = (next_stream_ + passed++) % count;
-    if (const std::optional<Assignment> assignment = assign_one(stream, now)) {
+    const Count ring = (next_ring_ + passed++) % count;
+    if (const std::optional<Assignment> assignment = assign_one(ring, now)) {
       assignments.push_back(*assignment);
-      next_stream_ = stream + 1;
+      next_ring_ = ring + 1;
       passed = 0;
     }
   }
@@ -189,47 +176,26 @@ void Dispatcher::assign_own(std::vector<Assignment>& assignments, Instant now) {
 }
 
 std::optional<Dispatcher::Assignment> Dispatcher::assign_one(Count index, Instant now) {
-  StreamState& stream = streams_[index];
+  RingState& ring = state(index);
   do {
-    refill(index);
-  } while (isolate_suspect(stream));
+    ring.refill([&] { return appetite(index); });
+  } while (isolate_suspect(ring));
   // Healthy work passes a suspect that waits for a worker, but no new block is cut meanwhile.
-  const auto next = std::ranges::find(stream.waiting, false, &Work::suspect);
-  if (next == stream.waiting.end() || !has_slab_buffer(*next)) return std::nullopt;
+  const auto next = std::ranges::find(ring.waiting, false, &Work::suspect);
+  if (next == ring.waiting.end() || !has_slab_buffer(*next)) return std::nullopt;
   const auto chosen = choose_worker(*next, now);
   if (chosen == workers_.end()) return std::nullopt;
 
   Work work = std::move(*next);
-  stream.waiting.erase(next);
+  ring.waiting.erase(next);
   return Assignment{chosen->first, start(chosen->second, std::move(work), now)};
-}
-
-void Dispatcher::refill(Count index) {
-  StreamState& stream = streams_[index];
-  const auto is_off = [&](const Work& work) {
-    return std::ranges::any_of(work.task.jobs,
-                               [&](const Job& job) { return fails(index, job.product); });
-  };
-  if (std::ranges::any_of(stream.waiting, is_off)) {
-    for (Work& work : std::exchange(stream.waiting, {})) enqueue(index, std::move(work));
-  }
-  while (true) {
-    if (given_up_) stream.order.give_up_slabs();
-    std::vector<Work> possible = stream.order.merge_finished();
-    for (Work& work : possible) enqueue(index, std::move(work));
-    if (!possible.empty()) continue;  // If it has failed at once, more may be possible.
-    if (!stream.waiting.empty() || !(given_up_ || stream.order.has_room())) return;
-    const std::optional<Cut> cut = stream.cutter.next(appetite(index));
-    if (!cut) return;
-    for (Work& work : stream.order.add(*cut)) enqueue(index, std::move(work));
-  }
 }
 
 // Gives a suspect a worker to itself, on another device than it last died on if there is one. A
 // check goes first, so that only the death of a healthy worker counts against it.
-bool Dispatcher::isolate_suspect(StreamState& stream) {
-  const auto suspect = std::ranges::find(stream.waiting, true, &Work::suspect);
-  if (suspect == stream.waiting.end()) return false;
+bool Dispatcher::isolate_suspect(RingState& ring) {
+  const auto suspect = std::ranges::find(ring.waiting, true, &Work::suspect);
+  if (suspect == ring.waiting.end()) return false;
   const bool elsewhere = std::ranges::any_of(workers_, [&](const auto& entry) {
     return entry.second.serving && entry.second.device != suspect->last_device;
   });
@@ -237,20 +203,20 @@ bool Dispatcher::isolate_suspect(StreamState& stream) {
     if (!worker.takes_work() || (elsewhere && worker.device == suspect->last_device)) continue;
     check(id);
     worker.own.push_back(std::move(*suspect));
-    stream.waiting.erase(suspect);
+    ring.waiting.erase(suspect);
     return true;
   }
   return false;
 }
 
-BlockCutter::Appetite Dispatcher::appetite(Count stream) const {
-  auto appetite = given_up_ ? BlockCutter::Appetite::full_blocks : BlockCutter::Appetite::none;
+BlockCutter::Appetite Dispatcher::appetite(Count ring) const {
+  auto appetite = BlockCutter::Appetite::none;
   for (const auto& [id, worker] : workers_) {
     if (!worker.takes_work() || !worker.has_slot() ||
-        !worker.pools[stream]->has_room(RegionPool::Claim::later_block)) {
+        !worker.pools[ring]->has_room(RegionPool::Claim::later_block)) {
       continue;
     }
-    if (worker.running.empty() || streams_[stream].running == 0) {
+    if (worker.running.empty() || state(ring).running == 0) {
       return BlockCutter::Appetite::any_result;
     }
     appetite = BlockCutter::Appetite::full_blocks;
@@ -261,9 +227,9 @@ BlockCutter::Appetite Dispatcher::appetite(Count stream) const {
 // The worker that would finish first. One with no slot free counts too: it may be worth the wait.
 Dispatcher::Workers::iterator Dispatcher::choose_worker(const Work& work, Instant now) {
   const Count index = work.task.stream;
-  const StreamState& stream = streams_[index];
+  const RingState& ring = state(index);
   auto claim = RegionPool::Claim::later_block;
-  if (work.block == stream.order.earliest_block()) claim = RegionPool::Claim::earliest_block;
+  if (work.block == ring.order.earliest_block()) claim = RegionPool::Claim::earliest_block;
   if (work.urgent()) claim = RegionPool::Claim::urgent;
 
   auto chosen = workers_.end();
@@ -272,7 +238,7 @@ Dispatcher::Workers::iterator Dispatcher::choose_worker(const Work& work, Instan
   for (auto entry = workers_.begin(); entry != workers_.end(); ++entry) {
     const Worker& worker = entry->second;
     if (!worker.takes_work() || !worker.pools[index]->has_room(claim)) continue;
-    Seconds finish = expect(worker.paces[index], work.task.cost(stream.plan), now);
+    Seconds finish = expect(worker.paces[index], work.task.cost(ring.plan), now);
     if (finish == Seconds::zero() && !worker.running.empty()) {
       finish = Seconds::max();  // Its pace is about to be measured; until then it comes last.
     }
@@ -300,44 +266,22 @@ Task Dispatcher::start(Worker& worker, Work work, Instant now) {
   Region slab_buffer = work.slab_buffers ? work.slab_buffers->lease() : nullptr;
   if (slab_buffer) task.slab.buffer = work.slab_buffers->offset_of(slab_buffer.get());
   if (worker.running.empty()) worker.oldest_since = now;
-  if (task.stream != check_stream()) ++streams_[task.stream].running;
+  if (task.stream != check_ring()) ++state(task.stream).running;
   const Seconds expected = expect(worker.paces[task.stream], task.cost(plan(task.stream)), now);
   return worker.running
       .emplace_back(Running{std::move(work), std::move(region), std::move(slab_buffer), expected})
       .work.task;
 }
 
-// The jobs of a product that is off fail here, and those of a suspect part company.
-void Dispatcher::enqueue(Count stream, Work work) {
-  work.task.stream = stream;
-  std::deque<Work>& waiting = streams_[stream].waiting;
-  const auto insert = [&waiting](Work ready) {
-    const auto urgency = [](const Work& one) { return std::pair(!one.urgent(), one.block); };
-    const auto place = std::ranges::upper_bound(waiting, urgency(ready), {}, urgency);
-    waiting.insert(place, std::move(ready));
-  };
-  for (std::size_t job = work.parts.size(); job-- > 0;) {
-    if (fails(stream, work.parts[job]->job.product)) {
-      work.split_off(job, plan(stream)).parts.front()->state = Part::State::failed;
-    } else if (work.suspect()) {
-      insert(work.split_off(job, plan(stream)));
-    }
-  }
-  if (!work.parts.empty()) insert(std::move(work));
-}
-
 std::vector<Dispatcher::Outgoing> Dispatcher::deliveries(Instant now) {
   std::vector<Outgoing> outgoing;
-  for (Count stream = 0; stream < std::ssize(streams_); ++stream) {
-    while (auto item = streams_[stream].order.next_delivery(now)) {
-      outgoing.push_back({stream, std::move(*item)});
-    }
+  std::vector<ResultOrder::Outgoing> items;
+  has_fed_ = false;
+  for (Count stream = 0; stream < std::ssize(streams_); ++stream, items.clear()) {
+    if (streams_[stream].deliver(now, items)) has_fed_ = true;
+    for (ResultOrder::Outgoing& item : items) outgoing.push_back({stream, std::move(item)});
   }
   return outgoing;
-}
-
-void Dispatcher::hand_back(Count stream, ResultOrder::Ticket ticket) {
-  streams_[stream].order.hand_back(ticket);
 }
 
 std::vector<Progress> Dispatcher::progress() const {
@@ -354,8 +298,8 @@ bool Dispatcher::drained() const {
   return std::ranges::all_of(streams_, [](const StreamState& stream) { return stream.drained(); });
 }
 
-const RingPlan& Dispatcher::plan(Count stream) const {
-  return stream == check_stream() ? KnownAnswer::get().plan() : streams_[stream].plan;
+const RingPlan& Dispatcher::plan(Count ring) const {
+  return ring == check_ring() ? KnownAnswer::get().plan() : state(ring).plan;
 }
 
 }  // namespace spectrad

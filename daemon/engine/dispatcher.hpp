@@ -1,5 +1,9 @@
 // Hands the streams' work to the workers, and takes it back from those that are lost.
-// It does no I/O and reads no clock, so that it runs the same under a simulation.
+// It does no I/O and reads no clock, so that it runs the same under a simulation. The supervisor
+// calls it, on the engine's thread.
+//
+// Workers know nothing of streams. They load the plans of all the streams' rings under consecutive
+// numbers, and that of the known answer last. A task names its ring by that number.
 #pragma once
 
 #include <deque>
@@ -11,7 +15,7 @@
 
 namespace spectrad {
 
-using ResultMemories = std::vector<std::shared_ptr<std::byte>>;  // One for each stream.
+using ResultMemories = std::vector<std::shared_ptr<std::byte>>;  // By ring number.
 
 class Dispatcher {
  public:
@@ -35,7 +39,7 @@ class Dispatcher {
 
   // Work that has become a gap.
   struct Condemned {
-    Count stream;
+    Count ring;  // Its number.
     Count product;
     Range samples;
     bool switched_off;
@@ -47,8 +51,9 @@ class Dispatcher {
     std::optional<Condemned> condemned;
   };
 
-  // Workers know the known answer as the stream after the last.
-  void add_stream(const RingPlan& plan, Ring& ring, std::byte* slab_store = nullptr);
+  // `memories` has one for each ring of the plan.
+  void add_stream(std::span<const RevisionPointer> revisions, Ring& input,
+                  std::span<const RingMemory> memories);
   void add_worker(WorkerId id, Count device, Count slots, const ResultMemories& memories);
 
   // A worker gets the streams' work only while it serves. Any worker can be checked.
@@ -68,18 +73,28 @@ class Dispatcher {
   // None, and without effect, unless `task` is that worker's oldest.
   std::optional<Finished> finish(WorkerId id, TaskId task, Instant now);
 
+  // The same, when the task has finished one of its legs, and has more.
+  std::optional<Finished> advance(WorkerId id, TaskId task, Instant now);
+
   std::vector<Assignment> assign(Instant now);
   std::vector<Outgoing> deliveries(Instant now);
-  void hand_back(Count stream, ResultOrder::Ticket ticket);
+  void hand_back(Count stream, Loans::Ticket ticket) { streams_[stream].hand_back(ticket); }
+
+  // True if the last `deliveries` gave results to a derived ring, so that `assign` is due again.
+  bool has_fed() const { return has_fed_; }
 
   std::vector<Progress> progress() const;
 
   // Every segment that the inputs have ended has been delivered and handed back.
   bool drained() const;
-  const RingPlan& plan(Count stream) const;
   StreamState& stream(Count index) { return streams_[index]; }
   const StreamState& stream(Count index) const { return streams_[index]; }
-  bool switched_off(Count stream, Count product) const;
+
+  // These take a ring's number.
+  Count check_ring() const { return std::ssize(rings_); }  // The known answer's.
+  const RingPlan& plan(Count ring) const;
+  Count stream_of(Count ring) const { return rings_[ring].stream; }
+  Count index_in_stream(Count ring) const { return rings_[ring].index; }
 
  private:
   struct Running {
@@ -104,28 +119,29 @@ class Dispatcher {
     bool takes_work() const { return serving && !has_suspect(); }
   };
 
+  struct NumberedRing {
+    RingState* state;
+    Count stream;
+    Count index;
+  };
+
   using Workers = std::map<WorkerId, Worker>;
 
-  Count check_stream() const { return std::ssize(streams_); }
+  RingState& state(Count ring) const { return *rings_[ring].state; }
   void assign_own(std::vector<Assignment>& assignments, Instant now);
-  std::optional<Assignment> assign_one(Count stream, Instant now);
-  void refill(Count stream);
-  bool fails(Count stream, Count product) const {
-    return given_up_ || switched_off(stream, product);
-  }
-  bool isolate_suspect(StreamState& stream);
-  BlockCutter::Appetite appetite(Count stream) const;
+  std::optional<Assignment> assign_one(Count ring, Instant now);
+  bool isolate_suspect(RingState& ring);
+  BlockCutter::Appetite appetite(Count ring) const;
   Workers::iterator choose_worker(const Work& work, Instant now);
   Task start(Worker& worker, Work work, Instant now);
-  void enqueue(Count stream, Work work);
-  Condemned condemn(const Work& work, Instant now);
 
   std::deque<StreamState> streams_;
+  std::vector<NumberedRing> rings_;
   Workers workers_;
   std::multimap<WorkerId, Region> haunted_;  // Slab buffers that lost workers may yet write to.
-  Count next_stream_ = 0;
+  Count next_ring_ = 0;
   TaskId next_task_ = 1;
-  bool given_up_ = false;
+  bool has_fed_ = false;
 };
 
 }  // namespace spectrad

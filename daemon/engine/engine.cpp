@@ -24,6 +24,30 @@ Duration turn_spacing(Count streams) {
 // For so long after a change, samples that came before it are still given the old plan.
 constexpr auto catching_up = 1s;
 
+// Tells the outputs of each product that is new, or has changed, where its results begin. An output
+// that has just been opened is also told if the stream has yet to reach the description that it
+// has. Without an `earlier` plan, no product is new.
+void announce(const StreamSetup& setup, StreamState& state, const StreamPlan* earlier) {
+  const StreamState::Samples starts = state.next_results();
+  for (Count ring = 0; ring < std::ssize(starts); ++ring) {
+    for (Count product = 0; product < std::ssize(starts[ring]); ++product) {
+      const auto& description = state.told_of({ring, product}).product({ring, product}).description;
+      if (!description) continue;
+      const bool switches = earlier != nullptr && !setup.kept.contains(description->product);
+      if (switches) {
+        log::info("{}: {} at sample {}", description->name(),
+                  earlier->find(description->product) ? "switches" : "begins",
+                  starts[ring][product]);
+      }
+      for (const Receiver& receiver : setup.receivers[ring][product]) {
+        const bool is_misled = receiver.opened_with && *receiver.opened_with != *description;
+        if (receiver.switch_to && (switches || is_misled))
+          receiver.switch_to(*description, starts[ring][product]);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Engine::Engine() : wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {}
@@ -44,8 +68,8 @@ void Engine::set_up(Hardware hardware, std::vector<StreamSetup> streams) {
 // Of a stream that succeeds none.
 void Engine::settle(Count index) {
   const Home home{group_.get(), index};
-  homes_[home.setup().plan.name] = std::make_shared<Home>(home);
-  home.state().cutter.close_at(std::nullopt);
+  homes_[home.setup().plan().name] = std::make_shared<Home>(home);
+  home.state().input_cutter().close_at(std::nullopt);
 }
 
 void Engine::start(const AllocationProgress& progress) {
@@ -64,9 +88,38 @@ void Engine::stop() {
   thread_.join();
 }
 
+void Engine::resume(const std::string& stream, const GraphRemainder& remainder, const Kept& same) {
+  const std::scoped_lock lock(mutex_);
+  const Home& home = *homes_.at(stream);
+  home.state().resume(remainder, same);
+  announce(home.setup(), home.state(), nullptr);
+}
+
+GraphRemainder Engine::remainder(const std::string& stream) {
+  const std::scoped_lock lock(mutex_);
+  return homes_.at(stream)->state().remainder();
+}
+
 void Engine::reroute(std::vector<StreamSetup> streams) {
   const std::scoped_lock lock(mutex_);
-  group_->setups() = std::move(streams);
+  group_->reroute(std::move(streams));
+  for (const auto& [name, home] : homes_) announce(home->setup(), home->state(), nullptr);
+}
+
+StreamVersions Engine::versions(const std::string& stream) {
+  const std::scoped_lock lock(mutex_);
+  return homes_.at(stream)->state().versions();
+}
+
+StreamVersions Engine::hold(const std::string& stream) {
+  const std::scoped_lock lock(mutex_);
+  return homes_.at(stream)->state().hold();
+}
+
+void Engine::revise(const std::string& stream, Count kept, std::span<const RevisionPointer> later) {
+  const std::scoped_lock lock(mutex_);
+  homes_.at(stream)->state().revise(kept, later);
+  wake();
 }
 
 void Engine::propose(Hardware hardware, std::vector<StreamSetup> streams,
@@ -76,6 +129,11 @@ void Engine::propose(Hardware hardware, std::vector<StreamSetup> streams,
   const std::scoped_lock lock(mutex_);
   proposed_ = std::move(group);
   refusal_.reset();
+  // An input whose ring changes is interrupted before `accept`, so this cannot wait until then.
+  for (const StreamSetup& setup : proposed_->setups()) {
+    if (const auto home = homes_.find(setup.plan().name); home != homes_.end())
+      home->second->state().carry_only(setup.kept);
+  }
   for (WorkerGroup* each : {group_.get(), proposed_.get()})
     each->supervisor().keep_standbys(false, Clock::now());
   wake();
@@ -100,6 +158,7 @@ void Engine::withdraw() {
   const std::scoped_lock lock(mutex_);
   withdrawn = std::move(proposed_);
   if (withdrawn) kill(withdrawn->dismiss());
+  for (const auto& [name, home] : homes_) home->state().carry_only(std::nullopt);
   group_->supervisor().keep_standbys(true, Clock::now());
   wake();
 }
@@ -112,16 +171,18 @@ void Engine::accept() {
   for (const auto& [name, home] : homes_) moves_[name];
   for (Count index = 0; index < std::ssize(group_->setups()); ++index) {
     const StreamSetup& setup = group_->setups()[index];
-    const auto move = moves_.find(setup.plan.name);
+    const auto move = moves_.find(setup.plan().name);
     if (move == moves_.end()) {
       settle(index);
       continue;
     }
-    const Home& home = *homes_.at(setup.plan.name);
+    const Home& home = *homes_.at(setup.plan().name);
     move->second = {index, setup.ring == home.setup().ring};
-    const bool unchanged = setup.kept.size() == home.setup().plan.products.size();
+    std::size_t products = 0;
+    for (const RingPlan& ring : home.setup().plan().rings) products += ring.products.size();
+    const bool unchanged = setup.kept.size() == products;
     if (move->second.keeps_ring)
-      home.state().cutter.close_at(unchanged ? 0 : setup.ring->ring.next_sample());
+      home.state().input_cutter().close_at(unchanged ? 0 : setup.ring->ring.next_sample());
   }
   wake();
 }
@@ -140,37 +201,32 @@ bool Engine::has_moved(const std::string& stream) const {
 bool Engine::try_move(const std::string& stream, const Move& move) {
   Home& home = *homes_.at(stream);
   StreamState& earlier = home.state();
-  if (!move.keeps_ring && (!move.input_has_ended || earlier.ring.front())) return false;
-  if (!move.to) return earlier.at_rest();
+  if (!move.keeps_ring && (!move.input_has_ended || !earlier.is_empty())) return false;
+  if (!move.to) return true;
 
   const Home next{group_.get(), *move.to};
   const StreamSetup& setup = next.setup();
-  if (!earlier.parted) {
-    const Range left = earlier.cutter.left_to_cut();
-    if (left.count > 0 && Clock::now() - accepted_at_ < catching_up) return false;
+  if (move.keeps_ring && !try_parting(earlier, setup)) return false;
+  next.state().succeed(earlier, setup.kept);
+  home = next;
+  announce(setup, next.state(), &earlier.plan());
+  return true;
+}
+
+bool Engine::try_parting(StreamState& earlier, const StreamSetup& next) {
+  const bool is_patient = Clock::now() - accepted_at_ < catching_up;
+  if (!earlier.has_begun_to_part()) {
+    const Range left = earlier.input_cutter().left_to_cut();
+    if (left.count > 0 && is_patient) return false;
     if (left.count > 0) {
       log::warning(
           "{}: samples {} to {} came before the reload, but are still waiting, and get the new "
           "products",
-          stream, left.first, left.end());
+          next.plan().name, left.first, left.end());
     }
-    earlier.part(setup.plan, setup.kept);
     wake();
   }
-  if (!earlier.at_rest()) return false;
-  next.state().succeed(earlier, setup.kept);
-  home = next;
-  const std::vector<SampleIndex> starts = next.state().cutter.next_frames();
-  for (std::size_t product = 0; product < starts.size(); ++product) {
-    const std::string& name = setup.plan.products[product].name;
-    if (setup.kept.contains(name)) continue;
-    log::info("{}/{}: {} at sample {}", stream, name,
-              earlier.plan.find(name) ? "switches" : "begins", starts[product]);
-    for (const Receiver& receiver : setup.receivers[product]) {
-      if (receiver.switch_at) receiver.switch_at(starts[product]);
-    }
-  }
-  return true;
+  return earlier.part(next.plan(), next.kept, is_patient);
 }
 
 void Engine::conclude() {
@@ -222,18 +278,10 @@ std::optional<EngineStatus> Engine::status() const {
   const Instant now = Clock::now();
   EngineStatus status{group_->devices()};
   for (const StreamSetup& setup : group_->setups()) {
-    const StreamState& state = homes_.at(setup.plan.name)->state();
-    StreamStatus stream{state.ring.status(),
-                        state.order.tally(),
-                        {},
-                        now - std::min(now, state.order.oldest_loan()),
-                        state.plan.products.empty() ? Duration{} : state.ring.lag(),
-                        state.ring.losses()};
-    for (std::size_t product = 0; product < state.records.size(); ++product) {
-      if (state.records[product].switched_off)
-        stream.switched_off.push_back(state.plan.products[product].name);
-    }
-    status.streams.push_back(std::move(stream));
+    const StreamState& state = homes_.at(setup.plan().name)->state();
+    status.streams.push_back({state.input().status(), state.tally(), state.switched_off(),
+                              now - std::min(now, state.oldest_loan()), state.lag(),
+                              state.input().losses()});
   }
   return status;
 }
@@ -270,7 +318,7 @@ Instant Engine::turn() {
   const auto returned = std::exchange(returned_, {});
   returned_lock.unlock();
   for (const auto& [home, ticket] : returned) {
-    if (home->group != nullptr) home->state().order.hand_back(ticket);
+    if (home->group != nullptr) home->state().hand_back(ticket);
   }
 
   Instant next_turn = leaving_ ? work(*leaving_) : never;
@@ -290,23 +338,35 @@ Instant Engine::work(WorkerGroup& group) {
   const Instant next_turn = group.turn();
   for (auto& outgoing : group.dispatcher().deliveries(Clock::now()))
     deliver(group, std::move(outgoing));
-  return next_turn;
+  return group.dispatcher().has_fed() ? Clock::now() : next_turn;
 }
 
 void Engine::deliver(WorkerGroup& group, Dispatcher::Outgoing outgoing) {
   const StreamSetup& setup = group.setups()[outgoing.stream];
+  const ProductPlace place = outgoing.item.place;
   // A payload of slabs lies in the worker group's store, and may outlive the worker group.
   const DeliveryPointer delivery(
       new Delivery(std::move(outgoing.item.delivery)),
-      [this, home = homes_.at(setup.plan.name), ticket = outgoing.item.ticket,
-       store = group.shared(outgoing.stream).slab_store](const Delivery* gone) {
+      [this, home = homes_.at(setup.plan().name), ticket = outgoing.item.ticket,
+       store = group.shared(outgoing.stream, place.ring).slab_store](const Delivery* gone) {
         delete gone;
         const std::scoped_lock lock(returned_mutex_);
         returned_.emplace_back(home, ticket);
         wake();
       });
-  for (const Receiver& receiver : setup.receivers[outgoing.item.product])
-    receiver.deliver(delivery);
+  const StreamSetup::Receivers& receivers = setup.receivers[place.ring][place.product];
+  const RevisionPointer& revision = outgoing.item.restarts_with;
+  if (!revision) {
+    for (const Receiver& receiver : receivers) receiver.deliver(delivery);
+    return;
+  }
+  const std::shared_ptr<const Description>& description = revision->product(place).description;
+  const SampleIndex first = std::get<Change>(*delivery).first_sample;
+  if (description && revision->cause == Revision::Cause::reload)
+    log::info("{}: switches at sample {}", description->name(), first);
+  for (const Receiver& receiver : receivers) {
+    if (receiver.switch_to) receiver.switch_to(*description, first);
+  }
 }
 
 void Engine::sleep(std::unique_lock<std::timed_mutex>& lock, Instant at_least, Instant until) {

@@ -49,8 +49,19 @@ class Engine {
   void start(const AllocationProgress& progress);
   void stop();
 
+  // For a restart: before `start`, once the input's ring is resumed; and after `stop`.
+  void resume(const std::string& stream, const GraphRemainder& remainder, const Kept& same);
+  GraphRemainder remainder(const std::string& stream);
+
   // For the same hardware, plans and rings.
   void reroute(std::vector<StreamSetup> streams);
+
+  // For a change of parameters. `hold` stops the stream at the first sample that it has not
+  // received, so that revisions can be made for that sample. `revise` has to follow, even with
+  // none.
+  StreamVersions versions(const std::string& stream);
+  StreamVersions hold(const std::string& stream);
+  void revise(const std::string& stream, Count kept, std::span<const RevisionPointer> later);
 
   // The steps of any other change, in order. Until `accept`, `withdraw` undoes it.
   void propose(Hardware hardware, std::vector<StreamSetup> streams,
@@ -87,7 +98,7 @@ class Engine {
     Count index = 0;
 
     StreamState& state() const { return group->dispatcher().stream(index); }
-    StreamSetup& setup() const { return group->setups()[index]; }
+    const StreamSetup& setup() const { return group->setups()[index]; }
   };
 
   struct Move {
@@ -100,6 +111,7 @@ class Engine {
   Instant turn();
   Instant work(WorkerGroup& group);
   bool try_move(const std::string& stream, const Move& move);
+  bool try_parting(StreamState& earlier, const StreamSetup& next);
   void settle(Count index);
   void deliver(WorkerGroup& group, Dispatcher::Outgoing outgoing);
   void kill(const Processes& processes);
@@ -124,7 +136,7 @@ class Engine {
   std::atomic<bool> awake_ = false;
   std::atomic<Count> turns_ = 0;
   std::mutex returned_mutex_;
-  std::vector<std::pair<std::shared_ptr<Home>, ResultOrder::Ticket>> returned_;
+  std::vector<std::pair<std::shared_ptr<Home>, Loans::Ticket>> returned_;
   std::thread thread_;
 };
 

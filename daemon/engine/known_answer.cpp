@@ -5,7 +5,7 @@
 #include <numbers>
 #include <random>
 
-#include "pipeline/graph/chain.hpp"
+#include "pipeline/graph/planner.hpp"
 #include "pipeline/graph/sizing.hpp"
 
 namespace spectrad {
@@ -15,12 +15,17 @@ constexpr Count frame = 256;
 constexpr Count frames_asked = 8;
 constexpr float tolerance = 1e-4F;
 
+constexpr double turn = 2 * std::numbers::pi / frame;
+
+double weight_at(Count index) {
+  return (1 - std::cos(turn * static_cast<double>(index))) / 2;
+}
+
 // By the definition of the transform, so that it shares nothing with what it checks.
 double power_of(std::span<const std::int16_t> samples, Count bin) {
-  const double turn = 2 * std::numbers::pi / frame;
   std::complex<double> sum;
   for (Count index = 0; index < frame; ++index) {
-    const double weight = (1 - std::cos(turn * static_cast<double>(index))) / 2 / 32768;
+    const double weight = weight_at(index) / 32768;
     sum += std::complex<double>(samples[2 * index], samples[2 * index + 1]) * weight *
            std::polar(1.0, -turn * static_cast<double>(index * bin % frame));
   }
@@ -36,12 +41,15 @@ const KnownAnswer& KnownAnswer::get() {
 
 KnownAnswer::KnownAnswer() : samples_(2 * frame * frames_asked), answer_(frame) {
   const InputSignal signal{{{Scalar::i16, true}}};
-  const Chain chain{.name = "power",
-                    .frame = {frame},
-                    .stages = {stage::Window{}, stage::Fft{}, stage::Power{},
-                               stage::Reduce{Reduction::average, frames_asked}}};
-  plan_ = plan_stream("known answer", signal);
-  plan_.products.push_back(plan_product(plan_.name, signal, chain).plan);
+  std::vector<double> weights(frame);
+  for (Count index = 0; index < frame; ++index) weights[index] = weight_at(index);
+  Lowering chain(signal, framed(signal, {frame}, frame), {"power", {frame, frame, frame}});
+  chain.add(weigh(0, share(std::move(weights))));
+  chain.add(step::Transform{{0}});
+  chain.add(step::Apply{{.kind = Operation::Kind::power}});
+  chain.reduce(Reduction::average, {frames_asked});
+  plan_ = plan_ring("known answer", signal);
+  plan_.products.push_back(chain.plan());
   plan_.ring_bytes = ring_step;
   plan_.sizes = choose_task_sizes(plan_, signal.layout.bytes_of(frame * frames_asked), 1);
 

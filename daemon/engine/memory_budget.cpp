@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "daemon/engine/region_pool.hpp"
+#include "pipeline/graph/batches.hpp"
+#include "pipeline/graph/program_builder.hpp"
 #include "pipeline/graph/slabs.hpp"
 
 namespace spectrad {
@@ -11,40 +13,34 @@ namespace {
 // Enough for every device to lose a worker that never ends, or for a few of them to.
 constexpr Count most_spare_slab_buffers = 16;
 
-Count table_bytes(const ProductPlan& product) {
-  Count reals = product.zoom ? product.zoom->samples_for(1) : 0;
-  for (const Program* program : product.programs()) {
-    for (const Pass& pass : *program) {
-      for (const Values& table : pass.tables) reals += table ? std::ssize(*table) : 0;
-    }
+// Only the device knows whether a fused kernel takes any batch, so the figure allows for either.
+Count work_bytes(const PassGraph& graph, DeviceKind kind, Count batch_bytes) {
+  std::vector<Batch> batches;
+  std::vector<Batch> grown;
+  std::vector<bool> ends_fused;
+  for (const Branch& root : graph.roots) {
+    const Batch batch = batches.emplace_back(choose_batch(graph, root, batch_bytes));
+    const PlannedPass* last = fused_to_end(root);
+    ends_fused.push_back(last != nullptr && why_not_fused(*last->fusion, kind).empty());
+    grown.push_back(ends_fused.back() ? grow_batch(graph, root, batch) : batch);
   }
-  return reals * real_bytes(product.precision);
+  return std::max(WorkMemory(graph, batches, std::vector<bool>(batches.size())).total(),
+                  WorkMemory(graph, grown, ends_fused).total());
 }
 
 Count device_bytes(const RingPlan& plan, DeviceKind kind, std::optional<Count> cap) {
   const DeviceTraits traits = device_traits(kind, cap);
-  Count between_passes = 0;
-  Count tables = 0;
-  Count zoomed = 0;
-  for (const ProductPlan& product : plan.products) {
-    const Batch batch = choose_batch(plan, product, traits.batch_bytes);
-    between_passes = std::max(between_passes, 2 * batch.rows() * product.working_bytes() +
-                                                  batch.sums(product) * product.sum_bytes());
-    tables += table_bytes(product);
-    if (!product.zoom) continue;
-    // A fused kernel takes a whole block as one batch, and a CPU mixes a few filters' lengths.
-    const Count mixed = kind == DeviceKind::cpu ? 3 * product.zoom->samples_for(1) + 8192 : 0;
-    zoomed = std::max(zoomed, batch.channels * product.zoomed_bytes(plan.block_frames(product)) +
-                                  mixed * real_bytes(product.precision));
-  }
+  const PassGraph graph(plan);
   const TaskSizes& sizes = plan.sizes;
   // A CPU works in place, but for the slab that it gathers.
   const Count slots =
       kind == DeviceKind::cuda
-          ? traits.slots * (sizes.input_bytes + std::max(sizes.output_bytes, sizes.slab_bytes))
+          ? traits.slots * (std::min<Count>(2, sizes.run_blocks) * sizes.input_bytes +
+                            std::max(sizes.output_bytes, sizes.slab_bytes))
           : sizes.slab_bytes;
   constexpr Count for_known_answer = 32 * KiB;
-  return between_passes + zoomed + tables + slots + for_known_answer;
+  return work_bytes(graph, kind, traits.batch_bytes) + table_bytes(graph) + slots +
+         for_known_answer;
 }
 
 void size_tasks(RingPlan& plan, const Hardware& hardware) {
@@ -62,7 +58,7 @@ void size_tasks(RingPlan& plan, const Hardware& hardware) {
 }
 
 bool fits_whole(RingPlan plan, const ProductPlan& product, const Hardware& hardware) {
-  for (const Pass& pass : product.per_frame) {
+  for (const Pass& pass : build_program(product.per_frame)) {
     if (pass.sweep.elements() > limits::whole_frame_samples) return false;
   }
   if (product.footprint.span > limits::whole_frame_samples) return false;
@@ -90,7 +86,7 @@ Count choose_slab_bytes(const ProductPlan& product, const Hardware& hardware) {
 
 void fit_ring(RingPlan& plan, const Hardware& hardware) {
   for (ProductPlan& product : plan.products) {
-    if (!product.recipe || product.in_slabs() || fits_whole(plan, product, hardware)) continue;
+    if (!product.can_be_cut || product.in_slabs() || fits_whole(plan, product, hardware)) continue;
     cut_into_slabs(product, plan.layout, choose_slab_bytes(product, hardware));
   }
   size_tasks(plan, hardware);
@@ -117,7 +113,10 @@ void add_needs(const RingPlan& plan, const Hardware& hardware, MemoryNeeds& need
 }  // namespace
 
 void fit_tasks(StreamPlan& plan, const Hardware& hardware) {
-  for (RingPlan& ring : plan.rings) fit_ring(ring, hardware);
+  for (RingPlan& ring : plan.rings) {
+    if (ring.feed) ring.ring_bytes = derived_ring_bytes(plan, ring);
+    fit_ring(ring, hardware);
+  }
 }
 
 MemoryNeeds memory_needs(const StreamPlan& plan, const Hardware& hardware) {

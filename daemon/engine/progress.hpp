@@ -9,10 +9,12 @@ namespace spectrad {
 // Never used twice, so nothing that a lost worker says can be taken for its successor's.
 enum class WorkerId : std::uint64_t {};
 
-// Tasks of one kind take a time that grows with their points.
+// Tasks of one kind take a time that grows with their points. A run is watched leg by leg, so its
+// points are those of one leg.
 struct TaskShape {
   TaskShape() = default;
-  TaskShape(const Task& task, const RingPlan& plan) : stream(task.stream), points(task.cost(plan)) {
+  TaskShape(const Task& task, const RingPlan& plan)
+      : stream(task.stream), points(task.cost(plan) / task.leg_count(plan)) {
     const auto mix = [this](Count value) {
       kind = (kind ^ static_cast<std::uint64_t>(value + 1)) * 0x9E3779B97F4A7C15U;
     };
@@ -31,7 +33,7 @@ struct TaskRecord {
   std::size_t device = 0;
   TaskId task = 0;
   Task::Kind kind = Task::Kind::block;
-  Count stream = 0;  // The known answer's is the one after the last.
+  Count stream = 0;  // The number of its ring, as dispatcher.hpp explains.
   Slab slab;
   Range samples;
   TaskTimes times;

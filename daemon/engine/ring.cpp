@@ -16,8 +16,8 @@ constexpr auto lately = std::chrono::seconds(2);
 // No more than half, so that the promise also holds under most plans that a reload may bring.
 Count reservable_under(const RingPlan& plan) {
   const Count granule = plan.layout.granule_samples();
-  const Count spare =
-      plan.ring_samples() - plan.sizes.block_samples - plan.longest_span() - granule;
+  const Count spare = plan.ring_samples() - plan.sizes.run_samples() - plan.longest_span() -
+                      plan.held_samples - granule;
   return std::max(granule, round_down(std::min(spare, plan.ring_samples() / 2), granule));
 }
 
@@ -41,6 +41,12 @@ bool Ring::can_serve(const RingPlan& plan) const {
 SampleIndex Ring::next_sample() const {
   const std::scoped_lock lock(mutex_);
   return head_;
+}
+
+std::optional<Segment> Ring::current_segment() const {
+  const std::scoped_lock lock(mutex_);
+  const Segment* last = records_.empty() ? nullptr : std::get_if<Segment>(&records_.back());
+  return last != nullptr && !last->ended ? std::optional(*last) : std::nullopt;
 }
 
 Count Ring::next_offset() const {
@@ -108,7 +114,7 @@ void Ring::open_segment(const Dating& dating) {
   wake_dispatcher_();
 }
 
-void Ring::commit(SampleIndex first, Count samples) {
+void Ring::commit(SampleIndex first, Count samples, std::optional<Instant> arrived) {
   const std::scoped_lock lock(mutex_);
   Segment* segment = open();
   if (segment == nullptr || first != head_) throw std::logic_error("samples came out of turn");
@@ -118,7 +124,7 @@ void Ring::commit(SampleIndex first, Count samples) {
   received_ += samples;
   stored_at_ = Clock::now();
   losses_.passed_over.last = {};
-  note_arrival(stored_at_);
+  note_arrival(arrived.value_or(stored_at_));
   lag_.note_arrival(head_ >= awaited_end_.value_or(0), free_samples() == 0, stored_at_);
   if (awaited_end_ && head_ >= *awaited_end_) {
     awaited_end_.reset();
@@ -171,7 +177,7 @@ void Ring::skip(Count samples, GapCause cause) {
 
 void Ring::skip_to_granule() {
   const std::scoped_lock lock(mutex_);
-  if (head_ % layout_.granule_samples() == 0) return;
+  if (open() != nullptr || head_ % layout_.granule_samples() == 0) return;
   const Instant last_loss = losses_.sender.last;
   add_gap(round_up(head_, layout_.granule_samples()) - head_, GapCause::sender);
   losses_.sender.last = last_loss;  // No sample had these indices, so health has nothing to tell.
@@ -191,17 +197,22 @@ void Ring::bridge(Count samples, GapCause cause) {
 }
 
 void Ring::add_gap(Count samples, GapCause cause) {
+  record_gap({head_, samples, cause});
+  head_ += samples;
+  losses_.gaps_of(cause).add(samples, Clock::now());
+}
+
+void Ring::record_gap(const Gap& gap) {
   close(0);
   Gap* last = records_.empty() ? nullptr : std::get_if<Gap>(&records_.back());
   // The dispatcher may be between `front` and `pop`, so the front record has to stay as it is.
-  if (last != nullptr && last->cause == cause && records_.size() > 1) {
-    last->samples += samples;
+  if (last != nullptr && last->cause == gap.cause && last->end() == gap.first_sample &&
+      records_.size() > 1) {
+    last->samples += gap.samples;
   } else {
-    records_.emplace_back(Gap{head_, samples, cause});
+    records_.emplace_back(gap);
     wake_dispatcher_();
   }
-  head_ += samples;
-  losses_.gaps_of(cause).add(samples, Clock::now());
 }
 
 void Ring::discard(Count bytes, const std::string& reason) {
@@ -232,6 +243,29 @@ void Ring::await_room(SampleIndex first, std::function<void()> wake) {
 void Ring::watch(std::function<void()> wake) {
   const std::scoped_lock lock(mutex_);
   watcher_ = std::move(wake);
+}
+
+bool Ring::has_room_for_record() const {
+  const std::scoped_lock lock(mutex_);
+  return records_.size() < most_records;
+}
+
+void Ring::open_derived_segment(std::shared_ptr<Timeline> timeline, Count offset) {
+  const std::scoped_lock lock(mutex_);
+  records_.emplace_back(Segment{.first_sample = head_ - offset,
+                                .samples = offset,
+                                .position = head_position_ - layout_.bytes_of(offset),
+                                .timeline = std::move(timeline)});
+}
+
+void Ring::pass_on(const Gap& gap) {
+  const std::scoped_lock lock(mutex_);
+  record_gap(gap);
+}
+
+std::deque<Ring::Record> Ring::records() const {
+  const std::scoped_lock lock(mutex_);
+  return records_;
 }
 
 std::optional<Ring::Record> Ring::front() const {
@@ -283,6 +317,11 @@ void Ring::mark_delivered(SampleIndex end) {
   if (watcher_) watcher_();
 }
 
+void Ring::take_back_delivered(SampleIndex first) {
+  const std::scoped_lock lock(mutex_);
+  delivered_ = std::min(delivered_, first);
+}
+
 bool Ring::await_samples(SampleIndex end) {
   const std::scoped_lock lock(mutex_);
   awaited_end_ = end;
@@ -312,7 +351,7 @@ Duration Ring::lag() const {
 }
 
 Count Ring::free_samples() const {
-  return layout_.samples_in(released_position_ + capacity_ - head_position_);
+  return layout_.samples_in(oldest_position() + capacity_ - head_position_);
 }
 
 Count Ring::room_from(SampleIndex first) const {

@@ -9,10 +9,12 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "daemon/engine/lag.hpp"
 #include "daemon/engine/losses.hpp"
 #include "daemon/engine/piece.hpp"
+#include "daemon/engine/timeline.hpp"
 #include "pipeline/base/clock.hpp"
 #include "pipeline/graph/plan.hpp"
 
@@ -30,6 +32,7 @@ struct Segment {
   bool interrupted = false;  // Its samples that are not yet in a frame will begin another,
   std::shared_ptr<const NextFrames> resumed;  // as this one does.
   std::shared_ptr<Piece> piece;               // If the ring holds only that of it.
+  std::shared_ptr<Timeline> timeline;         // Only in a derived ring, whose indices are its own.
 };
 
 // Where a stream stands when it passes to another ring, or to the next process.
@@ -67,7 +70,8 @@ class Ring {
   // The input's side. Indices and counts are whole runs of the layout.
 
   SampleIndex next_sample() const;
-  Count next_offset() const;  // Where in the memory it will lie.
+  std::optional<Segment> current_segment() const;  // If one is open.
+  Count next_offset() const;                       // Where in the memory it will lie.
 
   // Counts on from where an earlier run of the daemon left off. Only before anything is reserved.
   void begin_at(SampleIndex first);
@@ -83,7 +87,7 @@ class Ring {
 
   // `dating` is that of the next sample. It counts only if no segment is open.
   void open_segment(const Dating& dating);
-  void commit(SampleIndex first, Count samples);
+  void commit(SampleIndex first, Count samples, std::optional<Instant> arrived = std::nullopt);
   // For what was written where the next sample lies. The segment's samples count up to its end.
   void commit_piece(Segment segment);
 
@@ -118,6 +122,33 @@ class Ring {
   // Calls `wake` whenever there is more room, or more has been delivered.
   void watch(std::function<void()> wake);
 
+  // In place of an input, for a derived ring.
+
+  bool has_room_for_record() const;
+  // The segment's samples before `offset` count as read already, and take no room.
+  void open_derived_segment(std::shared_ptr<Timeline> timeline, Count offset);
+  // The gap is in the stream's samples, so the ring's own indices do not pass over it.
+  void pass_on(const Gap& gap);
+  std::deque<Record> records() const;
+
+  // A further consumer of the samples, beside the products. The ring keeps all from its position
+  // on, so it must not stay more than the plan's `held_samples` behind them. Any thread may have
+  // one.
+  class Hold {
+   public:
+    explicit Hold(Ring& ring);  // It begins at the oldest byte that the ring still has.
+    ~Hold();
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+
+    Count position() const { return *place_; }
+    void advance(Count position);
+
+   private:
+    Ring& ring_;
+    std::multiset<Count>::iterator place_;
+  };
+
   // The dispatcher's side, or for a stream without products, the forwarder's.
 
   std::optional<Record> front() const;
@@ -129,6 +160,8 @@ class Ring {
   Instant arrival_of(SampleIndex sample);  // The last of a block. It forgets the earlier ones.
   void release(Count position);
   void mark_delivered(SampleIndex end);
+  // After `resume`: results from that sample on are still to come, of samples that are gone.
+  void take_back_delivered(SampleIndex first);
 
   // Asks to be woken when the sample before `end` is in. False if it already is.
   bool await_samples(SampleIndex end);
@@ -138,9 +171,11 @@ class Ring {
   Duration lag() const;  // Only of a stream that is cut into blocks here.
 
  private:
+  Count oldest_position() const;
   Count free_samples() const;
   Count room_from(SampleIndex first) const;
   void add_gap(Count samples, GapCause cause);
+  void record_gap(const Gap& gap);
   void note_arrival(Instant now);
   Segment* open();
   void close(Count stray_bytes);
@@ -166,7 +201,8 @@ class Ring {
   SampleIndex delivered_ = 0;
   SampleIndex head_ = 0;
   Count head_position_ = 0;
-  Count released_position_ = 0;
+  Count released_position_ = 0;  // By the products.
+  std::multiset<Count> holds_;
   Count received_ = 0;
   Instant stored_at_;
   Losses losses_;
@@ -176,5 +212,9 @@ class Ring {
   std::function<void()> wake_input_;
   std::function<void()> watcher_;
 };
+
+inline SampleIndex first_sample_of(const Ring::Record& record) {
+  return std::visit([](const auto& either) { return either.first_sample; }, record);
+}
 
 }  // namespace spectrad

@@ -30,13 +30,9 @@ SlabRounds::SlabRounds(const RingPlan& plan, Count product, std::byte* store)
 
 SlabRounds::Awaited SlabRounds::add(const Frame& frame) {
   Passage& passage = passages_.emplace_back(Passage{frame});
-  const Part part{
-      {.product = index_,
-       .stream_sample = frame.segment.first_sample + frame.footprint.start_of(frame.number),
-       .stream_hop = frame.footprint.hop,
-       .first_frame = frame.number,
-       .first_result = frame.number},
-      1};
+  Part part{frame.stretch.job, 1};
+  part.job.product = index_;
+  part.job.results = 0;  // They go to the slab store, and not to the task's output.
   for (const Round& round : product_.rounds) {
     passage.rounds.push_back(
         std::make_shared<std::vector<Part>>(plan_.layout.channels * round.slabs(), part));
@@ -93,11 +89,10 @@ void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
       Work work{.task = {.kind = Task::Kind::slab, .channels = {channel, 1}, .slab = {round, slab}},
                 .parts = {parts[channel * slabs + slab]},
                 .block = frame.block,
-                .samples = {frame.segment.first_sample + frame.footprint.start_of(frame.number),
-                            product_.footprint.span},
+                .samples = frame.stretch.samples,
                 .slab_buffers = slab_buffers_[round],
                 .sources = intake,
-                .counts_non_finite = round == 0 && plan_.layout.format.floating()};
+                .counts_non_finite = round == 0 && plan_.scrubs()};
       work.task.add(work.parts.front()->job, product_);
       if (round == 0) aim_at_samples(frame, work.task);
       work.parts.front()->job = work.task.jobs.front();
@@ -109,10 +104,10 @@ void SlabRounds::begin_round(Passage& passage, std::vector<Work>& ready) {
 void SlabRounds::aim_at_samples(const Frame& frame, Task& task) const {
   const Round& round = product_.rounds.front();
   const Count plane = product_.footprint.span / round.planes;
-  const Count start = frame.footprint.start_of(frame.number);
+  const Count start = frame.stretch.offsets.first;
   const Range samples{start + round.first_plane(task.slab.index) * plane, round.thickness * plane};
   const Count own = start + round.own_planes(task.slab.index).first * plane;
-  aim(task, plan_, frame.segment.position, samples, std::max(frame.first_fresh, own));
+  aim(task, plan_, frame.position, samples, std::max(frame.first_fresh, own));
   task.jobs.front().first_sample = task.samples.first;
 }
 

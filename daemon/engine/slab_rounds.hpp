@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "daemon/engine/ring.hpp"
+#include "daemon/engine/product_cursor.hpp"
 #include "daemon/engine/work.hpp"
 
 namespace spectrad {
@@ -12,10 +12,9 @@ namespace spectrad {
 class SlabRounds {
  public:
   struct Frame {
-    Segment segment;
-    Footprint footprint;
+    Count position = 0;  // Of its segment, in the ring.
+    Stretch stretch;
     Count block = 0;
-    Count number = 0;       // In its segment.
     Count first_fresh = 0;  // Its samples from here on have yet to be looked at for NaNs.
   };
 

@@ -55,6 +55,12 @@ void Supervisor::on_loaded(WorkerId id) {
   watchdog_.loaded(id);
 }
 
+void Supervisor::on_progress(WorkerId id, TaskId task, Instant real_now) {
+  const Instant now = clock_.read(real_now);
+  if (const std::optional<Dispatcher::Finished> leg = dispatcher_.advance(id, task, now))
+    watchdog_.finished(id, leg->shape, leg->took, false, now);
+}
+
 std::optional<TaskRecord> Supervisor::on_done(WorkerId id, TaskId task, Instant real_now) {
   const Instant now = clock_.read(real_now);
   const std::optional<Dispatcher::Finished> finished = dispatcher_.finish(id, task, now);
@@ -204,10 +210,10 @@ void Supervisor::log_doubtful_results(const Worker& worker) const {
 }
 
 void Supervisor::log_condemned(const Dispatcher::Condemned& condemned) const {
-  const RingPlan& plan = dispatcher_.plan(condemned.stream);
+  const RingPlan& plan = dispatcher_.plan(condemned.ring);
   log::error(
       "{}/{}: the work on samples {} to {} has killed {} healthy workers, and becomes a gap{}",
-      plan.name, plan.products[condemned.product].name, condemned.samples.first,
+      plan.name, shown_name(plan.products[condemned.product].name), condemned.samples.first,
       condemned.samples.end(), Work::deaths_to_condemn,
       condemned.switched_off ? "; the product keeps doing this, so it is switched off" : "");
 }

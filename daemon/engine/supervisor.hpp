@@ -55,6 +55,7 @@ class Supervisor {
 
   // What the workers say and do. A worker that has been given up is ignored.
   void on_loaded(WorkerId worker);
+  void on_progress(WorkerId worker, TaskId task, Instant real_now);  // It has finished a leg.
   std::optional<TaskRecord> on_done(WorkerId worker, TaskId task, Instant real_now);
   void on_failure(WorkerId worker, const std::string& reason, Instant real_now);
   void on_reaped(WorkerId worker);
@@ -88,7 +89,7 @@ class Supervisor {
     ResultMemories memories;
     bool drilled = false;
     Count checks_since_drill = 0;
-    std::map<Count, Range> unchecked;  // By stream: what it has made since its last good check.
+    std::map<Count, Range> unchecked;  // By ring: what it has made since its last good check.
   };
 
   struct Killed {

@@ -19,22 +19,38 @@ WorkerGroup::WorkerGroup(Hardware hardware, std::vector<StreamSetup> setups,
       setups_(std::move(setups)),
       supervisor_(hardware_, *this),
       past_(hardware_.devices.size()) {
-  for (const StreamSetup& setup : setups_) {
-    const SharedStream& stream = streams_.emplace_back(setup.plan, setup.ring->memory);
-    dispatcher().add_stream(stream.plan, setup.ring->ring,
-                            stream.slab_store ? stream.slab_store->data() : nullptr);
-    dispatcher().stream(std::ssize(streams_) - 1).cutter.close_at(0);
+  for (StreamSetup& setup : setups_) {
+    first_rings_.push_back(std::ssize(rings_));
+    std::vector<RingMemory> memories;
+    for (const RingPlan& plan : setup.plan().rings) {
+      const SharedPlan& shared =
+          rings_.emplace_back(setup.revisions.front(), std::ssize(memories),
+                              plan.feed ? SharedPlan::ring_for(plan) : setup.ring->memory);
+      memories.push_back(
+          {shared.ring->data(), shared.slab_store ? shared.slab_store->data() : nullptr});
+    }
+    dispatcher().add_stream(setup.revisions, setup.ring->ring, memories);
+    setup.revisions.resize(1);  // The stream forgets the others when it is done with them.
+    dispatcher().stream(std::ssize(first_rings_) - 1).input_cutter().close_at(0);
   }
   const KnownAnswer& known = KnownAnswer::get();
-  std::memcpy(streams_.emplace_back(known.plan()).ring->data(), known.samples().data(),
-              known.samples().size_bytes());
+  const SharedPlan& check =
+      rings_.emplace_back(std::make_shared<Revision>(first_revision({"", {known.plan()}})), 0,
+                          SharedPlan::ring_for(known.plan()));
+  std::memcpy(check.ring->data(), known.samples().data(), known.samples().size_bytes());
+}
+
+// The dispatcher refers to the plans, so those stay where they are.
+void WorkerGroup::reroute(std::vector<StreamSetup> setups) {
+  for (std::size_t index = 0; index < setups_.size(); ++index)
+    setups_[index].receivers = std::move(setups[index].receivers);
 }
 
 void WorkerGroup::take_pages(const std::function<void(Count, Count)>& progress) const {
   std::vector<const SharedMemory*> memories;
-  for (const SharedStream& stream : streams_) {
-    memories.push_back(stream.ring.get());
-    if (stream.slab_store) memories.push_back(stream.slab_store.get());
+  for (const SharedPlan& shared : rings_) {
+    memories.push_back(shared.ring.get());
+    if (shared.slab_store) memories.push_back(shared.slab_store.get());
   }
   Count total = 0;
   for (const SharedMemory* memory : memories) total += memory->size();
@@ -122,7 +138,7 @@ ResultMemories WorkerGroup::start(WorkerId worker, const DeviceSpec& device) {
   const message::Open open{.memory_cap = hardware_.device_memory.value_or(0),
                            .threads = device.threads,
                            .times_all = !observers_.empty()};
-  return workers_.try_emplace(worker, device, open, streams_).first->second.result_memories();
+  return workers_.try_emplace(worker, device, open, rings_).first->second.result_memories();
 }
 
 void WorkerGroup::send(WorkerId worker, const Task& task) {
@@ -130,21 +146,29 @@ void WorkerGroup::send(WorkerId worker, const Task& task) {
   const bool after_pause = now - std::exchange(last_task_, now) > light_load_pause;
   const bool follows_up = task.kind == Task::Kind::finish && now < awake_until_;
   // A CPU device has a better use for the core.
-  if (hardware_.devices.front().kind == DeviceKind::cuda && task.stream < std::ssize(setups_) &&
-      (after_pause || follows_up)) {
+  if (hardware_.devices.front().kind == DeviceKind::cuda &&
+      task.stream != dispatcher().check_ring() && (after_pause || follows_up)) {
     awake_until_ = now + eager_wait;
   }
-  workers_.at(worker).send(task);
+  WorkerProcess& process = workers_.at(worker);
+  for (const Job& job : task.jobs) {
+    if (job.version == rings_[task.stream].revision->version) continue;
+    const StreamState& stream = dispatcher().stream(dispatcher().stream_of(task.stream));
+    process.acquaint(task.stream, stream.revisions().find(job.version));
+  }
+  process.send(task);
   for (const Job& job : task.jobs) {
     if (awake_until_ != now + eager_wait || job.results == 0) continue;
-    for (const Receiver& receiver : setups_[task.stream].receivers[job.product]) {
+    const StreamSetup& setup = setups_[dispatcher().stream_of(task.stream)];
+    for (const Receiver& receiver :
+         setup.receivers[dispatcher().index_in_stream(task.stream)][job.product]) {
       if (receiver.forewarn) receiver.forewarn();
     }
   }
 }
 
 void WorkerGroup::rehearse(WorkerId worker, Fault fault) {
-  workers_.at(worker).send(message::Drill{fault, std::ssize(setups_)});
+  workers_.at(worker).send(message::Drill{fault, dispatcher().check_ring()});
 }
 
 void WorkerGroup::kill(WorkerId worker) {
@@ -190,6 +214,8 @@ void WorkerGroup::listen_to(WorkerId id) {
     if (const auto* done = std::get_if<message::Done>(&*message)) {
       std::optional<TaskRecord> record = supervisor_.on_done(id, done->task, Clock::now());
       if (record) note(std::move(*record), done->times);
+    } else if (const auto* progressed = std::get_if<message::Progressed>(&*message)) {
+      supervisor_.on_progress(id, progressed->task, Clock::now());
     } else if (std::holds_alternative<message::Ready>(*message)) {
       supervisor_.on_loaded(id);
     } else if (const auto* failed = std::get_if<message::Failed>(&*message)) {
@@ -206,11 +232,12 @@ void WorkerGroup::listen_to(WorkerId id) {
 void WorkerGroup::note(TaskRecord record, const TaskTimes& times) {
   const std::array spans{times.upload, times.compute, times.download};
   for (std::size_t part = 0; part < spans.size(); ++part) {
-    past_[record.device].time_in.at(part) +=
-        times.stands_for * Duration(std::max<Count>(0, spans.at(part).count));
+    past_[record.device].time_in.at(part) += times.stands_for * (part < 2 ? times.legs : 1) *
+                                             Duration(std::max<Count>(0, spans.at(part).count));
   }
   record.times = times;
-  if (record.stream < std::ssize(setups_)) record.stream_name = setups_[record.stream].plan.name;
+  if (record.stream != dispatcher().check_ring())
+    record.stream_name = dispatcher().plan(record.stream).name;
   for (const auto& observer : observers_) observer(record);
 }
 

@@ -1,5 +1,6 @@
-// The workers of one configuration: their processes, and the supervisor over them. A worker loads
-// its plans once, so other plans take another worker group.
+// The workers of one configuration: their processes, the supervisor over them, and the memory that
+// only they need, which is the derived rings and the slab stores. A worker loads its plans once, so
+// other plans take another group. The engine calls it, on its own thread.
 #pragma once
 
 #include <functional>
@@ -14,7 +15,7 @@ namespace spectrad {
 // A ring with its memory. It outlives any worker group, and so does the input that fills it.
 struct SharedRing {
   SharedRing(const RingPlan& plan, std::function<void()> wake)
-      : memory(SharedStream::ring_for(plan)),
+      : memory(SharedPlan::ring_for(plan)),
         ring(plan, memory->data(), std::move(wake), memory->file().get()) {}
 
   std::shared_ptr<const SharedMemory> memory;
@@ -24,15 +25,21 @@ struct SharedRing {
 // These are called on the engine's thread, so none may block.
 struct Receiver {
   std::function<void(const DeliveryPointer&)> deliver;
-  std::function<void()> forewarn;              // Under a light load, results are about to come.
-  std::function<void(SampleIndex)> switch_at;  // From there on, results are of the new plan.
+  std::function<void()> forewarn;  // Under a light load, results are about to come.
+  // From that sample on, results have this description.
+  std::function<void(const Description&, SampleIndex)> switch_to;
+  std::shared_ptr<const Description> opened_with;  // Only if it is new, and has had no delivery.
 };
 
 struct StreamSetup {
-  RingPlan plan;  // Its tasks have been fitted to the hardware.
-  std::shared_ptr<SharedRing> ring;
-  std::vector<std::vector<Receiver>> receivers;  // By product.
+  using Receivers = std::vector<Receiver>;
+
+  std::vector<RevisionPointer> revisions;         // Their tasks have been fitted to the hardware.
+  std::shared_ptr<SharedRing> ring;               // The input's.
+  std::vector<std::vector<Receivers>> receivers;  // By ring, then by product.
   Kept kept;
+
+  const StreamPlan& plan() const { return revisions.front()->plan; }
 };
 
 using Observers = std::vector<std::function<void(const TaskRecord&)>>;
@@ -48,8 +55,11 @@ class WorkerGroup final : Supervisor::Workers {
 
   Supervisor& supervisor() { return supervisor_; }
   Dispatcher& dispatcher() { return supervisor_.dispatcher(); }
-  std::vector<StreamSetup>& setups() { return setups_; }
-  const SharedStream& shared(Count stream) const { return streams_[stream]; }
+  const std::vector<StreamSetup>& setups() const { return setups_; }
+  void reroute(std::vector<StreamSetup> setups);  // Takes their receivers.
+  const SharedPlan& shared(Count stream, Count ring) const {
+    return rings_[first_rings_[stream] + ring];
+  }
 
   // Returns when the next is due. Throws Refusal if a device will not take the plans.
   Instant turn();
@@ -76,7 +86,8 @@ class WorkerGroup final : Supervisor::Workers {
   const Hardware hardware_;
   const Observers& observers_;
   std::vector<StreamSetup> setups_;
-  std::deque<SharedStream> streams_;  // The known answer is the last.
+  std::deque<SharedPlan> rings_;    // By number, so the known answer's is the last.
+  std::vector<Count> first_rings_;  // The number of each stream's input ring.
   Supervisor supervisor_;
   std::map<WorkerId, WorkerProcess> workers_;
   std::map<WorkerId, std::shared_ptr<ChildProcess>> unreaped_;  // Null if it never ran.

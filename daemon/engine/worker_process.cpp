@@ -8,14 +8,19 @@
 
 namespace spectrad {
 
-SharedStream::SharedStream(RingPlan its_plan, std::shared_ptr<const SharedMemory> its_ring)
-    : plan(std::move(its_plan)), encoded_plan(encode_plan(plan)), ring(std::move(its_ring)) {
+SharedPlan::SharedPlan(RevisionPointer its_revision, Count its_index,
+                       std::shared_ptr<const SharedMemory> its_ring)
+    : revision(std::move(its_revision)),
+      index(its_index),
+      plan(revision->plan.rings[index]),
+      encoded_plan(encode_plan(plan)),
+      ring(std::move(its_ring)) {
   if (plan.sizes.store_bytes == 0) return;
   slab_store = std::make_shared<SharedMemory>(
       SharedMemory::create("spectrad-slabs", plan.sizes.store_bytes));
 }
 
-std::shared_ptr<const SharedMemory> SharedStream::ring_for(const RingPlan& plan) {
+std::shared_ptr<const SharedMemory> SharedPlan::ring_for(const RingPlan& plan) {
   return std::make_shared<SharedMemory>(
       SharedMemory::create("spectrad-ring", plan.ring_bytes, SharedMemory::Mapping::mirrored));
 }
@@ -28,19 +33,21 @@ WorkerProcess::WorkerProcess(const Command& command, std::pair<Channel, Descript
                                       {message::worker_descriptor, ends.second.get()}})) {}
 
 WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open,
-                             const std::deque<SharedStream>& streams)
+                             const std::deque<SharedPlan>& rings)
     : WorkerProcess(device.worker_command({"serve", device.name}), Channel::make_pair()) {
   send_greeting(channel_);
   send(open);
-  for (Count index = 0; index < std::ssize(streams); ++index) {
-    const SharedStream& stream = streams[index];
+  for (Count index = 0; index < std::ssize(rings); ++index) {
+    const SharedPlan& shared = rings[index];
     // The worker takes the pages, so that the other devices need not wait for that.
     results_.push_back(std::make_shared<SharedMemory>(SharedMemory::create(
-        "spectrad-results", RegionPool::bytes_for(stream.plan, device.slots()))));
-    std::vector files{stream.encoded_plan.file().get(), stream.ring->file().get(),
+        "spectrad-results", RegionPool::bytes_for(shared.plan, device.slots()))));
+    std::vector files{shared.encoded_plan.file().get(), shared.ring->file().get(),
                       results_.back()->file().get()};
-    if (stream.slab_store) files.push_back(stream.slab_store->file().get());
-    send(message::Load{index}, std::move(files));
+    if (shared.slab_store) files.push_back(shared.slab_store->file().get());
+    const Count version = shared.revision->version;
+    send(message::Load{index, version}, std::move(files));
+    known_.push_back({shared.index, shared.revision, {{version, shared.revision}}});
   }
   send(message::Start{});
 }
@@ -52,13 +59,29 @@ ResultMemories WorkerProcess::result_memories() const {
 }
 
 void WorkerProcess::send(const Message& message, std::vector<int> files) {
-  unsent_.emplace_back(message, std::move(files));
+  unsent_.push_back({message, std::move(files)});
+  flush();
+}
+
+// Work keeps its revision alive, so no task that the worker has can name one that has expired.
+void WorkerProcess::acquaint(Count ring, const RevisionPointer& revision) {
+  Known& known = known_[ring];
+  if (!known.versions.try_emplace(revision->version, revision).second) return;
+  const auto plan = std::make_shared<const SharedMemory>(
+      encode_plan(revision->plan.rings[known.index], &known.last->plan.rings[known.index]));
+  unsent_.push_back({message::Revise{ring, revision->version}, {plan->file().get()}, plan});
+  known.last = revision;
+  std::erase_if(known.versions, [&](const auto& entry) {
+    const bool is_gone = entry.second.expired();
+    if (is_gone) unsent_.push_back({message::Forget{ring, entry.first}});
+    return is_gone;
+  });
   flush();
 }
 
 void WorkerProcess::flush() {
   // A closed channel is left for `receive` to report, after the worker's last words.
-  while (!unsent_.empty() && channel_.send(unsent_.front().first, unsent_.front().second) !=
+  while (!unsent_.empty() && channel_.send(unsent_.front().message, unsent_.front().files) !=
                                  Channel::Outcome::would_block) {
     unsent_.pop_front();
   }

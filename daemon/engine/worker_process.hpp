@@ -10,14 +10,16 @@
 
 namespace spectrad {
 
-// What every worker is given of a stream.
-struct SharedStream {
-  explicit SharedStream(const RingPlan& its_plan) : SharedStream(its_plan, ring_for(its_plan)) {}
-  SharedStream(RingPlan its_plan, std::shared_ptr<const SharedMemory> its_ring);
+// What every worker is given for one ring: the plan, and the memory that it works on.
+struct SharedPlan {
+  SharedPlan(RevisionPointer its_revision, Count its_index,
+             std::shared_ptr<const SharedMemory> its_ring);
 
   static std::shared_ptr<const SharedMemory> ring_for(const RingPlan& plan);
 
-  RingPlan plan;
+  RevisionPointer revision;
+  Count index;  // Of the ring, in the revision's plan.
+  const RingPlan& plan;
   SharedMemory encoded_plan;
   std::shared_ptr<const SharedMemory> ring;
   std::shared_ptr<const SharedMemory> slab_store;  // Or null.
@@ -26,13 +28,16 @@ struct SharedStream {
 class WorkerProcess {
  public:
   WorkerProcess(const DeviceSpec& device, const message::Open& open,
-                const std::deque<SharedStream>& streams);
+                const std::deque<SharedPlan>& rings);
 
   ResultMemories result_memories() const;
 
   // Never blocks: what the socket does not take now is kept for `flush`.
   void send(const Message& message, std::vector<int> files = {});
   void flush();
+
+  // Sends the plan of that ring in that revision, unless the worker has it.
+  void acquaint(Count ring, const RevisionPointer& revision);
   bool has_unsent() const { return !unsent_.empty(); }
 
   // The next message, if there is one. The channel's end comes as a `Failed`, and so does a
@@ -45,6 +50,19 @@ class WorkerProcess {
  private:
   WorkerProcess(const Command& command, std::pair<Channel, Descriptor> ends);
 
+  struct Unsent {
+    Message message;
+    std::vector<int> files;
+    std::shared_ptr<const SharedMemory> keeps;  // One of the files, if nothing else keeps it open.
+  };
+
+  // What the worker has of one ring's plan.
+  struct Known {
+    Count index;
+    RevisionPointer last;  // The next is sent as what differs from it.
+    std::map<Count, std::weak_ptr<const Revision>> versions;
+  };
+
   message::Failed death() const;
 
   const std::string program_;
@@ -52,7 +70,8 @@ class WorkerProcess {
   bool has_greeted_ = false;
   std::shared_ptr<ChildProcess> process_;
   std::vector<std::shared_ptr<SharedMemory>> results_;
-  std::deque<std::pair<Message, std::vector<int>>> unsent_;
+  std::vector<Known> known_;  // By ring number.
+  std::deque<Unsent> unsent_;
 };
 
 }  // namespace spectrad

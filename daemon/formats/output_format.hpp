@@ -18,6 +18,7 @@ struct Rows {
   std::optional<Timestamp> time;  // Of that sample, if it is known.
   Count count = 0;
   Count frames = 0;                  // How many frames each result is made of.
+  Count samples = 0;                 // From each result to the next.
   std::span<const std::byte> bytes;  // The results, as their description lays them out.
 };
 

@@ -6,10 +6,16 @@
 namespace spectrad {
 
 std::optional<std::string> lacks_real_spectra(const Description& description) {
-  if (description.axes.size() == 1 && description.axes[0].name == "frequency" &&
-      !description.complex)
-    return std::nullopt;
-  return "real spectra with one frequency axis, as fft and power give";
+  if (description.axes.size() != 1 || description.axes[0].name != "frequency" ||
+      description.complex)
+    return "real spectra with one frequency axis, as fft and power give";
+  if (!description.axes[0].is_even()) return "evenly spaced frequencies";
+  const double first = frequency_of_channel(description.channel_axes, 0);
+  for (Count channel = 1; channel < description.channels; ++channel) {
+    if (frequency_of_channel(description.channel_axes, channel) != first)
+      return "channels that all have the same frequencies: join the subbands, or select one";
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> lacks_decibels(const Description& description) {
@@ -19,7 +25,7 @@ std::optional<std::string> lacks_decibels(const Description& description) {
 
 Spectra::Spectra(Description description, Order order)
     : description_(std::move(description)),
-      axis_(description_.axes.at(0)),
+      axis_(description_.last_axis_of(0)),
       doubles_(description_.precision == Precision::dual ? description_.channels * axis_.size : 0),
       values_(description_.channels * axis_.size) {
   axis_.roll = 0;
@@ -50,7 +56,7 @@ bool Spectra::left_range() const {
 }
 
 Timestamp Spectra::time_of(const Rows& results, Count index) const {
-  const Count later = index * results.frames * description_.hop;
+  const Count later = index * results.samples;
   const double rate = description_.sample_rate;
   const Timestamp undated =
       Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{});

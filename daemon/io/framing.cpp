@@ -107,7 +107,8 @@ Reply parse_reply(std::string_view line) {
                   has(message, "sender") ? text(message, "sender") : "",
                   has(message, "began_at") ? whole(message, "began_at", last_sample) : 0}};
   if (has(message, "format")) {
-    const std::optional<SampleFormat> format = find_sample_format(text(message, "format"));
+    const std::optional<SampleFormat> format = find_sample_format(
+        text(message, "format"), has(message, "bit_order") ? text(message, "bit_order") : "high");
     if (!format) throw Refusal("unknown format " + in_quotes(text(message, "format")));
     reply.layout = {*format, std::max<Count>(1, whole(message, "channels", limits::channels)),
                     std::max<Count>(1, whole(message, "planar", limits::planar_samples))};
@@ -153,6 +154,7 @@ std::string line(const Ack& ack, const std::optional<SampleLayout>& layout) {
   if (ack.began_at > 0) message["began_at"] = ack.began_at;
   if (layout) {
     message["format"] = layout->format.name();
+    if (layout->format.is_packed()) message["bit_order"] = layout->format.bit_order();
     message["channels"] = layout->channels;
     message["planar"] = layout->planar;
   }

@@ -58,6 +58,15 @@ struct TuningRefusal {
   bool is_final = false;  // The products do not fit it. Otherwise the daemon will try again.
 };
 
+// The daemon's answer when an input tells it of its sender's new tuning.
+enum class Retuning {
+  done,            // It holds from the ring's next sample on.
+  not_yet,         // The daemon is busy. Ask again.
+  needs_new_plan,  // Give it in the input's status, and wait for a successor or a refusal.
+};
+// It is called on the input's own thread, once that has ended its segment.
+using Retune = std::function<Retuning(const Tuning&)>;
+
 // What passes from an interrupted input to its successor.
 struct Senders {
   std::vector<Descriptor> sockets;  // The one that is sending, and then those that wait.
@@ -121,6 +130,7 @@ struct InputContext {
   Ring& ring;
   IoThreads& threads;
   Ports& ports;
+  Retune retune;
 };
 
 }  // namespace spectrad

@@ -150,6 +150,14 @@ void Intake::skip(Count samples) {
   add_gap(missing, GapCause::sender);
 }
 
+void Intake::skip_bytes(Count bytes) {
+  const Count accounted = why_unwanted_.empty() ? std::min(bytes, unwanted_bytes_) : 0;
+  const Count broken = partial_bytes_ + bytes - accounted;
+  const Count whole = round_up(broken, layout_.granule_bytes());
+  skip(layout_.samples_in(whole));
+  unwanted_bytes_ += whole - broken - accounted;
+}
+
 void Intake::discard(Count samples, Count bytes, GapCause cause, const std::string& reason) {
   add_discarded(samples, cause, reason);
   ring_.discard(bytes, reason);
@@ -212,12 +220,13 @@ void Intake::end_segment() {
     losses_(
         "{}: the last {} did not make a whole {} of {} bytes, and went unused; if the source "
         "was not cut short, check format and channels",
-        stream_, plural(partial_bytes_, "byte"), layout_.planar > 1 ? "planar round" : "sample",
-        layout_.granule_bytes());
+        stream_, plural(partial_bytes_, "byte"), layout_.granule_name(), layout_.granule_bytes());
   }
   ring_.end_segment(partial_bytes_);
   if (const Count stray = std::exchange(partial_bytes_, 0); stray > 0)
-    ring_.pass_over(stray, "a segment ended in the middle of a sample, or of a planar round");
+    ring_.pass_over(stray, layout_.format.is_packed()
+                               ? "a segment ended in the middle of a " + layout_.granule_name()
+                               : "a segment ended in the middle of a sample, or of a planar round");
   in_segment_ = false;
 }
 

@@ -36,6 +36,10 @@ class Intake {
   // The source says that so many samples are missing here. With any, the segment ends.
   void skip(Count samples);
 
+  // The same for a loss that may begin or end inside a granule. The gap has every granule that
+  // lacks a byte, and the rest of the last one is passed over when it comes.
+  void skip_bytes(Count bytes);
+
   // So many samples came here, in so many bytes, and cannot be used. The segment ends. Calls that
   // follow each other share a gap, for up to a second.
   void discard(Count samples, Count bytes, GapCause cause, const std::string& reason);

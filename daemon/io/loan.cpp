@@ -6,8 +6,9 @@ namespace spectrad {
 
 Loan::Loan(DeliveryPointer delivery) : delivery_(std::move(delivery)) {
   if (const auto* results = std::get_if<Results>(delivery_.get())) {
-    outline_ = Results{results->first_sample, results->samples, results->dating, results->count,
-                       results->frames};
+    outline_ = Results{results->first_sample, results->samples, results->dating,
+                       results->count,        results->frames,  {},
+                       results->is_uneven};
     result_bytes_ = results->bytes() / results->count;
   } else {
     outline_ = *delivery_;

@@ -27,11 +27,20 @@ void add_dating(Json& message, const Dated& results) {
   message["clock"] = name_of(results.dating.clock);
 }
 
+Json to_message(const Axis& axis) {
+  Json message{{"name", axis.name},           {"unit", axis.unit},         {"size", axis.size},
+               {"start", number(axis.start)}, {"step", number(axis.step)}, {"roll", axis.roll}};
+  for (const double value : axis.values) message["values"].push_back(number(value));
+  if (!axis.labels.empty()) message["labels"] = axis.labels;
+  return message;
+}
+
 Json to_message(const Results& results) {
   Json message{{"type", "data"}};
   add_dating(message, results);
   message["count"] = results.count;
   message["frames"] = results.frames;
+  if (results.is_uneven) message["samples"] = results.samples;
   message["bytes"] = results.bytes();
   return message;
 }
@@ -49,6 +58,10 @@ Json to_message(const Gap& gap) {
           {"first_sample", gap.first_sample},
           {"samples", gap.samples},
           {"cause", name_of(gap.cause)}};
+}
+
+Json to_message(const Change& change) {
+  return {{"type", "change"}, {"first_sample", change.first_sample}};
 }
 
 Json to_message(const Event& event) {
@@ -89,13 +102,11 @@ std::string line(const Description& description, std::optional<SampleIndex> firs
   if (description.noise_bandwidth) message["noise_bandwidth"] = *description.noise_bandwidth;
   if (description.has_events) message["events"] = true;
   if (!description.channel_names.empty()) message["channel_names"] = description.channel_names;
-  for (const Axis& axis : description.axes) {
-    message["axes"].push_back({{"name", axis.name},
-                               {"unit", axis.unit},
-                               {"size", axis.size},
-                               {"start", number(axis.start)},
-                               {"step", number(axis.step)},
-                               {"roll", axis.roll}});
+  message["axes"] = Json::array();
+  for (const Axis& axis : description.axes) message["axes"].push_back(to_message(axis));
+  if (description.channel_axes != std::vector{Axis{"channel", "", 1}}) {
+    for (const Axis& axis : description.channel_axes)
+      message["channel_axes"].push_back(to_message(axis));
   }
   return finished(message);
 }
@@ -117,6 +128,10 @@ std::string line(const Event& event) {
 std::string segment_line(const Results& first, Count row) {
   Json message{{"type", "segment"}, {"first_row", row}};
   add_dating(message, first);
+  if (first.is_uneven) {
+    message["frames"] = first.frames;
+    message["samples_per_result"] = first.samples / first.count;
+  }
   return finished(message);
 }
 

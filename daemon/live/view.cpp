@@ -52,7 +52,12 @@ View::View(const Description& description, EventLoop& loop) : loop_(loop) {
 void View::describe(const Description& description) {
   const std::scoped_lock lock(mutex_);
   description_ = description;
-  description_line_ = wire::line(description);
+  if (description.axes.empty()) description_.axes = {description.last_axis_of(0)};
+  // The page's rulers are linear, so it counts the places of an uneven axis.
+  for (Axis& axis : description_.axes) {
+    if (!axis.is_even()) axis = {"bin", "", axis.size};
+  }
+  description_line_ = wire::line(description_);
   edition_ = fmt::format("{:08x}", std::random_device()());
   viewers_.clear();
 }
@@ -66,7 +71,7 @@ void View::deliver(const DeliveryPointer& delivery) {
   if (std::holds_alternative<Events>(*delivery))
     return asio::post(loop_, [this, delivery] { follow(std::get<Events>(*delivery)); });
   const Instant now = Clock::now();
-  if (now > wanted_until_.load()) return;
+  if (now > wanted_until_.load() || std::holds_alternative<Change>(*delivery)) return;
   if (const auto* results = std::get_if<Results>(delivery.get())) {
     results_offered_ += results->count;
     if (paid_until_.load() > now + time_credit) return;

@@ -13,76 +13,23 @@ Count share_of_cores(Count divisor) {
   return std::max<Count>(2, std::thread::hardware_concurrency() / divisor);
 }
 
-bool is_unchanged(const StreamConfig& wanted, Count product, const StreamConfig& before,
-                  Count same) {
-  return wanted.plan.input().offset == before.plan.input().offset &&
-         wanted.plan.input().gains == before.plan.input().gains &&
-         wanted.plan.product(wanted.products[product].place) ==
-             before.plan.product(before.products[same].place) &&
-         wanted.products[product].description == before.products[same].description;
-}
-
-// Pieces come in any order, so there is no sample at which a product could change among them.
-bool changes_pool(const StreamConfig& wanted, const StreamConfig& before) {
-  if (!wanted.input.source->is_pooled()) return false;
-  for (Count product = 0; product < std::ssize(wanted.products); ++product) {
-    if (!is_unchanged(wanted, product, before, product) ||
-        wanted.products[product].outputs.front().target->identity() !=
-            before.products[product].outputs.front().target->identity()) {
-      return true;
-    }
-  }
-  return false;
-}
-
-bool keeps_ring(const StreamConfig& wanted, const Stream* before) {
-  return before != nullptr && wanted.input.takes_samples_as(before->config->input) &&
-         wanted.plan.input().ring_bytes == before->config->plan.input().ring_bytes &&
-         !changes_pool(wanted, *before->config) &&
-         (!wanted.input.source->shares_ring() || before->ring->ring.can_serve(wanted.plan.input()));
-}
-
-// A stream that names no buffer keeps its ring while that is large enough, since another would
-// end its segment. Returns the bytes of the rings that stay.
-Count keep_rings(Config& config, const Deployment& previous) {
-  Count bytes = 0;
-  for (StreamConfig& wanted : config.streams) {
-    const Stream* before = previous.find(wanted.plan.name);
-    if (before == nullptr || !wanted.input.takes_samples_as(before->config->input)) continue;
-    const Count had = before->config->plan.input().ring_bytes;
-    if (!wanted.names_buffer && !before->config->names_buffer &&
-        had >=
-            std::min(wanted.plan.input().ring_bytes, 3 * least_ring_bytes(wanted.plan.input()))) {
-      wanted.plan.input().ring_bytes = had;
-    }
-    if (keeps_ring(wanted, before)) bytes += had;
-  }
-  return bytes;
-}
-
-bool keeps_workers(const Config& config, const Hardware& hardware, const Deployment& previous) {
-  const auto is_same = [](const StreamConfig& wanted, const Stream& before) {
-    if (wanted.plan != before.config->plan) return false;
-    for (Count product = 0; product < std::ssize(wanted.products); ++product) {
-      if (!is_unchanged(wanted, product, *before.config, product)) return false;
-    }
-    return keeps_ring(wanted, &before);
-  };
-  return hardware == previous.hardware &&
-         std::ranges::equal(config.streams, previous.streams, is_same);
-}
-
-void take_input(Stream& stream, const Stream* before, Means& means) {
+void take_input(Stream& stream, const Stream* kept, Means& means) {
   const StreamConfig& wanted = *stream.config;
-  if (keeps_ring(wanted, before)) {
-    stream.ring = before->ring;
-    stream.input = before->input;
+  if (kept != nullptr) {
+    stream.ring = kept->ring;
+    stream.input = kept->input;
     return;
   }
   stream.ring = means.engine.make_ring(wanted.plan.input());
   Ring& ring = stream.ring->ring;
   ring.date_from(wanted.input.start_time);
-  const InputContext context{stream.name(), wanted.input, ring, means.ingest_threads, means.ports};
+  const InputContext context{
+      stream.name(),
+      wanted.input,
+      ring,
+      means.ingest_threads,
+      means.ports,
+      [&means, name = stream.name()](const Tuning& tuning) { return means.retune(name, tuning); }};
   std::unique_ptr<Input> input = at(wanted.input.place, [&] {
     return means.input_maker ? means.input_maker(stream.name(), wanted.input, ring)
                              : wanted.input.source->open(context);
@@ -91,16 +38,15 @@ void take_input(Stream& stream, const Stream* before, Means& means) {
                                       : std::move(input);
 }
 
-void take_product(Stream& stream, Count product, const Stream* before, Means& means,
-                  SharedByOutputs& shared) {
+// What is new is opened with the description that the next samples will have.
+void take_product(Stream& stream, Count product, const Revision& head, const Stream* before,
+                  Means& means, SharedByOutputs& shared) {
   const ProductConfig& wanted = stream.config->products[product];
   const std::string& name = wanted.description.product;
   const std::optional<Count> same = before != nullptr ? before->config->find(name) : std::nullopt;
-  if (same && is_unchanged(*stream.config, product, *before->config, *same))
-    stream.kept.insert(name);
-  stream.views.push_back(
-      same ? before->views[*same]
-           : std::make_shared<View>(wanted.description, means.view_thread.next()));
+  const std::shared_ptr<const Description>& description = head.product(wanted.place).description;
+  stream.views.push_back(same ? before->views[*same]
+                              : std::make_shared<View>(*description, means.view_thread.next()));
 
   std::map<std::string, int> uses;
   for (const OutputConfig& target : wanted.outputs) {
@@ -111,9 +57,10 @@ void take_product(Stream& stream, Count product, const Stream* before, Means& me
       if (other.product == same && other.name == named.name) named.output = other.output;
     }
     if (!named.output) {
+      named.opened_with = description;
       named.output = at(target.place, [&] {
         return target.target->open(
-            {stream.owner(named), wanted.description, means.output_threads, means.ports, shared});
+            {stream.owner(named), *description, means.output_threads, means.ports, shared});
       });
     }
     stream.outputs.push_back(std::move(named));
@@ -121,10 +68,10 @@ void take_product(Stream& stream, Count product, const Stream* before, Means& me
 }
 
 template <class Destination>
-Receiver receiver_for(Destination& destination, const Description& description) {
+Receiver receiver_for(Destination& destination) {
   return {[&destination](const DeliveryPointer& delivery) { destination.deliver(delivery); },
           nullptr,
-          [&destination, description](SampleIndex first) {
+          [&destination](const Description& description, SampleIndex first) {
             destination.switch_to(description, first);
           }};
 }
@@ -138,9 +85,9 @@ bool Deployment::Stream::has(const NamedOutput& output) const {
   return std::ranges::count(outputs, output.output, &NamedOutput::output) > 0;
 }
 
-Deployment::Deployment(Config its_config, Hardware its_hardware, Means& means,
+Deployment::Deployment(Config its_config, const Succession& succession, Means& means,
                        const Deployment* previous)
-    : config(std::move(its_config)), hardware(std::move(its_hardware)) {
+    : config(std::move(its_config)), hardware(succession.hardware) {
   if (!config.obstacles.empty()) throw Refusal(config.obstacles.front());
   if (config.http && previous != nullptr && previous->config.http &&
       previous->config.http->address == config.http->address) {
@@ -153,10 +100,11 @@ Deployment::Deployment(Config its_config, Hardware its_hardware, Means& means,
   SharedByOutputs shared;
   for (const StreamConfig& wanted : config.streams) {
     const Stream* before = previous != nullptr ? previous->find(wanted.plan.name) : nullptr;
-    Stream& stream = streams.emplace_back(Stream{&wanted});
-    take_input(stream, before, means);
+    const StreamSuccession& taken = succession.streams[streams.size()];
+    Stream& stream = streams.emplace_back(Stream{.config = &wanted, .kept = taken.kept});
+    take_input(stream, taken.keeps_ring ? before : nullptr, means);
     for (Count product = 0; product < std::ssize(wanted.products); ++product)
-      take_product(stream, product, before, means, shared);
+      take_product(stream, product, taken.versions.head(), before, means, shared);
   }
 }
 
@@ -165,33 +113,27 @@ const Stream* Deployment::find(const std::string& stream) const {
   return found != streams.end() ? &*found : nullptr;
 }
 
-bool Deployment::can_use_workers_of(const Deployment& previous) const {
-  return keeps_workers(config, hardware, previous);
-}
-
-std::vector<StreamSetup> Deployment::setups() const {
+std::vector<StreamSetup> Deployment::setups(const Succession& succession) const {
   std::vector<StreamSetup> all;
   for (const Stream& stream : streams) {
+    const StreamVersions& versions = succession.streams[all.size()].versions;
     StreamSetup& setup =
-        all.emplace_back(StreamSetup{stream.config->plan.input(), stream.ring, {}, stream.kept});
-    for (std::size_t product = 0; product < stream.views.size(); ++product) {
-      setup.receivers.push_back(
-          {receiver_for(*stream.views[product], stream.config->products[product].description)});
-    }
+        all.emplace_back(StreamSetup{versions.revisions, stream.ring, {}, stream.kept});
+    for (const RingPlan& ring : setup.plan().rings)
+      setup.receivers.emplace_back(ring.products.size());
+    const auto receivers_of = [&](Count product) -> StreamSetup::Receivers& {
+      const ProductPlace place = stream.config->products[product].place;
+      return setup.receivers[place.ring][place.product];
+    };
+    for (Count product = 0; product < std::ssize(stream.views); ++product)
+      receivers_of(product).push_back(receiver_for(*stream.views[product]));
     for (const NamedOutput& named : stream.outputs) {
-      setup.receivers[named.product]
-          .emplace_back(receiver_for(*named.output, stream.description(named)))
-          .forewarn = [&output = *named.output] { output.expect_results(); };
+      Receiver& receiver = receivers_of(named.product).emplace_back(receiver_for(*named.output));
+      receiver.forewarn = [&output = *named.output] { output.expect_results(); };
+      receiver.opened_with = named.opened_with;
     }
   }
   return all;
-}
-
-Hardware fit_beside(Config& config, const Deployment& previous) {
-  const Count kept_bytes = keep_rings(config, previous);
-  Hardware hardware = fit_to_devices(config);
-  if (!keeps_workers(config, hardware, previous)) check_host_memory(config, hardware, kept_bytes);
-  return hardware;
 }
 
 }  // namespace spectrad

@@ -7,6 +7,7 @@
 #include "daemon/io/input.hpp"
 #include "daemon/io/output.hpp"
 #include "daemon/live/view.hpp"
+#include "daemon/service/succession.hpp"
 
 namespace spectrad {
 
@@ -25,6 +26,7 @@ struct Means {
   Ports ports;
   HttpRoutes routes;
   InputMaker input_maker;  // In place of the configuration's inputs.
+  std::function<Retuning(const std::string& stream, const Tuning&)> retune;
 
   std::array<IoThreads*, 4> threads() {
     return {&http_thread, &ingest_threads, &view_thread, &output_threads};
@@ -37,6 +39,7 @@ struct Deployment {
     std::string name;  // Among its product's, and the same in every configuration that has it.
     const OutputConfig* config;
     std::shared_ptr<Output> output;
+    std::shared_ptr<const Description> opened_with;  // Null if an earlier deployment has opened it.
   };
 
   struct Stream {
@@ -58,22 +61,18 @@ struct Deployment {
   };
 
   // Takes every port and file, or throws Refusal and leaves none behind. Nothing moves yet.
-  Deployment(Config its_config, Hardware its_hardware, Means& means, const Deployment* previous);
+  Deployment(Config its_config, const Succession& succession, Means& means,
+             const Deployment* previous);
   Deployment(const Deployment&) = delete;
   Deployment& operator=(const Deployment&) = delete;
 
   const Stream* find(const std::string& stream) const;
-  bool can_use_workers_of(const Deployment& previous) const;
-  std::vector<StreamSetup> setups() const;
+  std::vector<StreamSetup> setups(const Succession& succession) const;
 
   const Config config;
   const Hardware hardware;
   std::vector<Stream> streams;
   std::shared_ptr<HttpServer> http;
 };
-
-// As fit_to_machine, for a configuration that is to follow `previous`. The two run side by side for
-// a moment, so whatever it does not share with `previous` must fit in the memory that is left.
-Hardware fit_beside(Config& config, const Deployment& previous);
 
 }  // namespace spectrad

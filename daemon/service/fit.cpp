@@ -19,9 +19,9 @@ std::string why_not_in_slabs(const StreamConfig& stream) {
     if (plan.in_slabs()) {
       return "; a device holds every table whole, and a few planes across axis 0 and across axis 1";
     }
-    if (product.description.axes.size() > 1 && !plan.recipe) {
-      return "; frames are cut into slabs only in chains without detrend, reshape, zoom, cross or "
-             "a reduction";
+    if (product.description.axes.size() > 1 && !plan.can_be_cut) {
+      return "; frames are cut into slabs only in chains without detrend, reshape, a reduction, or "
+             "a stage that filters or mixes channels";
     }
   }
   return "";

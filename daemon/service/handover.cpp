@@ -1,5 +1,5 @@
-// The state is a line of JSON, and then each stream's remaining bytes in turn. A key that the first
-// release did not write is optional.
+// The state is a line of JSON, then each stream's remaining bytes in turn, and then each stream's
+// saved graph. A key that the first release did not write is optional.
 #include "daemon/service/handover.hpp"
 
 #include <nlohmann/json.hpp>
@@ -63,6 +63,11 @@ std::vector<std::uint8_t> find_position(const Json& names, NamedDescriptors& nam
   return {first, first + memory.size()};
 }
 
+std::span<const std::byte> take_bytes(std::span<const std::byte>& bytes, std::size_t size) {
+  if (size > bytes.size()) throw std::runtime_error("it is cut short");
+  return std::exchange(bytes, bytes.subspan(size)).first(size);
+}
+
 Handover::Stream read_stream(const Json& entry, std::span<const std::byte>& bytes,
                              NamedDescriptors& named) {
   Handover::Stream stream{with_named_kind(entry.at("terms")),
@@ -70,16 +75,10 @@ Handover::Stream read_stream(const Json& entry, std::span<const std::byte>& byte
                           entry.at("next_sample"),
                           {find_all(entry.at("senders"), named), entry.at("unwanted_bytes")}};
   stream.senders.position = find_position(entry.value("position", Json::array()), named);
-  if (entry.contains("tuning")) {
-    const Json& tuning = entry.at("tuning");
-    stream.tuning = {tuning.at("sample_rate"), tuning.at("center_frequency"),
-                     tuning.at("lower_sideband")};
-  }
-  const std::size_t size = entry.at("bytes");
-  if (size > bytes.size()) throw std::runtime_error("it is cut short");
+  if (entry.contains("tuning")) stream.tuning = load_tuning(entry.at("tuning"));
+  const std::span<const std::byte> own = take_bytes(bytes, entry.at("bytes"));
   Remainder& remainder = stream.remainder;
-  remainder.bytes.assign(bytes.begin(), bytes.begin() + static_cast<Count>(size));
-  bytes = bytes.subspan(size);
+  remainder.bytes.assign(own.begin(), own.end());
   remainder.next_frames = entry.at("next_frames").get<NextFrames>();
   remainder.dating.time = Timestamp::parse(entry.at("time"));
   for (const TimeSource clock : {TimeSource::sender, TimeSource::config}) {
@@ -96,6 +95,7 @@ NamedDescriptors pack(Handover&& handover) {
              {"streams", Json::array()},
              {"outputs", Json::array()},
              {"ports", Json::array()}};
+  std::vector<std::vector<std::uint8_t>> graphs;
   for (auto& [name, stream] : handover.streams) {
     const Remainder& remainder = stream.remainder;
     state["streams"].push_back({{"name", name},
@@ -104,16 +104,13 @@ NamedDescriptors pack(Handover&& handover) {
                                 {"next_sample", stream.next_sample},
                                 {"next_frames", remainder.next_frames},
                                 {"bytes", remainder.bytes.size()},
+                                {"graph_bytes", graphs.emplace_back(stream.graph.save()).size()},
                                 {"time", remainder.dating.time ? remainder.dating.time->iso() : ""},
                                 {"clock", name_of(remainder.dating.clock)},
                                 {"senders", name_all(std::move(stream.senders.sockets), named)},
                                 {"unwanted_bytes", stream.senders.unwanted_bytes},
                                 {"position", name_position(stream.senders.position, named)}});
-    if (const std::optional<Tuning>& tuning = stream.tuning) {
-      state["streams"].back()["tuning"] = {{"sample_rate", tuning->sample_rate},
-                                           {"center_frequency", tuning->center_frequency},
-                                           {"lower_sideband", tuning->lower_sideband}};
-    }
+    if (stream.tuning) state["streams"].back()["tuning"] = save_tuning(*stream.tuning);
   }
   for (auto& [name, readers] : handover.outputs) {
     state["outputs"].push_back({{"name", name},
@@ -133,6 +130,10 @@ NamedDescriptors pack(Handover&& handover) {
     write_at(file, stream.remainder.bytes, offset);
     offset += std::ssize(stream.remainder.bytes);
   }
+  for (const std::vector<std::uint8_t>& graph : graphs) {
+    write_at(file, std::as_bytes(std::span(graph)), offset);
+    offset += std::ssize(graph);
+  }
   return named;
 }
 
@@ -146,6 +147,11 @@ Handover unpack(NamedDescriptors descriptors) try {
   std::span<const std::byte> bytes = file.bytes().subspan(text.find('\n') + 1);
   for (const Json& entry : state.at("streams"))
     handover.streams[entry.at("name")] = read_stream(entry, bytes, descriptors);
+  for (const Json& entry : state.at("streams")) {
+    if (entry.contains("graph_bytes"))
+      handover.streams[entry.at("name")].graph =
+          SavedGraph::load(take_bytes(bytes, entry.at("graph_bytes")));
+  }
   for (const Json& entry : state.at("outputs")) {
     handover.outputs[entry.at("name")] = {entry.at("terms"),
                                           find_all(entry.at("readers"), descriptors)};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/io/input.hpp"
+#include "daemon/service/saved_graph.hpp"
 
 namespace spectrad {
 
@@ -15,6 +16,7 @@ struct Handover {
     SampleIndex next_sample = 0;  // After the remainder.
     Senders senders;
     std::optional<Tuning> tuning;  // As its sender has told it.
+    SavedGraph graph;
   };
 
   struct Readers {

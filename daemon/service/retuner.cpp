@@ -5,31 +5,23 @@
 
 namespace spectrad {
 
-Retuner::Retuner(const Config& config, Tunings tunings) : tunings_(std::move(tunings)) {
+Retuner::Retuner(const Config& config) {
   if (!has_tuning_senders(config)) return;
   config_ = config;
   config_->warnings.clear();  // They are logged once.
 }
 
 Retuner Retuner::take_over(Config& config, const Handover& handover) {
-  Tunings tunings;
   for (const auto& [name, stream] : handover.streams) {
     if (!stream.tuning) continue;
     try {
       config = retuned(config, {{name, *stream.tuning}});
-      tunings[name] = *stream.tuning;
     } catch (const Refusal& refusal) {
       log::warning("{}: its products do not fit the sender's last tuning: {}", name,
                    refusal.what());
     }
   }
-  return {config, tunings};
-}
-
-void Retuner::hand_over(Handover& handover) const {
-  for (auto& [name, stream] : handover.streams) {
-    if (tunings_.contains(name)) stream.tuning = tunings_.at(name);
-  }
+  return Retuner(config);
 }
 
 std::optional<TuningRefusal> Retuner::follow(const StreamHealth& stream, const Deploy& deploy) {
@@ -45,20 +37,16 @@ std::optional<TuningRefusal> Retuner::follow(const StreamHealth& stream, const D
     return TuningRefusal{tuning, "the samples of the old tuning are still " + stream.state};
   }
 
-  Tunings tunings = tunings_;
-  tunings[stream.name] = tuning;
-  std::optional<Config> config;
-  try {
-    config = retuned(*config_, tunings);
-  } catch (const Refusal& refusal) {
-    return TuningRefusal{tuning, refusal.what(), true};
-  }
-  log::info("{}: the sender has {}", stream.name, describe(tuning));
-  const std::string refusal = deploy(std::move(*config));
-  if (refusal.empty()) {
-    tunings_ = std::move(tunings);
-    return std::nullopt;
-  }
+  bool fits = false;
+  const std::string refusal = deploy([&](Tunings tunings) {
+    tunings[stream.name] = tuning;
+    Config config = retuned(*config_, tunings);
+    fits = true;
+    log::info("{}: the sender has {}", stream.name, describe(tuning));
+    return config;
+  });
+  if (refusal.empty()) return std::nullopt;
+  if (!fits) return TuningRefusal{tuning, refusal, true};
   // A try may start workers, so most of the time is left to other things.
   const Instant now = Clock::now();
   next_tries_[stream.name] = now + std::max<Duration>(1s, 4 * (now - began));

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "config/tuning.hpp"
+#include "daemon/service/revising.hpp"
 #include "daemon/service/routes.hpp"
 #include "daemon/service/transition.hpp"
 #include "pipeline/base/text.hpp"
@@ -23,6 +25,17 @@ bool all_outputs(const Deployment& deployment, bool OutputStatus::*are) {
   });
 }
 
+// A stream whose rate is unknown has been told nothing yet.
+Tunings tunings_of(const Deployment& deployment, const StreamPositions& positions) {
+  Tunings tunings;
+  for (const Stream& stream : deployment.streams) {
+    const std::optional<Tuning>& tuning = positions.at(stream.name()).head().parameters->tuning;
+    if (tuning && stream.config->input.signal.sample_rate.is_known())
+      tunings[stream.name()] = *tuning;
+  }
+  return tunings;
+}
+
 }  // namespace
 
 Service::Service(Config config, const Hardware& hardware, InputMaker input_maker,
@@ -31,16 +44,23 @@ Service::Service(Config config, const Hardware& hardware, InputMaker input_maker
   keep_near_gpus(hardware);
   means_.input_maker = std::move(input_maker);
   means_.routes = routes_of(*this);
+  means_.retune = std::bind_front(&Service::retune, this);
   for (Descriptor& socket : inherited_.activated) means_.ports.take_from_systemd(std::move(socket));
   for (auto& [key, socket] : inherited_.ports) means_.ports.inherit(std::move(socket), key);
   if (config.trace) {
     Trace& trace = trace_.emplace(*config.trace, hardware);
     engine().observe([&trace](const TaskRecord& record) { trace.add(record); });
   }
-  deployment_ = std::make_shared<Deployment>(std::move(config), hardware, means_, nullptr);
+  StreamPositions inherited_positions;
+  for (auto& [name, stream] : inherited_.streams) {
+    if (!stream.graph.versions.revisions.empty())
+      inherited_positions[name] = std::move(stream.graph.versions);
+  }
+  first_ = plan_start(config, hardware, inherited_positions);
+  deployment_ = std::make_shared<Deployment>(std::move(config), first_, means_, nullptr);
   means_.ports.listen_on_shared_numbers();
   means_.ports.close_unused();
-  engine().set_up(hardware, deployment_->setups());
+  engine().set_up(hardware, deployment_->setups(first_));
 }
 
 Service::~Service() {
@@ -53,8 +73,9 @@ std::shared_ptr<const Deployment> Service::deployment() const {
 }
 
 void Service::tap(std::function<void(const DeliveryPointer&)> deliver) {
-  std::vector<StreamSetup> setups = deployment_->setups();
-  setups.front().receivers.front().push_back({std::move(deliver)});
+  std::vector<StreamSetup> setups = deployment_->setups(first_);
+  const ProductPlace place = deployment_->config.streams.front().products.front().place;
+  setups.front().receivers[place.ring][place.product].push_back({std::move(deliver)});
   engine().reroute(std::move(setups));
 }
 
@@ -70,6 +91,7 @@ void Service::start(const Engine::AllocationProgress& on_allocation) {
                  plural(stream.next_sample - stream.remainder.first_sample, "sample"));
   }
   inherited_ = {};
+  first_ = {};
 }
 
 void Service::take_over(const Stream& stream) {
@@ -88,7 +110,9 @@ void Service::take_over(const Stream& stream) {
   Ring& ring = stream.ring->ring;
   if (before.terms == stream.config->input.terms()) {
     log::info("{}: going on from sample {}", stream.name(), before.remainder.first_sample);
-    return ring.resume(before.remainder);
+    ring.resume(before.remainder);
+    return engine().resume(stream.name(), before.graph.remainder,
+                           before.graph.same_in(*stream.config));
   }
   // Bytes that began in one format would be misread in another.
   const Count unframed = before.next_sample - before.remainder.first_sample;
@@ -102,6 +126,7 @@ void Service::take_over(const Stream& stream) {
                  "samples became a gap, because the input has changed in a restart");
   }
   ring.skip_to_granule();
+  engine().resume(stream.name(), before.graph.remainder, {});
 }
 
 Health Service::health() const {
@@ -131,20 +156,49 @@ Health Service::health() const {
   return health;
 }
 
-void Service::reload(Config config, const ReloadHooks& hooks) {
-  const Hardware hardware = fit_beside(config, *deployment_);
+StreamPositions Service::positions() {
+  StreamPositions all;
+  for (const Stream& stream : deployment_->streams)
+    all[stream.name()] = engine().versions(stream.name());
+  return all;
+}
+
+SampleIndex Service::set(const SetRequest& request) {
+  const std::scoped_lock lock(planning_);
+  const SampleIndex sample = set_parameters(request, *deployment_, engine());
+  changes_("{}: {} from sample {}", request.target,
+           fmt::format("{}", fmt::join(request.assignments, " ")), sample);
+  return sample;
+}
+
+// A reload may be waiting for the input that calls this, so it never waits itself.
+Retuning Service::retune(const std::string& stream, const Tuning& tuning) {
+  const std::unique_lock lock(planning_, std::try_to_lock);
+  if (!lock || has_halted_) return Retuning::not_yet;
+  const Retuning outcome =
+      retune_live(*deployment_->find(stream), tuning, deployment_->hardware, engine());
+  if (outcome == Retuning::done) changes_("{}: the sender has {}", stream, describe(tuning));
+  return outcome;
+}
+
+void Service::reload(const std::function<Config(const Tunings&)>& read, const ReloadHooks& hooks) {
+  const std::scoped_lock planning(planning_);
+  const StreamPositions before = positions();
+  Config config = read(tunings_of(*deployment_, before));
+  const Succession succession = plan_reload(config, *deployment_, before);
   const auto next =
-      std::make_shared<const Deployment>(std::move(config), hardware, means_, deployment_.get());
-  const bool keeps_workers = next->can_use_workers_of(*deployment_);
-  if (!keeps_workers) await_workers(*next, hooks);
+      std::make_shared<const Deployment>(std::move(config), succession, means_, deployment_.get());
+  const bool keeps_workers = succession.keeps_workers;
+  if (!keeps_workers) await_workers(*next, succession, hooks);
 
   means_.ports.listen_on_shared_numbers();
   Transition transition(*deployment_, *next, engine());
   {
     const std::scoped_lock lock(mutex_);
-    keeps_workers ? engine().reroute(next->setups()) : engine().accept();
+    keeps_workers ? engine().reroute(next->setups(succession)) : engine().accept();
     outgoing_ = std::exchange(deployment_, next);
   }
+  if (keeps_workers) revise_for_reload(*next, succession);
   const auto wait = [&] {
     engine().throw_if_failed();
     hooks.while_waiting();
@@ -164,8 +218,25 @@ void Service::reload(Config config, const ReloadHooks& hooks) {
   outgoing_.reset();
 }
 
-void Service::await_workers(const Deployment& next, const ReloadHooks& hooks) try {
-  engine().propose(next.hardware, next.setups(), hooks.on_allocation);
+void Service::revise_for_reload(const Deployment& next, const Succession& succession) {
+  for (std::size_t index = 0; index < next.streams.size(); ++index) {
+    if (!succession.streams[index].changes_parameters) continue;
+    const StreamVersions& planned = succession.streams[index].versions;
+    HeldStream held(engine(), next.streams[index].name());
+    const SampleIndex sample = held.versions().next_sample;
+    std::vector<Revision> revisions;
+    for (const RevisionPointer& revision :
+         std::span(planned.revisions).subspan(planned.index_at(sample)))
+      revisions.push_back(*revision);
+    revisions.front().first_sample = sample;
+    revisions.front().cause = Revision::Cause::reload;
+    held.revise(std::move(revisions));
+  }
+}
+
+void Service::await_workers(const Deployment& next, const Succession& succession,
+                            const ReloadHooks& hooks) try {
+  engine().propose(next.hardware, next.setups(succession), hooks.on_allocation);
   while (!engine().proposal_is_ready()) {
     if (hooks.should_cancel()) throw Refusal("the daemon is stopping");
     hooks.while_waiting();
@@ -237,12 +308,17 @@ void Service::finish() {
 
 Handover Service::leave() {
   Handover handover;
+  const StreamPositions last = positions();
+  const Tunings tunings = tunings_of(*deployment_, last);
   for (const Stream& stream : deployment_->streams) {
     const Ring& ring = stream.ring->ring;
     // A sender whose last samples were not even cut cannot be picked up in their midst.
     handover.streams[stream.name()] = {stream.config->input.terms(), ring.remainder(),
                                        ring.next_sample(),
                                        ring.front() ? Senders{} : stream.input->release_senders()};
+    Handover::Stream& left = handover.streams[stream.name()];
+    left.graph = {*stream.config, engine().remainder(stream.name()), last.at(stream.name())};
+    if (tunings.contains(stream.name())) left.tuning = tunings.at(stream.name());
     for (const Deployment::NamedOutput& named : stream.outputs) {
       std::vector<Descriptor> readers = named.output->release_readers();
       if (readers.empty()) continue;
@@ -258,6 +334,8 @@ Handover Service::leave() {
 }
 
 void Service::halt() {
+  const std::scoped_lock lock(planning_);
+  has_halted_ = true;
   engine().stop();
   for (IoThreads* threads : means_.threads()) threads->stop();
 }

@@ -1,11 +1,12 @@
-// A configuration brought to life, and changed while it runs. `health` and the HTTP routes are for
-// any thread; the rest is for the one that made it.
+// A configuration brought to life, and changed while it runs. `health`, `set` and the HTTP routes
+// are for any thread; the rest is for the one that made it.
 #pragma once
 
 #include "daemon/service/deployment.hpp"
 #include "daemon/service/fit.hpp"
 #include "daemon/service/handover.hpp"
 #include "daemon/service/health.hpp"
+#include "daemon/service/parameter_changes.hpp"
 #include "daemon/service/trace.hpp"
 
 namespace spectrad {
@@ -32,8 +33,10 @@ class Service {
   void start(const Engine::AllocationProgress& on_allocation = {});
   Health health() const;
 
-  // Whole, or not at all: if it throws Refusal, nothing has changed.
-  void reload(Config config, const ReloadHooks& hooks);
+  // These two are whole, or not at all: if they throw Refusal, nothing has changed.
+  // `read` has to give a configuration that is planned for the tunings that senders have told.
+  void reload(const std::function<Config(const Tunings&)>& read, const ReloadHooks& hooks);
+  SampleIndex set(const SetRequest& request);    // Returns the sample from which it holds.
   void note_reload(const std::string& refusal);  // Empty for one that was applied.
 
   // Whether the engine and every event loop have had a turn since it last said so.
@@ -52,15 +55,25 @@ class Service {
 
  private:
   void take_over(const Deployment::Stream& stream);
-  void await_workers(const Deployment& next, const ReloadHooks& hooks);
+  void await_workers(const Deployment& next, const Succession& succession,
+                     const ReloadHooks& hooks);
+  void revise_for_reload(const Deployment& next, const Succession& succession);
+  Retuning retune(const std::string& stream, const Tuning& tuning);
+  StreamPositions positions();
   void halt();
 
   const Instant born_ = Clock::now();
   std::optional<Trace> trace_;
   Means means_;
   Handover inherited_;
+  Succession first_;  // Until `start`.
   std::vector<std::weak_ptr<const void>> probes_;
   std::optional<Count> probed_turns_;
+
+  // It is held through a reload and through any change of parameters, and before `mutex_`.
+  std::mutex planning_;
+  bool has_halted_ = false;
+  log::Throttle changes_{log::Level::info};
 
   mutable std::mutex mutex_;  // Keeps the deployment and the engine's streams in step.
   std::shared_ptr<const Deployment> deployment_;

@@ -10,7 +10,11 @@ constexpr auto removed_output_patience = std::chrono::seconds(1);
 
 // True if the new input takes up the samples where the old one leaves them.
 bool goes_on(const InputConfig& before, const InputConfig& now) {
-  return before.terms() == now.terms() && now.source->continues(*before.source);
+  // Where the sender chooses the width of its numbers, the input ends its segment at a change.
+  InputConfig retuned = before;
+  if (now.sender_tunes && now.sender_tunes->scalar && before.sender_tunes == now.sender_tunes)
+    retuned.signal.layout.format = now.signal.layout.format;
+  return retuned.terms() == now.terms() && now.source->continues(*before.source);
 }
 
 bool shares_a_pipe(const Stream& before, const Stream& now) {

@@ -16,7 +16,7 @@ int main(int count, char** arguments) {
   while (!feof(stdin) && !ferror(stdin)) {
     void* room = spectrad_reserve(&producer, granules * stream->granule, 1);
     if (room == NULL) return perror("reserve"), 1;
-    const int64_t got = fread(room, stream->granule * stream->sample_bytes, granules, stdin);
+    const int64_t got = fread(room, spectrad_bytes(stream, stream->granule), granules, stdin);
     if (spectrad_commit(&producer, got * stream->granule) < 0) return perror("commit"), 1;
   }
   spectrad_close(&producer);

@@ -89,8 +89,8 @@ std::string suggest(std::string_view word, const Words& known) {
   // "hanning" is fewer edits from "hamming" than from "hann", so a shared start counts as near.
   const auto distance = [&](std::string_view other) {
     const auto edits = static_cast<double>(edit_distance(lower, other));
-    const bool same_start =
-        lower.starts_with(other) || (lower.size() > 2 && other.starts_with(lower));
+    const bool same_start = (lower.starts_with(other) && 2 * other.size() >= lower.size()) ||
+                            (lower.size() > 2 && other.starts_with(lower));
     return same_start ? std::min(edits, 1.5) : edits;
   };
   const std::string_view nearest = std::ranges::min(known, {}, distance);

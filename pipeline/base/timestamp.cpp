@@ -61,8 +61,9 @@ std::optional<Timestamp> Timestamp::after(Count samples, double sample_rate) con
   const long double whole = std::round((count - remainder) / sample_rate);
   if (whole + 2 >= year_10000 - seconds) return std::nullopt;
   const std::int64_t fraction = nanoseconds + std::llround(remainder / sample_rate * billion);
-  return Timestamp{seconds + static_cast<std::int64_t>(whole) + fraction / billion,
-                   fraction % billion};
+  const std::int64_t carried = fraction < 0 ? -1 : fraction / billion;
+  return Timestamp{seconds + static_cast<std::int64_t>(whole) + carried,
+                   fraction - carried * billion};
 }
 
 std::string Timestamp::iso() const {

@@ -18,6 +18,7 @@ struct Timestamp {
   static std::optional<Timestamp> parse(const std::string& text);
 
   // None past the year 9999, which a long stream reaches at the default rate of 1.
+  // `samples` may be negative.
   std::optional<Timestamp> after(Count samples, double sample_rate) const;
 
   double seconds_since(const Timestamp& earlier) const {

@@ -11,10 +11,8 @@
 #include "pipeline/cpu/fused.hpp"
 #include "pipeline/cpu/host_kernel.hpp"
 #include "pipeline/cpu/inspect.hpp"
-#include "pipeline/cpu/marks.hpp"
 #include "pipeline/cpu/sweep.hpp"
 #include "pipeline/cpu/threaded_device.hpp"
-#include "pipeline/cpu/zoom.hpp"
 #include "pipeline/device/executor.hpp"
 #include "pipeline/device/slab_copies.hpp"
 
@@ -24,6 +22,8 @@ namespace {
 class CpuBackend final : public Backend {
  public:
   using Backend::Backend;
+
+  DeviceKind kind() const override { return DeviceKind::cpu; }
 
   std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                 Count most_at_once) override {
@@ -39,23 +39,10 @@ class CpuBackend final : public Backend {
   }
 
   void sweep(const SweepCall& call) override { sweep_on_cpu(call); }
-
-  void zoom(const ZoomCall& call) override { zoom_on_cpu(call); }
-  void mark(const MarkCall& call) override { mark_on_cpu(call); }
+  void fold(const FoldCall& call) override { fold_on_cpu(call); }
   void inspect(const InspectCall& call) override { inspect_on_cpu(call); }
 
-  Count zoom_scratch_bytes(const Zoom& zoom, Precision precision) const override {
-    return zoom_scratch_on_cpu(zoom, precision);
-  }
-
   void fill(double* sums, Count count, double value) override { std::fill_n(sums, count, value); }
-
-  void estimate_kurtosis(const double* sums, Count count, Count frames, double* pairs) override {
-    for (Count at = 0; at < 2 * count; at += 2) {
-      pairs[at] = spectral_kurtosis(sums[at], sums[at + 1], frames);
-      pairs[at + 1] = 0;
-    }
-  }
 
   void count_non_finite(const Source& source, Count samples, Count channels,
                         std::uint64_t* count) override {
@@ -81,39 +68,44 @@ class CpuBackend final : public Backend {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(std::optional<Count> memory_cap)
+  CpuDevice(const RoutineKernels& routines, std::optional<Count> memory_cap)
       : backend_(memory_cap),
-        executor_(backend_, device_traits(DeviceKind::cpu, memory_cap).batch_bytes),
+        executor_(backend_, routines, device_traits(DeviceKind::cpu, memory_cap).batch_bytes),
         times_(device_traits(DeviceKind::cpu, memory_cap).slots) {}
 
-  void load(Count stream, RingPlan plan, StreamMemory memory) override {
-    for (const ProductPlan& product : plan.products) {
+  void load(Count stream, std::shared_ptr<const PlanVersions> plans, StreamMemory memory) override {
+    executor_.load(stream, std::move(plans));
+    for (const ProductPlan& product : executor_.plan(stream).products) {
       for (std::size_t round = 1; round < product.rounds.size(); ++round) {
         backend_.grow(slab_, product.rounds[round].input_bytes);
       }
     }
-    executor_.load(stream, std::move(plan));
     memories_[stream] = memory;
   }
 
-  void submit(const Task& task, Count slot) override {
+  void submit(const Task& task, const Leg& leg, Count slot) override {
     const auto now = [] { return Clock::now().time_since_epoch().count(); };
     const StreamMemory& memory = memories_.at(task.stream);
     const RingPlan& plan = executor_.plan(task.stream);
-    TaskTimes& times = times_[slot] = {};
+    TaskTimes& times = times_[slot];
+    if (leg.index == 0) times = {};
     TaskInput input = TaskInput::in_place(memory.input(task), task, plan);
     if (task.kind == Task::Kind::slab && !task.reads_samples()) {
       times.upload.first = now();
       input = gather(slab_copies(task, plan, input.data), memory.store.data());
       times.upload.count = now() - times.upload.first;
     }
-    times.compute.first = now();
-    std::memset(memory.output(task), 0, task.counts_bytes());
-    executor_.run(task, input, memory.output(task), memory.slab_buffer(task));
+    if (leg.index == 0) {
+      times.compute.first = now();
+      std::memset(memory.output(task), 0, task.counts_bytes());
+    }
+    executor_.run(task, leg, input, memory.output(task), memory.slab_buffer(task));
     times.compute.count = now() - times.compute.first;
   }
 
-  TaskTimes wait(Count slot, bool /*eagerly*/) override { return times_[slot]; }
+  TaskTimes wait(Count slot, const Leg& leg, bool /*eagerly*/) override {
+    return leg.is_last() ? times_[slot] : TaskTimes{};
+  }
 
   void rehearse_hang() override { std::this_thread::sleep_for(std::chrono::hours(24)); }
   void rehearse_error() override {
@@ -140,11 +132,13 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cpu_device(const DeviceOptions& options) {
-  if (options.threads == 1) return std::make_unique<CpuDevice>(options.memory_cap);
+std::unique_ptr<Device> open_cpu_device(const RoutineKernels& routines,
+                                        const DeviceOptions& options) {
+  if (options.threads == 1) return std::make_unique<CpuDevice>(routines, options.memory_cap);
   std::vector<std::unique_ptr<Device>> devices(options.threads);
   for (auto& device : devices) {
     device = std::make_unique<CpuDevice>(
+        routines,
         options.memory_cap ? std::optional(*options.memory_cap / options.threads) : std::nullopt);
   }
   return run_on_threads(std::move(devices),
@@ -155,9 +149,9 @@ double measure_fftw_rate(Count size, std::chrono::duration<double> duration) {
   CpuBackend backend(std::nullopt);
   std::vector<double> values(2 * size);
   for (Count index = 0; index < 2 * size; ++index) values[index] = std::sin(index * index);
-  const Buffer original = backend.upload_table(values, Precision::single);
-  const Buffer input = backend.upload_table(values, Precision::single);
-  const Buffer output = backend.upload_table(values, Precision::single);
+  const Buffer original = backend.upload({share(values)}, Precision::single);
+  const Buffer input = backend.upload({share(values)}, Precision::single);
+  const Buffer output = backend.upload({share(values)}, Precision::single);
   const std::unique_ptr<Fft> fft = plan_fftw({{size}}, Precision::single, false);
 
   Count points = 0;

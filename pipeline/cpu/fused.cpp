@@ -5,12 +5,11 @@
 
 #include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/fftw.hpp"
+#include "pipeline/cpu/packed.hpp"
 #include "pipeline/device/arithmetic.hpp"
 
 namespace spectrad {
 namespace {
-
-constexpr Count shortest_frame = 64;
 
 template <class Stored, int parts>
 SPECTRAD_VECTORISED void unpack(const std::byte* samples, const float* __restrict window,
@@ -65,14 +64,16 @@ class CpuFused final : public Fused {
       : fusion_(fusion),
         part_bytes_(round_up(2 * fusion.bins() * Count{sizeof(float)}, fftw_alignment)),
         scratch_(scratch),
-        no_window_(backend.upload_table(std::vector<double>(fusion.has_window ? 0 : fusion.size, 1),
-                                        Precision::single)),
+        no_window_(
+            backend.upload({share(std::vector<double>(fusion.has_window ? 0 : fusion.size, 1))},
+                           Precision::single)),
         fold_(folder_for(fusion)) {
     backend.grow(scratch, 2 * part_bytes_);
     fft_ = plan_fftw({{fusion.size}, !fusion.format.complex}, Precision::single, false);
-    with_stored_type(fusion.format.scalar, [&]<class Stored>(Stored /*type*/) {
-      if constexpr (std::is_same_v<Exact<Stored, float>, float>) {
-        unpack_ = fusion.format.complex ? unpack<Stored, 2> : unpack<Stored, 1>;
+    with_stored_type(fusion.format.scalar, fusion.has_levels, [&]<class Stored>(Stored /*type*/) {
+      using Read = std::conditional_t<std::is_same_v<Stored, Code>, float, Stored>;
+      if constexpr (std::is_same_v<Exact<Read, float>, float>) {
+        unpack_ = fusion.format.complex ? unpack<Read, 2> : unpack<Read, 1>;
       }
     });
     sums_ = backend.allocate(
@@ -97,8 +98,8 @@ class CpuFused final : public Fused {
             std::min(frame + most_single_terms, round_up(frame + 1, target.sum_frames));
         std::fill_n(sums, bins, empty_sum(fusion_.reduction));
         for (; frame < end; ++frame) fold_(transform(call, frame, channel), bins, sums);
-        merge(fusion_.reduction, std::span<const float>(sums, bins),
-              reinterpret_cast<double*>(target.data) + first);
+        fold_into(fusion_.reduction, std::span<const float>(sums, bins),
+                  reinterpret_cast<double*>(target.data) + first);
       }
     }
   }
@@ -107,12 +108,17 @@ class CpuFused final : public Fused {
   const float* transform(const SweepCall& call, Count frame, Count channel) {
     const Source& source = call.source;
     std::byte* values = scratch_.get();
-    unpack_(source.address(source.index(source.position(frame, 0), channel)),
+    std::byte* spectrum = values + part_bytes_;
+    const Count first = source.index(source.position(frame, 0), channel);
+    // Codes first become floats, in the place that the spectrum will take.
+    if (fusion_.reads_codes())
+      unpack_codes(source, {first, fusion_.size}, 1, reinterpret_cast<float*>(spectrum));
+    unpack_(fusion_.reads_codes() ? spectrum : source.address(first),
             reinterpret_cast<const float*>(fusion_.has_window ? call.tables[0] : no_window_.get()),
             static_cast<float>(source.offset), static_cast<float>(source.gain_of(channel)),
             fusion_.size, reinterpret_cast<float*>(values));
-    fft_->run(1, values, values + part_bytes_);
-    return reinterpret_cast<const float*>(values + part_bytes_);
+    fft_->run(1, values, spectrum);
+    return reinterpret_cast<const float*>(spectrum);
   }
 
   const Fusion fusion_;
@@ -128,10 +134,6 @@ class CpuFused final : public Fused {
 }  // namespace
 
 std::unique_ptr<Fused> fuse_on_cpu(const Fusion& fusion, Backend& backend, Scratch& scratch) {
-  if (!fusion.contiguous || fusion.format.big_endian || fusion.output == Fusion::Output::spectra ||
-      fusion.size < shortest_frame) {
-    return nullptr;
-  }
   return std::make_unique<CpuFused>(fusion, backend, scratch);
 }
 

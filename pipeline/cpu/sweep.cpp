@@ -180,17 +180,10 @@ void apply(int index, const SweepCall& call, Count frame, Count channel, const S
 template <class Real>
 void store(const SweepCall& call, Count first_real, const Tile<Real>& tile) {
   const std::span<const Real> values(tile.values.data(), tile.reals());
-  if (call.target.reduction == Reduction::kurtosis) {
-    double* __restrict sums = reinterpret_cast<double*>(call.target.data) + 2 * first_real;
-    for (const double power : values) {
-      *sums++ += power;
-      *sums++ += power * power;
-    }
-    return;
-  }
   if (call.target.reduction != Reduction::none) {
-    return merge(call.target.reduction, values,
-                 reinterpret_cast<double*>(call.target.data) + first_real);
+    return fold_into(call.target.reduction, values,
+                     reinterpret_cast<double*>(call.target.data) +
+                         first_real * sums_per_value(call.target.reduction));
   }
   Real* __restrict target = reinterpret_cast<Real*>(call.target.data) + first_real;
   if (tile.complex == call.sweep.complex_output) {
@@ -221,26 +214,10 @@ template <class Real>
 using Loader = void (*)(const Source&, const Stretch&, Offsets, double, Tile<Real>&);
 
 template <class Real>
-SPECTRAD_VECTORISED void add_taps(const SweepCall& call, Loader<Real> load_tile, Count frame,
-                                  Count channel) {
-  const Sweep& sweep = call.sweep;
-  Real* row = reinterpret_cast<Real*>(call.target.data) +
-              (frame * call.target.channels + channel) * sweep.reals();
-  std::fill_n(row, sweep.reals(), 0);
-  Source source = call.source;
-  const auto* weights = reinterpret_cast<const Real*>(call.tables[0]);
-  Tile<Real> tile;
-  for (int tap = 0; tap < sweep.taps; ++tap) {
-    for_each_stretch(sweep, source, frame, channel, [&](const Stretch& stretch) {
-      load_tile(source, stretch, {source.offset, source.offset}, source.gain_of(channel), tile);
-      weigh(tile, weights + stretch.element);
-      Real* __restrict sums = row + stretch.element * (tile.complex ? 2 : 1);
-      for (Count index = 0, reals = tile.reals(); index < reals; ++index)
-        sums[index] += tile.values[index];
-    });
-    source.first += sweep.elements() * source.element_stride;
-    weights += sweep.elements();
-  }
+Loader<Real> loader_for(const Source& source) {
+  Loader<Real> load_tile = nullptr;
+  with_stored_type(source, [&]<class Stored>(Stored /*type*/) { load_tile = load<Stored, Real>; });
+  return load_tile;
 }
 
 // `stretch` is that of channel 0.
@@ -271,7 +248,7 @@ SPECTRAD_VECTORISED void sweep_frame(const SweepCall& call, Loader<Real> load_ti
   const Count width = sweep.complex_output ? 2 : 1;
   Tile<Real> tile;
   for_each_stretch(sweep, source, frame, sweep.crosses ? 0 : channel, [&](const Stretch& stretch) {
-    sweep.crosses ? load_pair(source, load_tile, call.pairs[channel], stretch, tile)
+    sweep.crosses ? load_pair(source, load_tile, call.pair_for(channel), stretch, tile)
                   : load_tile(source, stretch, offsets, source.gain_of(channel), tile);
     for (int index = 0; index < sweep.operation_count; ++index)
       apply(index, call, frame, channel, stretch, tile);
@@ -283,15 +260,9 @@ template <class Real>
 void sweep_as(const SweepCall& call) {
   const Sweep& sweep = call.sweep;
   const Source& source = call.source;
-  Loader<Real> load_tile = nullptr;
-  with_stored_type(source.format.scalar,
-                   [&]<class Stored>(Stored /*type*/) { load_tile = load<Stored, Real>; });
+  const Loader<Real> load_tile = loader_for<Real>(source);
   for (Count frame = 0; frame < call.frames; ++frame) {
     for (Count channel = 0; channel < call.channels; ++channel) {
-      if (sweep.taps > 1) {
-        add_taps<Real>(call, load_tile, frame, channel);
-        continue;
-      }
       const Offsets offsets =
           sweep.detrend ? stored_mean(call, frame, channel) : Offsets{source.offset, source.offset};
       sweep_frame<Real>(call, load_tile, offsets, frame, channel);
@@ -305,15 +276,36 @@ void sweep_on_cpu(const SweepCall& call) {
   return call.precision == Precision::single ? sweep_as<float>(call) : sweep_as<double>(call);
 }
 
-void unpack_on_cpu(Source source, Count channel, Range samples, Precision precision,
-                   std::byte* values) {
-  source.base += channel * source.channel_stride;
-  source.gain = source.gain_of(channel);
-  source.channel_gains = nullptr;
-  source.first = source.position(0, samples.first);
-  const Sweep whole{.axes = {{.size = samples.count, .stride = 1, .period = samples.count}},
-                    .complex_output = true};
-  sweep_on_cpu({whole, precision, 1, 1, source, {values}});
+void fold_on_cpu(const FoldCall& call) {
+  const auto fold_as = [&call]<class Real>(const Real* values) {
+    for (const FoldPiece& piece : std::span(call.pieces, call.piece_count)) {
+      for (Count frame = 0; frame < piece.frames.count; ++frame) {
+        fold_into(
+            piece.reduction,
+            std::span(values + (piece.frames.first + frame) * call.reals, call.reals),
+            piece.sums + frame / piece.sum_frames * call.reals * sums_per_value(piece.reduction));
+      }
+    }
+  };
+  if (call.precision == Precision::single)
+    return fold_as(reinterpret_cast<const float*>(call.values));
+  fold_as(reinterpret_cast<const double*>(call.values));
 }
+
+template <class Real>
+void read_on_cpu(const Source& source, Count frame, Count channel, Range elements, bool as_complex,
+                 Real* values) {
+  const Loader<Real> load_tile = loader_for<Real>(source);
+  const Sweep row{.axes = {{elements.count, 1, elements.first, elements.end()}}};
+  Tile<Real> tile;
+  for_each_stretch(row, source, frame, channel, [&](const Stretch& stretch) {
+    load_tile(source, stretch, {source.offset, source.offset}, source.gain_of(channel), tile);
+    if (as_complex) make_complex(tile);
+    values = std::copy_n(tile.values.data(), tile.reals(), values);
+  });
+}
+
+template void read_on_cpu(const Source&, Count, Count, Range, bool, float*);
+template void read_on_cpu(const Source&, Count, Count, Range, bool, double*);
 
 }  // namespace spectrad

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "pipeline/cpu/packed.hpp"
 #include "pipeline/device/sweep_call.hpp"
 
 namespace spectrad {
@@ -118,7 +119,10 @@ template <class Stored, class Real>
 Count read_tile(const Source& source, const Stretch& stretch, Tile<Real>& tile) {
   tile.count = stretch.count;
   tile.complex = source.format.complex;
-  if (sizeof(Stored) > 1 && source.format.big_endian) {
+  if constexpr (std::is_same_v<Stored, Code>) {
+    unpack_codes(source, {stretch.source_index, stretch.count}, stretch.source_step,
+                 tile.values.data());
+  } else if (sizeof(Stored) > 1 && source.format.big_endian) {
     read_numbers<Stored, (sizeof(Stored) > 1)>(source.data, stretch, tile);
   } else {
     read_numbers<Stored, false>(source.data, stretch, tile);
@@ -132,7 +136,7 @@ void for_each_stored_tile(const Sweep& sweep, const Source& source, Count frame,
                           Visit visit) {
   Tile<double> tile;
   for_each_stretch(sweep, source, frame, channel, [&](const Stretch& stretch) {
-    with_stored_type(source.format.scalar, [&]<class Stored>(Stored /*type*/) {
+    with_stored_type(source, [&]<class Stored>(Stored /*type*/) {
       visit(tile, read_tile<Stored>(source, stretch, tile));
     });
   });

@@ -13,6 +13,8 @@ class CudaBackend final : public Backend {
   using Backend::Backend;
 
   const CudaStream& stream() const { return stream_; }
+  CUstream_st* routine_stream() const override { return stream_.get(); }
+  DeviceKind kind() const override { return DeviceKind::cuda; }
 
   std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                 Count most_at_once) override {
@@ -29,24 +31,12 @@ class CudaBackend final : public Backend {
     return compile_for_gpu(source, stream_);
   }
 
-  void sweep(const SweepCall& call) override {
-    (call.sweep.taps > 1 ? launch_polyphase : launch_sweep)(call, stream_.get());
-  }
-
-  void zoom(const ZoomCall& call) override { launch_zoom(call, stream_.get()); }
-  void mark(const MarkCall& call) override { launch_marks(call, stream_.get()); }
+  void sweep(const SweepCall& call) override { launch_sweep(call, stream_.get()); }
+  void fold(const FoldCall& call) override { launch_fold(call, stream_.get()); }
   void inspect(const InspectCall& call) override { launch_inspect(call, stream_.get()); }
-
-  Count zoom_scratch_bytes(const Zoom& /*zoom*/, Precision /*precision*/) const override {
-    return 0;
-  }
 
   void fill(double* sums, Count count, double value) override {
     launch_fill(sums, count, value, stream_.get());
-  }
-
-  void estimate_kurtosis(const double* sums, Count count, Count frames, double* pairs) override {
-    launch_kurtosis(sums, count, frames, pairs, stream_.get());
   }
 
   void count_non_finite(const Source& source, Count samples, Count channels,
@@ -70,11 +60,11 @@ class CudaBackend final : public Backend {
     return [](std::byte* data) { check_quietly(cudaFree(data), "free device memory"); };
   }
 
+  // CUDA has taken its own copy of pageable memory by the time the call returns.
   void copy_in(std::byte* destination, std::span<const std::byte> bytes) override {
     check(cudaMemcpyAsync(destination, bytes.data(), bytes.size(), cudaMemcpyHostToDevice,
                           stream_.get()),
           "upload a table");
-    stream_.synchronize();
   }
 
   CudaStream stream_;

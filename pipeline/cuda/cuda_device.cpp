@@ -22,19 +22,25 @@ namespace {
 // what crosses PCIe; the buffers between passes and the cuFFT plans exist once.
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const DeviceTraits& traits, const DeviceOptions& options)
+  CudaDevice(const RoutineKernels& routines, const DeviceTraits& traits,
+             const DeviceOptions& options)
       : backend_(options.memory_cap),
-        executor_(backend_, traits.batch_bytes),
+        executor_(backend_, routines, traits.batch_bytes),
         slots_(traits.slots),
         times_all_(options.times_all) {}
 
-  void load(Count stream, RingPlan plan, StreamMemory memory) override {
+  void load(Count stream, std::shared_ptr<const PlanVersions> plans, StreamMemory memory) override {
+    const std::shared_ptr<const PassGraph> graph = plans->newest();
+    const RingPlan& plan = graph->plan;
     for (Slot& slot : slots_) {
-      backend_.grow(slot.input, plan.sizes.input_bytes);
+      backend_.grow(slot.inputs[0], plan.sizes.input_bytes);
+      if (plan.sizes.run_blocks > 1) backend_.grow(slot.inputs[1], plan.sizes.input_bytes);
+      while (std::ssize(slot.legs_done) < plan.sizes.run_blocks - 1)
+        slot.legs_done.emplace_back(sleeps);
       backend_.grow(slot.output,
                     std::max(plan.sizes.output_bytes, slab_offset + plan.sizes.slab_bytes));
     }
-    executor_.load(stream, std::move(plan));
+    executor_.load(stream, std::move(plans));
     pinned_.emplace_back(memory.ring);
     pinned_.emplace_back(memory.results);
     if (!memory.store.empty()) pinned_.emplace_back(memory.store);
@@ -43,29 +49,40 @@ class CudaDevice final : public Device {
 
   void finish_loading() override { backend_.finish_loading(); }
 
-  void submit(const Task& task, Count slot_index) override {
+  void submit(const Task& task, const Leg& leg, Count slot_index) override {
     Slot& slot = slots_[slot_index];
-    const Count stands_for = draw_for_timing();
+    const Count stands_for = leg.is_last() ? draw_for_timing() : 0;
     slot.stopwatch.reset(stands_for > 0 ? anchor() : nullptr, stands_for);
+    if (leg.index >= 2) slot.legs_done[leg.index - 2].hold_up(uploads_);
     TaskInput input;
-    slot.enqueue(Stopwatch::upload, uploads_, [&] { input = upload(task, slot); });
+    slot.enqueue(Stopwatch::upload, uploads_,
+                 [&] { input = upload(task, leg, slot.inputs.at(leg.index % 2).get()); });
     slot.uploaded.order(uploads_, backend_.stream());
     slot.enqueue(Stopwatch::compute, backend_.stream(), [&] {
-      check(cudaMemsetAsync(slot.output.get(), 0, task.counts_bytes(), backend_.stream().get()),
-            "clear a task's counts");
-      executor_.run(task, input, slot.output.get(), slot.output.get() + slab_offset);
+      if (leg.index == 0) {
+        check(cudaMemsetAsync(slot.output.get(), 0, task.counts_bytes(), backend_.stream().get()),
+              "clear a task's counts");
+      }
+      executor_.run(task, leg, input, slot.output.get(), slot.output.get() + slab_offset);
     });
+    if (!leg.is_last()) return slot.legs_done[leg.index].record(backend_.stream());
     slot.computed.order(backend_.stream(), downloads_);
     slot.enqueue(Stopwatch::download, downloads_, [&] { download(slot, task); });
     slot.finished.record(downloads_);
   }
 
-  TaskTimes wait(Count slot, bool eagerly) override {
+  TaskTimes wait(Count slot, const Leg& leg, bool eagerly) override {
+    if (!leg.is_last()) {
+      slots_[slot].legs_done[leg.index].wait();
+      return {};
+    }
     const Instant patience = Clock::now() + (eagerly ? eager_wait : Duration{});
     while (Clock::now() < patience && !slots_[slot].finished.has_passed()) {
     }
     slots_[slot].finished.wait();
-    return slots_[slot].stopwatch.read();
+    TaskTimes times = slots_[slot].stopwatch.read();
+    times.legs = leg.count;
+    return times;
   }
 
   void rehearse_hang() override { launch_spin(backend_.stream().get()); }
@@ -74,12 +91,15 @@ class CudaDevice final : public Device {
  private:
   static constexpr Count slab_offset = output_alignment;  // After the counts of its one job.
 
+  static constexpr unsigned sleeps = cudaEventBlockingSync | cudaEventDisableTiming;
+
   struct Slot {
-    Scratch input;
+    std::array<Scratch, 2> inputs;  // The legs of a run take turns with them.
     Scratch output;
     CudaEvent uploaded;
     CudaEvent computed;
-    CudaEvent finished{cudaEventBlockingSync | cudaEventDisableTiming};
+    CudaEvent finished{sleeps};
+    std::vector<CudaEvent> legs_done;  // Of each leg but the last.
     Stopwatch stopwatch;
 
     // Nsight shows the range, and ties to it the GPU's work that was queued within it.
@@ -105,39 +125,41 @@ class CudaDevice final : public Device {
     return anchor_;
   }
 
-  TaskInput upload(const Task& task, const Slot& slot) {
+  TaskInput upload(const Task& task, const Leg& leg, std::byte* destination) {
     const RingPlan& plan = executor_.plan(task.stream);
     const std::byte* source = memories_.at(task.stream).input(task);
     if (task.kind == Task::Kind::finish) {
       const ProductPlan& product = plan.products[task.jobs.front().product];
-      upload_bytes(slot.input.get(), source,
+      upload_bytes(destination, source,
                    product.sum_channels(task.channels.count) * product.sum_bytes());
-      return {slot.input.get()};
+      return {destination};
     }
     if (!task.reads_samples()) {
       const std::byte* store = memories_.at(task.stream).store.data();
       for (const SlabCopy& copy : slab_copies(task, plan, source)) {
-        check(cudaMemcpy2DAsync(slot.input.get() + copy.to, copy.to_pitch, store + copy.from,
+        check(cudaMemcpy2DAsync(destination + copy.to, copy.to_pitch, store + copy.from,
                                 copy.from_pitch, copy.width, copy.rows, cudaMemcpyHostToDevice,
                                 uploads_.get()),
               "upload a slab");
       }
-      return {slot.input.get()};
+      return {destination};
     }
-    if (plan.sizes.gathered) return gather(task, plan.layout, source, slot.input.get());
-    upload_bytes(slot.input.get(), source,
-                 plan.layout.bytes_of(round_up(task.samples.end(), plan.layout.granule_samples())));
-    return TaskInput::in_place(slot.input.get(), task, plan);
+    const SampleLayout& layout = plan.layout;
+    if (plan.sizes.gathered) return gather(task, leg, layout, source, destination);
+    const Count first = round_down(leg.samples.first, layout.granule_samples());
+    upload_bytes(destination, source + layout.bytes_of(first),
+                 layout.bytes_of(round_up(leg.samples.end(), layout.granule_samples()) - first));
+    return {destination, layout, task.channels.first, first};
   }
 
-  // Uploads just the task's samples of the task's channels, each channel in one piece. The range is
+  // Uploads just the leg's samples of the task's channels, each channel in one piece. The range is
   // widened to whole bytes, on which every run begins too.
-  TaskInput gather(const Task& task, const SampleLayout& layout, const std::byte* granules,
-                   std::byte* destination) {
+  TaskInput gather(const Task& task, const Leg& leg, const SampleLayout& layout,
+                   const std::byte* granules, std::byte* destination) {
     const SampleFormat& format = layout.format;
     const Count run = layout.planar;
-    const Count first = round_down(task.samples.first, format.byte_step());
-    const Range samples{first, round_up(task.samples.end(), format.byte_step()) - first};
+    const Count first = round_down(leg.samples.first, format.byte_step());
+    const Range samples{first, round_up(leg.samples.end(), format.byte_step()) - first};
     const auto [first_channel, channels] = task.channels;
     for (Count sample = samples.first; sample < samples.end();) {
       const Count within = sample % run;
@@ -192,11 +214,13 @@ class CudaDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_cuda_device(const DeviceOptions& options) {
+std::unique_ptr<Device> open_cuda_device(const RoutineKernels& routines,
+                                         const DeviceOptions& options) {
   keep_near({numa_node_of(pci_address(0))});
   // CUDA's default is to spin while it waits.
   check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "open the GPU");
-  return std::make_unique<CudaDevice>(device_traits(DeviceKind::cuda, options.memory_cap), options);
+  return std::make_unique<CudaDevice>(routines, device_traits(DeviceKind::cuda, options.memory_cap),
+                                      options);
 }
 
 }  // namespace spectrad

@@ -32,8 +32,12 @@ constexpr const char* kernels =
 #include "fused_kernels.text"
     ;
 
-constexpr Count shortest_frame = 32;
-constexpr Count longest_frame = Count{1} << 20;
+// True if a sample is loaded as one small word, which can wait in a register for the next frame.
+// The bytes of a packed sample are put together as soon as they are loaded, so nothing would
+// overlap.
+bool is_worth_prefetching(const Fusion& fusion) {
+  return fusion.format.sample_bits() <= 32 && !fusion.reads_codes();
+}
 
 Shape whole_shape(const Fusion& fusion) {
   const bool complex = fusion.format.complex;
@@ -44,10 +48,10 @@ Shape whole_shape(const Fusion& fusion) {
     shape.radix = 32;
   shape.lanes = std::max(1, 128 / shape.threads());
   shape.blocks = std::max(1, (shape.radix == 32 ? 384 : 512) / shape.threads());
-  shape.prefetches = complex && fusion.format.sample_bits() <= 32 &&
+  shape.prefetches = complex && is_worth_prefetching(fusion) &&
                      (shape.radix == 32 ? shape.size == 8192 : shape.size < 4096);
   shape.keeps_weights = shape.size <= 8192;
-  if (shape.size == 1024 && shape.radix == 32 && fusion.format.sample_bits() <= 32) {
+  if (shape.size == 1024 && shape.radix == 32 && is_worth_prefetching(fusion)) {
     shape.blocks = 2;
     shape.prefetches = true;
   }
@@ -69,24 +73,41 @@ std::vector<Shape> choose_shapes(const Fusion& fusion, const GpuLimits& gpu) {
   }
   const int row = 1 << (std::countr_zero<std::uint64_t>(fusion.size) / 2);
   std::vector shapes{pass_shape(static_cast<int>(fusion.size / row), gpu), pass_shape(row, gpu)};
-  shapes.front().prefetches = fusion.format.sample_bits() <= 32;
+  shapes.front().prefetches = is_worth_prefetching(fusion);
   return shapes;
 }
 
-std::string constants_for(const Fusion& fusion, const std::vector<Shape>& shapes) {
+// What the kernels need to know of the stored numbers.
+std::string storage_of(const Fusion& fusion) {
+  const SampleFormat& format = fusion.format;
+  if (fusion.reads_codes()) {
+    const Unpacker unpacker = unpacker_for(format);
+    return fmt::format("#define UNPACKER {{{}, {}, {}, {}}}\nconstexpr bool has_levels = {};\n",
+                       unpacker.bits, unpacker.parts, unpacker.high_first, unpacker.is_signed,
+                       fusion.has_levels);
+  }
   constexpr std::array types{
       "signed char", "unsigned char", "short", "unsigned short", "Int24", "", "", "float"};
-  const SampleFormat& format = fusion.format;
-  std::string text = fmt::format(
-      "#define PASSES {}\n#define REAL_INPUT {:d}\nstruct Int24;\nusing Stored = {};\n"
-      "enum {{ spectra, magnitudes, powers }};\nenum {{ none, average, maximum, minimum }};\n"
-      "constexpr int frame_size = {}, output = {}, reduction = {};\n"
-      "constexpr bool real_input = REAL_INPUT, big_endian = {}, scrubs = {}, has_offset = {}, "
-      "contiguous = {}, has_window = {}, signed_bytes = {}, keeps_tiny_powers = {};\n",
-      shapes.size(), !format.complex, types.at(static_cast<std::size_t>(format.scalar)),
-      fusion.size, static_cast<int>(fusion.output), static_cast<int>(fusion.reduction),
-      format.big_endian, fusion.from_samples && format.floating(), fusion.has_offset,
-      fusion.contiguous, fusion.has_window, format.scalar == Scalar::i8, fusion.keeps_tiny_powers);
+  return fmt::format(
+      "struct Int24;\nusing Stored = {};\n"
+      "constexpr bool big_endian = {}, scrubs = {}, signed_bytes = {};\n",
+      types.at(static_cast<std::size_t>(format.scalar)), format.big_endian,
+      fusion.from_samples && format.floating(), format.scalar == Scalar::i8);
+}
+
+std::string constants_for(const Fusion& fusion, const std::vector<Shape>& shapes) {
+  std::string text =
+      storage_of(fusion) +
+      fmt::format(
+          "#define PASSES {}\n#define REAL_INPUT {:d}\n"
+          "enum {{ spectra, magnitudes, powers }};\nenum {{ none, average, maximum, minimum }};\n"
+          "constexpr int frame_size = {}, output = {}, reduction = {};\n"
+          "constexpr bool real_input = REAL_INPUT, has_offset = {}, contiguous = {}, has_window = "
+          "{}, "
+          "keeps_tiny_powers = {};\n",
+          shapes.size(), !fusion.format.complex, fusion.size, static_cast<int>(fusion.output),
+          static_cast<int>(fusion.reduction), fusion.has_offset, fusion.contiguous,
+          fusion.has_window, fusion.keeps_tiny_powers);
   for (const Shape& shape : shapes) {
     text += fmt::format(
         "constexpr int {0}_size = {1}, {0}_radix = {2}, {0}_lanes = {3}, {0}_blocks = {4};\n"
@@ -148,6 +169,7 @@ class FusedKernels::Launcher final : public Fused {
                    source.run,
                    source.run_stride,
                    source.channel_gains,
+                   source.levels,
                    reinterpret_cast<const float*>(sweep.tables[0]),
                    owner_.between_.get(),
                    sweep.target.data,
@@ -188,10 +210,6 @@ FusedKernels::FusedKernels(Backend& backend, const CudaStream& stream)
 FusedKernels::~FusedKernels() = default;
 
 std::unique_ptr<Fused> FusedKernels::plan(const Fusion& fusion, Count most_at_once) {
-  if (!std::has_single_bit<std::uint64_t>(fusion.size) || fusion.size < shortest_frame ||
-      fusion.size > longest_frame) {
-    return nullptr;
-  }
   const std::vector<Shape> shapes = choose_shapes(fusion, GpuLimits::get());
   const std::string constants = constants_for(fusion, shapes);
   std::unique_ptr<Family>& family = families_[constants];

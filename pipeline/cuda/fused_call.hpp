@@ -13,10 +13,11 @@ struct FusedCall {
   long long channel_stride;
   long long run;
   long long run_stride;
-  const double* gains;  // One for each channel, or null.
-  const float* window;  // If there is one.
-  void* between;        // What the first of two passes leaves for the second.
-  void* target;         // [frames or sums, target_channels, bins]
+  const double* gains;   // One for each channel, or null.
+  const double* levels;  // One for each code, or null.
+  const float* window;   // If there is one.
+  void* between;         // What the first of two passes leaves for the second.
+  void* target;          // [frames or sums, target_channels, bins]
   long long target_channels;
   float offset;
   int channels;

@@ -1,9 +1,8 @@
 // Unpacking, window, FFT, power and sum without a trip through memory between them. Before this
-// stand the constants and the type `Stored` that fused.cpp defines for one product.
+// stand the constants that fused.cpp defines for one product, and fused_samples.inc.
 //
 // `whole` takes frames that fit on chip. A longer one is a matrix: `columns` transforms those, and
 // `rows` the rest.
-using spectrad::FusedCall;
 
 constexpr int bins = real_input ? frame_size / 2 + 1 : frame_size;
 
@@ -26,53 +25,6 @@ struct Strip {
 
   INLINE int frame(int turn) const { return first + max(min(turn, count - 1), 0); }
 };
-
-struct Int24 {
-  unsigned char bytes[3];
-  INLINE operator float() const {
-    return static_cast<signed char>(bytes[2]) * 65536 + bytes[1] * 256 + bytes[0];
-  }
-};
-
-// One sample as it lies in memory. Small ones travel as one word, and are taken apart late.
-template <int bytes> struct WordOf { struct Type { Stored parts[real_input ? 1 : 2]; }; };
-template <> struct WordOf<2> { using Type = unsigned short; };
-template <> struct WordOf<4> { using Type = unsigned; };
-template <> struct WordOf<8> { using Type = uint2; };
-using Word = WordOf<sizeof(Stored) * (real_input ? 1 : 2)>::Type;
-
-INLINE unsigned widened(Word word) {
-  unsigned wide = 0;
-  memcpy(&wide, &word, sizeof(word) < 4 ? sizeof(word) : 4);
-  return wide;
-}
-
-INLINE float2 unpack(Word word, float offset) {
-  Stored parts[2] = {};
-  memcpy(parts, &word, sizeof(word));
-  if constexpr (big_endian) {
-#pragma unroll
-    for (Stored& part : parts) {
-      unsigned char bytes[sizeof(Stored)];
-      unsigned char turned[sizeof(Stored)];
-      memcpy(bytes, &part, sizeof(part));
-#pragma unroll
-      for (int index = 0; index < sizeof(part); ++index) turned[index] = bytes[sizeof(part) - 1 - index];
-      memcpy(&part, turned, sizeof(part));
-    }
-  }
-  float2 value{static_cast<float>(parts[0]), static_cast<float>(parts[1])};
-  // Bytes that are widened first convert on the ordinary units, and leave the special ones free.
-  if constexpr (signed_bytes && !real_input) {
-    int x, y;
-    asm("prmt.b32 %0, %1, 0, 0x8880;" : "=r"(x) : "r"(widened(word)));
-    asm("prmt.b32 %0, %1, 0, 0x9991;" : "=r"(y) : "r"(widened(word)));
-    value = {static_cast<float>(x), static_cast<float>(y)};
-  }
-  if (scrubs && !(isfinite(value.x) && isfinite(value.y))) value = {0, 0};
-  if (has_offset) value = {value.x - offset, value.y - offset};
-  return value;
-}
 
 // A thread's samples of a frame: `count` runs of `width`, `step` apart, from `first` on.
 template <int count, int width, int step>
@@ -99,7 +51,7 @@ struct Reader {
 
   // Only starts the loads, so that they travel while the last frame is transformed.
   INLINE void fetch(int frame) {
-    const Word* samples = static_cast<const Word*>(call.samples) + (call.base + channel * call.channel_stride);
+    Samples samples = samples_of(call) + (call.base + channel * call.channel_stride);
     long long start = call.first + frame * call.frame_stride;
     if constexpr (contiguous) {
 #pragma unroll
@@ -107,9 +59,9 @@ struct Reader {
     } else {
       // Runs are shorter than 2^31, and so is a frame.
       const unsigned run = call.run != 0 ? call.run : ~0U;
-      if (call.run != 0) samples += start / call.run * call.run_stride;
+      if (call.run != 0) samples = samples + start / call.run * call.run_stride;
       const unsigned within = call.run != 0 ? start % call.run : 0;
-      if (call.run == 0) samples += start;
+      if (call.run == 0) samples = samples + start;
       const bool crosses = within + frame_size > run;
 #pragma unroll
       for (int j = 0; j < count * width; ++j) {
@@ -120,13 +72,18 @@ struct Reader {
     }
   }
 
+  INLINE float2 centred(Word word) const {
+    const float2 value = unpack(word, call);
+    return has_offset ? float2{value.x - call.offset, value.y - call.offset} : value;
+  }
+
   // Two real samples side by side make one complex value.
   INLINE void take(float2 (&values)[count]) {
     if (!first_keeps_weights) weigh();
 #pragma unroll
     for (int j = 0; j < count; ++j) {
-      const float2 value = unpack(words[j * width], call.offset);
-      const float second = width == 2 ? unpack(words[j * width + width - 1], call.offset).x : value.y;
+      const float2 value = centred(words[j * width]);
+      const float second = width == 2 ? centred(words[j * width + width - 1]).x : value.y;
       values[j] = {value.x * weights[j * width],
                    real_input && width == 1 ? 0 : second * weights[j * width + width - 1]};
     }

@@ -44,6 +44,11 @@ class CudaEvent {
   // What is given to `next` from now on waits for what `previous` has been given so far.
   void order(const CudaStream& previous, const CudaStream& next) const {
     record(previous);
+    hold_up(next);
+  }
+
+  // What is given to `next` from now on waits for the event, as it was last recorded.
+  void hold_up(const CudaStream& next) const {
     check(cudaStreamWaitEvent(next.get(), event_.get(), 0), "order two streams");
   }
 

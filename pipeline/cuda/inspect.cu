@@ -88,12 +88,12 @@ __global__ void __launch_bounds__(block_threads)
     add_to(&call.faults->underflows, found & small_values_mask);
 }
 
-// The channel is the grid's second dimension.
+// Each channel takes `row_blocks` blocks.
 __global__ void count_kernel(const __grid_constant__ Source source, Count samples,
-                             unsigned long long* count) {
-  const Count sample = Count{blockIdx.x} * block_threads + threadIdx.x;
-  const int found =
-      __syncthreads_count(sample < samples && !is_finite(read_one(source, 0, blockIdx.y, sample)));
+                             unsigned row_blocks, unsigned long long* count) {
+  const Count sample = Count{blockIdx.x % row_blocks} * block_threads + threadIdx.x;
+  const int found = __syncthreads_count(
+      sample < samples && !is_finite(read_one(source, 0, blockIdx.x / row_blocks, sample)));
   if (threadIdx.x == 0 && found > 0) atomicAdd(count, static_cast<unsigned long long>(found));
 }
 
@@ -105,8 +105,7 @@ void launch_inspect(const InspectCall& call, cudaStream_t stream) {
       std::clamp<Count>(busy_warps / rows, 1, divide_up(call.elements, 2 * lanes * warp_threads));
   const Count blocks = divide_up(rows * warps_per_row * warp_threads, block_threads);
   void (*kernel)(InspectCall, unsigned) = nullptr;
-  with_stored_type(call.source.format.scalar,
-                   [&](auto type) { kernel = inspect_kernel<decltype(type)>; });
+  with_stored_type(call.source, [&](auto type) { kernel = inspect_kernel<decltype(type)>; });
   kernel<<<blocks, block_threads, 0, stream>>>(call, warps_per_row);
   check(cudaGetLastError(), "start looking for values out of range");
 }
@@ -116,8 +115,9 @@ void launch_count_non_finite(const Source& source, Count samples, Count channels
   if (samples == 0) return;
   Source unscrubbed = source;
   unscrubbed.scrub = false;
-  count_kernel<<<dim3(divide_up(samples, block_threads), channels), block_threads, 0, stream>>>(
-      unscrubbed, samples, reinterpret_cast<unsigned long long*>(count));
+  const Count row_blocks = divide_up(samples, block_threads);
+  count_kernel<<<row_blocks * channels, block_threads, 0, stream>>>(
+      unscrubbed, samples, row_blocks, reinterpret_cast<unsigned long long*>(count));
   check(cudaGetLastError(), "start counting samples that are not finite");
 }
 

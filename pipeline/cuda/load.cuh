@@ -62,10 +62,33 @@ __device__ __forceinline__ void read_parts(const Source& source, const Count (&i
   }
 }
 
+template <class Real, int count>
+__device__ __forceinline__ void read_codes(const Source& source, const Count (&indices)[count],
+                                           Value<Real> (&values)[count]) {
+  const Unpacker unpacker = unpacker_for(source.format);
+  const auto* bytes = reinterpret_cast<const unsigned char*>(source.data);
+  unsigned samples[count];
+#pragma unroll
+  for (int lane = 0; lane < count; ++lane)
+    samples[lane] = unpacker.sample_at(bytes, indices[lane] * unpacker.sample_bits());
+  const auto value_in = [&](unsigned sample, int part) {
+    const unsigned code = unpacker.code_of(sample, part);
+    return source.levels != nullptr ? static_cast<Real>(source.levels[code])
+                                    : static_cast<Real>(unpacker.integer_of(code));
+  };
+#pragma unroll
+  for (int lane = 0; lane < count; ++lane) {
+    values[lane] = {value_in(samples[lane], 0),
+                    source.format.complex ? value_in(samples[lane], 1) : Real{0}};
+  }
+}
+
 template <class Stored, class Real, int count>
 __device__ __forceinline__ void read_stored(const Source& source, const Count (&indices)[count],
                                             Value<Real> (&values)[count]) {
-  if (source.format.complex) {
+  if constexpr (std::is_same_v<Stored, Code>) {
+    read_codes(source, indices, values);
+  } else if (source.format.complex) {
     read_parts<Stored, 2>(source, indices, values);
   } else {
     read_parts<Stored, 1>(source, indices, values);
@@ -82,7 +105,7 @@ template <class Real, int count>
 __device__ __forceinline__ void read_calibrated(const Source& source, Count channel,
                                                 const Count (&indices)[count],
                                                 Value<Real> (&values)[count]) {
-  with_stored_type(source.format.scalar, [&](auto type) {
+  with_stored_type(source, [&](auto type) {
     using Wide = Exact<decltype(type), Real>;
     Value<Wide> stored[count];
     read_stored<decltype(type)>(source, indices, stored);
@@ -120,7 +143,7 @@ __device__ inline Value<double> read_one(const Source& source, Count frame, Coun
                                          Count element) {
   const Count indices[1] = {source.index(source.position(frame, element), channel)};
   Value<double> values[1];
-  with_stored_type(source.format.scalar,
+  with_stored_type(source,
                    [&](auto type) { read_stored<decltype(type)>(source, indices, values); });
   return values[0];
 }

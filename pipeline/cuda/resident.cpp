@@ -5,15 +5,24 @@
 
 namespace spectrad {
 
-double measure_resident_rate(RingPlan plan, std::span<std::byte> memory, Seconds duration) {
+double measure_resident_rate(const RoutineKernels& routines, RingPlan plan,
+                             std::span<std::byte> memory, Seconds duration) {
   const ProductPlan product = plan.products.front();
   const Count samples = plan.sizes.block_samples = plan.ring_samples();
+  plan.sizes.run_blocks = 1;
   Task task{.channels = {0, 1}, .samples = {0, samples}};
-  task.add(split_frames(product, {0, product.footprint.frames_within(samples)}), product);
+  for (const ProductPlan& each : plan.products) {
+    Job job = split_frames(each, {0, each.footprint.frames_within(samples)});
+    job.product = std::ssize(task.jobs);
+    task.add(job, each);
+  }
+  const Leg leg = task.legs(plan).front();
+  const Count task_points = task.jobs.front().frames() * product.footprint.points;
 
   CudaBackend backend(std::nullopt);
-  Executor executor(backend, device_traits(DeviceKind::cuda, std::nullopt).batch_bytes);
-  const RingPlan& loaded = executor.load(0, std::move(plan));
+  Executor executor(backend, routines, device_traits(DeviceKind::cuda, std::nullopt).batch_bytes);
+  executor.load(0, std::make_shared<PlanVersions>(0, std::move(plan)));
+  const RingPlan& loaded = executor.plan(0);
   backend.finish_loading();
   const Buffer input = backend.allocate(loaded.ring_bytes);
   const Buffer output = backend.allocate(task.output.count);
@@ -24,9 +33,10 @@ double measure_resident_rate(RingPlan plan, std::span<std::byte> memory, Seconds
     constexpr int at_once = 16;
     Count points = 0;
     const Instant start = Clock::now();
-    for (; Clock::now() - start < span; points += at_once * task.cost(loaded)) {
+    for (; Clock::now() - start < span; points += at_once * task_points) {
       for (int time = 0; time < at_once; ++time) {
-        executor.run(task, TaskInput::in_place(input.get(), task, loaded), output.get(), nullptr);
+        executor.run(task, leg, TaskInput::in_place(input.get(), task, loaded), output.get(),
+                     nullptr);
       }
       backend.stream().synchronize();
     }

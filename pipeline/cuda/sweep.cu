@@ -7,6 +7,7 @@
 #include <array>
 
 #include "pipeline/cuda/check.hpp"
+#include "pipeline/cuda/fold.cuh"
 #include "pipeline/cuda/load.cuh"
 #include "pipeline/device/arithmetic.hpp"
 
@@ -83,7 +84,7 @@ __device__ __forceinline__ void load_channel(const SweepCall& call, const unsign
     indices[lane] =
         call.source.index(call.source.position(frames[lane], place.source_element), channel);
   }
-  with_stored_type(call.source.format.scalar, [&](auto type) {
+  with_stored_type(call.source, [&](auto type) {
     load<decltype(type)>(call, frames, channel, indices, values);
   });
 }
@@ -190,22 +191,6 @@ __device__ __forceinline__ void apply(const SweepCall& call, int index,
   }
 }
 
-__device__ void fold_atomically(Reduction reduction, double* sum, double value) {
-  if (reduction == Reduction::average || reduction == Reduction::kurtosis) {
-    atomicAdd(sum, value);
-    return;
-  }
-  auto* bits = reinterpret_cast<unsigned long long*>(sum);
-  for (unsigned long long seen = __double_as_longlong(empty_sum(reduction));;) {
-    const unsigned long long wanted =
-        __double_as_longlong(fold(reduction, __longlong_as_double(seen), value));
-    if (wanted == seen) return;
-    const unsigned long long found = atomicCAS(bits, seen, wanted);
-    if (found == seen) return;
-    seen = found;
-  }
-}
-
 // Squares of powers would leave the range of single precision, so `moments` are kept in double.
 template <class Real, bool moments, bool crosses>
 __global__ void __launch_bounds__(block_threads)
@@ -234,7 +219,7 @@ __global__ void __launch_bounds__(block_threads)
     for (int lane = 0; lane < lanes; ++lane) frames[lane] = min(frame + lane, end - 1);
     Value<Real> values[lanes];
     if constexpr (crosses) {
-      load_pair(call, frames, call.pairs[channel], place, values);
+      load_pair(call, frames, call.pair_for(channel), place, values);
     } else {
       load_channel(call, frames, channel, place, values);
     }
@@ -300,13 +285,6 @@ __global__ void fill_kernel(double* values, Count count, double value) {
   if (index < count) values[index] = value;
 }
 
-__global__ void kurtosis_kernel(const double* sums, Count count, Count frames, double* pairs) {
-  const Count at = 2 * (Count{blockIdx.x} * block_threads + threadIdx.x);
-  if (at >= 2 * count) return;
-  pairs[at] = spectral_kurtosis(sums[at], sums[at + 1], frames);
-  pairs[at + 1] = 0;
-}
-
 unsigned blocks_for(Count threads) {
   return static_cast<unsigned>(divide_up(threads, block_threads));
 }
@@ -316,7 +294,7 @@ auto* kernel_for(const SweepCall& call) {
   constexpr std::array kernels{
       std::array{sweep_kernel<Real, false, false>, sweep_kernel<Real, false, true>},
       std::array{sweep_kernel<Real, true, false>, sweep_kernel<Real, true, true>}};
-  return kernels[call.target.reduction == Reduction::kurtosis][call.sweep.crosses];
+  return kernels[call.target.reduction == Reduction::moments][call.sweep.crosses];
 }
 
 // Leaves the mean of each frame and channel in `call.totals`.
@@ -358,12 +336,6 @@ void launch_sweep(const SweepCall& call, cudaStream_t stream) {
 void launch_fill(double* sums, Count count, double value, cudaStream_t stream) {
   fill_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, value);
   check(cudaGetLastError(), "start clearing sums");
-}
-
-void launch_kurtosis(const double* sums, Count count, Count frames, double* pairs,
-                     cudaStream_t stream) {
-  kurtosis_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, frames, pairs);
-  check(cudaGetLastError(), "start estimating kurtosis");
 }
 
 }  // namespace spectrad

@@ -3,19 +3,15 @@
 
 #include <cuda_runtime_api.h>
 
-#include "pipeline/device/band_calls.hpp"
+#include "pipeline/device/fold_call.hpp"
 #include "pipeline/device/inspect_call.hpp"
 
 namespace spectrad {
 
 void launch_sweep(const SweepCall& call, cudaStream_t stream);
-void launch_polyphase(const SweepCall& call, cudaStream_t stream);
-void launch_zoom(const ZoomCall& call, cudaStream_t stream);
-void launch_marks(const MarkCall& call, cudaStream_t stream);
+void launch_fold(const FoldCall& call, cudaStream_t stream);
 void launch_inspect(const InspectCall& call, cudaStream_t stream);
 void launch_fill(double* sums, Count count, double value, cudaStream_t stream);
-void launch_kurtosis(const double* sums, Count count, Count frames, double* pairs,
-                     cudaStream_t stream);
 void launch_count_non_finite(const Source& source, Count samples, Count channels,
                              std::uint64_t* count, cudaStream_t stream);
 

@@ -32,16 +32,21 @@ void Backend::grow(Scratch& scratch, Count bytes) {
   scratch = {allocate(bytes), bytes};
 }
 
-Buffer Backend::upload(std::span<const std::byte> bytes) {
-  Buffer buffer = allocate(std::ssize(bytes));
-  if (!bytes.empty()) copy_in(buffer.get(), bytes);
+Buffer Backend::upload(const DeviceTable& table, Precision precision) {
+  Buffer buffer = allocate(table.device_bytes(precision));
+  overwrite(buffer.get(), table, precision);
   return buffer;
 }
 
-Buffer Backend::upload_table(const std::vector<double>& values, Precision precision) {
-  if (precision == Precision::dual) return upload(std::as_bytes(std::span(values)));
-  const std::vector<float> narrowed(values.begin(), values.end());
-  return upload(std::as_bytes(std::span(narrowed)));
+void Backend::overwrite(std::byte* buffer, const DeviceTable& table, Precision precision) {
+  if (table.device_bytes(precision) == 0) return;
+  const std::vector<double>& values = *table.values;
+  const auto copy = [&](const auto& stored) { copy_in(buffer, std::as_bytes(std::span(stored))); };
+  if (table.storage == DeviceTable::Storage::uint32)
+    return copy(std::vector<std::uint32_t>(values.begin(), values.end()));
+  if (table.storage == DeviceTable::Storage::real && precision == Precision::single)
+    return copy(std::vector<float>(values.begin(), values.end()));
+  copy(values);
 }
 
 }  // namespace spectrad

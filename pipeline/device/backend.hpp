@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/device/band_calls.hpp"
-#include "pipeline/device/fusion.hpp"
+#include "pipeline/device/fold_call.hpp"
 #include "pipeline/device/inspect_call.hpp"
 #include "pipeline/device/kernel_call.hpp"
 #include "pipeline/device/kernel_source.hpp"
-#include "pipeline/device/sweep_call.hpp"
+#include "pipeline/device/routine_call.hpp"
+#include "pipeline/graph/fusion.hpp"
 
 namespace spectrad {
 
@@ -46,7 +46,7 @@ class Fused {
  public:
   virtual ~Fused() = default;
 
-  // It keeps nothing in memory for each frame.
+  // True if the kernel needs no scratch memory per frame, so that a batch can be of any size.
   virtual bool takes_any_batch() const = 0;
 
   // With the source and tables of the first sweep, and the target of the last.
@@ -62,22 +62,22 @@ class Backend {
   // These throw Refusal past the cap, or when the device is full.
   Buffer allocate(Count bytes);
   void grow(Scratch& scratch, Count bytes);
-  Buffer upload(std::span<const std::byte> bytes);
-  Buffer upload_table(const std::vector<double>& values, Precision precision);
+  Buffer upload(const DeviceTable& table, Precision precision);
+
+  // Puts other numbers into a table's buffer. The calls before this one still see the old ones.
+  void overwrite(std::byte* buffer, const DeviceTable& table, Precision precision);
+
+  virtual DeviceKind kind() const = 0;
+  virtual CUstream_st* routine_stream() const { return nullptr; }
 
   virtual std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                         Count most_at_once) = 0;
-  virtual std::unique_ptr<Fused> fuse(const Fusion& fusion, Count most_at_once) = 0;  // Or null.
+  virtual std::unique_ptr<Fused> fuse(const Fusion& fusion, Count most_at_once) = 0;
   virtual std::unique_ptr<Kernel> compile(const KernelSource& source) = 0;
   virtual void sweep(const SweepCall& call) = 0;
-  virtual Count zoom_scratch_bytes(const Zoom& zoom, Precision precision) const = 0;
-  virtual void zoom(const ZoomCall& call) = 0;
-  virtual void mark(const MarkCall& call) = 0;
+  virtual void fold(const FoldCall& call) = 0;
   virtual void inspect(const InspectCall& call) = 0;
   virtual void fill(double* sums, Count count, double value) = 0;
-
-  // Turns each of `count` pairs of sums into its estimate and a 0. The two may be the same memory.
-  virtual void estimate_kurtosis(const double* sums, Count count, Count frames, double* pairs) = 0;
 
   // Looks at the first `samples` elements of frame 0 in each channel, and adds to `count`.
   virtual void count_non_finite(const Source& source, Count samples, Count channels,

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "pipeline/device/plan_versions.hpp"
 #include "pipeline/graph/task.hpp"
 
 namespace spectrad {
@@ -33,16 +34,19 @@ class Device {
   virtual ~Device() = default;
 
   // Takes all the memory that the stream's tasks will need. Throws Refusal if it is not there.
-  virtual void load(Count stream, RingPlan plan, StreamMemory memory) = 0;
+  virtual void load(Count stream, std::shared_ptr<const PlanVersions> plans,
+                    StreamMemory memory) = 0;
 
   virtual void finish_loading() {}
 
-  // Starts a task in a free slot. Tasks finish in the order in which they were submitted.
-  virtual void submit(const Task& task, Count slot) = 0;
+  // Starts one leg of a task in a free slot. All of a task's legs come one after the other, with
+  // the same slot. They finish in the order in which they were submitted.
+  virtual void submit(const Task& task, const Leg& leg, Count slot) = 0;
 
-  // Sleeps until the slot's output is in host memory. Called from another thread than `submit`.
-  // With `eagerly`, it may spend a little processor time to return sooner.
-  virtual TaskTimes wait(Count slot, bool eagerly) = 0;
+  // Sleeps until the leg is done. After the last, the task's output is in host memory, and the
+  // times are valid. Called from another thread than `submit`. With `eagerly`, it may spend a
+  // little processor time to return sooner.
+  virtual TaskTimes wait(Count slot, const Leg& leg, bool eagerly) = 0;
 
   // For drills: keep later tasks from finishing, and throw what a broken device would.
   virtual void rehearse_hang() = 0;

@@ -19,6 +19,7 @@ struct KernelCall {
   long long first_frame;
   long long first_sample;
   long long frame_samples;  // From one frame's first sample to the next's.
+  double parameters[64];
 };
 // NOLINTEND(modernize-avoid-c-arrays)
 

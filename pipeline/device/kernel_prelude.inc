@@ -134,7 +134,7 @@ using Output = SPECTRAD_OUTPUT;
 
 SPECTRAD_CODE Output user_code(SPECTRAD_INPUT x, long long i, long long n, PerAxis position,
                                PerAxis shape, long long channel, long long frame,
-                               long long sample);
+                               long long sample, const double* spectrad_parameters);
 
 SPECTRAD_CODE void run_element(const spectrad::KernelCall& call, long long frame, long long channel,
                                long long element) {
@@ -152,7 +152,8 @@ SPECTRAD_CODE void run_element(const spectrad::KernelCall& call, long long frame
   static_cast<Output*>(call.output)[index] =
       user_code(static_cast<const SPECTRAD_INPUT*>(call.input)[index], flat, call.frame_elements,
                 {position, 0}, {call.shape, 1}, call.first_channel + channel,
-                call.first_frame + frame, call.first_sample + frame * call.frame_samples);
+                call.first_frame + frame, call.first_sample + frame * call.frame_samples,
+                call.parameters);
 }
 
 #ifdef __CUDACC_RTC__

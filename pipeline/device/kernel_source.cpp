@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "pipeline/base/text.hpp"
+#include "pipeline/graph/pass_graph.hpp"
 
 namespace spectrad {
 namespace {
@@ -48,27 +49,28 @@ void erase_all(std::string& text, std::string_view unwanted) {
 
 }  // namespace
 
-KernelSource::KernelSource(const Pass& pass, Precision precision) : kernel(pass.kernel) {
+KernelSource::KernelSource(const Pass& pass, Precision precision) : kernel(pass.kernel.value()) {
   text = fmt::format(
       "using Real = {};\nconstexpr int rank = {};\n#define SPECTRAD_INPUT {}\n"
       "#define SPECTRAD_OUTPUT {}\n{}\n"
       "SPECTRAD_CODE Output user_code(SPECTRAD_INPUT x, long long i, long long n, PerAxis position,"
-      " PerAxis shape, long long channel, long long frame, long long sample) {{\n"
+      " PerAxis shape, long long channel, long long frame, long long sample,"
+      " const double* spectrad_parameters) {{\n"
       "const ComplexOf<float> I(0, 1);\n{{\n",
       precision == Precision::single ? "float" : "double", pass.sweep.rank,
       pass.sweep.complex_output ? "Complex" : "Real",
-      kernel->complex_output ? "Complex" : "RealUnlessOutputIsComplex", prelude);
-  for (std::size_t index = 0; index < kernel->parameter_names.size(); ++index) {
-    text += fmt::format("#line 1 \"{}\"\nconst double {} = {:a};\n", marker,
-                        kernel->parameter_names[index], kernel->parameter_values[index]);
+      kernel.complex_output ? "Complex" : "RealUnlessOutputIsComplex", prelude);
+  for (std::size_t index = 0; index < kernel.parameter_names.size(); ++index) {
+    text += fmt::format("#line 1 \"{}\"\nconst double {} = spectrad_parameters[{}];\n", marker,
+                        kernel.parameter_names[index], index);
   }
-  const std::string& body = kernel->body;
+  const std::string& body = kernel.body;
   text += fmt::format("#line 1 \"{}\"\n{{ {}{}\n; }} }} }} }}\n", marker,
                       is_expression(body) ? "return " : "", body);
 }
 
 void KernelSource::refuse(const std::string& log) const {
-  const std::vector<std::string> code = lines_of(kernel->body);
+  const std::vector<std::string> code = lines_of(kernel.body);
   std::string complaint;
   Count line = 0;
   for (const std::string& said : lines_of(log)) {
@@ -89,25 +91,20 @@ void KernelSource::refuse(const std::string& log) const {
     complaint = "it gives a complex value, which needs kernel: {..., output: complex}";
   }
   erase_all(complaint, "spectrad_kernel::");
-  if (kernel->body.find('^') != std::string::npos ||
-      kernel->body.find("x**") != std::string::npos) {
+  if (kernel.body.find('^') != std::string::npos || kernel.body.find("x**") != std::string::npos) {
     complaint += " (a power is written pow(x, 2))";
   }
   line = std::clamp<Count>(line, 1, std::ssize(code));
-  throw Refusal(fmt::format("has a kernel that does not compile: {}{}: {}, in {}", kernel->file,
-                            kernel->line > 0 ? fmt::format(":{}", kernel->line + line - 1) : "",
+  throw Refusal(fmt::format("has a kernel that does not compile: {}{}: {}, in {}", kernel.file,
+                            kernel.line > 0 ? fmt::format(":{}", kernel.line + line - 1) : "",
                             printable(complaint.substr(0, 250)), in_quotes(code.at(line - 1))));
 }
 
 std::vector<KernelSource> kernels_of(const RingPlan& plan) {
   std::vector<KernelSource> sources;
-  for (const ProductPlan& product : plan.products) {
-    for (const Program* program : product.programs()) {
-      for (const Pass& pass : *program) {
-        if (pass.kernel) sources.emplace_back(pass, product.precision);
-      }
-    }
-  }
+  PassGraph(plan).for_each_pass([&sources](const Pass& pass, const ProductPlan& product) {
+    if (pass.kernel) sources.emplace_back(pass, product.precision);
+  });
   return sources;
 }
 

@@ -17,8 +17,8 @@ struct KernelSource {
   // Throws Refusal with the first error in `log`, at the user's own line.
   [[noreturn]] void refuse(const std::string& log) const;
 
-  std::shared_ptr<const UserKernel> kernel;
-  std::string text;
+  UserKernel kernel;
+  std::string text;  // It has no values of parameters, which each call brings.
 };
 
 std::vector<KernelSource> kernels_of(const RingPlan& plan);

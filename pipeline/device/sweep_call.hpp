@@ -4,6 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "pipeline/device/unpacker.hpp"
 #include "pipeline/graph/program.hpp"
 #include "pipeline/graph/range_faults.hpp"
 #include "pipeline/graph/reduction.hpp"
@@ -64,13 +65,22 @@ struct SweepCall {
   Count channels = 0;
   Source source;
   Target target;
-  double* totals = nullptr;       // Scratch for `detrend`: two for each frame and channel.
-  const Pair* pairs = nullptr;    // For each channel, if the sweep crosses.
+  double* totals = nullptr;     // Scratch for taking off the mean: two for each frame and channel.
+  const Pair* pairs = nullptr;  // If the sweep crosses: one for each output of `pair_map`.
+  ChannelMap pair_map;
   SampleIndex first_sample = 0;   // The stream's index of the first sample of frame 0.
   Count frame_samples = 0;        // The samples from one frame to the next.
   RangeFaults* faults = nullptr;  // Where `decibels` counts negative values.
   // For each operation, in the product's precision: the number for the first element and channel.
   const std::byte* tables[Sweep::most_operations] = {};  // NOLINT(modernize-avoid-c-arrays)
+
+  // The two channels of the source that one of the sweep's own is made from.
+  SPECTRAD_HOST_DEVICE Pair pair_for(std::uint32_t channel) const {
+    const auto outputs = static_cast<std::uint32_t>(pair_map.outputs);
+    const auto first = static_cast<std::int32_t>(channel / outputs * pair_map.inputs);
+    const Pair pair = pairs[channel % outputs];
+    return {first + pair.first, first + pair.second, pair.kind};
+  }
 };
 
 // Zero and negative values read the floor. An infinity or a NaN stays what it is.
@@ -84,6 +94,14 @@ SPECTRAD_HOST_DEVICE Real decibels_of(Real value, Real factor, Real offset) {
 struct Int24 {
   std::uint8_t low, middle, high;
 };
+
+// Stands for the stored numbers that an `Unpacker` reads: packed ones, and any that have levels.
+struct Code {};
+
+SPECTRAD_HOST_DEVICE inline Unpacker unpacker_for(const SampleFormat& format) {
+  return {bits_of(format.scalar), format.complex ? 2 : 1, format.big_endian,
+          !is_unsigned(format.scalar)};
+}
 
 // The type in which a stored number is centred and scaled: wide enough to hold it exactly.
 template <class Stored, class Real>
@@ -113,13 +131,14 @@ struct Centre {
   Real fine;
 };
 
-// Calls `action` with a value of the type that holds a `scalar`.
+// Calls `action` with a value of the type that holds a `scalar`, or with a `Code`.
 #ifdef __CUDACC__
 #pragma nv_exec_check_disable
 #endif
 template <class Action>
-SPECTRAD_HOST_DEVICE inline void with_stored_type(Scalar scalar, Action action) {
-  switch (scalar) {
+SPECTRAD_HOST_DEVICE inline void with_stored_type(Scalar scalar, bool has_levels, Action action) {
+  // Any packed type leads to the last case, so that a kernel gets only one copy of that.
+  switch (has_levels ? Scalar::u1 : scalar) {
     case Scalar::i8: return action(std::int8_t{});
     case Scalar::u8: return action(std::uint8_t{});
     case Scalar::i16: return action(std::int16_t{});
@@ -129,7 +148,16 @@ SPECTRAD_HOST_DEVICE inline void with_stored_type(Scalar scalar, Action action) 
     case Scalar::u32: return action(std::uint32_t{});
     case Scalar::f32: return action(float{});
     case Scalar::f64: return action(double{});
+    default: return action(Code{});
   }
+}
+
+#ifdef __CUDACC__
+#pragma nv_exec_check_disable
+#endif
+template <class Action>
+SPECTRAD_HOST_DEVICE inline void with_stored_type(const Source& source, Action action) {
+  with_stored_type(source.format.scalar, source.levels != nullptr, action);
 }
 
 }  // namespace spectrad

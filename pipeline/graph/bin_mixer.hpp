@@ -1,5 +1,5 @@
-// The phase that mixes each channel of a filter bank down to 0 Hz. The planner makes it for
-// `polyphase: {baseband: true}`, and the sweep after the transform applies it on either device.
+// The phase that mixes each channel of a filter bank down to 0 Hz. The sweep after the transform
+// applies it, on either device.
 #pragma once
 
 #include "pipeline/base/basics.hpp"

@@ -2,10 +2,6 @@
 
 namespace spectrad {
 
-double Axis::value(Count index) const {
-  return start + step * static_cast<double>((index + size - roll) % size);
-}
-
 std::string Description::dtype() const {
   if (precision == Precision::single) return complex ? "<c8" : "<f4";
   return complex ? "<c16" : "<f8";
@@ -15,6 +11,14 @@ std::vector<Count> Description::shape() const {
   std::vector<Count> sizes{channels};
   for (const Axis& axis : axes) sizes.push_back(axis.size);
   return sizes;
+}
+
+Axis Description::last_axis_of(Count channel) const {
+  Axis axis = axes.empty() ? Axis{"value", "", 1} : axes.back();
+  const double offset = axis.unit == "Hz" ? frequency_of_channel(channel_axes, channel) : 0;
+  for (double& value : axis.values) value += offset;
+  if (axis.is_even()) axis.start += offset;
+  return axis;
 }
 
 Count Description::result_bytes() const {

@@ -5,24 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/graph/program.hpp"
+#include "pipeline/graph/axis.hpp"
 #include "pipeline/graph/sample_rate.hpp"
+#include "pipeline/graph/table.hpp"
 
 namespace spectrad {
-
-// Its values are numpy.roll(start + step * arange(size), roll).
-struct Axis {
-  std::string name;
-  std::string unit;
-  Count size = 0;
-  double start = 0;
-  double step = 1;
-  Count roll = 0;
-
-  double value(Count index) const;
-
-  bool operator==(const Axis&) const = default;
-};
 
 struct Description {
   std::string stream;
@@ -43,10 +30,15 @@ struct Description {
   // made of results that are. Without this or `samples_per_result`, a result takes a whole segment.
   std::optional<double> aligned_seconds;
 
+  std::vector<Axis> channel_axes;  // The last one changes fastest from channel to channel.
+
   std::string name() const { return stream + "/" + product; }
   std::string dtype() const;         // As NumPy spells it.
   std::vector<Count> shape() const;  // Of one result, channels first.
   Count result_bytes() const;
+  // The last axis as one channel has it, with the frequency of its subband or band added. A result
+  // of no axes is given one of one place, so that it can be plotted.
+  Axis last_axis_of(Count channel) const;
 
   bool operator==(const Description&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/graph/axis.hpp"
 #include "pipeline/graph/sample_format.hpp"
 #include "pipeline/graph/sample_rate.hpp"
 
@@ -18,6 +19,8 @@ struct InputSignal {
   double center_frequency = 0;
   bool lower_sideband = false;
   std::vector<std::string> channel_names;
+  std::vector<Axis> channel_axes;  // The last one fastest. If empty, there is one named "channel".
+  std::optional<double> subband_width;  // The step in frequency along the axis named "subband".
   std::vector<double> levels;  // The value of each code. If it is empty, codes are integers.
 
   // A stored number x of a channel stands for (x - offset) * gain.

@@ -5,15 +5,19 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/graph/chain.hpp"
+#include "pipeline/graph/input_signal.hpp"
+#include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/range_faults.hpp"
 
 namespace spectrad {
 
-// One sentence for each constant that a device would round to 0, to few digits or to infinity: the
-// input's scale, a table, a kernel's parameter, or a factor that a stage derives.
-std::vector<std::string> unfit_constants(const InputSignal& signal, const Chain& chain,
-                                         const ProductPlan& plan);
+// A sentence if a device would round a constant of that size to 0, to few digits or to infinity.
+// `what` names the constant, and `remedy` says what to use instead.
+std::optional<std::string> warn_of_constant(double size, Precision precision, std::string_view what,
+                                            std::string_view remedy);
+
+// The same for the factors of the input's `scale`.
+std::optional<std::string> warn_of_scale(const InputSignal& signal, Precision precision);
 
 // The warnings of `faults` since `earlier`. In single precision, they also advise double.
 std::vector<std::string> range_warnings(const RangeFaults& faults, const RangeFaults& earlier,

@@ -1,4 +1,4 @@
-// What one output channel of `cross` makes of two input channels.
+// How a sweep makes one of its channels from two channels of its source.
 #pragma once
 
 #include "pipeline/base/basics.hpp"
@@ -6,6 +6,7 @@
 namespace spectrad {
 
 struct Pair {
+  // The Stokes parameters take the two channels as the polarisations X and Y.
   enum class Kind : std::int32_t { product, stokes_i, stokes_q, stokes_u, stokes_v };
 
   std::int32_t first = 0;
@@ -29,8 +30,6 @@ struct Pair {
       case Kind::stokes_v: real = 2 * quadrature; break;
     }
   }
-
-  bool operator==(const Pair&) const = default;
 };
 
 }  // namespace spectrad

@@ -34,7 +34,13 @@ Cutting plan_pieces(const RingPlan& plan, double liked_seconds) {
                       "it; give a number of frames, or a duration",
                       product.name));
     }
-    if (product.detector) {
+    if (product.aligned_seconds) {
+      throw Refusal(
+          fmt::format("{} is aligned to UTC, but the pieces of a pool all have one length, and "
+                      "would cut through its results; leave out align, or use one daemon",
+                      product.name));
+    }
+    if (product.marks) {
       throw Refusal(
           fmt::format("{} detects, but an event may run through pieces that different daemons of a "
                       "pool get; detect on one daemon that sees the whole stream",

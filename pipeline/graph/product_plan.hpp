@@ -5,11 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/graph/detector.hpp"
+#include "pipeline/graph/events.hpp"
 #include "pipeline/graph/recipe.hpp"
 #include "pipeline/graph/reduction.hpp"
 #include "pipeline/graph/round.hpp"
-#include "pipeline/graph/zoom.hpp"
 
 namespace spectrad {
 
@@ -30,47 +29,56 @@ struct Footprint {
   bool operator==(const Footprint&) const = default;
 };
 
+// What a routine leaves beside each result, for the daemon to find events by.
+struct Marks {
+  Routine routine;
+  Count bytes = 0;  // For one channel.
+
+  bool operator==(const Marks&) const = default;
+};
+
+// A product's plan does not depend on the other products. pass_graph.hpp finds what they share.
 struct ProductPlan {
   std::string name;
   Footprint footprint;
   Precision precision = Precision::single;
-  Program per_frame;
+  bool may_fuse = true;
+
+  Recipe per_frame;
   Reduction reduction = Reduction::none;
   Count result_frames = 1;
   // With `align: utc`, the duration of a result. Results then begin at its multiples since each
   // midnight, and `result_frames` is only the number of frames that most of them have.
   std::optional<double> aligned_seconds;
-  Program per_result;                    // Empty without a reduction.
-  std::vector<Round> rounds;             // In place of `per_frame`, if a frame is cut into slabs.
-  std::shared_ptr<const Recipe> recipe;  // Of `per_frame`, if it could be. Workers do not get it.
+  Recipe per_result;  // Its input is the reduction's sums. Unused without a reduction.
+  Form result;
 
-  bool may_fuse = true;
-  std::optional<Zoom> zoom;  // What it makes is the input of `per_frame`.
-  std::shared_ptr<const Detector> detector;
+  bool can_be_cut = false;    // Into slabs, if a frame is too large for a device.
+  std::vector<Round> rounds;  // If it is, these do the work of `per_frame`.
+
+  std::optional<Marks> marks;
+  std::shared_ptr<const EventRule> event_rule;  // It reads the marks. Workers do not get it.
 
   bool reduces() const { return reduction != Reduction::none; }
-  bool sums_pairs() const {
-    return reduction == Reduction::kurtosis || per_frame.back().complex_output();
-  }
   bool in_slabs() const { return !rounds.empty(); }
-  bool crosses() const { return spectrad::crosses(per_frame) || spectrad::crosses(per_result); }
-  std::vector<const Program*> programs() const;
   bool operator==(const ProductPlan& other) const;
 
-  // What becomes of a task's channels.
-  Count sum_channels(Count channels) const { return channels_after(per_frame, channels); }
+  // A task has to take the ring's channels in whole groups of this many.
+  Count channel_group() const { return per_frame.input.channels / result.groups; }
+
+  // What becomes of so many of the ring's channels.
+  Count sum_channels(Count channels) const {
+    return channels * per_result.input.channels / per_frame.input.channels;
+  }
   Count result_channels(Count channels) const {
-    return channels_after(per_result, sum_channels(channels));
+    return channels * result.channels / per_frame.input.channels;
   }
 
   // These are for one channel.
-  Count sum_reals() const {
-    return reduces() ? per_frame.back().sweep.elements() * (sums_pairs() ? 2 : 1) : 0;
-  }
+  Count sum_reals() const { return reduces() ? per_result.input.reals() : 0; }
   Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
-  Count result_bytes() const;
-  Count mark_bytes() const { return detector ? detector->stretches.mark_bytes() : 0; }
-  Count zoomed_bytes(Count frames) const;
+  Count result_bytes() const { return result.reals() * real_bytes(precision); }
+  Count mark_bytes() const { return marks ? marks->bytes : 0; }
   Count working_bytes() const;  // The most that a frame, or a slab, takes between two passes.
 };
 

@@ -1,21 +1,17 @@
-// What a device runs: passes over memory, each a sweep and then perhaps a transform or a kernel.
+// What a device runs: passes over memory. A pass is a sweep and then perhaps a transform or a
+// user's kernel, or else it is a routine.
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "pipeline/base/limits.hpp"
 #include "pipeline/graph/bin_mixer.hpp"
 #include "pipeline/graph/pair.hpp"
+#include "pipeline/graph/routine.hpp"
 
 namespace spectrad {
-
-enum class Precision : std::uint8_t { single, dual };
-
-constexpr Count real_bytes(Precision precision) {
-  return precision == Precision::single ? 4 : 8;
-}
 
 // Where the elements along one axis of a sweep's output lie in its source.
 struct ViewAxis {
@@ -24,7 +20,7 @@ struct ViewAxis {
   Count start = 0;
   Count period = 1;  // The source's size along this axis, at which the view wraps round, once.
 
-  // A view that pads its source can go further, and stays within it.
+  // Padding makes indices beyond the source. They are mapped back, so every read is in bounds.
   SPECTRAD_HOST_DEVICE Count source_index(Count index) const {
     const Count shifted = start + index;
     if (shifted < period) return shifted;
@@ -66,20 +62,16 @@ struct Operation {
   bool operator==(const Operation&) const = default;
 };
 
-// A table's reals. Plans are copied freely, and a dark frame is large.
-using Values = std::shared_ptr<const std::vector<double>>;
-
 constexpr double decibel_floor = -300;
 
 // One read and one write of every element of a frame: gather through a view (which is how
 // shifts, slices and transpositions cost nothing), take off the mean, apply the operations.
-// Plain arrays, because kernels take it by value.
+// It has plain arrays, because kernels take it by value.
 struct Sweep {
   static constexpr int most_operations = 8;
 
   int rank = 1;
   ViewAxis axes[limits::frame_axes];  // NOLINT(modernize-avoid-c-arrays)
-  int taps = 1;  // With more, it adds up so many frames' worth, weighed by its only operation.
   bool detrend = false;
   bool crosses = false;  // It begins by making each of its channels from a pair of the source's.
   int operation_count = 0;
@@ -111,44 +103,46 @@ struct Transform {
 // The user's own code, for each element of what a sweep wrote.
 struct UserKernel {
   std::string body;
-  std::string file;  // Where the user wrote it,
-  Count line = 0;    // and its first line there. 0 for a flag.
+  std::string file;  // Where the user wrote it.
+  Count line = 0;    // Its first line in that file, or 0 if it came as a flag.
   std::vector<std::string> parameter_names;
   std::vector<double> parameter_values;
   bool complex_output = false;
+  std::string live_stage;  // Set by the planner. See `step::Apply`.
 
   bool operator==(const UserKernel&) const = default;
 };
 
 struct Pass {
+  Form source;  // The values that it reads, which are those that the pass before has written.
+  Form output;  // Only its number of elements holds: a transform's axes lie last in memory.
+  Range steps;  // The steps of its recipe that it does.
+
   Sweep sweep;
-  std::vector<Values> tables;  // One for each operation; null where it takes none.
-  std::vector<Pair> pairs;     // If the sweep crosses.
+  std::vector<DeviceTable>
+      tables;         // One for each of the sweep's operations, empty where it takes none.
+  DeviceTable pairs;  // If the sweep crosses.
   Transform transform;
-  std::shared_ptr<const UserKernel> kernel;
+  std::optional<UserKernel> kernel;
+  std::optional<Routine> routine;  // In place of all the above.
 
   bool transforms() const { return !transform.sizes.empty(); }
   Count transforms_per_frame() const { return sweep.elements() / transform.points(); }
-  bool complex_output() const {
-    return kernel ? kernel->complex_output : transforms() || sweep.complex_output;
-  }
-  Count output_reals() const {
-    const Count elements =
-        transforms() ? transforms_per_frame() * transform.bins() : sweep.elements();
-    return elements * (complex_output() ? 2 : 1);
-  }
 
-  bool operator==(const Pass& other) const;  // By what its tables and its kernel hold.
+  // True if it only copies its source.
+  bool is_copy() const;
+
+  bool operator==(const Pass&) const = default;
 };
 
-// The last pass is a sweep alone, which writes the result or folds it into a sum.
+// The last pass of a whole program is a sweep alone, which writes the result or folds it into a
+// sum.
 using Program = std::vector<Pass>;
 
-// The most that a frame takes between two passes.
-Count working_reals(const Program& program);
+// The reals that a pass writes for so many frames of one channel, at its widest.
+Count written_reals(const Pass& pass, Count frames);
 
-// One that crosses takes all the stream's channels at once.
-bool crosses(const Program& program);
-Count channels_after(const Program& program, Count channels);
+// The most reals that one more frame adds to what any pass writes, in one channel.
+Count working_reals(const Program& program);
 
 }  // namespace spectrad

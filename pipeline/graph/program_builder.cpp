@@ -8,38 +8,47 @@ namespace {
 
 class ProgramBuilder {
  public:
-  ProgramBuilder(Form form, std::optional<int> cut_axis)
-      : form_(std::move(form)), cut_axis_(cut_axis) {
+  ProgramBuilder(Form form, const ProgramPlace& place)
+      : form_(std::move(form)), cut_axis_(place.cut_axis), has_dense_input_(place.has_dense_input) {
     open_sweep(natural_order());
   }
 
+  void take(const Step& step) {
+    std::visit(*this, step);
+    ++steps_taken_;
+  }
+
   void operator()(const step::Detrend& /*unused*/) {
-    if (!pending_.empty() || !pairs_.empty()) next_sweep();
+    if (!pending_.empty() || pairs_) next_sweep();
     detrend_ = true;
   }
 
   void operator()(const step::Apply& apply) {
     if (pending_.size() == Sweep::most_operations) next_sweep();
     pending_.push_back(apply);
-    form_.take(apply);
+    advance(apply);
   }
 
-  void operator()(const step::Polyphase& polyphase) {
-    pending_.push_back(polyphase.weights);
-    close_sweep(natural_order()).sweep.taps = polyphase.taps;
-    open_sweep(natural_order());
+  void operator()(const UserKernel& kernel) {
+    close_sweep(natural_order()).kernel = kernel;
+    advance(kernel);
+    end_pass(natural_order());
   }
 
-  void operator()(const step::Kernel& kernel) {
-    close_sweep(natural_order()).kernel = kernel.code;
-    form_.take(kernel);
-    open_sweep(natural_order());
+  void operator()(const Routine& routine) {
+    // The first pass of a program may be given samples or sums, and a filter's values are not
+    // dense.
+    const bool is_dense = source_.hop == 0 && (!program_.empty() || has_dense_input_);
+    if (!swept().is_copy() || (!is_dense && !routine.reads_any_source)) next_sweep();
+    program_.push_back({.source = source_, .steps = {first_step_}, .routine = routine});
+    advance(routine);
+    end_pass(natural_order());
   }
 
-  void operator()(const step::Cross& cross) {
-    if (!pending_.empty() || detrend_) next_sweep();
-    pairs_ = cross.pairs;
-    form_.take(cross);
+  void operator()(const step::Pairs& pairs) {
+    if (!pending_.empty() || detrend_ || pairs_) next_sweep();
+    pairs_ = pairs.pairs;
+    advance(pairs);
   }
 
   void operator()(const step::Roll& roll) {
@@ -60,12 +69,16 @@ class ProgramBuilder {
       TableView& table = apply.operation.table;
       table.first += slice.kept.first * table.strides[slice.axis];
     }
-    form_.take(slice);
+    advance(slice);
   }
 
+  // Values can move between the channels and the frame only while they lie in a dense array.
   void operator()(const step::Reshape& reshape) {
-    if (!is_plain()) next_sweep();
-    form_.take(reshape);
+    const bool moves_channels = reshape.channels != ChannelMap{};
+    const bool is_dense = source_.hop == 0 && (!program_.empty() || has_dense_input_);
+    if (moves_channels ? !is_dense || !swept().is_copy() : !is_plain()) next_sweep();
+    advance(reshape);
+    if (moves_channels) source_ = form_;
     lay_out(natural_order());
   }
 
@@ -86,8 +99,8 @@ class ProgramBuilder {
     Transform& planned = close_sweep(order).transform = {{}, real, transform.inverse};
     for (const int axis : axes) planned.sizes.push_back(form_.shape[axis]);
 
-    form_.take(step::Transform{axes, real});
-    open_sweep(order);
+    advance(step::Transform{axes, real});
+    end_pass(order);
     if (transform.real) (*this)(step::Slice{axes.back(), {0, length / 2 + 1}});
   }
 
@@ -97,6 +110,8 @@ class ProgramBuilder {
   }
 
  private:
+  void advance(const Step& step) { form_ = form_after(std::move(form_), step); }
+
   std::vector<int> natural_order() const {
     std::vector<int> order(form_.shape.size());
     std::iota(order.begin(), order.end(), 0);
@@ -134,29 +149,52 @@ class ProgramBuilder {
 
   void open_sweep(const std::vector<int>& order) {
     lay_out(order);
+    source_ = form_;
     pending_.clear();
-    pairs_.clear();
+    pairs_ = {};
     detrend_ = false;
   }
 
-  Pass& close_sweep(const std::vector<int>& order) {
-    Pass& pass = program_.emplace_back();
+  // The pass that the open sweep would make, if it wrote the axes in that order.
+  Pass swept(const std::vector<int>& order) const {
+    Pass pass{source_, form_, {first_step_, steps_taken_ - first_step_}};
+    pass.output.hop = 0;
     Sweep& sweep = pass.sweep;
     sweep.rank = static_cast<int>(order.size());
     for (int place = 0; place < sweep.rank; ++place) sweep.axes[place] = view_[order[place]];
+    // A frame of no axes has one value.
+    if (order.empty()) std::tie(sweep.rank, sweep.axes[0].stride) = std::pair(1, 1);
     sweep.detrend = detrend_;
-    sweep.crosses = !pairs_.empty();
+    sweep.crosses = static_cast<bool>(pairs_);
     pass.pairs = pairs_;
     sweep.complex_output = form_.complex;
-    for (const auto& [operation, values] : pending_) {
+    for (const auto& [operation, values, live_stage] : pending_) {
       TableView& table = (sweep.operations[sweep.operation_count++] = operation).table;
-      for (int place = 0; place < sweep.rank; ++place) {
+      for (std::size_t place = 0; place < order.size(); ++place) {
         table.strides[place] = operation.table.strides[order[place]];
       }
       if (cut_axis_) table.plane_stride = operation.table.strides[*cut_axis_];
       pass.tables.push_back(values);
     }
     return pass;
+  }
+
+  Pass swept() const { return swept(natural_order()); }
+
+  Pass& close_sweep(const std::vector<int>& order) {
+    Pass& pass = program_.emplace_back(swept(order));
+    form_.hop = 0;
+    first_step_ = steps_taken_;
+    return pass;
+  }
+
+  // The step in hand has completed the last pass, which has written the axes in that order.
+  void end_pass(const std::vector<int>& order) {
+    Pass& pass = program_.back();
+    pass.output = form_;
+    first_step_ = steps_taken_ + 1;
+    pass.steps.count = first_step_ - pass.steps.first;
+    open_sweep(order);
   }
 
   void next_sweep() {
@@ -166,18 +204,24 @@ class ProgramBuilder {
 
   Form form_;
   const std::optional<int> cut_axis_;
+  const bool has_dense_input_;
   Program program_;
+  Count steps_taken_ = 0;
+
+  // The sweep that is open, to which steps are added for as long as it can take them.
+  Form source_;
+  Count first_step_ = 0;
   std::vector<ViewAxis> view_;
   std::vector<step::Apply> pending_;
-  std::vector<Pair> pairs_;
+  DeviceTable pairs_;
   bool detrend_ = false;
 };
 
 }  // namespace
 
-Program build_program(const Recipe& recipe, std::optional<int> cut_axis) {
-  ProgramBuilder builder(recipe.input, cut_axis);
-  for (const Step& step : recipe.steps) std::visit(builder, step);
+Program build_program(const Recipe& recipe, const ProgramPlace& place) {
+  ProgramBuilder builder(recipe.input, place);
+  for (const Step& step : recipe.steps) builder.take(step);
   return builder.finish();
 }
 

@@ -7,7 +7,12 @@
 
 namespace spectrad {
 
-// With `cut_axis`, the recipe's input is a slab, and its steps leave that axis as it is.
-Program build_program(const Recipe& recipe, std::optional<int> cut_axis = std::nullopt);
+// What the builder has to know of the place where a program will run.
+struct ProgramPlace {
+  std::optional<int> cut_axis;   // The input is a slab, cut along this axis, which no step changes.
+  bool has_dense_input = false;  // It is what another program has written, and not samples or sums.
+};
+
+Program build_program(const Recipe& recipe, const ProgramPlace& place = {});
 
 }  // namespace spectrad

@@ -13,6 +13,15 @@ SPECTRAD_VECTORISED void merge_as(std::span<const T> values, double* __restrict 
 }
 
 template <class T>
+SPECTRAD_VECTORISED void add_moments(std::span<const T> values, double* __restrict sums) {
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const double value = values[index];
+    sums[2 * index] += value;
+    sums[2 * index + 1] += value * value;
+  }
+}
+
+template <class T>
 void merge_any(Reduction reduction, std::span<const T> values, double* sums) {
   switch (reduction) {
     case Reduction::max: return merge_as<Reduction::max>(values, sums);
@@ -23,8 +32,12 @@ void merge_any(Reduction reduction, std::span<const T> values, double* sums) {
 
 }  // namespace
 
-void merge(Reduction reduction, std::span<const float> values, double* sums) {
-  merge_any(reduction, values, sums);
+void fold_into(Reduction reduction, std::span<const float> values, double* sums) {
+  reduction == Reduction::moments ? add_moments(values, sums) : merge_any(reduction, values, sums);
+}
+
+void fold_into(Reduction reduction, std::span<const double> values, double* sums) {
+  reduction == Reduction::moments ? add_moments(values, sums) : merge_any(reduction, values, sums);
 }
 
 void merge(Reduction reduction, std::span<const double> values, double* sums) {

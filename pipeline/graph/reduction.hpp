@@ -8,8 +8,9 @@
 
 namespace spectrad {
 
-// For kurtosis, a sum is a pair: of the values, and of their squares.
-enum class Reduction : std::uint8_t { none, average, max, min, kurtosis };
+// With `moments`, each value has a pair of sums: of the values, and of their squares. The steps
+// after the reduction read that pair as one complex value.
+enum class Reduction : std::uint8_t { none, average, max, min, moments };
 
 // The length of a reduction that ends only with its segment.
 constexpr Count all_frames = std::numeric_limits<Count>::max();
@@ -32,21 +33,21 @@ SPECTRAD_HOST_DEVICE constexpr T fold(Reduction reduction, T sum, T value) {
   return sum + value;
 }
 
-void merge(Reduction reduction, std::span<const float> values, double* sums);
-void merge(Reduction reduction, std::span<const double> values, double* sums);
-
-// Nita and Gary's estimator (2010, MNRAS 406, L60). One frame shows nothing unusual, and silence
-// is as steady as a carrier. A sum that has overflowed gives NaN.
-SPECTRAD_HOST_DEVICE constexpr double spectral_kurtosis(double sum, double squares, Count frames) {
-  if (frames < 2) return 1 + 0 * sum;
-  const auto count = static_cast<double>(frames);
-  const double spread = sum > 0 ? count * (squares / sum / sum) - 1 : 0 * sum;
-  return spread < 0 ? 0 : (count + 1) / (count - 1) * spread;
+SPECTRAD_HOST_DEVICE constexpr Count sums_per_value(Reduction reduction) {
+  return reduction == Reduction::moments ? 2 : 1;
 }
+
+// Folds the values of one frame into their sums.
+void fold_into(Reduction reduction, std::span<const float> values, double* sums);
+void fold_into(Reduction reduction, std::span<const double> values, double* sums);
+
+// Merges a partial sum into the sums of the same result.
+void merge(Reduction reduction, std::span<const double> values, double* sums);
 
 // What turns the sum of `frames` frames into their result.
 constexpr double finishing_gain(Reduction reduction, Count frames) {
-  return reduction == Reduction::average ? 1 / static_cast<double>(frames) : 1;
+  const bool is_extreme = reduction == Reduction::max || reduction == Reduction::min;
+  return is_extreme ? 1 : 1 / static_cast<double>(frames);
 }
 
 }  // namespace spectrad

@@ -1,48 +1,107 @@
 #include "pipeline/graph/sizing.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "pipeline/graph/task.hpp"
 
 namespace spectrad {
 namespace {
 
-// And so they do, where a task can grow, with this many bytes of samples for each byte of the sum.
+// With this many bytes of samples for each byte of a partial sum, sending and merging the sum cost
+// a few percent.
 constexpr Count samples_per_sum = 32;
 
-// Frames that are too large for that many in a task still share their launches with a few others.
+// Even large frames share their launches with a few others.
 constexpr Count frames_per_batch = 4;
 
-// With this many frames in a partial sum, sending and merging it cost little beside the samples.
+// A task of some planar channels has this many frames in a partial sum, if it can.
 constexpr Count frames_per_sum = 16;
+
+// A derived ring's frames may overlap by seconds of results, which each block uploads again. So its
+// blocks are at least so many times as long as the overlap.
+constexpr Count block_overlaps = 2;
+
+double fan_out(const RingPlan& plan, const ProductPlan& product) {
+  return static_cast<double>(product.result_channels(plan.layout.channels)) /
+         static_cast<double>(plan.layout.channels);
+}
+
+// The bytes of results that come of one sample of one channel.
+double output_per_sample(const RingPlan& plan) {
+  double bytes = 0;
+  for (const ProductPlan& product : plan.products) {
+    bytes += fan_out(plan, product) *
+             static_cast<double>(product.result_bytes() + product.mark_bytes()) /
+             static_cast<double>(product.footprint.hop) /
+             static_cast<double>(product.result_frames);
+  }
+  return bytes;
+}
 
 // What one sample of one channel adds to a task, in bytes: in, out, or their worth in transforms.
 double load_per_sample(const RingPlan& plan) {
-  double output = 0;
   double points = 0;
   for (const ProductPlan& product : plan.products) {
-    const auto hop = static_cast<double>(product.footprint.hop);
-    const double fan_out = static_cast<double>(product.result_channels(plan.layout.channels)) /
-                           static_cast<double>(plan.layout.channels);
-    output += fan_out * static_cast<double>(product.result_bytes() + product.mark_bytes()) / hop /
-              static_cast<double>(product.result_frames);
-    points += std::max(1.0, fan_out) * static_cast<double>(product.footprint.points) / hop;
+    points += std::max(1.0, fan_out(plan, product)) *
+              static_cast<double>(product.footprint.points) /
+              static_cast<double>(product.footprint.hop);
   }
-  return std::max({static_cast<double>(plan.layout.format.sample_bits()) / 8, output, points / 2});
+  return std::max({static_cast<double>(plan.layout.format.sample_bits()) / 8,
+                   output_per_sample(plan), points / 2});
 }
 
-Count largest_output(const RingPlan& plan, const TaskSizes& sizes) {
+// So many samples make the product's partial sum small beside them. More than a result's would not
+// help.
+Count samples_worth_a_sum(const RingPlan& plan, const ProductPlan& product) {
+  const Count samples = samples_per_sum * product.sum_channels(plan.layout.channels) *
+                        product.sum_bytes() * 8 / plan.layout.sample_bits();
+  return product.footprint.hop * std::min(product.result_frames, samples / product.footprint.hop);
+}
+
+// A run's samples stay in the ring until it is done. So the ring has to hold a run for each device,
+// one that waits and one that is being filled. The whole results of a run wait for its end too.
+Count choose_run_blocks(const RingPlan& plan, const TaskSizes& sizes, Count devices) {
+  Count wanted = 0;
+  Count sum_bytes = 0;
+  for (const ProductPlan& product : plan.products) {
+    wanted = std::max(wanted, samples_worth_a_sum(plan, product));
+    sum_bytes += product.sum_channels(sizes.channels) * product.sum_bytes();
+  }
+  const Count spare = plan.ring_samples() - plan.longest_span() - plan.held_samples;
+  const double by_output = 2 * static_cast<double>(sum_bytes) /
+                           (output_per_sample(plan) * static_cast<double>(sizes.channels));
+  const double samples =
+      std::min(static_cast<double>(std::min(wanted, spare / (devices + 2))), by_output);
+  return std::clamp<Count>(static_cast<Count>(samples) / sizes.block_samples, 1,
+                           limits::run_blocks);
+}
+
+Count largest_output(RingPlan plan, const TaskSizes& sizes) {
+  plan.sizes = sizes;
   Task task{.channels = {0, sizes.channels}};
   for (const ProductPlan& product : plan.products) {
-    const Count frames = divide_up(sizes.block_samples, product.footprint.hop);
     const Count partial = product.reduces() ? 1 : 0;
     // A finishing task needs one sum and one result, so it fits too.
-    task.add({.head_frames = partial,
-              .results = std::max<Count>(1, frames / product.result_frames),
-              .tail_frames = partial},
+    task.add({.head_frames = partial, .results = plan.run_results(product), .tail_frames = partial},
              product);
   }
   return task.output.count;
+}
+
+// How far a block reaches back, into samples that earlier blocks have read.
+Count longest_overlap(const RingPlan& plan) {
+  Count longest = 0;
+  for (const ProductPlan& product : plan.products)
+    longest = std::max(longest, product.footprint.span - product.footprint.hop);
+  return longest;
+}
+
+// A ring that only just holds a frame would make its input and the devices take turns.
+Count comfortable_ring_bytes(const RingPlan& plan) {
+  const Count least = least_ring_bytes(plan);
+  const Count for_batches = std::min(8 * frames_per_batch * least, 256 * MiB);
+  return std::max(for_batches, least + std::min(2 * least, 2 * GiB));
 }
 
 TaskSizes sizes_for_whole_frames(const RingPlan& plan, Count task_bytes, Count devices,
@@ -61,24 +120,23 @@ TaskSizes sizes_for_whole_frames(const RingPlan& plan, Count task_bytes, Count d
                   .channels = layout.channels};
   const bool has_large_granules =
       layout.has_long_runs() && layout.granule_bytes() > std::min(task_bytes, ring_share) / 4;
-  if (layout.has_long_runs() && std::ranges::none_of(plan.products, &ProductPlan::crosses)) {
+  Count group = 1;
+  for (const ProductPlan& product : plan.products) group = std::lcm(group, product.channel_group());
+  if (layout.has_long_runs() && (group == 1 || group < layout.channels)) {
     for (const ProductPlan& product : plan.products) {
       const Count wanted = product.footprint.hop * std::min(product.result_frames, frames_per_sum);
-      sizes.block_samples =
-          std::max(sizes.block_samples, std::min({wanted, task_samples, plan.ring_samples() / 3}));
+      sizes.block_samples = std::max(
+          sizes.block_samples, std::min({wanted, task_samples / group, plan.ring_samples() / 3}));
     }
-    sizes.channels =
-        std::clamp<Count>(task_samples / std::max(sizes.block_samples, span), 1, layout.channels);
+    const Count fitting = task_samples / std::max(sizes.block_samples, span);
+    sizes.channels = std::clamp(round_down(fitting, group), group, layout.channels);
     sizes.gathered = sizes.channels < layout.channels || has_large_granules;
     return sizes;
   }
   sizes.gathered = has_large_granules;
   for (const ProductPlan& product : plan.products) {
     const Count hop = product.footprint.hop;
-    const Count for_sums = samples_per_sum * product.sum_channels(layout.channels) *
-                           product.sum_bytes() * 8 / layout.sample_bits();
-    const Count wanted =
-        std::max(frames_per_batch * hop, hop * std::min(product.result_frames, for_sums / hop));
+    const Count wanted = std::max(frames_per_batch * hop, samples_worth_a_sum(plan, product));
     const Count affordable = round_down(samples_in(most_bytes) / layout.channels, hop);
     sizes.block_samples = std::max(sizes.block_samples, std::min(wanted, affordable));
   }
@@ -100,9 +158,9 @@ Count gathered_bytes(const RingPlan& plan, Count samples) {
 void make_room_for_blocks(const RingPlan& plan, TaskSizes& sizes) {
   const Count samples =
       std::min(sizes.block_samples - 1 + plan.longest_span(), plan.ring_samples());
-  sizes.reach_bytes = reach_of(plan, samples);
+  sizes.reach_bytes = reach_of(plan, samples + sizes.run_samples() - sizes.block_samples);
   sizes.input_bytes =
-      sizes.gathered ? sizes.channels * gathered_bytes(plan, samples) : sizes.reach_bytes;
+      sizes.gathered ? sizes.channels * gathered_bytes(plan, samples) : reach_of(plan, samples);
   for (const ProductPlan& product : plan.products) {
     sizes.input_bytes =
         std::max(sizes.input_bytes, product.sum_channels(sizes.channels) * product.sum_bytes());
@@ -144,7 +202,7 @@ Count least_ring_bytes(const RingPlan& plan) {
     const auto [span, hop, points, origin] = product.footprint;
     samples = std::max(samples, round_up(span + (hop % granule == 0 ? 0 : granule - 1), granule));
   }
-  return round_up(plan.layout.bytes_of(samples), ring_step);
+  return round_up(plan.layout.bytes_of(samples + round_up(plan.held_samples, granule)), ring_step);
 }
 
 Count default_ring_bytes(const RingPlan& plan) {
@@ -153,9 +211,19 @@ Count default_ring_bytes(const RingPlan& plan) {
       !plan.sample_rate.is_known()
           ? 64 * MiB
           : static_cast<Count>(std::clamp<double>(four_seconds, 16 * MiB, 256 * MiB));
-  const Count least = least_ring_bytes(plan);
-  const Count for_batches = std::min(8 * frames_per_batch * least, 256 * MiB);
-  return round_up(std::max({by_rate, for_batches, least + std::min(2 * least, 2 * GiB)}),
+  return round_up(std::max(by_rate, comfortable_ring_bytes(plan)), ring_step);
+}
+
+Count derived_ring_bytes(const StreamPlan& stream, const RingPlan& plan) {
+  const ProductPlace feed = plan.feed.value();
+  const RingPlan& source = stream.rings[feed.ring];
+  const ProductPlan& product = stream.product(feed);
+  const Count granule = plan.layout.granule_bytes();
+  const Count results = source.ring_samples() / product.footprint.hop / product.result_frames;
+  const Count for_as_long = std::min(results, source.ring_bytes / granule) * granule;
+  const Count for_three_blocks =
+      least_ring_bytes(plan) + plan.layout.bytes_of(3 * block_overlaps * longest_overlap(plan));
+  return round_up(std::max({for_as_long, for_three_blocks, comfortable_ring_bytes(plan)}),
                   ring_step);
 }
 
@@ -164,11 +232,15 @@ TaskSizes choose_task_sizes(const RingPlan& plan, Count task_bytes, Count device
   RingPlan whole = plan;
   std::erase_if(whole.products, [](const ProductPlan& product) { return product.in_slabs(); });
   TaskSizes sizes = sizes_for_whole_frames(whole, task_bytes, devices, most_bytes);
+  if (plan.feed)
+    sizes.block_samples = std::max(sizes.block_samples, block_overlaps * longest_overlap(whole));
   for (const ProductPlan& product : plan.products) {
     if (!product.in_slabs()) continue;
     sizes.block_samples = std::min(sizes.block_samples, product.footprint.hop);
     sizes.gathered = plan.layout.has_long_runs();
   }
+  if (!plan.products.empty() && whole.products.size() == plan.products.size())
+    sizes.run_blocks = choose_run_blocks(plan, sizes, devices);
   if (!whole.products.empty()) make_room_for_blocks(whole, sizes);
   sizes.output_bytes = std::max(sizes.output_bytes, output_alignment);
   for (const ProductPlan& product : plan.products) {
@@ -186,16 +258,6 @@ void lay_out_store(RingPlan& plan, Count spares) {
     }
   }
   plan.sizes.store_bytes = bytes;
-}
-
-Batch choose_batch(const RingPlan& plan, const ProductPlan& product, Count batch_bytes) {
-  if (product.in_slabs()) return {};
-  // A row also has a mean of two doubles, which matters when frames are tiny.
-  const Count rows = std::max<Count>(1, batch_bytes / std::max<Count>(product.working_bytes(), 16));
-  const Count channels =
-      product.crosses() ? plan.sizes.channels : std::min(rows, plan.sizes.channels);
-  const Count widest = std::max(channels, product.result_channels(channels));
-  return {std::clamp<Count>(rows / widest, 1, plan.block_frames(product)), channels, widest};
 }
 
 }  // namespace spectrad

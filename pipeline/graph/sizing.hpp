@@ -30,11 +30,15 @@ DeviceTraits device_traits(DeviceKind kind, std::optional<Count> memory_cap);
 // Rings are whole multiples of this, which is a whole number of pages on every Linux.
 constexpr Count ring_step = 64 * KiB;
 
-// The least ring in which every product can see a whole frame.
+// The least ring in which every product can see a whole frame, beside what other consumers hold.
 Count least_ring_bytes(const RingPlan& plan);
 
 // About four seconds of the stream, within bounds.
 Count default_ring_bytes(const RingPlan& plan);
+
+// Room for a few blocks, and for the results of as much time as the source's ring holds, if that
+// takes no more memory than the source's ring does. That ring has to have its size.
+Count derived_ring_bytes(const StreamPlan& stream, const RingPlan& plan);
 
 // For a plan that has its products and its ring. To get several frames, a task may grow to
 // `most_bytes`. It leaves `store_bytes` to `lay_out_store`.
@@ -44,19 +48,5 @@ TaskSizes choose_task_sizes(const RingPlan& plan, Count task_bytes, Count device
 // Gives each round slab buffers for one frame's slabs, and `spares` for those that lost workers
 // hold.
 void lay_out_store(RingPlan& plan, Count spares);
-
-// The frames and channels of a product that go through a pass together.
-struct Batch {
-  Count frames = 1;
-  Count channels = 1;
-  Count widest = 1;  // The most channels that any pass has.
-
-  Count rows() const { return frames * widest; }
-  Count sums(const ProductPlan& product) const {
-    return std::max<Count>(1, frames / product.result_frames) * widest;
-  }
-};
-
-Batch choose_batch(const RingPlan& plan, const ProductPlan& product, Count batch_bytes);
 
 }  // namespace spectrad

@@ -13,7 +13,7 @@ class Sorter {
   explicit Sorter(const Recipe& recipe) : form_(recipe.input) {
     for (const Step& step : recipe.steps) {
       std::visit(*this, step);
-      form_.take(step);
+      form_ = form_after(form_, step);
     }
   }
 
@@ -46,7 +46,7 @@ class Sorter {
   void add_view(const Step& view, int axis, bool may_go_back) {
     const auto depends = [axis](const Step& step) {
       const auto* apply = std::get_if<step::Apply>(&step);
-      return std::holds_alternative<step::Kernel>(step) ||
+      return std::holds_alternative<UserKernel>(step) ||
              (apply != nullptr && apply->operation.table.strides[axis] != 0);
     };
     if (axis != cut_axis()) {
@@ -63,15 +63,15 @@ class Sorter {
 
 Program program_for(Recipe recipe, int axis, Count thickness) {
   recipe.input.shape[axis] = thickness;
-  return build_program(recipe, axis);
+  return build_program(recipe, {axis});
 }
 
 }  // namespace
 
 void cut_into_slabs(ProductPlan& product, const SampleLayout& layout, Count slab_bytes) {
-  const Sorter sorter(*product.recipe);
+  const Sorter sorter(product.per_frame);
   const Count real = real_bytes(product.precision);
-  Form form = product.recipe->input;
+  Form form = product.per_frame.input;
   Count element_bits = layout.has_long_runs() ? layout.format.sample_bits() : layout.sample_bits();
   for (const std::vector<Step>& steps : sorter.rounds) {
     const Recipe recipe{form, steps};
@@ -90,14 +90,13 @@ void cut_into_slabs(ProductPlan& product, const SampleLayout& layout, Count slab
     round.program = program_for(recipe, round.axis, round.thickness);
     round.input_bytes = round.thickness * plane_input;
 
-    for (const Step& step : steps) form.take(step);
+    form = recipe.output();
     const Count element_bytes = real * (form.complex ? 2 : 1);
     element_bits = 8 * element_bytes;
     round.across = form.shape[1 - round.axis];
     round.cell_bytes = form.elements() / (round.planes * round.across) * element_bytes;
     product.rounds.push_back(std::move(round));
   }
-  product.per_frame.clear();
 }
 
 }  // namespace spectrad

@@ -1,121 +1,98 @@
-// The stages of a chain as a user asks for them, before their shapes are checked.
+// The interface of a stage. The stages themselves are in pipeline/stages, and docs/new-stage.md
+// builds one. They are made and used on the daemon's main thread, and never reach a worker.
 #pragma once
 
-#include <chrono>
-#include <optional>
-#include <variant>
-#include <vector>
+#include <algorithm>
+#include <filesystem>
+#include <functional>
+#include <map>
 
-#include "pipeline/graph/program.hpp"
-#include "pipeline/graph/reduction.hpp"
-#include "pipeline/graph/window.hpp"
+#include "pipeline/base/options.hpp"
+#include "pipeline/graph/lowering.hpp"
 
 namespace spectrad {
-namespace stage {
 
-// Axes of the frame; negative ones count from the last. Empty means all.
-using Axes = std::vector<Count>;
+// A stage with its options read. It does not change: a new value of an option makes a new stage.
+class Stage {
+ public:
+  virtual ~Stage() = default;
 
-struct Window {
-  WindowShape shape;
-  Axes axes;
+  // Checks that the stage can take `chain.signal()`, adds the steps that do its work, and changes
+  // that signal to describe what it gives. It throws Refusal, with a message that continues the
+  // stage's name. It is called again whenever a parameter of its stream changes.
+  virtual void lower(Lowering& chain) const = 0;
+
+  // True if `lower` calls `chain.reduce`.
+  virtual bool reduces() const { return false; }
+
+  // True if `Signal::plain_noise` still holds behind the stage.
+  virtual bool keeps_plain_noise(const Signal& /*input*/) const { return false; }
 };
 
-struct Polyphase {
-  Count taps = 16;
-  WindowShape window;
-  bool baseband = false;
+using StagePointer = std::shared_ptr<const Stage>;
+
+// The file that an option names, as it was when the option was given.
+struct OptionFile {
+  std::filesystem::path path;
+  Array array;       // For `ValueType::File::array`.
+  std::string text;  // For `ValueType::File::text`.
+
+  bool operator==(const OptionFile&) const = default;
 };
 
-struct Detrend {};
+using OptionFiles = std::map<std::string, OptionFile, std::less<>>;  // By option.
 
-struct Fft {
-  Axes axes;
-  bool full = false;
+struct StageOptions : Options {
+  const OptionFiles& files;
+  const std::filesystem::path& folder;  // That relative paths start from.
+
+  const OptionFile& file(std::string_view option) const { return files.find(option)->second; }
 };
 
-struct Ifft {
-  Axes axes;
-  std::optional<bool> real;     // By default, after a half spectrum.
-  std::optional<Count> length;  // Of the real axis.
+struct StageKind {
+  std::string_view name;
+  std::string_view summary;                               // One sentence.
+  OptionTable options;                                    // `name: value` sets the first.
+  std::function<StagePointer(const StageOptions&)> make;  // Throws Refusal at the option's place.
+
+  bool has_live_options() const { return std::ranges::any_of(options, &Option::is_live); }
 };
 
-struct Reshape {
-  std::vector<Count> shape;  // One size may be -1.
-};
+using StageKinds = std::vector<StageKind>;
 
-// `multiply` and `subtract`.
-struct Table {
-  Operation::Kind kind = Operation::Kind::multiply;
-  std::vector<Count> shape;
-  bool complex = false;
-  Values values;  // Row-major.
-};
-
-struct Kernel {
-  enum class Output { real, complex, magnitude, power };
-
-  UserKernel code;
-  std::optional<Output> output;  // By default these two are as its input's.
-  std::optional<std::string> unit;
-};
-
-struct Magnitude {};
-
-struct Power {
-  enum class Scaling { none, spectrum, density };
-  Scaling scaling = Scaling::none;
-};
-
-struct Zoom {
-  double frequency = 0;
-  Count decimate = 1;
-};
-
-struct Cross {
-  enum class Choice { listed, all, stokes };
-
-  Choice choice = Choice::listed;
-  std::vector<std::pair<Count, Count>> pairs;
-  Power::Scaling scaling = Power::Scaling::none;
-};
-
-struct Detect {
-  std::optional<double> false_alarm;
-  std::optional<double> above;      // In dB over the noise.
-  std::optional<double> noise;      // In the unit of the results.
-  std::optional<double> reference;  // In Hz.
-  std::vector<std::pair<double, double>> bands;
-  std::chrono::duration<double> min_duration{};
-};
-
-struct Reduce {
-  Reduction reduction = Reduction::average;
-  std::variant<Count, std::chrono::duration<double>> length = all_frames;
-};
-
-struct Shift {
-  Axes axes;  // Empty means those that hold a full spectrum.
-  bool inverse = false;
-};
-
-struct Slice {
-  struct Bounds {
-    std::optional<Count> start;
-    std::optional<Count> stop;
+// A `make` for a stage whose constructor reads its options, and then takes `more`.
+template <class Kind, class... More>
+auto maker_of(More... more) {
+  return [more...](const StageOptions& options) {
+    return std::make_shared<const Kind>(options, more...);
   };
-  std::vector<Bounds> bounds;
+}
+
+// One item of a product's `stages`.
+struct StageUse {
+  const StageKind* kind = nullptr;
+  Setting options;  // A map.
+  OptionFiles files;
+  std::filesystem::path folder;
+  StagePointer stage;
+
+  // Makes `stage` from the rest.
+  void make() { stage = kind->make({{options, kind->options}, files, folder}); }
 };
 
-struct Decibels {
-  double reference = 1;
+// Keeps what a stage has worked out for its last input, such as a window of some size. Planning is
+// then quick when only a parameter has changed.
+template <class Key, class Value>
+class Memo {
+ public:
+  template <class Make>
+  const Value& get(const Key& key, Make make) const {
+    if (!kept_ || kept_->first != key) kept_.emplace(key, make());
+    return kept_->second;
+  }
+
+ private:
+  mutable std::optional<std::pair<Key, Value>> kept_;
 };
-
-}  // namespace stage
-
-using Stage = std::variant<stage::Window, stage::Detrend, stage::Fft, stage::Magnitude,
-                           stage::Power, stage::Reduce, stage::Shift, stage::Slice, stage::Decibels,
-                           stage::Ifft, stage::Reshape, stage::Table, stage::Kernel,
-                           stage::Polyphase, stage::Zoom, stage::Cross, stage::Detect>;
 
 }  // namespace spectrad

@@ -9,6 +9,13 @@ Count padded(Count bytes) {
   return round_up(bytes, output_alignment);
 }
 
+Count first_frame_last_sample(const Task& task, const RingPlan& plan) {
+  Count last = task.samples.end() - 1;
+  for (const Job& job : task.jobs)
+    last = std::min(last, job.first_sample + plan.products[job.product].footprint.span - 1);
+  return last;
+}
+
 }  // namespace
 
 Job split_frames(const ProductPlan& product, Range frames) {
@@ -47,6 +54,47 @@ void Task::add(Job job, const ProductPlan& product) {
     for (Job& each : jobs) each.output_offset += growth;
   }
   output.count = jobs.back().output_offset + JobLayout(product, job, channels.count).bytes;
+}
+
+Range Leg::frames_of(const Job& job, const Footprint& footprint) const {
+  if (count == 1) return {0, job.frames()};
+  const auto frames_before = [&](Count sample) {
+    return std::min(job.frames(), footprint.frames_within(sample - job.first_sample));
+  };
+  return {frames_before(ends.first), frames_before(ends.end()) - frames_before(ends.first)};
+}
+
+Count Task::leg_count(const RingPlan& plan) const {
+  if (kind != Kind::block || plan.sizes.run_blocks == 1) return 1;
+  return divide_up(samples.end() - first_frame_last_sample(*this, plan), plan.sizes.block_samples);
+}
+
+// A leg may have no frames, if they are far apart. It then has no samples either.
+std::vector<Leg> Task::legs(const RingPlan& plan) const {
+  const Count count = leg_count(plan);
+  if (count == 1) return {{.samples = samples, .first_fresh = first_fresh}};
+  std::vector<Leg> all;
+  const Count block = plan.sizes.block_samples;
+  for (Count covered = first_fresh; std::ssize(all) < count;) {
+    const Count index = std::ssize(all);
+    Leg leg{.index = index,
+            .count = count,
+            .ends = {first_frame_last_sample(*this, plan) + index * block, block}};
+    Count first = samples.end();
+    Count end = 0;
+    for (const Job& job : jobs) {
+      const Footprint& footprint = plan.products[job.product].footprint;
+      const Range frames = leg.frames_of(job, footprint);
+      if (frames.count == 0) continue;
+      first = std::min(first, job.first_sample + footprint.start_of(frames.first));
+      end = std::max(end, job.first_sample + footprint.end_of(frames.end() - 1));
+    }
+    if (end > 0) leg.samples = {first, end - first};
+    leg.first_fresh = std::clamp(covered, leg.samples.first, leg.samples.end());
+    covered = std::max(covered, end);
+    all.push_back(leg);
+  }
+  return all;
 }
 
 Count Task::cost(const RingPlan& plan) const {

@@ -16,6 +16,7 @@ using TaskId = std::uint64_t;
 // The job of a finishing task has one result, and describes the frames that its sum was made of.
 struct Job {
   Count product = 0;
+  Count version = 0;        // Of the ring's plan: the values of the live parameters.
   Count first_sample = 0;   // Of the first frame, counted as the task's samples are.
   Count head_frames = 0;    // These continue a result that an earlier block began.
   Count results = 0;        // Whole results come next,
@@ -73,6 +74,20 @@ struct TaskTimes {
   Range download;
   Count thread = 0;      // Of a CPU.
   Count stands_for = 1;  // So many tasks, where only some are timed. 0 if this one was not.
+  Count legs = 1;        // The times of upload and compute are those of the last of them.
+};
+
+// One block of a task. A task that has several is a run: its blocks add to the same sums, which
+// stay on the device until the last. A worker reports each leg as it is done.
+struct Leg {
+  Count index = 0;
+  Count count = 1;        // Of the task's legs.
+  Range samples;          // What its frames cover, counted as the task's samples are,
+  Count first_fresh = 0;  // and the first of those that nothing earlier has covered.
+  Range ends;             // Its frames are those whose last samples lie here.
+
+  bool is_last() const { return index + 1 == count; }
+  Range frames_of(const Job& job, const Footprint& footprint) const;
 };
 
 struct Task {
@@ -107,6 +122,9 @@ struct Task {
 
   // Appends the job, and makes room for it in the output.
   void add(Job job, const ProductPlan& product);
+
+  Count leg_count(const RingPlan& plan) const;
+  std::vector<Leg> legs(const RingPlan& plan) const;
 
   // The points that it transforms: what its duration grows with.
   Count cost(const RingPlan& plan) const;

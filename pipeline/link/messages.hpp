@@ -26,6 +26,20 @@ struct Open {
 // store if there is one.
 struct Load {
   Count stream = 0;
+  Count version = 0;
+};
+
+// Another version of a loaded plan, which differs only in its numbers. It comes with that plan,
+// encoded against the version that was sent last.
+struct Revise {
+  Count stream = 0;
+  Count version = 0;
+};
+
+// No job will name that version again.
+struct Forget {
+  Count stream = 0;
+  Count version = 0;
 };
 
 // Every stream has been sent.
@@ -37,6 +51,11 @@ struct Drill {
 };
 
 struct Ready {};
+
+// The task has finished one of its legs, and has more.
+struct Progressed {
+  TaskId task = 0;
+};
 
 struct Done {
   TaskId task = 0;
@@ -59,6 +78,7 @@ struct Failed {
 }  // namespace message
 
 using Message = std::variant<message::Open, message::Load, message::Start, Task, message::Ready,
-                             message::Done, message::Failed, message::Drill>;
+                             message::Done, message::Failed, message::Drill, message::Revise,
+                             message::Forget, message::Progressed>;
 
 }  // namespace spectrad

@@ -1,6 +1,7 @@
 #include "pipeline/link/plan_codec.hpp"
 
 #include <cstring>
+#include <map>
 #include <tuple>
 #include <type_traits>
 
@@ -11,91 +12,171 @@ namespace {
 template <class T>
 auto members(T& value) {
   using Plain = std::remove_const_t<T>;
-  if constexpr (std::is_same_v<Plain, Transform>) {
-    auto& [sizes, real, inverse] = value;
-    return std::tie(sizes, real, inverse);
+  if constexpr (std::is_same_v<Plain, DeviceTable>) {
+    auto& [values, storage] = value;
+    return std::tie(values, storage);
+  } else if constexpr (std::is_same_v<Plain, Form>) {
+    auto& [shape, complex, channels, groups, hop] = value;
+    return std::tie(shape, complex, channels, groups, hop);
+  } else if constexpr (std::is_same_v<Plain, Transform> || std::is_same_v<Plain, step::Transform> ||
+                       std::is_same_v<Plain, step::Apply> || std::is_same_v<Plain, step::Pairs>) {
+    auto& [first, second, third] = value;
+    return std::tie(first, second, third);
+  } else if constexpr (std::is_same_v<Plain, step::Reshape> || std::is_same_v<Plain, Recipe> ||
+                       std::is_same_v<Plain, Marks>) {
+    auto& [first, second] = value;
+    return std::tie(first, second);
   } else if constexpr (std::is_same_v<Plain, UserKernel>) {
-    auto& [body, file, line, names, values, complex_output] = value;
-    return std::tie(body, file, line, names, values, complex_output);
+    auto& [body, file, line, names, values, complex_output, live_stage] = value;
+    return std::tie(body, file, line, names, values, complex_output, live_stage);
+  } else if constexpr (std::is_same_v<Plain, Routine>) {
+    auto& [name, shape, complex, channels, arguments, tables, reads_any_source, filter,
+           scratch_bytes, gain, terms, normalises, live_stage] = value;
+    return std::tie(name, shape, complex, channels, arguments, tables, reads_any_source, filter,
+                    scratch_bytes, gain, terms, normalises, live_stage);
   } else if constexpr (std::is_same_v<Plain, Pass>) {
-    auto& [sweep, tables, pairs, transform, kernel] = value;
-    return std::tie(sweep, tables, pairs, transform, kernel);
-  } else if constexpr (std::is_same_v<Plain, NoiseModel>) {
-    auto& [lag_frames, along_time, across_bins] = value;
-    return std::tie(lag_frames, along_time, across_bins);
-  } else if constexpr (std::is_same_v<Plain, Detector>) {
-    auto& [stretches, watched, scale, false_alarm, above, noise, model, least_samples, axis] =
-        value;
-    return std::tie(stretches, watched, scale, false_alarm, above, noise, model);
+    auto& [source, output, steps, sweep, tables, pairs, transform, kernel, routine] = value;
+    return std::tie(source, output, steps, sweep, tables, pairs, transform, kernel, routine);
   } else if constexpr (std::is_same_v<Plain, Round>) {
-    auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, slab_buffers] = value;
-    return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes,
-                    slab_buffers);
+    auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, buffers] = value;
+    return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes, buffers);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
-    auto& [name, footprint, precision, per_frame, reduction, frames, aligned, per_result, rounds,
-           recipe, may_fuse, zoom, detector] = value;
-    return std::tie(name, footprint, precision, per_frame, reduction, frames, aligned, per_result,
-                    rounds, may_fuse, zoom, detector);
+    auto& [name, footprint, precision, may_fuse, per_frame, reduction, frames, aligned_seconds,
+           per_result, result, can_be_cut, rounds, marks, event_rule] = value;
+    return std::tie(name, footprint, precision, may_fuse, per_frame, reduction, frames,
+                    aligned_seconds, per_result, result, can_be_cut, rounds, marks);
   } else {
-    auto& [name, layout, rate, offset, gains, levels, products, ring_bytes, sizes, feed] = value;
-    return std::tie(name, layout, rate, offset, gains, levels, products, ring_bytes, sizes, feed);
+    auto& [name, layout, rate, offset, gains, levels, products, ring_bytes, held, sizes, feed] =
+        value;
+    return std::tie(name, layout, rate, offset, gains, levels, products, ring_bytes, held, sizes,
+                    feed);
   }
 }
 
-// Calls `move(address, bytes)` on each plain piece of `value`. Sequences that are not const are
-// resized to the length that `move` leaves.
-template <class T, class Move>
-void walk(T& value, Move& move) {
+template <class... Steps>
+void choose_alternative(std::variant<Steps...>& value, std::size_t index) {
+  std::size_t each = 0;
+  ((each++ == index ? void(value = Steps{}) : void()), ...);
+}
+
+// Calls `coder.move(address, bytes)` on each plain piece of `value`, and `coder.table` on the
+// numbers of each table. If the value is not const, its sizes and kinds become those that `move`
+// leaves.
+template <class T, class Coder>
+void walk(T& value, Coder& coder) {
+  constexpr bool fills = !std::is_const_v<T>;
   if constexpr (std::is_trivially_copyable_v<T>) {
-    move(&value, sizeof(value));
-  } else if constexpr (requires { value.size(); }) {
+    coder.move(&value, sizeof(value));
+  } else if constexpr (std::is_same_v<std::remove_const_t<T>, Values>) {
+    coder.table(value);
+  } else if constexpr (requires { value.data(); }) {
     std::size_t size = value.size();
-    move(&size, sizeof(size));
-    if constexpr (!std::is_const_v<T>) value.resize(size);
+    coder.move(&size, sizeof(size));
+    if constexpr (fills) value.resize(size);
     if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
-      if (size > 0) move(value.data(), size * sizeof(value[0]));
+      if (size > 0) coder.move(value.data(), size * sizeof(value[0]));
     } else {
-      for (auto& element : value) walk(element, move);
+      for (auto& element : value) walk(element, coder);
     }
-  } else if constexpr (requires { value.use_count(); }) {
-    bool present = value != nullptr;
-    move(&present, sizeof(present));
-    if constexpr (std::is_const_v<T>) {
-      if (present) walk(*value, move);
-    } else if (present) {
-      const auto made = std::make_shared<std::remove_const_t<typename T::element_type>>();
-      walk(*made, move);
-      value = made;
+  } else if constexpr (requires { value.has_value(); }) {
+    bool present = value.has_value();
+    coder.move(&present, sizeof(present));
+    if constexpr (fills) {
+      if (present) value.emplace();
     }
+    if (value) walk(*value, coder);
+  } else if constexpr (requires { value.index(); }) {
+    std::size_t index = value.index();
+    coder.move(&index, sizeof(index));
+    if constexpr (fills) choose_alternative(value, index);
+    std::visit([&coder](auto& alternative) { walk(alternative, coder); }, value);
   } else {
-    std::apply([&](auto&... member) { (walk(member, move), ...); }, members(value));
+    std::apply([&coder](auto&... member) { (walk(member, coder), ...); }, members(value));
   }
 }
+
+// The tables of a plan, in the order in which they are walked.
+struct TableList {
+  explicit TableList(const RingPlan* plan) {
+    if (plan != nullptr) walk(*plan, *this);
+  }
+
+  void move(const void* /*piece*/, std::size_t /*bytes*/) {}
+  void table(const Values& values) { tables.push_back(values); }
+
+  std::vector<Values> tables;
+};
+
+// Each table is preceded by one of these, or else by the number of an equal table in this plan.
+constexpr Count no_table = -1;
+constexpr Count numbers_follow = -2;
+constexpr Count as_in_earlier_plan = -3;
+
+// Without a place to write to, it only measures.
+struct Encoder {
+  void move(const void* piece, std::size_t bytes) {
+    if (place != nullptr) std::memcpy(place + size, piece, bytes);
+    size += static_cast<Count>(bytes);
+  }
+
+  void table(const Values& values) {
+    const Count number = count++;
+    const auto [first, is_new] = numbers.try_emplace(values.get(), number);
+    Count tag = !values ? no_table : is_new ? numbers_follow : first->second;
+    if (tag == numbers_follow && number < std::ssize(earlier) &&
+        DeviceTable{values} == DeviceTable{earlier[number]}) {
+      tag = as_in_earlier_plan;
+    }
+    move(&tag, sizeof(tag));
+    if (tag == numbers_follow) walk(*values, *this);
+  }
+
+  const std::vector<Values>& earlier;
+  std::byte* place = nullptr;
+  Count size = 0;
+  Count count = 0;
+  std::map<const void*, Count> numbers;
+};
+
+struct Decoder {
+  void move(void* piece, std::size_t bytes) {
+    if (bytes > rest.size()) throw std::runtime_error("the plan from the daemon is cut short");
+    std::memcpy(piece, rest.data(), bytes);
+    rest = rest.subspan(bytes);
+  }
+
+  void table(Values& values) {
+    Count tag = 0;
+    move(&tag, sizeof(tag));
+    if (tag == numbers_follow) {
+      std::vector<double> numbers;
+      walk(numbers, *this);
+      values = share(std::move(numbers));
+    } else if (tag != no_table) {
+      values = tag == as_in_earlier_plan ? earlier.at(tables.size()) : tables.at(tag);
+    }
+    tables.push_back(values);
+  }
+
+  std::span<const std::byte> rest;
+  std::vector<Values> earlier;
+  std::vector<Values> tables;
+};
 
 }  // namespace
 
-SharedMemory encode_plan(const RingPlan& plan) {
-  std::size_t size = 0;
-  auto measure = [&](const void* /*piece*/, std::size_t bytes) { size += bytes; };
+SharedMemory encode_plan(const RingPlan& plan, const RingPlan* earlier) {
+  const TableList known(earlier);
+  Encoder measure{known.tables};
   walk(plan, measure);
-
-  SharedMemory memory = SharedMemory::create("spectrad-plan", static_cast<Count>(size));
-  std::byte* cursor = memory.data();
-  auto write = [&](const void* piece, std::size_t bytes) {
-    std::memcpy(cursor, piece, bytes);
-    cursor += bytes;
-  };
+  SharedMemory memory = SharedMemory::create("spectrad-plan", measure.size);
+  Encoder write{known.tables, memory.data()};
   walk(plan, write);
   return memory;
 }
 
-RingPlan decode_plan(const SharedMemory& memory) {
-  std::span<const std::byte> rest = memory.bytes();
-  auto read = [&](void* piece, std::size_t bytes) {
-    if (bytes > rest.size()) throw std::runtime_error("the plan from the daemon is cut short");
-    std::memcpy(piece, rest.data(), bytes);
-    rest = rest.subspan(bytes);
-  };
+RingPlan decode_plan(const SharedMemory& memory, const RingPlan* earlier) {
+  Decoder read{memory.bytes(), TableList(earlier).tables};
   RingPlan plan;
   walk(plan, read);
   return plan;

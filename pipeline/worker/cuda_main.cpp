@@ -10,6 +10,7 @@
 #include "pipeline/cuda/resident.hpp"
 #include "pipeline/link/numa.hpp"
 #include "pipeline/link/shared_memory.hpp"
+#include "pipeline/stages/routines.hpp"
 #include "pipeline/worker/worker.hpp"
 
 namespace spectrad {
@@ -48,7 +49,8 @@ double exchange(Count in, Count out, std::chrono::duration<double> duration) {
 
 int main(int count, char** arguments) {
   using namespace spectrad;
-  return worker_main({DeviceKind::cuda, open_cuda_device, try_nvrtc, list, ceiling, exchange,
-                      measure_resident_rate},
+  const auto routines = std::cref(cuda_routines());
+  return worker_main({DeviceKind::cuda, std::bind_front(open_cuda_device, routines), try_nvrtc,
+                      list, ceiling, exchange, std::bind_front(measure_resident_rate, routines)},
                      {arguments, static_cast<std::size_t>(count)});
 }

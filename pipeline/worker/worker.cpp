@@ -50,6 +50,7 @@ class Worker {
  private:
   struct Submitted {
     TaskId task;
+    Leg leg;
     Count slot;
     std::span<std::byte> to_spoil;
     bool after_pause = false;  // Under a light load, a reader is waiting for this very task.
@@ -73,11 +74,21 @@ class Worker {
     const std::string name = plan.name;
     results_[load.stream] = results.bytes();
     try {
-      device_->load(load.stream, std::move(plan), {{ring.data(), reach}, results.bytes(), store});
+      plans_[load.stream] = std::make_shared<PlanVersions>(load.version, std::move(plan));
+      device_->load(load.stream, plans_[load.stream],
+                    {{ring.data(), reach}, results.bytes(), store});
     } catch (const Refusal& refusal) {
       throw Refusal(fmt::format("stream {} {}", in_quotes(name), refusal.what()));
     }
   }
+
+  void handle(const message::Revise& revise) {
+    PlanVersions& versions = *plans_.at(revise.stream);
+    versions.add(revise.version,
+                 decode_plan(SharedMemory(std::move(files_.at(0))), &versions.newest()->plan));
+  }
+
+  void handle(const message::Forget& forget) { plans_.at(forget.stream)->forget(forget.version); }
 
   void handle(const message::Start& /*start*/) {
     device_->finish_loading();
@@ -98,15 +109,17 @@ class Worker {
     const bool after_pause =
         now - std::exchange(last_task_, now) > light_load_pause || task.kind == Task::Kind::finish;
     const Count slot = take_slot();
-    device_->submit(task, slot);
-    {
-      const std::scoped_lock lock(mutex_);
-      const Count spoiled_bytes = task.stream == spoiled_stream_ ? task.output.count : 0;
-      submitted_.push_back({task.id, slot,
-                            results_.at(task.stream).subspan(task.output.first, spoiled_bytes),
-                            after_pause});
+    const std::span to_spoil =
+        results_.at(task.stream)
+            .subspan(task.output.first, task.stream == spoiled_stream_ ? task.output.count : 0);
+    for (const Leg& leg : task.legs(plans_.at(task.stream)->newest()->plan)) {
+      device_->submit(task, leg, slot);
+      {
+        const std::scoped_lock lock(mutex_);
+        submitted_.push_back({task.id, leg, slot, to_spoil, after_pause});
+      }
+      changed_.notify_one();
     }
-    changed_.notify_one();
     // A sum that this block completes comes back to be finished.
     const bool may_complete =
         std::ranges::any_of(task.jobs, [](const Job& job) { return job.head_frames > 0; });
@@ -125,17 +138,18 @@ class Worker {
   // The lock also orders the slot's new use after the reporting thread's last look at it.
   Count take_slot() {
     const std::scoped_lock lock(mutex_);
-    if (std::ssize(submitted_) >= slots_)
+    if (submitted_count_ - reported_count_ >= slots_)
       throw std::runtime_error("the daemon sent more tasks than there are slots");
     return submitted_count_++ % slots_;
   }
 
   void report_tasks() {
     while (const std::optional<Submitted> oldest = oldest_submitted()) {
-      const TaskTimes times = device_->wait(oldest->slot, oldest->after_pause);
+      const TaskTimes times = device_->wait(oldest->slot, oldest->leg, oldest->after_pause);
       if (!oldest->to_spoil.empty()) oldest->to_spoil.back() ^= std::byte{1};
-      free_oldest_slot();
-      channel_.send(message::Done{oldest->task, times});
+      pop_oldest();
+      channel_.send(oldest->leg.is_last() ? Message(message::Done{oldest->task, times})
+                                          : message::Progressed{oldest->task});
     }
   }
 
@@ -146,8 +160,9 @@ class Worker {
     return submitted_.front();
   }
 
-  void free_oldest_slot() {
+  void pop_oldest() {
     const std::scoped_lock lock(mutex_);
+    if (submitted_.front().leg.is_last()) ++reported_count_;
     submitted_.pop_front();
   }
 
@@ -168,6 +183,7 @@ class Worker {
   std::vector<Descriptor> files_;
   std::deque<SharedMemory> memories_;
   std::unique_ptr<Device> device_;
+  std::map<Count, std::shared_ptr<PlanVersions>> plans_;
   std::map<Count, std::span<std::byte>> results_;
   std::optional<Count> spoiled_stream_;
   Count slots_ = 1;
@@ -176,7 +192,8 @@ class Worker {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<Submitted> submitted_;
+  std::deque<Submitted> submitted_;  // Legs.
+  Count reported_count_ = 0;         // Tasks.
   bool closed_ = false;
 };
 

@@ -2,7 +2,7 @@
 find_package(GTest REQUIRED)
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(unit-tests main.cpp ${tests})
-target_link_libraries(unit-tests PRIVATE spectrad_cpu spectrad_io GTest::gtest GTest::gmock)
+target_link_libraries(unit-tests PRIVATE spectrad_stages_cpu spectrad_io GTest::gtest GTest::gmock)
 # Of the service they need only its judge of health, and the rest is slow to build with sanitizers.
 target_sources(unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/daemon/service/health.cpp)
 target_include_directories(unit-tests PRIVATE . ${PROJECT_BINARY_DIR}/include/service)

@@ -6,6 +6,7 @@
 
 #include "config/config.hpp"
 #include "config/yaml.hpp"
+#include "daemon/engine/worker_process.hpp"
 #include "daemon/io/transports.hpp"
 
 namespace spectrad {
@@ -16,6 +17,13 @@ inline StreamConfig stream_from(const std::string& input, const std::string& pro
       "streams: {s: {input: {listen: 0, " + input + "}, products: {" + products + "}}}";
   return read_config(read_yaml_text(text, "test", "the configuration"), {}, all_kinds())
       .streams.front();
+}
+
+// A stream's first ring with its memory, as the daemon shares it with workers.
+inline SharedPlan shared_input(StreamPlan plan,
+                               std::shared_ptr<const SharedMemory> ring = nullptr) {
+  if (!ring) ring = SharedPlan::ring_for(plan.input());
+  return {std::make_shared<Revision>(first_revision(std::move(plan))), 0, std::move(ring)};
 }
 
 class Dice {

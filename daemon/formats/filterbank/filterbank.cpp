@@ -88,6 +88,7 @@ std::optional<std::string> filterbank_lacks(const Description& description) {
   if (auto lacked = lacks_real_spectra(description)) return lacked;
   if (!description.sample_rate.is_known()) return "a sample_rate";
   if (description.samples_per_result) return std::nullopt;
+  if (description.aligned_seconds) return "results at even times, which align: utc does not give";
   return "results at even times: average a number of frames, not all";
 }
 

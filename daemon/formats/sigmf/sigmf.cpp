@@ -29,7 +29,8 @@ const Json& global_of(const Json& description) {
 SampleLayout layout_of(const Json& global) {
   const std::string name = text(global, "core:datatype");
   const std::optional<SampleFormat> format = find_sample_format(name);
-  if (!format)
+  // SigMF has no packed types, so a name such as ci12 does not say how the bits lie.
+  if (!format || format->is_packed())
     throw Refusal(
         fmt::format("its core:datatype is {}, and not one such as cf32_le", in_quotes(name)));
   const Count channels = whole(global, "core:num_channels").value_or(1);

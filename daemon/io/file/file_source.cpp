@@ -56,7 +56,7 @@ bool fits(const std::vector<Count>& frame, const std::vector<Count>& shape) {
 std::string layout_text(const SampleLayout& layout) {
   return fmt::format("{} of {}",
                      plural(layout.channels, layout.planar > 1 ? "planar channel" : "channel"),
-                     layout.format.name());
+                     layout.format.full_name());
 }
 
 Count numbers_in_a_sample(const SampleLayout& layout) {
@@ -187,9 +187,10 @@ FileSource read_file_source(const InputReader& reader, bool as_stored) {
       .bare = input.flag("bare") || skips_nothing,
       .skip_bytes = skips_nothing ? 0 : input.read("skip_bytes", as_bytes).value_or(0),
       .capture = input.read("capture", as_integer, 0, most_bytes),
-      .channels = input.read("channels", as_integer, 1, limits::channels),
+      .channels = input.read("channels", as_channel_count),
       .has_frequency = input.find("center_frequency") != nullptr,
-      .as_stored = as_stored || input.read("counts", as_flag).value_or(false) || names_unsigned};
+      .as_stored = as_stored || input.read("counts", as_flag).value_or(false) || names_unsigned ||
+                   input.find("levels") != nullptr};
   return source;
 }
 

@@ -29,8 +29,7 @@ bool is_lasting(const std::error_code& error) {
 
 Range range_of(const Delivery& line) {
   if (const auto* gap = std::get_if<Gap>(&line)) return {gap->first_sample, gap->samples};
-  const auto* events = std::get_if<Events>(&line);
-  return {events != nullptr ? events->next_sample : std::get<SegmentEnd>(line).next_sample, 0};
+  return {end_of(line), 0};
 }
 
 }  // namespace
@@ -85,7 +84,8 @@ void FileWriter::write_rows(Loan& loan) {
       rest = rest.part({count, rest.count - count}, description_.sample_rate);
       next_sample_ = rest.first_sample;
       next_time_ = time_of(rest);
-      last_row_is_short_ = description_.samples_per_result != all.frames * description_.hop;
+      last_row_is_short_ =
+          !all.is_uneven && description_.samples_per_result != all.frames * description_.hop;
     }
     // Rows that are yet to be drawn show nothing about the disk.
     if (!file_->format().is_redrawn) recover();
@@ -125,7 +125,7 @@ Count FileWriter::period_of(Timestamp time) const {
 Count FileWriter::rows_that_fit(const Results& results) const {
   Count rows = std::clamp<Count>(room() / file_->most_row_bytes(), 0, results.count);
   const auto in_period = [&](Count row) {
-    const Results dated{.dating = results.dating.after(row * results.frames * description_.hop,
+    const Results dated{.dating = results.dating.after(row * (results.samples / results.count),
                                                        description_.sample_rate)};
     return period_of(time_of(dated)) == period_;
   };
@@ -193,7 +193,8 @@ void FileWriter::switch_to(Description description) {
 }
 
 void FileWriter::note(const Delivery& line) {
-  if (!std::holds_alternative<Events>(line)) next_sample_.reset();
+  if (std::holds_alternative<SegmentEnd>(line) || std::holds_alternative<Gap>(line))
+    next_sample_.reset();
   Gap* last = unnoted_.empty() ? nullptr : std::get_if<Gap>(&unnoted_.back());
   const Gap* gap = std::get_if<Gap>(&line);
   if (last != nullptr && gap != nullptr && gap->cause == last->cause &&
@@ -218,11 +219,9 @@ void FileWriter::note(const Delivery& line) {
 void FileWriter::write_notes() {
   for (; !unnoted_.empty(); unnoted_.pop_front()) {
     if (!can_append()) open_next(Timestamp::now());
-    std::visit(
-        Overloaded{[this](Events& some) { write_events(some); },
-                   [this](const SegmentEnd& end) { file_->append(end); },
-                   [this](const Gap& gap) { file_->append(gap); }, [](const Results& /*never*/) {}},
-        unnoted_.front());
+    std::visit(Overloaded{[this](Events& some) { write_events(some); }, [](Results& /*never*/) {},
+                          [this](const auto& line) { file_->append(line); }},
+               unnoted_.front());
   }
 }
 

@@ -65,7 +65,7 @@ class FileWriter {
   std::optional<SampleIndex> next_sample_;  // If its last row is in a segment that goes on.
   std::optional<Timestamp>
       next_time_;                 // Where the last row ends. It names a file that events begin.
-  std::deque<Delivery> unnoted_;  // Ends, gaps and events.
+  std::deque<Delivery> unnoted_;  // Ends, gaps, events and changes.
   Count lacked_bytes_ = 0;
   Instant next_drawing_;
   OutputStatus status_;

@@ -113,9 +113,12 @@ void ResultFile::note(std::string_view line, Count offset) {
 void ResultFile::append(Loan& loan, Range results) {
   const Results outline = std::get<Results>(loan.outline()).part(results, sample_rate_);
   const Count before = data_ ? data_->bytes() : 0;
+  const Count samples = outline.samples / outline.count;
   try {
     if (data_) write_rows(loan, results);
-    if (last_frames_ == 0) note(wire::segment_line(outline, rows_), notes_.bytes());
+    const bool has_other_length = outline.frames != last_frames_ || samples != last_samples_;
+    if (last_frames_ == 0 || (outline.is_uneven && has_other_length))
+      note(wire::segment_line(outline, rows_), notes_.bytes());
     write_head(rows_ + results.count);
   } catch (const std::system_error&) {
     if (data_) data_->cut_back(before);
@@ -123,6 +126,7 @@ void ResultFile::append(Loan& loan, Range results) {
   }
   rows_ += results.count;
   last_frames_ = outline.frames;
+  last_samples_ = samples;
 }
 
 void ResultFile::write_rows(Loan& loan, Range results) {
@@ -137,13 +141,15 @@ void ResultFile::write_rows(Loan& loan, Range results) {
   const Count step =
       format_.is_verbatim ? copied_bytes : std::max<Count>(1, copied_bytes / row_bytes) * row_bytes;
   const Range all{results.first * row_bytes, results.count * row_bytes};
+  const Results& given = std::get<Results>(loan.outline());
+  const Count samples = given.samples / given.count;
   std::vector<std::byte> room(std::min(step, all.count));
   for (Count offset = all.first; offset < all.end(); offset += step) {
     const std::span copy = std::span(room).first(std::min(step, all.end() - offset));
     loan.read(offset, copy);
     const Range rows{offset / row_bytes, std::ssize(copy) / row_bytes};
-    const Results some = std::get<Results>(loan.outline()).part(rows, sample_rate_);
-    encoding_->encode({some.first_sample, some.dating.time, some.count, some.frames, copy},
+    const Results some = given.part(rows, sample_rate_);
+    encoding_->encode({some.first_sample, some.dating.time, some.count, some.frames, samples, copy},
                       rows_ + rows.first - results.first, write);
   }
 }
@@ -159,6 +165,10 @@ void ResultFile::write_head(Count rows) {
 void ResultFile::append(const SegmentEnd& end) {
   note(wire::file_line(end, rows_, last_frames_), notes_.bytes());
   last_frames_ = 0;
+}
+
+void ResultFile::append(const Change& change) {
+  note(wire::line(change), notes_.bytes());
 }
 
 void ResultFile::append_events(std::string_view lines) {

@@ -43,6 +43,7 @@ class ResultFile {
   void append(Loan& loan, Range results);
   void append(const SegmentEnd& end);
   void append(const Gap& gap);  // One that goes on from the last line's takes that line's place.
+  void append(const Change& change);
   void append_events(std::string_view lines);
   void try_room(Count more_bytes) const;
   void redraw();  // If its encoding does so, and there are new rows.
@@ -74,7 +75,8 @@ class ResultFile {
   std::string head_;  // As it stands in the file, unless that is redrawn.
   Count rows_ = 0;
   Count drawn_rows_ = 0;
-  Count last_frames_ = 0;  // Of the last row, if that is in the present segment.
+  Count last_frames_ = 0;   // Of the last row, if that is in the present segment.
+  Count last_samples_ = 0;  // From that row to the next.
   std::optional<std::pair<Gap, Count>> last_gap_;  // If it is the last line, and where that begins.
   bool has_events_ = false;
   bool keep_ = false;

@@ -39,10 +39,12 @@ class Generator final : public Recording {
   Generator(TestSignal signal, const SampleLayout& layout)
       : signal_(std::move(signal)),
         layout_(layout),
-        scalar_bytes_(layout.format.scalar_bytes()),
         midpoint_(layout.format.midpoint()),
         full_scale_(layout.format.full_scale()),
-        random_(signal_.seed) {}
+        random_(signal_.seed) {
+    for (const double level : signal_.levels) codes_.emplace_back(level, codes_.size());
+    std::ranges::sort(codes_);
+  }
 
   std::string name() const override { return "a test signal"; }
 
@@ -109,25 +111,43 @@ class Generator final : public Recording {
     return values;
   }
 
+  std::uint64_t code_for(double value) const {
+    if (!codes_.empty()) {
+      const auto above =
+          std::lower_bound(codes_.begin() + 1, codes_.end() - 1, std::pair(value, std::size_t{0}));
+      const auto below = above - 1;
+      return (value - below->first < above->first - value ? below : above)->second;
+    }
+    if (layout_.format.scalar == Scalar::f32)
+      return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    if (layout_.format.scalar == Scalar::f64) return std::bit_cast<std::uint64_t>(value);
+    const double highest = midpoint_ + full_scale_ - (midpoint_ == 0 ? 1 : 0);
+    return std::llrint(
+        std::clamp(midpoint_ + value * full_scale_, midpoint_ - full_scale_, highest));
+  }
+
   void append(double value) {
     const SampleFormat& format = layout_.format;
-    auto bits = std::bit_cast<std::uint64_t>(value);
-    if (format.scalar == Scalar::f32)
-      bits = std::bit_cast<std::uint32_t>(static_cast<float>(value));
-    if (!format.floating()) {
-      const double highest = midpoint_ + full_scale_ - (midpoint_ == 0 ? 1 : 0);
-      bits = std::llrint(
-          std::clamp(midpoint_ + value * full_scale_, midpoint_ - full_scale_, highest));
-    }
-    for (Count index = 0; index < scalar_bytes_; ++index) {
-      const Count significance = format.big_endian ? scalar_bytes_ - 1 - index : index;
-      piece_.push_back(static_cast<std::byte>(bits >> (8 * significance)));
+    const std::uint64_t code = code_for(value);
+    const Count bits = format.scalar_bits();
+    if (format.is_packed()) return append_packed(code & ((1U << bits) - 1));
+    for (Count done = 0; done < bits; done += 8)
+      piece_.push_back(
+          static_cast<std::byte>(code >> (format.big_endian ? bits - 8 - done : done)));
+  }
+
+  void append_packed(unsigned code) {
+    const bool high_first = layout_.format.big_endian;
+    const Count bits = layout_.format.scalar_bits();
+    held_ = high_first ? held_ << bits | code : held_ | code << held_bits_;
+    for (held_bits_ += bits; held_bits_ >= 8; held_bits_ -= 8) {
+      piece_.push_back(static_cast<std::byte>(high_first ? held_ >> (held_bits_ - 8) : held_));
+      if (!high_first) held_ >>= 8;
     }
   }
 
   TestSignal signal_;
   SampleLayout layout_;
-  Count scalar_bytes_;
   double midpoint_;
   double full_scale_;
   std::mt19937_64 random_;
@@ -136,6 +156,10 @@ class Generator final : public Recording {
   Count runs_ = 0;
   std::vector<std::byte> piece_;
   Count taken_ = 0;
+  std::vector<std::pair<double, std::size_t>>
+      codes_;            // Each level with its code, lowest level first.
+  unsigned held_ = 0;    // The bits of packed numbers that have not filled a byte yet,
+  Count held_bits_ = 0;  // and how many they are.
 };
 
 }  // namespace

@@ -30,6 +30,7 @@ struct TestSignal {
   double noise = 0;  // Root mean square.
   std::uint64_t seed = 0;
   std::optional<Count> samples;  // None for no end.
+  std::vector<double> levels;    // The input's. If there are any, each value gets the nearest.
 
   bool operator==(const TestSignal&) const = default;
 };

@@ -94,8 +94,13 @@ TestSignal as_test_signal(const Setting& setting, const InputSignal& signal) {
   test.seed = keys.integer("seed");
   if (keys.find("samples") != nullptr) test.samples = keys.integer("samples");
   if (test.samples && *test.samples % signal.layout.granule_samples() != 0) {
-    keys.require("samples").expected("a multiple of planar");
+    keys.require("samples").expected(
+        signal.layout.format.is_packed()
+            ? fmt::format("a multiple of {}, so that they fill whole bytes",
+                          signal.layout.granule_samples())
+            : "a multiple of planar");
   }
+  test.levels = signal.levels;
   return test;
 }
 

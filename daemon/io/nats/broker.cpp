@@ -155,7 +155,7 @@ struct Broker::Puller::Subscription {
 };
 
 // A name may have dots, which would part a subject's words.
-Shelf::Shelf(Kind its_kind, const std::string& stream, const std::string& product)
+BrokerStream::BrokerStream(Kind its_kind, const std::string& stream, const std::string& product)
     : kind(its_kind) {
   subject = std::array{"spectrad.pieces", "spectrad.parts", "spectrad.results"}.at(
       static_cast<std::size_t>(kind));
@@ -208,50 +208,54 @@ Count Broker::part_bytes() {
   return std::min(most, MiB) - header_bytes;
 }
 
-std::optional<ShelfFacts> Broker::look_at(const Shelf& shelf) {
-  Json info = connection()->ask_unless({JSStreamNotFoundErr}, "STREAM.INFO." + shelf.name);
+std::optional<BrokerStreamFacts> Broker::look_at(const BrokerStream& broker_stream) {
+  Json info = connection()->ask_unless({JSStreamNotFoundErr}, "STREAM.INFO." + broker_stream.name);
   if (info.is_null()) return std::nullopt;
   const Json& state = info["state"];
-  return ShelfFacts{info["config"].value("description", ""), state.value("messages", Count{0}),
-                    state.value("first_seq", Count{0}), state.value("last_seq", Count{0}),
-                    info["config"].value("max_bytes", Count{0})};
+  return BrokerStreamFacts{info["config"].value("description", ""),
+                           state.value("messages", Count{0}), state.value("first_seq", Count{0}),
+                           state.value("last_seq", Count{0}),
+                           info["config"].value("max_bytes", Count{0})};
 }
 
-bool Broker::holds(const Shelf& shelf, const std::string& subject) {
+bool Broker::holds(const BrokerStream& broker_stream, const std::string& subject) {
   return connection()
-      ->ask("STREAM.INFO." + shelf.name, {{"subjects_filter", subject}})["state"]
+      ->ask("STREAM.INFO." + broker_stream.name, {{"subjects_filter", subject}})["state"]
       .contains("subjects");
 }
 
-Count Broker::provide(const Shelf& shelf, std::optional<Count> replicas, Count bytes,
+Count Broker::provide(const BrokerStream& broker_stream, std::optional<Count> replicas, Count bytes,
                       const std::string& description) {
-  if (const std::optional<ShelfFacts> facts = look_at(shelf)) return facts->most_bytes;
-  using Kind = Shelf::Kind;
-  Json settings{{"name", shelf.name},
-                {"description", description},
-                {"subjects", {shelf.subject + (shelf.kind == Kind::parts ? ".*" : "")}},
-                {"retention", shelf.kind == Kind::queue ? "workqueue" : "limits"},
-                {"discard", shelf.kind == Kind::results ? "old" : "new"},
-                {"storage", "file"},
-                {"allow_direct", shelf.kind != Kind::queue},
-                {"max_bytes", bytes},
-                {"num_replicas", replicas.value_or(3)}};
+  if (const std::optional<BrokerStreamFacts> facts = look_at(broker_stream))
+    return facts->most_bytes;
+  using Kind = BrokerStream::Kind;
+  Json settings{
+      {"name", broker_stream.name},
+      {"description", description},
+      {"subjects", {broker_stream.subject + (broker_stream.kind == Kind::parts ? ".*" : "")}},
+      {"retention", broker_stream.kind == Kind::queue ? "workqueue" : "limits"},
+      {"discard", broker_stream.kind == Kind::results ? "old" : "new"},
+      {"storage", "file"},
+      {"allow_direct", broker_stream.kind != Kind::queue},
+      {"max_bytes", bytes},
+      {"num_replicas", replicas.value_or(3)}};
   try {
-    connection()->ask_unless({JSStreamNameExistErr}, "STREAM.CREATE." + shelf.name, settings);
+    connection()->ask_unless({JSStreamNameExistErr}, "STREAM.CREATE." + broker_stream.name,
+                             settings);
   } catch (const Trouble& trouble) {
     if (replicas || trouble.code != JSStreamReplicasNotSupportedErr) {
-      throw Trouble(fmt::format("cannot make {}, of {}: {}", shelf.name, format_bytes(bytes),
-                                trouble.what()));
+      throw Trouble(fmt::format("cannot make {}, of {}: {}", broker_stream.name,
+                                format_bytes(bytes), trouble.what()));
     }
-    return provide(shelf, 1, bytes, description);
+    return provide(broker_stream, 1, bytes, description);
   }
   return bytes;
 }
 
-void Broker::describe(const Shelf& shelf, const std::string& description) {
-  Json settings = connection()->ask("STREAM.INFO." + shelf.name)["config"];
+void Broker::describe(const BrokerStream& broker_stream, const std::string& description) {
+  Json settings = connection()->ask("STREAM.INFO." + broker_stream.name)["config"];
   settings["description"] = description;
-  connection()->ask("STREAM.UPDATE." + shelf.name, settings);
+  connection()->ask("STREAM.UPDATE." + broker_stream.name, settings);
 }
 
 // A cluster notes an id before it stores the message, and meanwhile answers that id with no
@@ -288,10 +292,11 @@ Count Broker::Publisher::store(Broker& broker, const std::string& subject, const
   return sequence;
 }
 
-std::optional<Message> Broker::get(const Shelf& shelf, const std::string& subject, Count sequence) {
+std::optional<Message> Broker::get(const BrokerStream& broker_stream, const std::string& subject,
+                                   Count sequence) {
   const Json wanted{{"seq", sequence}, {"next_by_subj", subject}};
-  const std::shared_ptr<natsMsg> reply =
-      connection()->request("$JS.API.DIRECT.GET." + shelf.name, wanted.dump(), 2 * api_timeout);
+  const std::shared_ptr<natsMsg> reply = connection()->request(
+      "$JS.API.DIRECT.GET." + broker_stream.name, wanted.dump(), 2 * api_timeout);
   const std::string status = header_of(reply.get(), "Status");
   if (status == "404") return std::nullopt;
   if (!status.empty()) throw Trouble(printable(header_of(reply.get(), "Description")));
@@ -300,11 +305,11 @@ std::optional<Message> Broker::get(const Shelf& shelf, const std::string& subjec
   return message;
 }
 
-void Broker::purge(const Shelf& shelf, const std::string& subject) {
-  connection()->ask("STREAM.PURGE." + shelf.name, {{"filter", subject}});
+void Broker::purge(const BrokerStream& broker_stream, const std::string& subject) {
+  connection()->ask("STREAM.PURGE." + broker_stream.name, {{"filter", subject}});
 }
 
-void Broker::provide_consumer(const Shelf& queue, Duration redeliver_after) {
+void Broker::provide_consumer(const BrokerStream& queue, Duration redeliver_after) {
   if (demand_on(queue)) return;
   const Json settings{{"durable_name", consumer_name},
                       {"ack_policy", "explicit"},
@@ -315,7 +320,7 @@ void Broker::provide_consumer(const Shelf& queue, Duration redeliver_after) {
                     {{"stream_name", queue.name}, {"config", settings}});
 }
 
-std::optional<Demand> Broker::demand_on(const Shelf& queue) {
+std::optional<Demand> Broker::demand_on(const BrokerStream& queue) {
   Json info =
       connection()->ask_unless({JSStreamNotFoundErr, JSConsumerNotFoundErr},
                                fmt::format("CONSUMER.INFO.{}.{}", queue.name, consumer_name));

@@ -32,17 +32,17 @@ struct Message {
 };
 
 // A JetStream stream. Here "stream" is taken, and means samples.
-struct Shelf {
+struct BrokerStream {
   enum class Kind { queue, parts, results };
 
-  Shelf(Kind its_kind, const std::string& stream, const std::string& product = {});
+  BrokerStream(Kind its_kind, const std::string& stream, const std::string& product = {});
 
   Kind kind;
   std::string subject;
   std::string name;
 };
 
-struct ShelfFacts {
+struct BrokerStreamFacts {
   std::string description;
   Count messages = 0;
   Count first_sequence = 0;
@@ -72,21 +72,22 @@ class Broker {
   const BrokerConfig& config() const { return config_; }
   Count part_bytes();  // The most that is put into one message.
 
-  std::optional<ShelfFacts> look_at(const Shelf& shelf);
-  bool holds(const Shelf& shelf, const std::string& subject);
+  std::optional<BrokerStreamFacts> look_at(const BrokerStream& broker_stream);
+  bool holds(const BrokerStream& broker_stream, const std::string& subject);
 
   // One that is there stays as its operator has set it. Returns its `most_bytes`.
-  Count provide(const Shelf& shelf, std::optional<Count> replicas, Count bytes,
+  Count provide(const BrokerStream& broker_stream, std::optional<Count> replicas, Count bytes,
                 const std::string& description = {});
-  void describe(const Shelf& shelf, const std::string& description);
+  void describe(const BrokerStream& broker_stream, const std::string& description);
 
   // The first from that sequence on.
-  std::optional<Message> get(const Shelf& shelf, const std::string& subject, Count sequence);
-  void purge(const Shelf& shelf, const std::string& subject);
+  std::optional<Message> get(const BrokerStream& broker_stream, const std::string& subject,
+                             Count sequence);
+  void purge(const BrokerStream& broker_stream, const std::string& subject);
 
   // The one consumer of a queue, which all the daemons of a pool share.
-  void provide_consumer(const Shelf& queue, Duration redeliver_after);
-  std::optional<Demand> demand_on(const Shelf& queue);
+  void provide_consumer(const BrokerStream& queue, Duration redeliver_after);
+  std::optional<Demand> demand_on(const BrokerStream& queue);
 
   enum class Answer { done, give_back, still_working };
   void answer(const Message& message, Answer answer);
@@ -108,7 +109,7 @@ class Broker {
   // Takes one message at a time from a queue. For one thread.
   class Puller {
    public:
-    Puller(Broker& broker, Shelf queue) : broker_(broker), queue_(std::move(queue)) {}
+    Puller(Broker& broker, BrokerStream queue) : broker_(broker), queue_(std::move(queue)) {}
 
     // Without `asks`, it only takes what it has asked for before.
     std::optional<Message> next(Duration timeout, bool asks);
@@ -117,7 +118,7 @@ class Broker {
     struct Subscription;
 
     Broker& broker_;
-    const Shelf queue_;
+    const BrokerStream queue_;
     std::shared_ptr<Subscription> subscription_;
     Instant asked_until_;
   };

@@ -15,7 +15,7 @@ nats::Claimed claimed_by(const InputSignal& signal) {
 }
 
 std::string describe(const SampleLayout& layout, const nats::Claimed& claimed) {
-  std::string text = layout.format.name() + " in " + plural(layout.channels, "channel");
+  std::string text = layout.format.full_name() + " in " + plural(layout.channels, "channel");
   if (layout.planar > 1) text += fmt::format(" (planar {})", layout.planar);
   if (claimed.sample_rate) text += " at " + format_si(*claimed.sample_rate, "S/s", 10);
   if (claimed.center_frequency) text += " around " + format_si(*claimed.center_frequency, "Hz", 13);
@@ -59,8 +59,8 @@ class ForwardingInput final : public Input {
 
 }  // namespace
 
-nats::Terms find_terms(const std::optional<nats::ShelfFacts>& queue, const std::string& stream,
-                       const InputSignal* signal) {
+nats::Terms find_terms(const std::optional<nats::BrokerStreamFacts>& queue,
+                       const std::string& stream, const InputSignal* signal) {
   if (!queue)
     throw nats::Trouble(fmt::format(
         "it has no queue for {}, which a daemon of the pool makes when it starts", stream));
@@ -82,8 +82,8 @@ Forwarder::Forwarder(const std::string& stream, InputSignal signal, const Broker
       signal_(std::move(signal)),
       ring_(ring),
       broker_(nats::Broker::shared(broker)),
-      queue_(nats::Shelf::Kind::queue, stream),
-      parts_(nats::Shelf::Kind::parts, stream),
+      queue_(nats::BrokerStream::Kind::queue, stream),
+      parts_(nats::BrokerStream::Kind::parts, stream),
       retrier_(stream, broker) {}
 
 void Forwarder::start() {
@@ -109,7 +109,7 @@ void Forwarder::run(const std::stop_token& quit) {
 }
 
 void Forwarder::look_at_queue() {
-  const std::optional<nats::ShelfFacts> facts = broker_->look_at(queue_);
+  const std::optional<nats::BrokerStreamFacts> facts = broker_->look_at(queue_);
   queued_pieces_ = facts ? facts->messages : 0;
   if (is_storing_) return;
   const nats::Terms terms = find_terms(facts, stream_, &signal_);

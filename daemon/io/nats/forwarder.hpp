@@ -9,8 +9,8 @@
 namespace spectrad {
 
 // Throws nats::Trouble if there is no such pool, or it takes other samples.
-nats::Terms find_terms(const std::optional<nats::ShelfFacts>& queue, const std::string& stream,
-                       const InputSignal* signal);
+nats::Terms find_terms(const std::optional<nats::BrokerStreamFacts>& queue,
+                       const std::string& stream, const InputSignal* signal);
 
 class Forwarder {
  public:
@@ -35,8 +35,8 @@ class Forwarder {
   const InputSignal signal_;
   Ring& ring_;
   const std::shared_ptr<nats::Broker> broker_;
-  const nats::Shelf queue_;
-  const nats::Shelf parts_;
+  const nats::BrokerStream queue_;
+  const nats::BrokerStream parts_;
   const std::string source_ = nats::new_id();
   nats::Broker::Publisher publisher_;
   nats::Retrier retrier_;

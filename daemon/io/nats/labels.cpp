@@ -51,13 +51,15 @@ Choice choice_in(const Json& json, const char* key, std::initializer_list<Choice
 }
 
 Json to_json(const SampleLayout& layout) {
-  return {
+  Json json{
       {"format", layout.format.name()}, {"channels", layout.channels}, {"planar", layout.planar}};
+  if (layout.format.is_packed()) json["bit_order"] = layout.format.bit_order();
+  return json;
 }
 
 SampleLayout layout_in(const Json& json) {
   const std::optional<SampleFormat> format =
-      find_sample_format(json.at("format").get<std::string>());
+      find_sample_format(json.at("format").get<std::string>(), json.value("bit_order", "high"));
   if (!format) throw Unreadable();
   return {*format, count_in(json, "channels", 1, limits::channels),
           count_in(json, "planar", 1, limits::planar_samples)};

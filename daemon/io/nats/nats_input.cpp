@@ -36,8 +36,8 @@ class NatsInput final : public Input {
                source_.products},
         ring_(ring),
         broker_(nats::Broker::shared(source_.store.broker)),
-        queue_(nats::Shelf::Kind::queue, stream),
-        parts_(nats::Shelf::Kind::parts, stream),
+        queue_(nats::BrokerStream::Kind::queue, stream),
+        parts_(nats::BrokerStream::Kind::parts, stream),
         puller_(*broker_, queue_),
         retrier_(stream, source_.store.broker) {
     set_state(InputState::connecting);
@@ -96,7 +96,7 @@ class NatsInput final : public Input {
 
   // The daemon that has started last sets the pool's terms, and they last while any works by them.
   void look_at_queue() {
-    std::optional<nats::ShelfFacts> facts = broker_->look_at(queue_);
+    std::optional<nats::BrokerStreamFacts> facts = broker_->look_at(queue_);
     const bool joins = !facts || !has_joined_ || (is_outdated_ && is_deserted());
     if (joins) {
       const Count bytes =
@@ -128,7 +128,7 @@ class NatsInput final : public Input {
 
   // True if this daemon has asked in vain for a while, although a piece waits that no daemon has
   // been given. The broker does not answer such a request, so nothing else would tell.
-  bool is_passed_over(const nats::ShelfFacts& facts) {
+  bool is_passed_over(const nats::BrokerStreamFacts& facts) {
     if (facts.messages == 0 || !wants_piece() || Clock::now() - activity().last_arrival.load() < 1s)
       return false;
     const std::optional<nats::Demand> demand = broker_->demand_on(queue_);
@@ -298,8 +298,8 @@ class NatsInput final : public Input {
   nats::Terms terms_;
   Ring& ring_;
   const std::shared_ptr<nats::Broker> broker_;
-  const nats::Shelf queue_;
-  const nats::Shelf parts_;
+  const nats::BrokerStream queue_;
+  const nats::BrokerStream parts_;
   nats::Broker::Puller puller_;
   nats::Retrier retrier_;
   log::Throttle warnings_{log::Level::warning};

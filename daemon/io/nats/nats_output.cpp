@@ -1,5 +1,5 @@
 // Deliveries are packed on an event loop, and stored by a thread of their own, since a broker can
-// keep that waiting. One message is out at a time, and parcels grow meanwhile.
+// keep that waiting. One message is out at a time, and batches grow meanwhile.
 #include "daemon/io/nats/nats_output.hpp"
 
 #include <condition_variable>
@@ -22,7 +22,7 @@ class NatsOutput final : public Output {
   NatsOutput(const NatsTarget& target, const Description& description, EventLoop& loop)
       : name_(description.name()),
         location_(target.store.broker.text()),
-        shelf_(nats::Shelf::Kind::results, description.stream, description.product),
+        broker_stream_(nats::BrokerStream::Kind::results, description.stream, description.product),
         loop_(loop),
         retrier_(name_, target.store.broker),
         target_(target),
@@ -38,7 +38,7 @@ class NatsOutput final : public Output {
     if (Clock::now() < loss_shown_until_)
       problem += fmt::format("{}the broker is too far behind, and misses results",
                              problem.empty() ? "" : "; ");
-    const bool flushed = posted_ == 0 && !is_storing_ && (closed_ || !packer_->has_parcel());
+    const bool flushed = posted_ == 0 && !is_storing_ && (closed_ || !packer_->has_batch());
     const bool holds_up = !flushed && (target_.waits || target_.is_pooled);
     return {0, samples_lost_, problem, flushed, closed_, holds_up};
   }
@@ -95,33 +95,33 @@ class NatsOutput final : public Output {
 
   void run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    std::optional<Parcel> parcel;
+    std::optional<ResultBatch> batch;
     for (bool works = false; !stop.stop_requested();) {
-      if (works) changed_.wait_for(lock, stop, 2s, [this] { return packer_->has_parcel(); });
-      if (!parcel && packer_->has_parcel()) {
-        parcel = packer_->take();
-        held_ = std::move(parcel->held);
+      if (works) changed_.wait_for(lock, stop, 2s, [this] { return packer_->has_batch(); });
+      if (!batch && packer_->has_batch()) {
+        batch = packer_->take();
+        held_ = std::move(batch->held);
       }
-      is_storing_ = parcel.has_value();
+      is_storing_ = batch.has_value();
       const BrokerStore store = target_.store;
       lock.unlock();
       if (!broker_ || broker_->config() != store.broker)
         broker_ = nats::Broker::shared(store.broker);
       works = !stop.stop_requested() && retrier_.attempt([&] {
         // With nothing to store, this tells the health whether it could be.
-        if (!works || !parcel)
-          shelf_bytes_ = broker_->provide(shelf_, store.replicas,
-                                          store.bytes.value_or(default_bytes), nats::new_id());
-        if (parcel) send(*parcel);
+        if (!works || !batch)
+          broker_stream_bytes_ = broker_->provide(
+              broker_stream_, store.replicas, store.bytes.value_or(default_bytes), nats::new_id());
+        if (batch) send(*batch);
       });
-      if (works) parcel.reset();
+      if (works) batch.reset();
       lock.lock();
       if (works) held_.clear();
-      is_storing_ = parcel.has_value();
+      is_storing_ = batch.has_value();
     }
-    if (parcel || packer_->has_parcel())
+    if (batch || packer_->has_batch())
       log::warning("{}: its last results were not stored in the broker", name_);
-    parcel.reset();
+    batch.reset();
     held_.clear();
     packer_.reset();
     is_storing_ = false;
@@ -129,34 +129,35 @@ class NatsOutput final : public Output {
   }
 
   // The id is the same from every daemon, so the broker drops what it has already.
-  void send(const Parcel& parcel) {
+  void send(const ResultBatch& batch) {
     const Count part_bytes = broker_->part_bytes();
-    const Count bytes = std::ssize(parcel.body);
+    const Count bytes = std::ssize(batch.body);
     // The server would take it, and drop its beginning to make way for its end.
-    if (shelf_bytes_ > 0 && 2 * bytes > shelf_bytes_) {
+    if (broker_stream_bytes_ > 0 && 2 * bytes > broker_stream_bytes_) {
       throw nats::Trouble(fmt::format("{} keeps only {}; set its max_bytes to {} or more",
-                                      shelf_.name, format_bytes(shelf_bytes_), 2 * bytes));
+                                      broker_stream_.name, format_bytes(broker_stream_bytes_),
+                                      2 * bytes));
     }
     for (; sent_ < bytes; sent_ += part_bytes) {
       publisher_.store(
-          *broker_, shelf_.subject,
-          fmt::format("{}-{}-{}-{}", parcel.place.series, parcel.place.number, bytes, sent_),
-          to_text(nats::ResultLabel{parcel.place, sent_, bytes}),
-          std::string_view(parcel.body).substr(sent_, part_bytes), retrier_.timeout());
+          *broker_, broker_stream_.subject,
+          fmt::format("{}-{}-{}-{}", batch.place.series, batch.place.number, bytes, sent_),
+          to_text(nats::ResultLabel{batch.place, sent_, bytes}),
+          std::string_view(batch.body).substr(sent_, part_bytes), retrier_.timeout());
     }
     sent_ = 0;
-    if (parcel.piece) ++parcel.piece->products_stored;
+    if (batch.piece) ++batch.piece->products_stored;
   }
 
   const std::string name_;
   const std::string location_;
-  const nats::Shelf shelf_;
+  const nats::BrokerStream broker_stream_;
   EventLoop& loop_;
   std::shared_ptr<nats::Broker> broker_;
   nats::Broker::Publisher publisher_;
   nats::Retrier retrier_;
-  Count shelf_bytes_ = 0;
-  Count sent_ = 0;  // Of the present parcel.
+  Count broker_stream_bytes_ = 0;
+  Count sent_ = 0;  // Of the present batch.
   std::atomic<Count> posted_ = 0;
 
   mutable std::mutex mutex_;
@@ -165,7 +166,7 @@ class NatsOutput final : public Output {
   log::Throttle losses_{log::Level::warning};
   NatsTarget target_;
   std::unique_ptr<Packer> packer_;
-  std::vector<PacketPointer> held_;  // The stream waits for these until their parcel is stored.
+  std::vector<PacketPointer> held_;  // The stream waits for these until their batch is stored.
   Count samples_lost_ = 0;
   bool is_storing_ = false;
   bool closed_ = false;

@@ -8,7 +8,7 @@
 namespace spectrad {
 namespace {
 
-constexpr Count liked_parcel_bytes = 512 * KiB;
+constexpr Count liked_batch_bytes = 512 * KiB;
 
 void append(std::string& body, const std::vector<std::span<const std::byte>>& payload) {
   for (const auto& piece : payload)
@@ -41,29 +41,29 @@ class RunningPacker final : public Packer {
     greeting_ = std::make_shared<Greeting>(Greeting{wire::line(description, first_sample)});
   }
 
-  bool has_parcel() const override { return !backlog_.empty(); }
+  bool has_batch() const override { return !backlog_.empty(); }
   void let_go() override { backlog_.detach(); }
 
-  Parcel take() override {
+  ResultBatch take() override {
     place_.floor = ++place_.number;
-    Parcel parcel{.body = told_->line};
+    ResultBatch batch{.body = told_->line};
     place_.samples = {place_.samples.end(), 0};
     while (!backlog_.empty() &&
-           (parcel.held.empty() || std::ssize(parcel.body) < liked_parcel_bytes)) {
-      const Packet& packet = *parcel.held.emplace_back(backlog_.pop());
+           (batch.held.empty() || std::ssize(batch.body) < liked_batch_bytes)) {
+      const Packet& packet = *batch.held.emplace_back(backlog_.pop());
       if (!packet.instead) kept_bytes_ -= packet.bytes;
       if (packet.greeting && packet.greeting != told_) {
         told_ = packet.greeting;
-        if (parcel.held.size() == 1) parcel.body.clear();
-        parcel.body += told_->line;
+        if (batch.held.size() == 1) batch.body.clear();
+        batch.body += told_->line;
       }
-      parcel.body += packet.line;
-      append(parcel.body, packet.payload);
+      batch.body += packet.line;
+      append(batch.body, packet.payload);
       place_.samples.count =
           std::max(place_.samples.count, packet.next_sample - place_.samples.first);
     }
-    parcel.place = place_;
-    return parcel;
+    batch.place = place_;
+    return batch;
   }
 
  private:
@@ -101,12 +101,12 @@ class PiecePacker final : public Packer {
     description_ = wire::line(description);
   }
 
-  bool has_parcel() const override { return !parcels_.empty(); }
+  bool has_batch() const override { return !batches_.empty(); }
 
-  Parcel take() override {
-    Parcel parcel = std::move(parcels_.front());
-    parcels_.pop_front();
-    return parcel;
+  ResultBatch take() override {
+    ResultBatch batch = std::move(batches_.front());
+    batches_.pop_front();
+    return batch;
   }
 
  private:
@@ -127,7 +127,7 @@ class PiecePacker final : public Packer {
     if (has_failed && !piece.is_last_try) {
       piece.has_failed = true;
     } else {
-      parcels_.push_back({piece.place, std::move(body), end.piece});
+      batches_.push_back({piece.place, std::move(body), end.piece});
     }
   }
 
@@ -136,7 +136,7 @@ class PiecePacker final : public Packer {
   Results joined_;
   std::string payload_;
   bool has_failed_ = false;
-  std::deque<Parcel> parcels_;
+  std::deque<ResultBatch> batches_;
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ namespace {
 std::string digest_products(const StreamConfig& stream) {
   std::string text =
       fmt::format("{} {}", stream.plan.input().offset, stream.plan.input().gains.front());
+  for (const double level : stream.plan.input().levels) text += fmt::format(" {}", level);
   for (const ProductConfig& product : stream.products) {
     const Description& told = product.description;
     text += fmt::format(" {} {} {} {} {} {:.6g}", told.product, told.dtype(), told.unit, told.hop,
@@ -26,6 +27,16 @@ std::string digest_products(const StreamConfig& stream) {
 
 void join_pool(StreamConfig& stream, const Setting* buffer) {
   NatsSource source = stream.input.source->as<NatsSource>();
+  if (stream.plan.rings.size() > 1) {
+    const RingPlan& derived = stream.plan.rings[1];
+    throw Refusal(fmt::format(
+        "{}: {} is made of several results of {}, but each daemon of a pool has only some of them; "
+        "compute it on one daemon that sees the whole stream",
+        stream.input.place, shown_name(derived.products.front().name),
+        is_internal(stream.plan.product(*derived.feed).name)
+            ? "its first reduction"
+            : stream.plan.product(*derived.feed).name));
+  }
   try {
     source.cutting = plan_pieces(stream.plan.input(), source.piece_seconds);
   } catch (const Refusal& refusal) {

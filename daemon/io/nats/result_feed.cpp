@@ -9,14 +9,15 @@ using namespace std::chrono_literals;
 
 ResultFeed::ResultFeed(const BrokerAddress& address, bool from_start) try
     : broker_(address.broker),
-      shelf_(Shelf::Kind::results, address.names.at(0), address.names.at(1)),
-      queue_(Shelf::Kind::queue, address.names.at(0)) {
-  const std::optional<ShelfFacts> facts = broker_.look_at(shelf_);
+      broker_stream_(BrokerStream::Kind::results, address.names.at(0), address.names.at(1)),
+      queue_(BrokerStream::Kind::queue, address.names.at(0)) {
+  const std::optional<BrokerStreamFacts> facts = broker_.look_at(broker_stream_);
   if (from_start || !facts) return;
   sequence_ = facts->last_sequence + 1;
   mark_ = facts->description;
   // Of pieces that are already out, some may be stored by now and others not.
-  if (const auto terms = read_terms(broker_.look_at(queue_).value_or(ShelfFacts{}).description))
+  if (const auto terms =
+          read_terms(broker_.look_at(queue_).value_or(BrokerStreamFacts{}).description))
     sorter_.begin_at(terms->series,
                      broker_.demand_on(queue_).value_or(Demand{}).last_handed_out + 1);
 } catch (const Trouble& trouble) {
@@ -42,10 +43,11 @@ Count ResultFeed::receive(std::span<std::byte> room) {
 
 void ResultFeed::fetch() {
   if (Clock::now() >= next_check_ || !trouble_.empty()) {
-    const ShelfFacts queue =
-        sorter_.is_waiting() ? broker_.look_at(queue_).value_or(ShelfFacts{}) : ShelfFacts{};
-    const std::optional<ShelfFacts> facts = broker_.look_at(shelf_);
-    if (!facts) throw Trouble("it has nothing under " + shelf_.subject + " yet");
+    const BrokerStreamFacts queue = sorter_.is_waiting()
+                                        ? broker_.look_at(queue_).value_or(BrokerStreamFacts{})
+                                        : BrokerStreamFacts{};
+    const std::optional<BrokerStreamFacts> facts = broker_.look_at(broker_stream_);
+    if (!facts) throw Trouble("it has nothing under " + broker_stream_.subject + " yet");
     const bool is_made_anew = std::exchange(mark_, facts->description) != facts->description ||
                               facts->last_sequence + 1 < sequence_;
     if (is_made_anew) sequence_ = 1;
@@ -59,14 +61,15 @@ void ResultFeed::fetch() {
       return;
     }
   }
-  const std::optional<Message> message = broker_.get(shelf_, shelf_.subject, sequence_);
+  const std::optional<Message> message =
+      broker_.get(broker_stream_, broker_stream_.subject, sequence_);
   if (!message) return std::this_thread::sleep_for(20ms);
   sequence_ = message->sequence + 1;
   const std::optional<ResultLabel> label = read_result_label(message->label);
   if (!label) {
     return log::warning(
         "passed over message {} of {}, which is not spectrad's or is of a later version",
-        message->sequence, shelf_.subject);
+        message->sequence, broker_stream_.subject);
   }
   unread_ = sorter_.add(*label, message->body);
   read_ = 0;

@@ -20,11 +20,11 @@ class ResultFeed {
   void fetch();
 
   Broker broker_;
-  const Shelf shelf_;
-  const Shelf queue_;
+  const BrokerStream broker_stream_;
+  const BrokerStream queue_;
   Sorter sorter_;
   Count sequence_ = 1;
-  std::string mark_;  // Of the shelf in which that counts.
+  std::string mark_;  // Of the JetStream stream in which that counts.
   Instant next_check_;
   std::string unread_;
   std::size_t read_ = 0;

@@ -16,7 +16,7 @@ class Sorter {
   // Returns the bytes that are now in order.
   std::string add(const ResultLabel& label, std::string_view part);
 
-  // The same, when no parcel below that number will come any more.
+  // The same, when no batch below that number will come any more.
   std::string raise_floor(const std::string& series_id, Count floor);
 
   bool is_waiting() const;

@@ -20,6 +20,7 @@ struct RtlTcpSource final : Comparable<RtlTcpSource, InputSource> {
   std::unique_ptr<Input> open(const InputContext& context) const override;
   std::string terms() const override;
   bool continues(const InputSource& /*before*/) const override { return true; }
+  bool tunes_radio() const override { return true; }
   bool operator==(const RtlTcpSource&) const = default;
 };
 

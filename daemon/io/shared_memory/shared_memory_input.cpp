@@ -68,10 +68,15 @@ class SharedMemoryInput final : public Input {
 
   void admit(Descriptor newcomer) {
     if (!newcomer) return std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    spectrad_stream greeting{SPECTRAD_PROTOCOL,  ring_.capacity(),          layout_.bytes_of(1),
-                             layout_.channels,   layout_.granule_samples(), ring_.most_reservable(),
+    const bool fills_bytes = layout_.sample_bits() % 8 == 0;
+    spectrad_stream greeting{fills_bytes ? SPECTRAD_PROTOCOL : SPECTRAD_PACKED_PROTOCOL,
+                             ring_.capacity(),
+                             fills_bytes ? layout_.bytes_of(1) : 0,
+                             layout_.channels,
+                             layout_.granule_samples(),
+                             ring_.most_reservable(),
                              ring_.next_sample()};
-    layout_.format.name().copy(greeting.format, sizeof(greeting.format) - 1);
+    layout_.format.full_name().copy(greeting.format, sizeof(greeting.format) - 1);
     ucred peer{};
     socklen_t size = sizeof(peer);
     ::getsockopt(newcomer.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);

@@ -25,10 +25,11 @@ Tuning tuning_told(const Flow& flow, const InputSignal& signal, double sample_ra
 
 }  // namespace
 
-Unpacker::Unpacker(const InputConfig& config, Intake& intake)
+Unpacker::Unpacker(const InputConfig& config, Intake& intake, Retune retune)
     : source_(config.source->as<Vita49Source>()),
       follows_(config.sender_tunes.value()),
       signal_(config.signal),
+      retune_(std::move(retune)),
       patience_(to_duration(config.hole_timeout)),
       intake_(intake) {}
 
@@ -72,7 +73,7 @@ void Unpacker::give_up(Flow& flow) {
 
 Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
                                                const std::optional<TuningRefusal>& refusal) {
-  wanted_tuning_.reset();
+  const std::optional<Tuning> asked = std::exchange(wanted_tuning_, std::nullopt);
   const Context& context = flow.context();
   const std::optional<PayloadFormat> format = context.format();
   const bool lacks_rate = follows_.sample_rate && !context.sample_rate;
@@ -82,15 +83,41 @@ Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
             true};
   }
   if (std::string why = format ? why_unreadable(*format) : ""; !why.empty()) return {why};
+  if (source_.has_format && samples_in_front(flow) % signal_.layout.granule_samples() != 0)
+    return {"their samples end inside a byte; leave out format, so that they are widened"};
   const Tuning tuning = tuning_for(flow);
   if (tuning == tuning_of(signal_)) return {};
   const bool is_refused = refusal && refusal->tuning == tuning;
   if (is_refused && refusal->is_final)
     return {"its products do not fit the sender's tuning: " + refusal->reason};
-  wanted_tuning_ = tuning;
+  const Retuning outcome = asked == tuning ? Retuning::needs_new_plan : retune(tuning);
+  if (outcome == Retuning::done) return {};
+  if (outcome == Retuning::needs_new_plan) wanted_tuning_ = tuning;
   return {fmt::format("the stream is not yet planned for the sender's {}{}", describe(tuning),
                       is_refused ? ", because " + refusal->reason : ""),
           true};
+}
+
+Retuning Unpacker::retune(const Tuning& tuning) {
+  if (!waiting_since_) intake_.end_segment();
+  has_wanted_other_width_ |= tuning.scalar != signal_.layout.format.scalar;
+  const Retuning outcome = retune_(tuning);
+  if (outcome == Retuning::done) {
+    signal_.center_frequency = tuning.center_frequency;
+    signal_.lower_sideband = tuning.lower_sideband;
+  }
+  return outcome;
+}
+
+// Numbers stay packed if the ring has a format for them in which every sample fills whole bytes, so
+// that a packet can have any number of samples. Others are widened to 16 bits. So are those that
+// join a segment of 16 bits, which need not end for that.
+Scalar Unpacker::scalar_for(const Flow& flow) const {
+  const Scalar own = signal_.layout.format.scalar;
+  if (source_.has_format || (own == Scalar::i16 && intake_.has_begun())) return own;
+  SampleLayout packed = signal_.layout;
+  packed.format.scalar = find_integer(flow.context().format()->bits, true).value_or(Scalar::i16);
+  return packed.granule_samples() == 1 ? packed.format.scalar : Scalar::i16;
 }
 
 // What the configuration gives stands.
@@ -98,9 +125,10 @@ Tuning Unpacker::tuning_for(const Flow& flow) {
   const double told_rate = flow.context().sample_rate.value_or(signal_.sample_rate);
   const double rate = follows_.sample_rate ? told_rate : signal_.sample_rate.value();
   Tuning told = tuning_told(flow, signal_, rate);
-  const Tuning wanted{rate,
-                      follows_.center_frequency ? told.center_frequency : signal_.center_frequency,
-                      follows_.sideband ? told.lower_sideband : signal_.lower_sideband};
+  const Tuning wanted{
+      rate, follows_.center_frequency ? told.center_frequency : signal_.center_frequency,
+      follows_.sideband ? told.lower_sideband : signal_.lower_sideband, scalar_for(flow)};
+  told.scalar = wanted.scalar;
   told.sample_rate = told_rate;
   told.lower_sideband |= wanted.lower_sideband;  // Few senders say that they are not inverted.
   if (std::exchange(told_, told) != told && told != wanted) {
@@ -113,8 +141,8 @@ Tuning Unpacker::tuning_for(const Flow& flow) {
 std::string Unpacker::why_unreadable(const PayloadFormat& format) const {
   const SampleFormat& own = signal_.layout.format;
   const bool fits = source_.has_format
-                        ? format.bits == 8 * own.scalar_bytes() &&
-                              format.floating == own.floating() && own.midpoint() == 0
+                        ? format.bits == own.scalar_bits() && format.floating == own.floating() &&
+                              own.midpoint() == 0
                         : format.bits >= 4 && format.bits <= 16 && !format.floating;
   if (format.is_plain && fits && format.complex == own.complex) return {};
   if (!format.is_plain) return "their numbers are not signed, Cartesian and packed end to end";
@@ -154,12 +182,16 @@ void Unpacker::cross(const Joint& joint) {
 }
 
 // The samples are counted as the context says, so that a gap has the right length too.
-Packet Unpacker::take(Flow& flow, Count& samples) const {
+Count Unpacker::samples_in_front(const Flow& flow) const {
   const SampleFormat& own = signal_.layout.format;
   const PayloadFormat format = flow.context().format().value_or(
-      PayloadFormat{static_cast<int>(8 * own.scalar_bytes()), own.complex});
-  samples =
-      flow.front().payload_bits / format.bits / (format.complex ? 2 : 1) / signal_.layout.channels;
+      PayloadFormat{static_cast<int>(own.scalar_bits()), own.complex});
+  return flow.front().payload_bits / format.bits / (format.complex ? 2 : 1) /
+         signal_.layout.channels;
+}
+
+Packet Unpacker::take(Flow& flow, Count& samples) const {
+  samples = samples_in_front(flow);
   const double own_rate = follows_.sample_rate ? 0 : signal_.sample_rate.value();
   return flow.take(samples, flow.context().sample_rate.value_or(own_rate));
 }
@@ -183,7 +215,7 @@ void Unpacker::store(Flow& flow, const Joint& joint, const std::stop_token& quit
   const SampleLayout& layout = signal_.layout;
   std::span<const std::byte> payload = packet.payload();
   if (const int bits = flow.context().format().value_or(PayloadFormat{}).bits;
-      !source_.has_format && bits != 16) {
+      !source_.has_format && bits != layout.format.scalar_bits()) {
     widen(payload, bits, 2 * samples * layout.channels, wide_);
     payload = wide_;
   }

@@ -1,7 +1,8 @@
 // Moves the packets of a VITA 49 flow into the ring, on the input's thread. Each packet becomes
 // samples or a gap, or it waits: for its first context packet, or for the daemon to plan the stream
-// for a new tuning. The daemon learns of that tuning from the input's status, and the next input
-// goes on with the packets that have waited.
+// for a new tuning. Another frequency is planned at once. Another rate or width takes a new ring:
+// the daemon learns of it from the input's status, and the next input goes on with the packets that
+// have waited.
 #pragma once
 
 #include "daemon/io/intake.hpp"
@@ -12,7 +13,7 @@ namespace spectrad::vita49 {
 
 class Unpacker {
  public:
-  Unpacker(const InputConfig& config, Intake& intake);
+  Unpacker(const InputConfig& config, Intake& intake, Retune retune);
 
   // Deals with all packets that need not wait. `refusal` is the daemon's answer to `wanted_tuning`.
   void pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRefusal>& refusal,
@@ -22,6 +23,8 @@ class Unpacker {
   void give_up(Flow& flow);
 
   const std::optional<Tuning>& wanted_tuning() const { return wanted_tuning_; }
+  // If so, its successor may have another format, and cannot go on with its segment.
+  bool has_wanted_other_width() const { return has_wanted_other_width_; }
   const std::string& problem() const { return problem_; }
 
  private:
@@ -33,10 +36,13 @@ class Unpacker {
 
   Obstacle look_for_obstacle(const Flow& flow, const std::optional<TuningRefusal>& refusal);
   Tuning tuning_for(const Flow& flow);
+  Scalar scalar_for(const Flow& flow) const;
+  Retuning retune(const Tuning& tuning);
   std::string why_unreadable(const PayloadFormat& format) const;
   std::string doubts_about(const Flow& flow) const;
   void wait_for(const Obstacle& obstacle, bool is_refused);
   void cross(const Joint& joint);
+  Count samples_in_front(const Flow& flow) const;
   Packet take(Flow& flow, Count& samples) const;
   void store(Flow& flow, const Joint& joint, const std::stop_token& quit);
   void discard(Flow& flow, GapCause cause, const std::string& reason);
@@ -46,7 +52,8 @@ class Unpacker {
 
   const Vita49Source source_;
   const SenderTunes follows_;
-  const InputSignal signal_;
+  InputSignal signal_;
+  const Retune retune_;
   const Duration patience_;
   Intake& intake_;
   std::vector<std::byte> wide_;
@@ -56,6 +63,7 @@ class Unpacker {
   std::string problem_;
   bool last_had_loss_ = true;  // What was lost before the first packet breaks no segment.
   bool has_told_of_clock_ = false;
+  bool has_wanted_other_width_ = false;
   log::Throttle warnings_{log::Level::warning};
   log::Throttle errors_{log::Level::error};
 };

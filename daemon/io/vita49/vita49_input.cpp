@@ -22,14 +22,13 @@ constexpr std::size_t most_early_contexts = 64;
 
 class Vita49Input final : public RawInput {
  public:
-  Vita49Input(const std::string& stream, const InputConfig& config, Ring& ring,
-              std::shared_ptr<const Port> port)
-      : RawInput(stream, config, ring),
-        source_(config.source->as<Vita49Source>()),
-        silence_(to_duration(config.hole_timeout)),
+  Vita49Input(const InputContext& context, std::shared_ptr<const Port> port)
+      : RawInput(context.stream, context.config, context.ring),
+        source_(context.config.source->as<Vita49Source>()),
+        silence_(to_duration(context.config.hole_timeout)),
         port_(std::move(port)),
-        unpacker_(config, intake()),
-        access_(config.access) {}
+        unpacker_(context.config, intake(), context.retune),
+        access_(context.config.access) {}
 
   std::string kind() const override { return "vita49"; }
   std::string location() const override { return port_->address.text(); }
@@ -90,12 +89,8 @@ class Vita49Input final : public RawInput {
     const Instant deadline = Clock::now() + 100ms;
     while (receive() && Clock::now() < deadline) pass_on(Outlook::stragglers, quit);
     pass_on(is_interrupted_ ? Outlook::stragglers : Outlook::nothing, quit);
-    if (is_interrupted_) {
-      intake().interrupt();
-    } else {
-      if (flow_) unpacker_.give_up(*flow_);
-      intake().end();
-    }
+    if (flow_ && !is_interrupted_) unpacker_.give_up(*flow_);
+    is_interrupted_ && !unpacker_.has_wanted_other_width() ? intake().interrupt() : intake().end();
     ask_for_tuning(std::nullopt);
     set_state(InputState::ended);
   }
@@ -244,9 +239,9 @@ class Vita49Input final : public RawInput {
 
 }  // namespace
 
-std::unique_ptr<Input> take_from_vita49(const std::string& stream, const InputConfig& config,
-                                        Ring& ring, std::shared_ptr<const Port> port) {
-  return std::make_unique<Vita49Input>(stream, config, ring, std::move(port));
+std::unique_ptr<Input> take_from_vita49(const InputContext& context,
+                                        std::shared_ptr<const Port> port) {
+  return std::make_unique<Vita49Input>(context, std::move(port));
 }
 
 }  // namespace spectrad

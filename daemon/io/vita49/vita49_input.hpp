@@ -5,7 +5,7 @@
 
 namespace spectrad {
 
-std::unique_ptr<Input> take_from_vita49(const std::string& stream, const InputConfig& config,
-                                        Ring& ring, std::shared_ptr<const Port> port);
+std::unique_ptr<Input> take_from_vita49(const InputContext& context,
+                                        std::shared_ptr<const Port> port);
 
 }  // namespace spectrad

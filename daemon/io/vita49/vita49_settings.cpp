@@ -24,8 +24,9 @@ std::uint32_t as_stream_id(const Setting& setting) {
 
 void warn_of_byte_order(const InputConfig& input, std::vector<std::string>& warnings) {
   const SampleFormat& format = input.signal.layout.format;
-  if (format.scalar_bytes() > 1 && !format.big_endian)
-    warnings.push_back(input.place + ": VITA 49 is big-endian, but the format is " + format.name());
+  if (format.scalar_bits() != 8 && !format.big_endian)
+    warnings.push_back(input.place + ": VITA 49 is big-endian, but the format is " +
+                       format.full_name());
 }
 
 InputConfig read_vita49(InputReader& reader) {
@@ -44,7 +45,8 @@ InputConfig read_vita49(InputReader& reader) {
   source->trusts_time = keys.flag("timestamps");
   input.source = source;
   input.sender_tunes = {keys.find("sample_rate") == nullptr,
-                        keys.find("center_frequency") == nullptr, keys.find("sideband") == nullptr};
+                        keys.find("center_frequency") == nullptr, keys.find("sideband") == nullptr,
+                        !has_format};
   if (keys.find("when_full") == nullptr)
     input.drop_when_full = true;  // UDP cannot make a sender wait.
   warn_of_byte_order(input, reader.warnings);
@@ -54,8 +56,7 @@ InputConfig read_vita49(InputReader& reader) {
 }  // namespace
 
 std::unique_ptr<Input> Vita49Source::open(const InputContext& context) const {
-  return take_from_vita49(context.stream, context.config, context.ring,
-                          context.ports.open_datagrams(address, context.stream));
+  return take_from_vita49(context, context.ports.open_datagrams(address, context.stream));
 }
 
 Kinds vita49_transport() {

@@ -211,7 +211,9 @@ class ZeroMqInput final : public RawInput {
   }
 
   Count item_bytes() const {
-    return sender().item_bytes > 0 ? sender().item_bytes : signal_.layout.bytes_of(1);
+    if (sender().item_bytes > 0) return sender().item_bytes;
+    // GNU Radio has no packed types, so it sends those as bytes.
+    return signal_.layout.format.is_packed() ? 1 : signal_.layout.bytes_of(1);
   }
 
   // An item may be part of a sample, or many. Two messages in a row show its size, and a loss
@@ -226,9 +228,7 @@ class ZeroMqInput final : public RawInput {
     const double missing = static_cast<double>(items) * static_cast<double>(item_bytes()) -
                            static_cast<double>(last_bytes);
     if (missing > 0 && missing < 0x1p53) {
-      const SampleLayout& layout = signal_.layout;
-      intake().skip(
-          layout.samples_in(round_up(static_cast<Count>(missing), layout.granule_bytes())));
+      intake().skip_bytes(static_cast<Count>(missing));
     } else if (missing != 0) {
       intake().end();
     }

@@ -25,6 +25,20 @@ function factsOf({ axes, samples_per_result: samples, sample_rate: rate, rate_is
   return facts.join(" · ");
 }
 
+// The description as one channel has it: a subband adds its own frequency to those of the frame.
+function ofChannel(description, channel) {
+  let offset = 0;
+  let rest = channel;
+  for (const { unit, size, start, step, roll, values } of description.channel_axes.toReversed()) {
+    const place = rest % size;
+    rest = (rest - place) / size;
+    if (unit === "Hz") offset += values?.[place] ?? start + step * ((place + size - roll) % size);
+  }
+  const last = description.axes.at(-1);
+  if (last.unit !== "Hz") return description;
+  return { ...description, axes: description.axes.with(-1, { ...last, start: last.start + offset }) };
+}
+
 export class Scope {
   #viewer = Math.floor(Math.random() * 2 ** 48);
   #holds = 0;
@@ -163,9 +177,12 @@ export class Scope {
     if (this.description) {
       const { across, down } = this.plot ?? {};
       this.plot = new (this.description.axes.length > 1 ? ImagePlot : SpectrumPlot)(
-        this.description,
+        ofChannel(this.description, Number(find("channel").value)),
       );
-      if (across) Object.assign(this.plot, { across, down });
+      if (across) {
+        across.axis = this.plot.across.axis;
+        Object.assign(this.plot, { across, down });
+      }
       this.plot.layOut(canvas.clientWidth, canvas.clientHeight);
       this.#chooseLevels();
     }

@@ -39,7 +39,7 @@ def test_random_chains_agree_with_numpy(device, tmp_path, first):
 @pytest.mark.parametrize("first", range(0, CHAINS // 6, 10))
 def test_random_chains_in_slabs_agree_with_numpy(device, tmp_path, first):
     chains = ({f"c{seed}": draw_chain(seed, tmp_path, True)} for seed in range(first, first + 10))
-    cuts = [run_in_little_memory(each, tmp_path, device) for each in chains]
+    cuts = [run_in_little_memory(each, tmp_path / min(each), device) for each in chains]
     assert sum(cuts) >= 10  # Of 20: small ones fit whole.
 
 
@@ -50,7 +50,7 @@ def run_in_little_memory(chains, folder, device):
     except AssertionError as failure:
         if not re.search(r"needs 1\.\d+ MiB on a device, but device_memory is 1 MiB", str(failure)):
             raise
-    return run_and_count_cuts(chains, folder, device, device_memory="2MiB")
+    return run_and_count_cuts(chains, folder / "again", device, device_memory="2MiB")
 
 
 def run_and_count_cuts(chains, folder, device, **keys):

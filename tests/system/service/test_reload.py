@@ -365,7 +365,7 @@ def test_a_ring_that_cannot_be_emptied_is_not_given_up(serve):
     flood = Flood(daemon.input())
     wait_for(lambda: daemon.stream()["state"] == "waiting_for_output")
     assert "s is waiting_for_output" in daemon.reload(blocked(buffer="8MiB"))
-    assert daemon.reload(blocked(center_frequency=1)) is None
+    assert daemon.reload(blocked(center_frequency=1), engine="cufft") is None
     first = daemon.logged(r"samples (\d+) to \d+ came before the reload")[1]
     auditor = Auditor(daemon.output())
     auditor.wait_for(flood.end())

@@ -1,9 +1,11 @@
 """`cross`"""
 
+from contextlib import suppress
+
 import numpy as np
 import scipy.signal
 from graphs import Graph
-from model import Axis, Stage, require
+from model import Axis, Stage, Unfit, require
 from test_power import draw_scaling, squared
 
 
@@ -20,25 +22,41 @@ def cross(x, pairs):
     return x[:, firsts].conj() * x[:, seconds] + 0j
 
 
+def polarisations_of(signal):
+    """The place of the channel axis along which the Stokes parameters are found."""
+    names = [axis.name for axis in signal.channel_axes]
+    require("polarization" in names or names == ["channel"])
+    place = names.index("polarization") if "polarization" in names else 0
+    require(signal.channel_axes[place].size == 2)
+    return place
+
+
 class Cross(Stage):
     name, usual, works_on_slabs = "cross", (3, 0.5), False
 
     def apply(self, signal, pairs, scaling="none"):
         require("cross" not in signal.history)
         if pairs == "stokes":
-            axis, names = "stokes", tuple("IQUV")
+            place = polarisations_of(signal)
+            both = np.moveaxis(signal.grid, place + 1, 1)
+            grid = np.moveaxis(cross(both, pairs), 1, place + 1)
+            axis = Axis.even("stokes", "", 4, labels=tuple("IQUV"))
+            crossed = signal.with_grid(grid, {place: axis})
         else:
-            known = signal.channel_names or range(signal.channels)
+            known = signal.names or range(signal.channels)
             both = zip(*pairs_of(pairs, signal.channels), strict=True)
-            axis, names = "pair", tuple(f"{known[one]}*{known[other]}" for one, other in both)
-        return squared(signal, cross(signal.x, pairs), scaling).but(
-            channel_axes=(Axis.even(axis, "", len(names)),), channel_names=names, signed=True
-        )
+            names = tuple(f"{known[one]}*{known[other]}" for one, other in both)
+            axis = Axis.even("pair", "", len(names), labels=names)
+            crossed = signal.but(x=cross(signal.x, pairs), channel_axes=(axis,), channel_names=None)
+        return squared(crossed, crossed.x, scaling).but(signed=True)
 
     def draw(self, signal, dice):
-        some = dice.random.integers(signal.channels, size=(dice.number(1, 4), 2)).tolist()
-        pairs = dice.pick([some, "all", "stokes" if signal.channels == 2 else some])
-        return {"pairs": pairs, "scaling": draw_scaling(signal, dice)}
+        choices = [dice.random.integers(signal.channels, size=(dice.number(1, 4), 2)).tolist()]
+        choices += ["all"] * (signal.channels <= 8)
+        with suppress(Unfit):
+            polarisations_of(signal)
+            choices += ["stokes"]
+        return {"pairs": dice.pick(choices), "scaling": draw_scaling(signal, dice)}
 
 
 def test_a_density_is_scipys_csd(agree):
@@ -47,5 +65,5 @@ def test_a_density_is_scipys_csd(agree):
     signal = graph.add("p", [{"window": "hann"}, "fft", pair, {"average": "all"}]).signal
     expected = scipy.signal.csd(*graph.values, 1024, nperseg=64, noverlap=0, detrend=False)[1]
     assert np.allclose(signal.x[0, 0], expected, 1e-12, 0)
-    assert signal.channel_names == ("x*y",)
+    assert signal.names == ("x*y",)
     agree(graph)

@@ -39,13 +39,13 @@ def compare_events(signal, threshold, results, events, description):
         covered[during, channel] = np.maximum(covered[during, channel], event["peak"])
     bins = axis_values(description["axes"][0]).argsort()
     inner = bins[len(bins) // 5 : -(len(bins) // 5)]
-    assert (hits[..., inner].max(2) <= covered)[signal.is_whole].all()
+    assert (hits[..., inner].max(2) <= covered)[signal.is_whole | signal.takes_all].all()
 
 
 class Detect(Stage):
     """The reference is for a fixed threshold, so many decibels above a given noise level."""
 
-    name, odds, closing = "detect", 0, (1, 0.5)
+    name, odds, closing = "detect", 0, (1, 0.9)
 
     def apply(self, signal, above, noise):
         ratios = {"magnitude": 10 ** (above / 20), "power": 10 ** (above / 10)}
@@ -58,7 +58,7 @@ class Detect(Stage):
         require(len(signal.axes) == 1 and signal.shape[0] >= 32 and not signal.is_complex)
         axis = signal.axes[0]
         require(axis.spectrum in ("full", "half") and signal.history.count("fft") == 1)
-        require(not {"ifft", "slice"} & set(signal.history))
+        require(not {"ifft", "slice", "rebin", "sum", "mean"} & set(signal.history))
         highest = np.sort(signal.x, None)[-2 - signal.x.size // 20 :]
         gap = np.diff(highest).argmax()
         require(highest[gap + 1] - highest[gap] >= 1e-3 * np.abs(highest).max())

@@ -2,7 +2,7 @@
 
 import numpy as np
 from graphs import Graph
-from model import Axis, Stage
+from model import Axis, Stage, require
 
 
 def reciprocal(unit):
@@ -46,10 +46,12 @@ class Fft(Stage):
     name, odds, usual, spreads_errors = "fft", 2, (2, 1), True
 
     def apply(self, signal, axes=None, full=False):
-        numbers, is_half = signal.frame_axes(axes), not (signal.is_complex or full)
-        x = (np.fft.rfftn if is_half else np.fft.fftn)(signal.x, axes=np.add(numbers, 2))
-        changed = {n: spectrum_of(signal.axes[n], is_half and n == numbers[-1]) for n in numbers}
-        return signal.with_axes(changed, x=x, quantity="amplitude")
+        places, is_half = signal.find(axes), not (signal.is_complex or full)
+        grid = (np.fft.rfftn if is_half else np.fft.fftn)(signal.grid, axes=np.add(places, 1))
+        changed = {
+            n: spectrum_of(signal.every_axis[n], is_half and n == places[-1]) for n in places
+        }
+        return signal.with_grid(grid, changed, quantity="amplitude")
 
     def draw(self, signal, dice):
         return {"axes": dice.axes(signal), "full": dice.chance(1 / 3)}
@@ -57,28 +59,30 @@ class Fft(Stage):
 
 def in_order_of_inverse(signal, axes):
     """The last axis that holds a half spectrum goes last, as irfftn wants it."""
-    numbers = signal.frame_axes(axes)
-    halves = [number for number in numbers if signal.axes[number].spectrum == "half"]
-    return [number for number in numbers if [number] != halves[-1:]] + halves[-1:]
+    places = signal.find(axes)
+    halves = [place for place in places if signal.every_axis[place].spectrum == "half"]
+    return [place for place in places if [place] != halves[-1:]] + halves[-1:]
 
 
 class Ifft(Stage):
     name, odds, spreads_errors = "ifft", 2, True
 
     def apply(self, signal, axes=None, real=None):
-        numbers = in_order_of_inverse(signal, axes)
-        sizes, last = [signal.shape[number] for number in numbers], signal.axes[numbers[-1]]
+        places, every = in_order_of_inverse(signal, axes), signal.every_axis
+        sizes, last = [every[place].size for place in places], every[places[-1]]
+        require(not any(every[place].is_regrouped for place in places))
         if real is None and last.spectrum == "half":
+            require(last.values[0] == last.source.carrier)
             real = last.source.size
         sizes[-1] = real or sizes[-1]
-        x = (np.fft.irfftn if real else np.fft.ifftn)(signal.x, sizes, np.add(numbers, 2))
-        changed = {n: inverse_of(signal.axes[n], x.shape[n + 2]) for n in numbers}
-        return signal.with_axes(changed, x=x, quantity="amplitude")
+        grid = (np.fft.irfftn if real else np.fft.ifftn)(signal.grid, sizes, np.add(places, 1))
+        changed = {n: inverse_of(every[n], grid.shape[n + 1]) for n in places}
+        return signal.with_grid(grid, changed, quantity="amplitude")
 
     def draw(self, signal, dice):
         options = {"axes": dice.axes(signal)}
         if dice.chance(1 / 3):
-            size = signal.shape[in_order_of_inverse(signal, options["axes"])[-1]]
+            size = signal.every_axis[in_order_of_inverse(signal, options["axes"])[-1]].size
             options["real"] = dice.number(2, 2 * size + 8)
         return options
 

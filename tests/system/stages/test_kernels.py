@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from harness import axis_values, product, send, spectrad, stream, wait_for
-from model import Stage
+from model import Stage, require
 from reference import assert_close, encode, frames_of, noise, reduce
 
 DATA, VALUES = encode(noise(np.random.default_rng(2), 2, 640), "cf64_le")
@@ -61,9 +61,13 @@ class Kernel(Stage):
         return signal.but(x=x * gain, signed=False)
 
     def draw(self, signal, dice):
+        require(signal.axes)
         if signal.is_complex and dice.chance(1 / 3):
             return {"code": self.TO_REAL, "output": "real"}
         return {"code": self.GAIN, "params": {"a": dice.pick([1, 2.5])}}
+
+    def draw_change(self, signal, options, dice):
+        return {"params": {"a": dice.number(3, 99)}} if "params" in options else None
 
 
 @pytest.mark.parametrize("precision", ["single", "double"])

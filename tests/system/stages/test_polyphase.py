@@ -36,7 +36,7 @@ class Polyphase(Stage):
             ) / framing.decimate
             require((places % 1 == 0).all())
             x = np.stack([np.roll(each, int(by), -1) for each, by in zip(x, places, strict=True)])
-        return signal.with_axes({0: signal.axes[0].but(taper=weights)}, x=x, **fields)
+        return signal.but(axes=(signal.axes[0].but(taper=weights),), x=x, **fields)
 
     def draw(self, signal, dice):
         return {"taps": dice.pick([2, 3, 8]), "window": "hamming", "baseband": dice.chance(0.5)}

@@ -20,7 +20,7 @@ def squared(signal, squares, scaling):
     unit = bracketed(signal.unit) + "^2"
     if scaling != "none":
         squares = squares * (2 if signal.is_one_sided else 1)
-    for number, axis in enumerate(signal.axes):
+    for place, axis in enumerate(signal.axes, len(signal.channel_axes)):
         if scaling == "none" or not axis.spectrum:
             continue
         size = axis.source.size
@@ -31,7 +31,7 @@ def squared(signal, squares, scaling):
             squares = squares / taper.sum() ** 2
         if axis.spectrum == "half":
             sides = np.where(2 * np.arange(axis.size) % size == 0, 1, 2)
-            squares = squares * signal.along(number, sides)
+            squares = squares * signal.along(place, sides)
     return signal.without_phase(x=squares, unit=unit, quantity="power")
 
 
@@ -39,6 +39,7 @@ def draw_scaling(signal, dice):
     """Only a first spectrum is scaled, since SciPy has nothing to say of others."""
     *before, last = ("", *signal.history)
     is_first = last == "fft" and set(before) <= {"", "zoom", "window", "polyphase"}
+    is_first = is_first and not any(axis.spectrum for axis in signal.channel_axes)
     return dice.pick(["none", "spectrum", "density"]) if is_first else "none"
 
 

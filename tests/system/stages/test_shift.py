@@ -9,12 +9,12 @@ class Shift(Stage):
     name, odds = "shift", 2
 
     def apply(self, signal, axes=None, inverse=False):
-        numbers = signal.frame_axes(axes)
+        places, every = signal.find(axes), signal.every_axis
         if axes is None:
-            numbers = [number for number in numbers if signal.axes[number].spectrum == "full"]
+            places = [place for place in places if every[place].spectrum == "full"]
         shift = np.fft.ifftshift if inverse else np.fft.fftshift
-        changed = {n: signal.axes[n].but(values=shift(signal.axes[n].values)) for n in numbers}
-        return signal.with_axes(changed, x=shift(signal.x, [number + 2 for number in numbers]))
+        changed = {n: every[n].at(shift(np.arange(every[n].size))) for n in places}
+        return signal.with_grid(shift(signal.grid, [place + 1 for place in places]), changed)
 
     def draw(self, signal, dice):
         spectra = {axis.spectrum for axis in signal.axes}

@@ -1,14 +1,14 @@
 """`slice`"""
 
 from graphs import Graph
-from model import Axis, Stage
+from model import Axis, Stage, require
 
 
 def part_of(axis, kept):
     start, stop, _ = kept.indices(axis.size)
     if stop - start == axis.size:
         return axis
-    part = axis.but(values=axis.values[kept])
+    part = axis.at(kept)
     if axis.spectrum == "full":
         part = part.but(spectrum="part")
     if part.is_in_order:
@@ -22,11 +22,12 @@ class Slice(Stage):
 
     def apply(self, signal, ranges):
         kept = [slice(*bounds) for bounds in ranges]
-        changed = {number: part_of(signal.axes[number], each) for number, each in enumerate(kept)}
-        return signal.with_axes(changed, x=signal.x[(slice(None), slice(None), *kept)])
+        axes = (*map(part_of, signal.axes, kept), *signal.axes[len(kept) :])
+        return signal.but(x=signal.x[(slice(None), slice(None), *kept)], axes=axes)
 
     def draw(self, signal, dice):
         """A half spectrum keeps its first bin, which a later inverse needs."""
+        require(signal.axes)
         return [
             [
                 0 if axis.spectrum == "half" else dice.number(0, axis.size // 3),

@@ -28,6 +28,11 @@ class Table(Stage):
         values = noise(dice.random, 1, int(np.prod(shape)), dice.chance(0.5))
         return dice.save(self.size(signal) * values.reshape(shape))
 
+    def draw_change(self, signal, options, dice):
+        old = np.load(options)
+        values = noise(dice.random, 1, old.size, np.iscomplexobj(old)).reshape(old.shape)
+        return {"file": dice.save(self.size(signal) * values)}
+
 
 class Multiply(Table):
     name, operate = "multiply", np.multiply

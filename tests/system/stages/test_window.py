@@ -17,13 +17,13 @@ class Window(Stage):
     name, usual = "window", (1, 0.5)
 
     def apply(self, signal, name, beta=None, axes=None):
-        x, changed = signal.x, {}
-        for number in signal.frame_axes(axes):
-            axis = signal.axes[number]
+        grid, changed = signal.grid, {}
+        for place in signal.find(axes):
+            axis = signal.every_axis[place]
             taper = scipy.signal.get_window(name if beta is None else (name, beta), axis.size)
-            x = x * signal.along(number, taper)
-            changed[number] = axis.but(taper=taper * (1 if axis.taper is None else axis.taper))
-        return signal.with_axes(changed, x=x)
+            grid = grid * signal.along(place, taper)
+            changed[place] = axis.but(taper=taper * (1 if axis.taper is None else axis.taper))
+        return signal.with_grid(grid, changed)
 
     def draw(self, signal, dice):
         return {"name": "hamming", "axes": dice.axes(signal)}

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.signal
 from harness import axis_values, product, send, stream, wait_for
-from model import Stage, require
+from model import Axis, Stage, require
 from reference import assert_close, encode
 
 RATE, CENTRE, BAND = 1.024e6, 100e6, 100.2e6
@@ -31,14 +31,19 @@ class Zoom(Stage):
     def apply(self, signal, frequency, decimate):
         framing, last = signal.framing, signal.axes[-1]
         require(framing and all(x.shape[1] >= 56 * decimate for _, x in framing.segments))
-        offset = last.direction * (frequency - last.carrier)
-        segments = [
-            (first, zoom(values, offset, signal.rate, decimate, first))
-            for first, values in framing.segments
-        ]
+        offsets = last.direction * (np.atleast_1d(frequency) - last.carrier)
+        segments = []
+        for first, values in framing.segments:
+            bands = [zoom(values, float(each), signal.rate, decimate, first) for each in offsets]
+            segments.append((first, np.stack(bands, 1).reshape(-1, bands[0].shape[1])))
+        if isinstance(frequency, list):
+            # The new axis has the frequencies, and those of the frame count from them.
+            band = Axis("band", "Hz", np.array(frequency), is_even=False)
+            signal = signal.but(channel_axes=(*signal.channel_axes, band), channel_names=None)
+            frequency = 0
         framing = replace(framing, segments=segments, decimate=decimate, reach=55 * decimate)
         fields = framing.cut(int(np.prod(signal.shape)))
-        fields["x"] = fields["x"].reshape(-1, *signal.x.shape[1:])
+        fields["x"] = fields["x"].reshape(*fields["x"].shape[:2], *signal.shape)
         axes = [
             axis.but(values=axis.values * decimate, step=axis.step * decimate)
             for axis in signal.axes
@@ -50,8 +55,11 @@ class Zoom(Stage):
         )
 
     def draw(self, signal, dice):
+        require(signal.framing and all(axis.unit != "Hz" for axis in signal.channel_axes))
         last = signal.axes[-1]
-        frequency = last.carrier + last.direction * dice.number(1, signal.rate // 2 - 1)
+        offsets = dice.random.choice(signal.rate // 2 - 1, dice.number(1, 3), replace=False) + 1
+        frequencies = (last.carrier + last.direction * offsets).tolist()
+        frequency = frequencies if dice.chance(1 / 3) else frequencies[0]
         return {"frequency": frequency, "decimate": dice.pick([1, 2, 3, 5])}
 
 

@@ -7,6 +7,7 @@ stage is mixed with the others without being listed anywhere.
 
 import functools
 import importlib
+import itertools
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -25,6 +26,7 @@ class Axis:
     unit: str
     values: np.ndarray  # The coordinate of each place.
     step: float = 1  # Between neighbouring places, once they are sorted.
+    is_even: bool = True  # False if the places have no common step.
     labels: tuple | None = None  # The names of the places along a channel axis.
 
     # What a transform along this axis has to know.
@@ -36,6 +38,7 @@ class Axis:
     # What an axis remembers of the transform that made it.
     source: "Axis | None" = None
     spectrum: str | None = None  # "full", "half", or "part" for some bins of a full one.
+    is_regrouped: bool = False  # True if its places are no longer those that a transform made.
 
     @classmethod
     def even(cls, name, unit, size, start=0, step=1, **more):
@@ -52,6 +55,11 @@ class Axis:
     def but(self, **changes):
         return replace(self, **changes)
 
+    def at(self, places):
+        """The axis that has only those places, in that order."""
+        labels = self.labels and tuple(np.array(self.labels)[places].tolist())
+        return self.but(values=self.values[places], labels=labels)
+
 
 @dataclass(frozen=True, eq=False)
 class Framing:
@@ -62,6 +70,8 @@ class Framing:
     overlap: int
     decimate: int = 1  # The stream's samples to each of those values.
     reach: int = 0  # The samples that a filter reads beyond those.
+    restarts: tuple = ()  # The samples at which the daemon restarts. Frames go on across them.
+    gains: tuple = ()  # For each change of `scale`: its sample, and its ratio to the first scale.
 
     @property
     def hop(self):
@@ -76,11 +86,21 @@ class Framing:
         counts = [len(each) for each in frames]
         starts = [start for start, _ in self.segments]
         first = np.concatenate([np.arange(count) for count in counts]) * self.hop
+        first += np.repeat(starts, counts)
+        gains = np.ones(len(first))
+        for sample, gain in self.gains:
+            gains[first >= sample] = gain
+        # A restart ends a segment. A frame is in the one that has its last sample.
+        segments = np.repeat(np.arange(len(counts)), counts)
+        segments += np.searchsorted(self.restarts, first + span)
+        next_starts = [*starts[1:], np.inf]
+        last_segments = np.arange(len(counts)) + np.searchsorted(self.restarts, next_starts)
         return {
-            "x": np.concatenate(frames),
-            "first": first + np.repeat(starts, counts),
+            "x": np.concatenate(frames) * gains[:, None, None],
+            "first": first,
             "lengths": np.full(len(first), self.hop),
-            "segments": np.repeat(np.arange(len(counts)), counts),
+            "segments": segments,
+            "last_segments": last_segments,
             "is_whole": np.full(len(first), True),
             "hop": self.hop,
             "period": self.hop,
@@ -103,19 +123,24 @@ class Signal:
     segments: np.ndarray
     is_whole: np.ndarray  # False for a result that the end of its segment has cut short.
 
-    hop: int  # Between the frames that were cut from the stream,
-    span: int  # and the samples that each of them reads.
+    # Restarts split what the sender sent in one go. These are the last segments of such stretches.
+    last_segments: np.ndarray
+
+    hop: int | None  # Between the frames of which the arrays are made, if that is even.
+    span: int  # The samples that one of those frames reads.
     period: int | None  # Between the arrays, if that is even.
     time_of_day: Fraction = Fraction(0)  # Of sample 0, in seconds since midnight UTC.
 
-    channel_names: tuple | None = None
+    channel_names: tuple | None = None  # Where the labels of the channel axes do not give them.
     unit: str = "FS"
     quantity: str = "amplitude"  # Or magnitude, power or decibels.
     signed: bool = False  # True if the planner does not take the values for levels.
     is_one_sided: bool = False  # True if it is one side of a real signal, and stands for both.
 
     history: tuple = ()  # The names of the stages so far.
-    is_reduced: bool = False
+    is_reduced: bool = False  # True if the arrays are the results of a reduction.
+    takes_all: bool = False  # True if the last reduction is over whole segments.
+    is_carried: bool = False  # True if reductions go on across restarts, as for a derived ring.
     framing: Framing | None = None  # None once a stage has changed the frames.
     has_negatives: bool = False  # True if health has to count negative values.
     checks: tuple = ()  # More to assert, given the results, the events and the description.
@@ -145,26 +170,98 @@ class Signal:
         """The number of each array, counted from the start of its segment."""
         return np.arange(len(self.x)) - np.searchsorted(self.segments, self.segments)
 
-    def frame_axes(self, asked=None):
-        """The numbers, from 0, of the frame's axes that an option names. The default is all."""
-        if asked is None:
-            return list(range(len(self.axes)))
-        names = [axis.name for axis in self.axes]
-        return [names.index(each) if isinstance(each, str) else each % len(names) for each in asked]
+    @property
+    def places_in_stretches(self):
+        """The same, where a restart does not count as the start of a segment."""
+        stretches = np.searchsorted(self.last_segments, self.segments)
+        return np.arange(len(self.x)) - np.searchsorted(stretches, stretches)
 
-    def with_axes(self, changed, **changes):
-        """`changed` maps the numbers of some of the frame's axes to their new forms."""
-        axes = tuple(changed.get(number, axis) for number, axis in enumerate(self.axes))
-        return self.but(axes=axes, **changes)
+    @property
+    def every_axis(self):
+        return self.channel_axes + self.axes
+
+    @property
+    def grid(self):
+        """`x` with the channel axes apart. Axis n of `every_axis` is its axis n + 1."""
+        return self.x.reshape(-1, *(axis.size for axis in self.every_axis))
+
+    @property
+    def names(self):
+        """The name of each channel, or None if they have only their numbers."""
+        if self.channel_names or not any(axis.labels for axis in self.channel_axes):
+            return self.channel_names
+        axes = [axis for axis in self.channel_axes if axis.labels or axis.size > 1]
+        places = itertools.product(*(axis.labels or map(str, range(axis.size)) for axis in axes))
+        return tuple(map(".".join, places))
+
+    @property
+    def channel_frequencies(self):
+        """What each channel adds to the frame's frequencies. None if no axis is in Hz."""
+        parts = [axis.values * (axis.unit == "Hz") for axis in self.channel_axes]
+        has_any = any(axis.unit == "Hz" for axis in self.channel_axes)
+        return functools.reduce(np.add.outer, parts).ravel() if has_any else None
+
+    def find(self, asked=None):
+        """The places in `every_axis` of the axes that an option names, or else the frame's."""
+        frame = list(range(len(self.channel_axes), len(self.every_axis)))
+        names = [axis.name for axis in self.every_axis]
+        if asked is None:
+            return frame
+        asked = asked if isinstance(asked, list) else [asked]
+        return [names.index(each) if isinstance(each, str) else frame[each] for each in asked]
+
+    def with_grid(self, grid, changed, **changes):
+        """`changed` maps places in `every_axis` to new axes, or to None for those that are gone."""
+        axes = [changed.get(place, axis) for place, axis in enumerate(self.every_axis)]
+        count = len(self.channel_axes)
+        channel_axes, axes = tuple(filter(None, axes[:count])), tuple(filter(None, axes[count:]))
+        return self.but(
+            x=grid.reshape(len(grid), -1, *(axis.size for axis in axes)),
+            channel_axes=channel_axes or (Axis.even("channel", "", 1),),
+            axes=axes,
+            **({"channel_names": None} if min(changed, default=count) < count else {}) | changes,
+        )
+
+    def only(self, kept):
+        """Some of the arrays."""
+        require(len(self.x[kept]))
+        fields = ("x", "first", "lengths", "segments", "is_whole")
+        return self.but(**{name: getattr(self, name)[kept] for name in fields})
+
+    def passed_on(self):
+        """What another product, or a second reduction, gets of these results."""
+        if not self.is_reduced:
+            return self.but(framing=None, checks=())
+        whole = self.only(self.is_whole)
+        span = self.span + int(whole.lengths.max()) - (self.hop or 0)
+        return whole.but(hop=self.period, span=span, is_reduced=False, checks=())
+
+    def stacked(self, count, overlap):
+        """Frames of so many arrays each, along a new first axis."""
+        require(self.period)
+        places, period = self.places_in_stretches, self.period * (count - overlap)
+        ends = np.flatnonzero(
+            (places >= count - 1) & ((places - count + 1) % (count - overlap) == 0)
+        )
+        frames = self.only(ends - count + 1)
+        return frames.but(
+            x=np.stack([self.x[ends - count + 1 + each] for each in range(count)], 2),
+            axes=(Axis.even("time", "s", count, step=self.period / self.rate), *self.axes),
+            lengths=np.full(len(ends), period),
+            segments=self.segments[ends],
+            hop=period,
+            span=self.span + (count - 1) * self.period,
+            period=period,
+        )
 
     def without_phase(self, **changes):
         """What is left is an envelope, so a later transform counts its frequencies from 0."""
         axes = tuple(axis.but(carrier=0, direction=1, is_band=False) for axis in self.axes)
         return self.but(**{"axes": axes, "signed": False} | changes)
 
-    def along(self, number, weights):
-        """Weights for one axis of the frame, shaped so that they broadcast."""
-        return weights.reshape(-1, *[1] * (len(self.axes) - number - 1))
+    def along(self, place, weights):
+        """Weights for one of `every_axis`, shaped so that they broadcast against `grid`."""
+        return weights.reshape(-1, *[1] * (len(self.every_axis) - place - 1))
 
 
 class Stage:
@@ -182,6 +279,7 @@ class Stage:
     opening = usual = closing = None
     followed_by = None  # The name of a stage that has to come right after it.
 
+    reduces = False
     works_on_slabs = True
     spreads_errors = False  # True if rounding errors in large values reach the small ones.
 
@@ -192,6 +290,10 @@ class Stage:
     def draw(self, signal, dice):
         """Random options, of which {} is none. It raises Unfit if the stage cannot stand here."""
         return {}
+
+    def draw_change(self, signal, options, dice):
+        """New values for live options, as a map. None if the stage has none to change."""
+        return None
 
 
 def require(condition):
@@ -213,13 +315,18 @@ def all_stages():
     return {kind.name: kind() for kind in kinds if kind.name}
 
 
-def apply(entry, signal):
-    """The signal behind one entry of a list of stages, such as "fft" or {"average": 3}."""
-    ((name, options),) = ({entry: {}} if isinstance(entry, str) else entry).items()
-    stage = all_stages()[name]
-    after = (
-        stage.apply(signal, **options)
-        if isinstance(options, dict)
-        else stage.apply(signal, options)
-    )
+def parts_of(entry):
+    """The name and the options of an entry of `stages`, such as "fft" or {"average": 3}."""
+    return next(iter(({entry: {}} if isinstance(entry, str) else entry).items()))
+
+
+def apply(entry, signal, changes=()):
+    """The signal behind an entry. Each of `changes` is a sample, and the options new from there."""
+    name, options = parts_of(entry)
+    stage, is_map = all_stages()[name], isinstance(options, dict)
+    after = stage.apply(signal, **options) if is_map else stage.apply(signal, options)
+    for sample, change in changes:
+        x, is_late = after.x.copy(), signal.first >= sample
+        x[is_late] = stage.apply(signal, **(options if is_map else {}) | change).x[is_late]
+        after = after.but(x=x)
     return after.but(history=(*signal.history, name))

@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 import scipy.signal
+from packing import encode_codes
 
 WIDE = ["i16", "u16", "i24", "i32", "u32", "f32", "f64"]
 SCALARS = ["i8", "u8", *(f"{scalar}_{order}" for scalar in WIDE for order in ("le", "be"))]
@@ -30,10 +31,12 @@ def noise(random, channels, samples, complex_=True):
     return values[..., 0] + 1j * values[..., 1] if complex_ else values[..., 0]
 
 
-def encode(samples, name, planar=1, counts=False):
+def encode(samples, name, planar=1, counts=False, bit_order="high", levels=None):
     """Stores [channels, samples] in a format. Returns the bytes, and the values that they mean."""
     complex_, kind, bits, order = re.fullmatch(r"([cr])([iuf])(\d+)_?(\w*)", name).groups()
     samples = np.atleast_2d(samples)
+    if int(bits) % 8 or levels is not None:
+        return encode_codes(samples, name, planar, counts, bit_order, levels)
     parts = np.stack([samples.real, samples.imag] if complex_ == "c" else [samples.real], -1)
     half = 2.0 ** (int(bits) - 1)
     middle, scale = {"f": (0, 1), "i": (0, half), "u": (half - 0.5, half - 0.5)}[kind]

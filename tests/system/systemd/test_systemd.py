@@ -125,7 +125,7 @@ def test_the_man_page_has_every_flag_and_no_fault(prefix):
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
-        ("s", "serve send status"),
+        ("s", "serve send status set stages schema"),
         ("tail --t", "--token-file"),
         ("process --o", "--output --overlap"),
         ("drill h", "hang"),

@@ -105,7 +105,10 @@ def test_a_retune_waits_for_a_late_reader_and_loses_nothing(serve):
     daemon = serve(listening(), shutdown_timeout="1s")
     sender, stored = Digitiser(daemon), numbers(30)
     packets = sender.data(stored)
-    sender.send(sender.context(1e9), *packets[:10])
+    # Another frequency alone needs no new plan, so the depth changes too.
+    stored[: 10 * SIZE] &= ~0xF
+    narrow = Digitiser(daemon, bits=12)
+    sender.send(narrow.context(1e9), *narrow.data(stored[: 10 * SIZE] >> 4))
     wait_for(lambda: daemon.stream()["state"] == "waiting_for_output")
     sender.send(sender.context(2e9), *packets[10:20])
     daemon.has_problem("not yet planned for the sender's 3 MS/s at 2 GHz.*waiting_for_output")

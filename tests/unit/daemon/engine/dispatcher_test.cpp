@@ -7,6 +7,7 @@
 #include "daemon/engine/worker_process.hpp"
 #include "fixtures.hpp"
 #include "pipeline/cpu/cpu_device.hpp"
+#include "pipeline/stages/routines.hpp"
 
 namespace spectrad {
 namespace {
@@ -30,12 +31,12 @@ std::string random_product(Dice& dice) {
       dice.among({"magnitude", "average: 1", "average: 3", "average: 50", "average: all"}));
 }
 
-RingPlan plan_of(const std::string& input, const std::map<std::string, std::string>& products,
-                 Dice& dice) {
+StreamPlan plan_of(const std::string& input, const std::map<std::string, std::string>& products,
+                   Dice& dice) {
   std::string text;
   for (const auto& [name, product] : products) text += fmt::format("{}: {},", name, product);
-  RingPlan plan = stream_from(input, text).plan.input();
-  plan.sizes = choose_task_sizes(plan, dice.among<Count>({1000, 3000, 8000}), 1);
+  StreamPlan plan = stream_from(input, text).plan;
+  plan.input().sizes = choose_task_sizes(plan.input(), dice.among<Count>({1000, 3000, 8000}), 1);
   return plan;
 }
 
@@ -48,6 +49,7 @@ struct Auditor {
   bool was_short = false;  // Only an end or a change may follow.
 
   void operator()(const Events& /*events*/) const { ADD_FAILURE() << "no product detects"; }
+  void operator()(const Change& /*change*/) const { ADD_FAILURE() << "no parameter changes"; }
 
   void operator()(const Gap& gap) {
     EXPECT_EQ(gap.first_sample, next);
@@ -93,11 +95,21 @@ struct Auditor {
 
 // A plan, with the dispatcher that runs it.
 struct Edition {
-  SharedStream shared;
+  SharedPlan shared;
   Dispatcher dispatcher;
   std::vector<std::shared_ptr<Auditor>> auditors;
 
+  void add_stream(Ring& ring) {
+    dispatcher.add_stream(std::array{shared.revision}, ring, std::array{RingMemory{}});
+  }
   StreamState& state() { return dispatcher.stream(0); }
+
+  std::vector<SampleIndex> next_frames() {
+    std::vector<SampleIndex> starts;
+    for (Count product = 0; product < std::ssize(shared.plan.products); ++product)
+      starts.push_back(state().input_cutter().next_frame_sample(product));
+    return starts;
+  }
 };
 
 class Schedule {
@@ -105,9 +117,9 @@ class Schedule {
   explicit Schedule(std::uint64_t seed)
       : dice_(seed),
         input_(random_input(dice_)),
-        edition_(std::make_unique<Edition>(Edition{SharedStream(change_products())})),
+        edition_(std::make_unique<Edition>(Edition{shared_input(change_products())})),
         ring_(plan(), edition_->shared.ring->data(), [] {}) {
-    dispatcher().add_stream(plan(), ring_);
+    edition_->add_stream(ring_);
     for (const ProductPlan& product : plan().products)
       edition_->auditors.push_back(
           std::make_shared<Auditor>(Auditor{plan().layout.channels, product}));
@@ -148,7 +160,7 @@ class Schedule {
   const RingPlan& plan() const { return edition_->shared.plan; }
   Dispatcher& dispatcher() { return edition_->dispatcher; }
 
-  RingPlan change_products() {
+  StreamPlan change_products() {
     kept_.clear();
     for (const std::string name : {"a", "b", "c"}) {
       if (products_.contains(name) && dice_.one_in(2)) {
@@ -164,24 +176,25 @@ class Schedule {
 
   // Results stay lent meanwhile.
   void reload() {
-    auto next = std::make_unique<Edition>(Edition{{change_products(), edition_->shared.ring}});
-    next->dispatcher.add_stream(next->shared.plan, ring_);
-    edition_->state().part(next->shared.plan, kept_);
-    for (int step = 0; turn(), !edition_->state().at_rest(); ++step) {
+    auto next =
+        std::make_unique<Edition>(Edition{shared_input(change_products(), edition_->shared.ring)});
+    next->add_stream(ring_);
+    for (int step = 0; !edition_->state().part(next->shared.revision->plan, kept_, false); ++step) {
+      turn();
       ASSERT_LT(step, 100000);
       for (Worker& worker : workers_) compute(worker);
       if (step > 100) read_outputs();
     }
-    const std::vector<SampleIndex> ends = edition_->state().cutter.next_frames();
+    const std::vector<SampleIndex> ends = edition_->next_frames();
     next->state().succeed(edition_->state(), kept_);
-    const std::vector<SampleIndex> starts = next->state().cutter.next_frames();
+    const std::vector<SampleIndex> starts = next->next_frames();
     for (std::size_t index = 0; index < starts.size(); ++index) {
       const ProductPlan& product = next->shared.plan.products[index];
       const std::optional<Count> before = plan().find(product.name);
       const SampleIndex end = before ? ends[*before] : std::ranges::min(ends);
       EXPECT_TRUE(starts[index] <= end && starts[index] > end - plan().layout.granule_samples());
       const bool stays = before && kept_.contains(product.name);
-      if (before && !stays) lent_.push_back({edition_->auditors[*before], {0, -1, Gap{end}}});
+      if (before && !stays) lent_.push_back({edition_->auditors[*before], {{}, -1, Gap{end}}});
       next->auditors.push_back(stays ? edition_->auditors[*before]
                                      : std::make_shared<Auditor>(Auditor{plan().layout.channels,
                                                                          product, starts[index]}));
@@ -196,11 +209,13 @@ class Schedule {
     if (!worker.tasks.empty()) {
       EXPECT_FALSE(dispatcher().finish(worker.id, worker.tasks.front().id, now_));
     }
-    worker = {WorkerId{++started_},
-              std::make_shared<SharedMemory>(
-                  SharedMemory::create("results", RegionPool::bytes_for(plan(), slots))),
-              open_cpu_device({dice_.one_in(2) ? std::optional<Count>() : 64 * KiB})};
-    worker.device->load(0, plan(), {edition_->shared.ring->bytes(), worker.results->bytes()});
+    worker = {
+        WorkerId{++started_},
+        std::make_shared<SharedMemory>(
+            SharedMemory::create("results", RegionPool::bytes_for(plan(), slots))),
+        open_cpu_device(cpu_routines(), {dice_.one_in(2) ? std::optional<Count>() : 64 * KiB})};
+    worker.device->load(0, std::make_shared<PlanVersions>(0, plan()),
+                        {edition_->shared.ring->bytes(), worker.results->bytes()});
     dispatcher().add_worker(worker.id, 0, slots,
                             {{worker.results, worker.results->data()}, nullptr});
     dispatcher().set_serving(worker.id, true);
@@ -232,7 +247,7 @@ class Schedule {
     EXPECT_LE(task.output.count, plan.sizes.output_bytes);
     EXPECT_LE(plan.layout.bytes_of(round_up(task.samples.end(), plan.layout.granule_samples())),
               plan.sizes.reach_bytes);
-    worker.device->submit(task, 0);
+    for (const Leg& leg : task.legs(plan)) worker.device->submit(task, leg, 0);
     EXPECT_TRUE(dispatcher().finish(worker.id, task.id, now_));
     worker.tasks.pop_front();
   }
@@ -253,7 +268,7 @@ class Schedule {
       EXPECT_LE(std::ssize(worker.tasks), slots);
     }
     for (auto& outgoing : dispatcher().deliveries(now_))
-      lent_.emplace_back(edition_->auditors[outgoing.item.product], std::move(outgoing.item));
+      lent_.emplace_back(edition_->auditors[outgoing.item.place.product], std::move(outgoing.item));
   }
 
   Dice dice_;

@@ -13,16 +13,38 @@ namespace {
 struct Bench {
   explicit Bench(const std::string& input)
       : config(stream_from("buffer: 64KiB, " + input, "p: {frame: 4, stages: []}")),
-        shared(config.plan.input()),
+        shared(shared_input(config.plan)),
         ring(shared.plan, shared.ring->data(), [this] { ++wakes; }) {}
 
   Segment front() const { return std::get<Segment>(ring.front().value()); }
 
   StreamConfig config;
-  SharedStream shared;
+  SharedPlan shared;
   int wakes = 0;
   Ring ring;
 };
+
+TEST(Ring, FreesOnlyWhatTheProductsAndEveryHoldHaveLeft) {
+  Bench bench("format: ri8");
+  const auto room = [&bench] { return std::ssize(bench.ring.reserve(bench.ring.next_sample())); };
+  std::optional<Ring::Hold> early(bench.ring);
+  Ring::Hold late(bench.ring);
+  ASSERT_EQ(room(), 64 * KiB);
+  bench.ring.open_segment({});
+  bench.ring.commit(0, 64 * KiB);
+  int wakes = 0;
+  bench.ring.await_room(64 * KiB, [&wakes] { ++wakes; });
+
+  bench.ring.release(50000);
+  late.advance(60000);
+  EXPECT_EQ(room(), 0);
+  EXPECT_EQ(wakes, 0);
+  early->advance(40000);
+  EXPECT_EQ(room(), 40000);
+  EXPECT_EQ(wakes, 1);
+  early.reset();
+  EXPECT_EQ(room(), 50000);
+}
 
 TEST(Ring, KeepsWhatLiesBeyondABridgedGapAndFreesTheGapWithWhatLiesBefore) {
   Bench bench("format: ri8");

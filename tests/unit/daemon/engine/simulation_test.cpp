@@ -1,7 +1,4 @@
 // The dispatcher and the watchdog under seeded faults, with simulated workers and time.
-//
-// Every frame is worth a number that depends on where it starts, and a simulated worker adds those
-// up. So a frame that is lost, doubled or put in the wrong result changes the result.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -9,51 +6,12 @@
 
 #include "daemon/engine/known_answer.hpp"
 #include "daemon/engine/supervisor.hpp"
-#include "fixtures.hpp"
-#include "pipeline/graph/chain.hpp"
+#include "simulated_stream.hpp"
 
 namespace spectrad {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr Count ring_bytes = 256;
-
-double worth(SampleIndex start, Count channel) {
-  return static_cast<double>((start * 31 + channel * 7) % 251);
-}
-
-RingPlan random_plan(Dice& dice, Count devices) {
-  const InputSignal signal{{{Scalar::u8, false}, dice.between(1, 2)}};
-  RingPlan plan = plan_stream("s", signal);
-  for (Count index = dice.between(1, 2); index > 0; --index) {
-    const Count span = dice.between(1, 24);
-    Chain chain{"p", {span}, dice.between(0, span / 2), Precision::dual, {stage::Slice{{{0, 1}}}}};
-    if (!dice.one_in(3)) {
-      chain.stages.emplace_back(
-          stage::Reduce{Reduction::average, dice.among<Count>({2, 5, 20, all_frames})});
-    }
-    plan.products.push_back(plan_product("s", signal, chain).plan);
-  }
-  plan.ring_bytes = ring_bytes;
-  plan.sizes = choose_task_sizes(plan, 32, std::min<Count>(devices, 2));
-  plan.sizes.block_samples = dice.between(8, 40);
-  plan.sizes.channels = dice.between(1, signal.layout.channels);
-  plan.sizes.output_bytes = 4 * KiB;
-  return plan;
-}
-
-struct SimulatedStream {
-  explicit SimulatedStream(RingPlan its_plan)
-      : plan(std::move(its_plan)), ring(plan, memory.data(), [] {}), next(plan.products.size()) {}
-
-  RingPlan plan;
-  std::array<std::byte, 2 * ring_bytes> memory{};
-  Ring ring;
-  std::vector<SampleIndex> next;  // For each product: all before it is accounted for.
-  bool poisoned = false;          // Its first product kills every worker that runs it.
-  Instant reader_back_at;
-};
 
 class Simulation final : Supervisor::Workers {
  public:
@@ -64,9 +22,8 @@ class Simulation final : Supervisor::Workers {
         faulty_(!dice_.one_in(10)) {
     for (Count index = dice_.between(1, 2); index > 0; --index) {
       SimulatedStream& stream =
-          streams_.emplace_back(random_plan(dice_, std::ssize(hardware_.devices)));
+          streams_.emplace_back(dice_, supervisor_.dispatcher(), std::ssize(streams_));
       stream.poisoned = faulty_ && dice_.one_in(15);
-      supervisor_.dispatcher().add_stream(stream.plan, stream.ring);
     }
   }
 
@@ -80,13 +37,11 @@ class Simulation final : Supervisor::Workers {
     for (SimulatedStream& stream : streams_) stream.ring.end_segment();
     for (int step = 0; step < 20000 && !supervisor_.dispatcher().drained(); ++step) advance(1s);
     ASSERT_TRUE(supervisor_.dispatcher().drained()) << "deadlock";
-    for (const SimulatedStream& stream : streams_) {
-      for (const SampleIndex next : stream.next) EXPECT_EQ(next, stream.ring.next_sample());
-    }
+    for (const SimulatedStream& stream : streams_) stream.expect_all_accounted_for();
   }
 
   bool switched_off_its_poison() const {
-    return streams_.front().poisoned && supervisor_.dispatcher().switched_off(0, 0);
+    return streams_.front().poisoned && !streams_.front().state().switched_off().empty();
   }
 
  private:
@@ -95,6 +50,7 @@ class Simulation final : Supervisor::Workers {
     Duration pace;
     Instant busy_until;
     std::deque<Task> tasks;
+    Count legs_done = 0;  // Of its oldest task.
     bool loaded = false;
     bool faulty = false;
     bool lies = false;
@@ -116,9 +72,9 @@ class Simulation final : Supervisor::Workers {
 
   ResultMemories start(WorkerId id, const DeviceSpec& device) override {
     Worker& worker = workers_[id];
-    for (Count stream = 0; stream <= std::ssize(streams_); ++stream) {
+    for (Count ring = 0; ring <= supervisor_.dispatcher().check_ring(); ++ring) {
       const Count bytes =
-          RegionPool::bytes_for(supervisor_.dispatcher().plan(stream), device.slots());
+          RegionPool::bytes_for(supervisor_.dispatcher().plan(ring), device.slots());
       worker.memories.emplace_back(static_cast<std::byte*>(std::aligned_alloc(256, bytes)),
                                    std::free);
     }
@@ -149,19 +105,8 @@ class Simulation final : Supervisor::Workers {
   }
 
   void feed(SimulatedStream& stream) {
-    const SampleIndex first = stream.ring.next_sample();
-    const Count channels = stream.plan.layout.channels;
-    const std::span<std::byte> room = stream.ring.reserve(first);
-    if (room.empty() && dice_.one_in(5))
-      return stream.ring.skip(dice_.between(1, 99), GapCause::ring_full);
-    const Count samples = std::min(std::ssize(room) / channels, dice_.between(0, 20));
-    for (Count index = 0; index < samples * channels; ++index) {
-      stream.memory[(room.data() - stream.memory.data() + index) % ring_bytes] =
-          static_cast<std::byte>(worth(first + index / channels, index % channels));
-    }
-    stream.ring.open_segment({});
-    stream.ring.commit(first, samples);
-    if (dice_.one_in(30)) stream.ring.end_segment();
+    stream.feed();
+    if (dice_.one_in(25)) stream.change_scale();
     if (dice_.one_in(50)) stream.reader_back_at = now_ + std::chrono::seconds(dice_.between(1, 60));
   }
 
@@ -204,6 +149,8 @@ class Simulation final : Supervisor::Workers {
     next_turn_ = supervisor_.turn(now_);
     for (auto& outgoing : supervisor_.dispatcher().deliveries(now_))
       lent_.push_back(std::move(outgoing));
+    for (SimulatedStream& stream : streams_) stream.mirror_derived_rings();
+    if (supervisor_.dispatcher().has_fed()) next_turn_ = now_;
   }
 
   void work(WorkerId id, Worker& worker) {
@@ -211,98 +158,42 @@ class Simulation final : Supervisor::Workers {
     if (!std::exchange(worker.loaded, true)) return supervisor_.on_loaded(id);
     if (worker.tasks.empty()) return;
     const Task task = worker.tasks.front();
-    worker.tasks.pop_front();
+    const Dispatcher& dispatcher = supervisor_.dispatcher();
     worker.busy_until = now_ + worker.pace;
+    if (++worker.legs_done < task.leg_count(dispatcher.plan(task.stream)))
+      return supervisor_.on_progress(id, task.id, now_);
+    worker.legs_done = 0;
+    worker.tasks.pop_front();
     std::byte* memory = worker.memories[task.stream].get();
-    if (task.stream == std::ssize(streams_)) {
+    if (task.stream == dispatcher.check_ring()) {
       const auto answer = std::as_bytes(KnownAnswer::get().answer());
       std::byte* output = memory + task.output.first + task.jobs.front().output_offset;
       std::memcpy(output, answer.data(), answer.size());
       if (worker.lies) output[43] ^= std::byte{1};
-    } else if (streams_[task.stream].poisoned && task.jobs.front().product == 0) {
+      return void(supervisor_.on_done(id, task.id, now_));
+    }
+    SimulatedStream& stream = streams_[dispatcher.stream_of(task.stream)];
+    const Count ring = dispatcher.index_in_stream(task.stream);
+    if (stream.poisoned && ring == 0 && task.jobs.front().product == 0) {
       worker.faulty = true;
       worker.hung_until = never;
       return supervisor_.on_failure(id, "poison", now_);
-    } else {
-      std::memset(memory + task.output.first, 0, task.counts_bytes());
-      for (const Job& job : task.jobs) compute(task, job, memory);
     }
+    std::memset(memory + task.output.first, 0, task.counts_bytes());
+    for (const Job& job : task.jobs) stream.compute(ring, task, job, memory);
     supervisor_.on_done(id, task.id, now_);
-  }
-
-  void compute(const Task& task, const Job& job, std::byte* memory) const {
-    const SimulatedStream& stream = streams_[task.stream];
-    const ProductPlan& product = stream.plan.products[job.product];
-    const Count channels = task.channels.count;
-    const JobLayout layout(product, job, channels);
-    const auto at = [&](Count offset) {
-      return reinterpret_cast<double*>(memory + task.output.first + job.output_offset + offset);
-    };
-    for (Count channel = 0; channel < channels; ++channel) {
-      if (task.kind == Task::Kind::finish) {
-        at(layout.results)[channel] =
-            reinterpret_cast<double*>(memory + task.input_offset)[channel] /
-            static_cast<double>(job.result_frames);
-        continue;
-      }
-      Count sample = job.first_sample;
-      const auto sum = [&](Count frames) {
-        double total = 0;
-        for (; frames > 0; --frames, sample += product.footprint.hop) {
-          const Count offset = task.input_offset + sample * stream.plan.layout.channels +
-                               task.channels.first + channel;
-          total += static_cast<double>(stream.memory[offset % ring_bytes]);
-        }
-        return total;
-      };
-      if (job.head_frames > 0) at(layout.head)[channel] = sum(job.head_frames);
-      for (Count result = 0; result < job.results; ++result) {
-        at(layout.results)[result * channels + channel] =
-            sum(product.result_frames) / static_cast<double>(product.result_frames);
-      }
-      if (job.tail_frames > 0) at(layout.tail)[channel] = sum(job.tail_frames);
-    }
   }
 
   bool read(const Dispatcher::Outgoing& outgoing) {
     SimulatedStream& stream = streams_[outgoing.stream];
     if (now_ < stream.reader_back_at) return false;
-    const Count product = outgoing.item.product;
-    const Footprint& footprint = stream.plan.products[product].footprint;
-    SampleIndex& next = stream.next[product];
-    if (const auto* end = std::get_if<SegmentEnd>(&outgoing.item.delivery)) {
-      EXPECT_TRUE(next <= end->next_sample && end->next_sample < next + footprint.span);
-      next = end->next_sample;
-    } else if (const auto* gap = std::get_if<Gap>(&outgoing.item.delivery)) {
-      EXPECT_EQ(gap->first_sample, next);
-      // Bad luck can also condemn a task, but only with three faults of its own.
-      const bool guilty = (stream.poisoned && product == 0) || faults_ >= Work::deaths_to_condemn;
-      EXPECT_TRUE(gap->cause == GapCause::ring_full || guilty);
-      next = gap->end();
-    } else {
-      check(std::get<Results>(outgoing.item.delivery), footprint.hop, stream.plan.layout.channels,
-            next);
-    }
+    const ProductPlace place = outgoing.item.place;
+    // Bad luck can also condemn a task, but only with three faults of its own.
+    const ProductPlace origin = stream.plan().rings[place.ring].feed.value_or(place);
+    stream.read(place, outgoing.item.delivery,
+                (stream.poisoned && origin.product == 0) || faults_ >= Work::deaths_to_condemn);
     supervisor_.dispatcher().hand_back(outgoing.stream, outgoing.item.ticket);
     return true;
-  }
-
-  static void check(const Results& results, Count hop, Count channels, SampleIndex& next) {
-    ASSERT_EQ(results.first_sample, next);
-    ASSERT_EQ(results.bytes(), results.count * channels * 8);
-    Count index = 0;
-    for (const auto& piece : results.payload) {
-      for (const double value :
-           std::span(reinterpret_cast<const double*>(piece.data()), piece.size() / 8)) {
-        double sum = 0;
-        for (Count frame = 0; frame < results.frames; ++frame) {
-          sum += worth(next + (index / channels * results.frames + frame) * hop, index % channels);
-        }
-        ASSERT_EQ(value, sum / static_cast<double>(results.frames));
-        ++index;
-      }
-    }
-    next += results.count * results.frames * hop;
   }
 
   Dice dice_;

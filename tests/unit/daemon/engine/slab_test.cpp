@@ -7,6 +7,7 @@
 #include "daemon/engine/worker_process.hpp"
 #include "fixtures.hpp"
 #include "pipeline/cpu/cpu_device.hpp"
+#include "pipeline/stages/routines.hpp"
 
 namespace spectrad {
 namespace {
@@ -18,7 +19,7 @@ double ramp_at(SampleIndex sample, Count channel) {
 }
 
 // The first product goes there and back in three rounds. The second is whole, and shares the ring.
-RingPlan random_plan(Dice& dice) {
+StreamPlan plan_with_slabs(Dice& dice) {
   const std::string frame = dice.among({"[11, 13, 9]", "[37, 41]", "[23, 7, 10]"});
   StreamPlan plan =
       stream_from("format: ru8, counts: true, buffer: 64KiB, channels: " +
@@ -28,17 +29,18 @@ RingPlan random_plan(Dice& dice) {
                       dice.among({"", ", w: {precision: double, stages: [], frame: 500}"}))
           .plan;
   fit_tasks(plan, {{{"cpu"}}, 64 * KiB});
-  return plan.input();
+  return plan;
 }
 
 class SlabSchedule {
  public:
   explicit SlabSchedule(std::uint64_t seed)
       : dice_(seed),
-        shared_(random_plan(dice_)),
+        shared_(shared_input(plan_with_slabs(dice_))),
         ring_(shared_.plan, shared_.ring->data(), [] {}),
         next_(shared_.plan.products.size()) {
-    dispatcher_.add_stream(shared_.plan, ring_, shared_.slab_store->data());
+    dispatcher_.add_stream(std::array{shared_.revision}, ring_,
+                           std::array{RingMemory{nullptr, shared_.slab_store->data()}});
     for (Count count = dice_.between(1, 3); count > 0; --count) hire();
   }
 
@@ -80,9 +82,9 @@ class SlabSchedule {
         Worker{WorkerId{++hired_},
                std::make_shared<SharedMemory>(SharedMemory::create(
                    "results", RegionPool::bytes_for(shared_.plan, slab_slots))),
-               open_cpu_device({})});
+               open_cpu_device(cpu_routines(), {})});
     worker.device->load(
-        0, shared_.plan,
+        0, std::make_shared<PlanVersions>(0, shared_.plan),
         {shared_.ring->bytes(), worker.results->bytes(), shared_.slab_store->bytes()});
     dispatcher_.add_worker(worker.id, 0, slab_slots,
                            {{worker.results, worker.results->data()}, nullptr});
@@ -98,7 +100,8 @@ class SlabSchedule {
       worker->lost = true;
       hire();
     } else if (!worker->tasks.empty() && (!worker->lost || dice_.one_in(15))) {
-      worker->device->submit(worker->tasks.front(), 0);
+      worker->device->submit(worker->tasks.front(),
+                             worker->tasks.front().legs(shared_.plan).front(), 0);
       EXPECT_EQ(dispatcher_.finish(worker->id, worker->tasks.front().id, {}).has_value(),
                 !worker->lost);
       worker->tasks.pop_front();
@@ -107,11 +110,11 @@ class SlabSchedule {
 
   void read_outputs() {
     for (const auto& [stream, item] : std::exchange(lent_, {})) {
-      SampleIndex& next = next_[item.product];
+      SampleIndex& next = next_[item.place.product];
       if (const auto* results = std::get_if<Results>(&item.delivery)) {
         EXPECT_EQ(results->first_sample,
                   std::exchange(next, results->first_sample + results->samples));
-        check(*results, shared_.plan.products[item.product].footprint);
+        check(*results, shared_.plan.products[item.place.product].footprint);
       } else {
         next = std::get<SegmentEnd>(item.delivery).next_sample;
       }
@@ -135,7 +138,7 @@ class SlabSchedule {
   }
 
   Dice dice_;
-  SharedStream shared_;
+  SharedPlan shared_;
   Ring ring_;
   Dispatcher dispatcher_;
   std::list<Worker> workers_;

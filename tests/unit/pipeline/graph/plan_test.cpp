@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "fixtures.hpp"
+#include "pipeline/graph/program_builder.hpp"
 #include "pipeline/link/plan_codec.hpp"
 
 namespace spectrad {
@@ -17,8 +18,8 @@ TEST(Plan, TakesOneSweepOnEachSideOfTheTransform) {
                                        "[[2, 9]], power: density, average: 4, db]}")
                                .plan.input()
                                .products.front();
-  EXPECT_EQ(plan.per_frame.size(), 2);
-  EXPECT_EQ(plan.per_result.size(), 1);
+  EXPECT_EQ(build_program(plan.per_frame).size(), 2);
+  EXPECT_EQ(build_program(plan.per_result).size(), 1);
   EXPECT_EQ(plan.sum_reals(), 7);
 }
 
@@ -29,9 +30,18 @@ TEST(Plan, ReachesAWorkerWhole) {
   const RingPlan copy = decode_plan(encode_plan(plan));
   EXPECT_EQ(copy.gains, (std::vector{1 / 128.0, 3 / 128.0}));
   EXPECT_EQ(copy.products.at(0).result_frames, 5);
-  EXPECT_EQ(*copy.products.at(0).per_frame.at(0).tables.at(1),
-            *plan.products[0].per_frame[0].tables[1]);
-  EXPECT_EQ(copy.products.at(0).per_frame.at(0).transform.sizes, (std::vector<Count>{4, 6}));
+  const Pass pass = build_program(copy.products.at(0).per_frame).at(0);
+  EXPECT_EQ(*pass.tables.at(1).values,
+            *build_program(plan.products[0].per_frame)[0].tables[1].values);
+  EXPECT_EQ(pass.transform.sizes, (std::vector<Count>{4, 6}));
+  EXPECT_EQ(copy, plan);
+}
+
+TEST(Plan, NeedsARingForItsLongestFrameAndItsHolds) {
+  RingPlan plan = stream_from("format: ri8", "p: {frame: 65536, stages: []}").plan.input();
+  EXPECT_EQ(least_ring_bytes(plan), 64 * KiB);
+  plan.held_samples = 1;
+  EXPECT_EQ(least_ring_bytes(plan), 128 * KiB);
 }
 
 TEST(Description, RunsDownwardsInTheLowerSideband) {

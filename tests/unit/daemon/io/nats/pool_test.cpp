@@ -11,15 +11,15 @@
 namespace spectrad::nats {
 namespace {
 
-std::string parcel(Count index) {
+std::string batch(Count index) {
   return fmt::format("description\n{:{}}\n", index, 1 + index % 20);
 }
 
 ResultLabel label_of(Count number, Count index, Count floor = 1) {
-  return {{"a", number, floor, "b", {10 * index, 10}}, 0, std::ssize(parcel(index))};
+  return {{"a", number, floor, "b", {10 * index, 10}}, 0, std::ssize(batch(index))};
 }
 
-TEST(Sorter, GivesEachParcelOnceAndInOrderHoweverItsPartsCome) {
+TEST(Sorter, GivesEachBatchOnceAndInOrderHoweverItsPartsCome) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 dice(seed);
     std::vector<std::pair<ResultLabel, std::string>> messages;
@@ -27,11 +27,11 @@ TEST(Sorter, GivesEachParcelOnceAndInOrderHoweverItsPartsCome) {
     // The feeder has stored one piece twice.
     for (Count number = 1; number <= 30; ++number) {
       const Count index = number - (number > 10 ? 1 : 0);
-      if (number != 11) expected += parcel(index).substr(12);
+      if (number != 11) expected += batch(index).substr(12);
       for (ResultLabel label = label_of(number, index); label.offset < label.bytes;
            label.offset += 7)
         messages.insert(messages.end(), 1 + dice() % 2,
-                        {label, parcel(index).substr(label.offset, 7)});
+                        {label, batch(index).substr(label.offset, 7)});
     }
     std::ranges::shuffle(messages, dice);
     Sorter sorter;
@@ -41,14 +41,14 @@ TEST(Sorter, GivesEachParcelOnceAndInOrderHoweverItsPartsCome) {
   }
 }
 
-TEST(Sorter, WaitsForAMissingParcelUntilTheFloorHasPassedIt) {
+TEST(Sorter, WaitsForAMissingBatchUntilTheFloorHasPassedIt) {
   Sorter sorter;
-  EXPECT_EQ(sorter.add(label_of(1, 0), parcel(0)), parcel(0));
-  EXPECT_EQ(sorter.add(label_of(3, 2, 2), parcel(2)), "");
-  EXPECT_EQ(sorter.add(label_of(5, 4, 3), parcel(4)),
+  EXPECT_EQ(sorter.add(label_of(1, 0), batch(0)), batch(0));
+  EXPECT_EQ(sorter.add(label_of(3, 2, 2), batch(2)), "");
+  EXPECT_EQ(sorter.add(label_of(5, 4, 3), batch(4)),
             R"({"type":"gap","first_sample":10,"samples":10,"cause":"slow_reader"})"
             "\n  2\n");
-  EXPECT_EQ(sorter.add(label_of(2, 1), parcel(1)), "");
+  EXPECT_EQ(sorter.add(label_of(2, 1), batch(1)), "");
 }
 
 TEST(Packer, TellsOfAGapWhereItHasNoRoomEvenForEnds) {
@@ -61,7 +61,7 @@ TEST(Packer, TellsOfAGapWhereItHasNoRoomEvenForEnds) {
   while (end_at(last) == 0) ASSERT_LT(++last, 1'000'000);
   EXPECT_EQ(end_at(last + 1), 1);
   std::string body;
-  while (packer->has_parcel()) body += packer->take().body;
+  while (packer->has_batch()) body += packer->take().body;
   const std::size_t gap =
       body.find(fmt::format(R"({{"type":"gap","first_sample":{},"samples":2,)", last - 2));
   ASSERT_NE(gap, std::string::npos);

@@ -25,7 +25,7 @@ class SenderSchedule {
                                 std::string(", buffer: 64KiB"),
                             "p: {frame: 4, stages: []}")),
         layout_(config_.plan.input().layout),
-        shared_(config_.plan.input()),
+        shared_(shared_input(config_.plan)),
         ring_(shared_.plan, shared_.ring->data(), [] {}),
         assembly_(config_.input, ring_, activity_, {[] {}, [](const std::string&) {}}) {
     for (int count = 0; count < 40; ++count) {
@@ -147,7 +147,7 @@ class SenderSchedule {
   Dice dice_;
   StreamConfig config_;
   SampleLayout layout_;
-  SharedStream shared_;
+  SharedPlan shared_;
   Ring ring_;
   InputActivity activity_;
   Assembly assembly_;

@@ -1,0 +1,106 @@
+#include "pipeline/cpu/primitives.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "pipeline/base/vectors.hpp"
+#include "pipeline/cpu/sweep.hpp"
+#include "pipeline/graph/primitives.hpp"
+
+namespace spectrad {
+namespace {
+
+// So many sums are made side by side, in double, and stay in the first-level cache.
+constexpr Count sums_at_once = 512;
+
+template <class Real>
+SPECTRAD_VECTORISED void sum_terms(const RoutineCall& call) {
+  const auto [terms, inner, gain] = call.arguments<SumAlong>();
+  const Count reals = call.frames * call.output_channels * call.output_elements *
+                      (call.source.format.complex ? 2 : 1);
+  std::array<double, sums_at_once> sums;
+  for (Count row = 0; row < reals; row += inner) {
+    for (Count first = 0; first < inner; first += sums_at_once) {
+      const Count count = std::min(sums_at_once, inner - first);
+      const Real* values = call.input<Real>() + row * terms + first;
+      std::fill_n(sums.begin(), count, 0);
+      for (Count term = 0; term < terms; ++term, values += inner) {
+        for (Count index = 0; index < count; ++index) sums[index] += values[index];
+      }
+      Real* output = reinterpret_cast<Real*>(call.output) + row + first;
+      for (Count index = 0; index < count; ++index)
+        output[index] = static_cast<Real>(sums[index] * gain);
+    }
+  }
+}
+
+template <class Real>
+void copy_rows(const RoutineCall& call) {
+  const auto [channels, row_elements, rows] = call.arguments<GatherRows>();
+  auto* output = reinterpret_cast<Real*>(call.output);
+  for (Count frame = 0; frame < call.frames; ++frame) {
+    for (Count group = 0; group < call.channels; group += channels.inputs) {
+      for (const Count row : std::span(call.table<std::uint32_t>(0), rows)) {
+        const Count element = row * row_elements;
+        read_on_cpu(call.source, frame, group + element / call.elements,
+                    {element % call.elements, row_elements}, false, output);
+        output += row_elements * (call.source.format.complex ? 2 : 1);
+      }
+    }
+  }
+}
+
+// Adds one channel's products to the sums. `stride` is 0 if all its values have the same weight.
+template <class Real, int value_parts, int weight_parts>
+SPECTRAD_VECTORISED void add_products(const Real* values, const Real* weights, Count stride,
+                                      Count count, double* sums) {
+  constexpr int parts = std::max(value_parts, weight_parts);
+  for (Count index = 0; index < count; ++index) {
+    const Real* value = values + index * value_parts;
+    const Real* weight = weights + index * stride * weight_parts;
+    const Real value_imaginary = value_parts == 2 ? value[value_parts - 1] : 0;
+    const Real weight_imaginary = weight_parts == 2 ? weight[weight_parts - 1] : 0;
+    sums[parts * index] += value[0] * weight[0] - value_imaginary * weight_imaginary;
+    if constexpr (parts == 2)
+      sums[2 * index + 1] += value[0] * weight_imaginary + value_imaginary * weight[0];
+  }
+}
+
+template <class Real>
+void multiply_by_matrix(const RoutineCall& call) {
+  const auto [bins, weight_parts] = call.arguments<MatrixProduct>();
+  const Count value_parts = call.source.format.complex ? 2 : 1;
+  const Count parts = std::max(value_parts, weight_parts);
+  const auto add = value_parts == 2
+                       ? (weight_parts == 2 ? add_products<Real, 2, 2> : add_products<Real, 2, 1>)
+                       : (weight_parts == 2 ? add_products<Real, 1, 2> : add_products<Real, 1, 1>);
+  std::array<double, 2 * sums_at_once> sums;
+  auto* output = reinterpret_cast<Real*>(call.output);
+  for (Count row = 0; row < call.frames * call.output_channels; ++row) {
+    const Real* values = call.input<Real>() +
+                         row / call.output_channels * call.channels * call.elements * value_parts;
+    const Real* weights =
+        call.table<Real>(0) + row % call.output_channels * call.channels * bins * weight_parts;
+    for (Count first = 0; first < call.elements;) {
+      const Count bin = first % bins;
+      const Count count = std::min(sums_at_once, bins > 1 ? bins - bin : call.elements - first);
+      std::fill_n(sums.begin(), count * parts, 0);
+      for (Count channel = 0; channel < call.channels; ++channel) {
+        add(values + (channel * call.elements + first) * value_parts,
+            weights + (channel * bins + bin) * weight_parts, bins > 1 ? 1 : 0, count, sums.data());
+      }
+      output = std::copy_n(sums.begin(), count * parts, output);
+      first += count;
+    }
+  }
+}
+
+}  // namespace
+
+RoutineKernels cpu_primitives() {
+  return {{"sum_along", by_precision<sum_terms<float>, sum_terms<double>>},
+          {"gather_rows", by_precision<copy_rows<float>, copy_rows<double>>},
+          {"matrix_product", by_precision<multiply_by_matrix<float>, multiply_by_matrix<double>>}};
+}
+
+}  // namespace spectrad

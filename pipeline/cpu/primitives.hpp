@@ -1,0 +1,10 @@
+// The CPU's kernels for the routines of graph/primitives.hpp.
+#pragma once
+
+#include "pipeline/device/routine_call.hpp"
+
+namespace spectrad {
+
+RoutineKernels cpu_primitives();
+
+}  // namespace spectrad

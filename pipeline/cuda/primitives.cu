@@ -1,0 +1,149 @@
+#include "pipeline/cuda/primitives.hpp"
+
+#include "pipeline/cuda/check.hpp"
+#include "pipeline/cuda/load.cuh"
+#include "pipeline/graph/primitives.hpp"
+
+namespace spectrad {
+namespace {
+
+constexpr int block_threads = 256;
+constexpr int warp_threads = 32;
+constexpr int beams_at_once = 8;  // A thread reads each value once for so many outputs.
+
+__device__ Count thread_index() {
+  return Count{blockIdx.x} * block_threads + threadIdx.x;
+}
+
+// `lanes` threads share each sum: one, a warp or a block.
+template <class Real, int lanes>
+__global__ void __launch_bounds__(block_threads)
+    sum_kernel(const Real* values, Real* output, SumAlong along, Count sums) {
+  const Count index = min(thread_index() / lanes, sums - 1);
+  const Count lane = threadIdx.x % lanes;
+  values += index / along.inner * along.terms * along.inner + index % along.inner;
+  double sum = 0;
+  for (Count term = lane; term < along.terms; term += lanes) sum += values[term * along.inner];
+  for (int distance = warp_threads / 2; lanes > 1 && distance > 0; distance /= 2)
+    sum += __shfl_down_sync(~0U, sum, distance);
+  if constexpr (lanes == block_threads) {
+    __shared__ double of_warps[block_threads / warp_threads];
+    if (lane % warp_threads == 0) of_warps[lane / warp_threads] = sum;
+    __syncthreads();
+    for (int warp = 1; lane == 0 && warp < block_threads / warp_threads; ++warp)
+      sum += of_warps[warp];
+  }
+  if (lane == 0 && thread_index() / lanes < sums)
+    output[index] = static_cast<Real>(sum * along.gain);
+}
+
+template <class Real>
+void launch_sum(const RoutineCall& call) {
+  const auto along = call.arguments<SumAlong>();
+  const Count sums = call.frames * call.output_channels * call.output_elements *
+                     (call.source.format.complex ? 2 : 1);
+  // Where the terms of a sum lie close together, neighbouring threads should read neighbouring
+  // terms.
+  const int lanes = along.inner >= 8 || along.terms < 32 ? 1
+                    : along.terms < 4096                 ? warp_threads
+                                                         : block_threads;
+  const auto kernel = lanes == 1              ? sum_kernel<Real, 1>
+                      : lanes == warp_threads ? sum_kernel<Real, warp_threads>
+                                              : sum_kernel<Real, block_threads>;
+  kernel<<<divide_up(sums * lanes, block_threads), block_threads, 0, call.stream>>>(
+      call.input<Real>(), reinterpret_cast<Real*>(call.output), along, sums);
+  check(cudaGetLastError(), "start a sum along an axis");
+}
+
+template <class Real>
+__device__ void store(std::byte* output, Count index, Value<Real> value, bool complex) {
+  if (complex) {
+    reinterpret_cast<Value<Real>*>(output)[index] = value;
+  } else {
+    reinterpret_cast<Real*>(output)[index] = value.real;
+  }
+}
+
+template <class Real>
+__device__ Value<Real> load(const Real* numbers, Count index, bool complex) {
+  return complex ? reinterpret_cast<const Value<Real>*>(numbers)[index]
+                 : Value<Real>{numbers[index], 0};
+}
+
+template <class Real>
+__global__ void __launch_bounds__(block_threads)
+    gather_kernel(const __grid_constant__ RoutineCall call, GatherRows gather) {
+  const Count index = thread_index();
+  const Count frame_values = call.output_channels * call.output_elements;
+  if (index >= call.frames * frame_values) return;
+  const Count row = index % frame_values / gather.row_elements;
+  const Count element = call.table<std::uint32_t>(0)[row % gather.rows] * gather.row_elements +
+                        index % gather.row_elements;
+  const Count channel = row / gather.rows * gather.channels.inputs + element / call.elements;
+  const Source& source = call.source;
+  const Count indices[1] = {
+      source.index(source.position(index / frame_values, element % call.elements), channel)};
+  Value<Real> values[1];
+  read_calibrated(source, channel, indices, values);
+  store(call.output, index, values[0], source.format.complex);
+}
+
+template <class Real>
+void launch_gather(const RoutineCall& call) {
+  const Count values = call.frames * call.output_channels * call.output_elements;
+  gather_kernel<Real><<<divide_up(values, block_threads), block_threads, 0, call.stream>>>(
+      call, call.arguments<GatherRows>());
+  check(cudaGetLastError(), "start gathering rows");
+}
+
+template <class Real>
+__global__ void __launch_bounds__(block_threads)
+    matrix_kernel(const __grid_constant__ RoutineCall call, MatrixProduct matrix) {
+  const Count strips = divide_up(call.output_channels, beams_at_once);
+  const Count element = thread_index() % call.elements;
+  const Count first_beam = thread_index() / call.elements % strips * beams_at_once;
+  const Count frame = thread_index() / call.elements / strips;
+  if (frame >= call.frames) return;
+  const bool complex = call.source.format.complex;
+  const Count bin = element % matrix.bins;
+  Value<Real> sums[beams_at_once] = {};
+  for (Count channel = 0; channel < call.channels; ++channel) {
+    const Value<Real> value = load(
+        call.input<Real>(), (frame * call.channels + channel) * call.elements + element, complex);
+#pragma unroll
+    for (int lane = 0; lane < beams_at_once; ++lane) {
+      const Count beam = min(first_beam + lane, call.output_channels - 1);
+      const Value<Real> weight =
+          load(call.table<Real>(0), (beam * call.channels + channel) * matrix.bins + bin,
+               matrix.parts == 2);
+      sums[lane].real += value.real * weight.real - value.imaginary * weight.imaginary;
+      sums[lane].imaginary += value.real * weight.imaginary + value.imaginary * weight.real;
+    }
+  }
+#pragma unroll
+  for (int lane = 0; lane < beams_at_once; ++lane) {
+    if (first_beam + lane >= call.output_channels) break;
+    store(call.output, (frame * call.output_channels + first_beam + lane) * call.elements + element,
+          sums[lane], complex || matrix.parts == 2);
+  }
+}
+
+template <class Real>
+void launch_matrix_product(const RoutineCall& call) {
+  const Count threads =
+      call.frames * divide_up(call.output_channels, beams_at_once) * call.elements;
+  matrix_kernel<Real><<<divide_up(threads, block_threads), block_threads, 0, call.stream>>>(
+      call, call.arguments<MatrixProduct>());
+  check(cudaGetLastError(), "start a matrix product");
+}
+
+}  // namespace
+
+RoutineKernels cuda_primitives() {
+  return {{"sum_along", by_precision<launch_sum<float>, launch_sum<double>>},
+          {"gather_rows", by_precision<launch_gather<float>, launch_gather<double>>},
+          {"matrix_product",
+           by_precision<launch_matrix_product<float>, launch_matrix_product<double>>}};
+}
+
+}  // namespace spectrad

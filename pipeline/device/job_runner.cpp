@@ -1,0 +1,216 @@
+#include "pipeline/device/job_runner.hpp"
+
+#include <algorithm>
+
+namespace spectrad {
+
+void JobRunner::run_frames(const Frames& frames, Range range) const {
+  run_branch(graph_.roots[graph_.root_of[jobs_.front()->product]], frames.part(range), range.first,
+             0);
+}
+
+// `first` is the place of the frames' first among those of the jobs.
+void JobRunner::run_branch(const Branch& branch, const Frames& frames, Count first,
+                           std::size_t depth) const {
+  const Job* job = first_job_of(branch);
+  if (job == nullptr) return;
+  if (!branch.is_shared()) return run_alone(branch, *job, frames, first);
+  const Target target{passes_.buffers.shared[depth].get(),
+                      passes_.channels_in(branch.passes.back().output).count};
+  for (Count done = 0; done < frames.count; done += batch_frames()) {
+    const Frames batch = frames.part({done, std::min(batch_frames(), frames.count - done)});
+    const Frames shared = passes_.run(branch.passes, batch, target, faults_of(*job));
+    fold_together(branch, shared, first + done);
+    for (const Branch& later : branch.branches) {
+      if (!later.only_folds) run_branch(later, shared, first + done, depth + 1);
+    }
+  }
+}
+
+void JobRunner::run_alone(const Branch& branch, const Job& job, const Frames& frames,
+                          Count first) const {
+  const ProductPlan& plan = plan_of(job);
+  for (Count done = 0; done < frames.count;) {
+    Range range{first + done, std::min(batch_frames(), frames.count - done)};
+    if (!plan.reduces()) {
+      passes_.run(branch.passes, frames.part({done, range.count}),
+                  {results_of(job, range.first), plan.result_channels(passes_.task.channels.count)},
+                  faults_of(job));
+      done += range.count;
+      continue;
+    }
+    const Piece piece = next_piece(job, range);
+    clear_sums(piece);
+    passes_.run(
+        branch.passes, frames.part({done, piece.frames.count}),
+        {piece.sums, plan.sum_channels(passes_.channels.count), plan.reduction, piece.sum_frames},
+        faults_of(job));
+    finish_sums(job, piece.sums, piece.results);
+    done += piece.frames.count;
+  }
+}
+
+// The later branches that only fold these frames read them once for all. A product has one open
+// sum, so where the frames complete that and begin the next, the beginning waits for a second
+// round.
+void JobRunner::fold_together(const Branch& shared, const Frames& frames, Count first) const {
+  std::array<std::vector<Piece>, 2> rounds;
+  const Form& form = shared.passes.back().output;
+  for (const Branch& later : shared.branches) {
+    const Job* job = later.only_folds ? first_job_of(later) : nullptr;
+    if (job == nullptr) continue;
+    passes_.inspect(frames, form, later.passes.front().underflow, false, faults_of(*job));
+    const Piece front = next_piece(*job, {first, frames.count});
+    rounds[0].push_back(front);
+    for (Count done = front.frames.count; done < frames.count;) {
+      const Piece piece = next_piece(*job, {first + done, frames.count - done});
+      rounds.at(piece.sums == front.sums ? 1 : 0).push_back(piece);
+      done += piece.frames.count;
+    }
+  }
+  for (const std::vector<Piece>& pieces : rounds) {
+    for (std::size_t done = 0; done < pieces.size(); done += FoldCall::most_pieces) {
+      const std::size_t count = std::min<std::size_t>(FoldCall::most_pieces, pieces.size() - done);
+      fold(std::span(pieces).subspan(done, count), frames.source.data, form, first);
+    }
+  }
+}
+
+// `values` begin with the jobs' frame `first`.
+void JobRunner::fold(std::span<const Piece> pieces, const std::byte* values, const Form& form,
+                     Count first) const {
+  const Count begin = std::ranges::min(pieces, {}, [](const Piece& piece) {
+                        return piece.frames.first;
+                      }).frames.first;
+  FoldCall call{.precision = passes_.precision,
+                .reals = passes_.channels_in(form).count * form.reals()};
+  call.values = values + (begin - first) * call.reals * real_bytes(call.precision);
+  for (const Piece& piece : pieces) {
+    clear_sums(piece);
+    call.frames = std::max(call.frames, piece.frames.end() - begin);
+    call.pieces[call.piece_count++] = {{piece.frames.first - begin, piece.frames.count},
+                                       piece.sum_frames,
+                                       plan_of(*piece.job).reduction,
+                                       reinterpret_cast<double*>(piece.sums)};
+  }
+  passes_.backend.fold(call);
+  for (const Piece& piece : pieces) finish_sums(*piece.job, piece.sums, piece.results);
+}
+
+// The partial sums at the job's two ends go straight to its output, for the daemon to merge. Whole
+// results that lie within these frames are summed side by side. One that reaches beyond them is
+// summed in an open sum, which keeps its contents for the next frames.
+JobRunner::Piece JobRunner::next_piece(const Job& job, Range frames) const {
+  const ProductPlan& plan = plan_of(job);
+  const JobLayout layout(plan, job, passes_.task.channels.count);
+  const Count own = offset_in_task(plan.per_result.input) * plan.sum_bytes();
+  const auto one_sum = [&](std::byte* sums, Range whole) {
+    const Count count = std::min(frames.end(), whole.end()) - frames.first;
+    return Piece{&job, {frames.first, count}, count, sums + own, frames.first == whole.first};
+  };
+  std::byte* output = output_ + job.output_offset;
+  const Count length = job.result_frames;
+  const Count tail = job.frames() - job.tail_frames;
+  if (frames.first < job.head_frames) return one_sum(output + layout.head, {0, job.head_frames});
+  if (frames.first >= tail) return one_sum(output + layout.tail, {tail, job.tail_frames});
+
+  const SumPlaces& places = passes_.ring.sum_places[job.product];
+  const Count result = (frames.first - job.head_frames) / length;
+  const Range whole{job.head_frames + result * length, length};
+  if (frames.first == whole.first && frames.count >= length) {
+    const Count results = std::min(frames.count / length, job.results - result);
+    return {&job,   {frames.first, results * length},
+            length, passes_.buffers.sums.get() + places.sums,
+            true,   {result, results}};
+  }
+  Piece piece = one_sum(passes_.buffers.open_sums.get() + places.open_sum, whole);
+  if (piece.frames.end() == whole.end()) piece.results = {result, 1};
+  return piece;
+}
+
+void JobRunner::clear_sums(const Piece& piece) const {
+  if (!piece.begins) return;
+  const ProductPlan& plan = plan_of(*piece.job);
+  const Count rows =
+      piece.frames.count / piece.sum_frames * plan.sum_channels(passes_.channels.count);
+  passes_.backend.fill(reinterpret_cast<double*>(piece.sums), rows * plan.sum_reals(),
+                       empty_sum(plan.reduction));
+}
+
+void JobRunner::finish_merged_sum(const std::byte* sums) const {
+  const Job& job = *jobs_.front();
+  const ProductPlan& plan = plan_of(job);
+  finish_sums(job, sums + offset_in_task(plan.per_result.input) * plan.sum_bytes(), {0, 1});
+}
+
+void JobRunner::finish_sums(const Job& job, const std::byte* sums, Range results) const {
+  if (results.count == 0) return;
+  const ProductPlan& plan = plan_of(job);
+  const Count hop = job.result_frames * job.stream_hop;
+  Frames frames{dense_source(sums, Precision::dual, plan.per_result.input,
+                             plan.sum_channels(passes_.channels.count)),
+                results.count,
+                job.first_result + results.first,
+                job.first_result_sample() + results.first * hop,
+                hop,
+                job.result_frames};
+  frames.source.gain = finishing_gain(plan.reduction, job.result_frames);
+  passes_.run(graph_.products[job.product].per_result, frames,
+              {results_of(job, results.first), plan.result_channels(passes_.task.channels.count)},
+              faults_of(job));
+}
+
+void JobRunner::review_results() const {
+  for (const Job* job : jobs_) {
+    if (job->results == 0) continue;
+    const ProductPlan& plan = plan_of(*job);
+    const ProductPasses& own = graph_.products[job->product];
+    const Count task_channels = plan.result_channels(passes_.task.channels.count);
+    const Frames results{
+        dense_source(results_of(*job, 0), plan.precision, plan.result, task_channels),
+        job->results,
+        job->first_result,
+        job->first_result_sample(),
+        job->result_frames * job->stream_hop,
+        job->result_frames};
+    passes_.inspect(results, plan.result, own.underflow, own.can_overflow, faults_of(*job));
+    if (!plan.marks) continue;
+    std::byte* marks = output_ + job->output_offset +
+                       JobLayout(plan, *job, passes_.task.channels.count).marks +
+                       offset_in_task(plan.result) * plan.mark_bytes();
+    passes_.run_routine(plan.marks->routine, passes_.ring.passes[own.marks_index], results,
+                        plan.result, {.output = marks, .output_channels = task_channels});
+  }
+}
+
+const Job* JobRunner::first_job_of(const Branch& branch) const {
+  for (const Count product : branch.products) {
+    const auto found = std::ranges::lower_bound(jobs_, product, {}, &Job::product);
+    if (found != jobs_.end() && (*found)->product == product) return *found;
+  }
+  return nullptr;
+}
+
+Count JobRunner::batch_frames() const {
+  return passes_.ring.batches[graph_.root_of[jobs_.front()->product]].frames;
+}
+
+// How many of the task's channels, in values of that form, come before those in hand.
+Count JobRunner::offset_in_task(const Form& form) const {
+  return (passes_.channels.first - passes_.task.channels.first) * form.channels /
+         graph_.plan.layout.channels;
+}
+
+std::byte* JobRunner::results_of(const Job& job, Count first) const {
+  const ProductPlan& plan = plan_of(job);
+  const Count channels = passes_.task.channels.count;
+  return output_ + job.output_offset + JobLayout(plan, job, channels).results +
+         (first * plan.result_channels(channels) + offset_in_task(plan.result)) *
+             plan.result_bytes();
+}
+
+RangeFaults* JobRunner::faults_of(const Job& job) const {
+  return reinterpret_cast<RangeFaults*>(output_ + job.faults_offset);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,74 @@
+// The arguments with which a routine's kernel is run over a batch of frames. A CUDA kernel can take
+// them by value. pipeline/graph/routine.hpp says what a routine is.
+#pragma once
+
+#include <cstring>
+#include <map>
+#include <string>
+
+#include "pipeline/device/sweep_call.hpp"
+
+struct CUstream_st;  // What a cudaStream_t points to.
+
+namespace spectrad {
+
+struct RoutineCall {
+  Precision precision = Precision::single;
+  Count frames = 0;
+
+  Source source;
+  Count channels = 0;  // Of the source. They are whole groups of the routine's ChannelMap.
+  Count elements = 0;  // That one frame has in one channel of the source.
+
+  // [frames, output_channels, output_elements] in the product's precision. For a filter it is
+  // [output_channels, output_elements], where the elements are those of the whole batch.
+  std::byte* output = nullptr;
+  Count output_channels = 0;
+  Count output_elements = 0;
+
+  Count first_channel = 0;       // Which of all the signal's channels the source's first one is.
+  SampleIndex first_sample = 0;  // The stream's index of the first sample of frame 0.
+  Count frame_samples = 0;       // The stream's samples from one frame to the next.
+  Count summed_frames = 1;       // Behind a reduction: the frames that each result is made of.
+
+  // In the device's memory, as the routine's tables say that they are stored.
+  const std::byte* tables[Routine::most_tables] = {};  // NOLINT(modernize-avoid-c-arrays)
+  std::byte* scratch = nullptr;
+
+  // These are only for code on the host.
+  const Routine* routine = nullptr;
+  CUstream_st* stream = nullptr;  // On a GPU, where the kernels have to be queued.
+
+  template <class Arguments>
+  Arguments arguments() const {
+    Arguments unpacked;
+    std::memcpy(&unpacked, routine->arguments.data(), sizeof(unpacked));
+    return unpacked;
+  }
+
+  // The source as an array [frames, channels, elements], unless the routine reads any source.
+  // `Real` is float or double, and a complex value takes two.
+  template <class Real>
+  SPECTRAD_HOST_DEVICE const Real* input() const {
+    return reinterpret_cast<const Real*>(source.data) +
+           source.first * (source.format.complex ? 2 : 1);
+  }
+
+  template <class Number>
+  SPECTRAD_HOST_DEVICE const Number* table(int index) const {
+    return reinterpret_cast<const Number*>(tables[index]);
+  }
+};
+
+// On the CPU it does the work. On a GPU it queues the work, and returns.
+using RoutineKernel = void (*)(const RoutineCall& call);
+
+using RoutineKernels = std::map<std::string, RoutineKernel, std::less<>>;  // By routine.
+
+// A kernel made of one for each precision.
+template <RoutineKernel single, RoutineKernel dual>
+void by_precision(const RoutineCall& call) {
+  call.precision == Precision::single ? single(call) : dual(call);
+}
+
+}  // namespace spectrad

@@ -1,0 +1,90 @@
+#include "pipeline/graph/fusion.hpp"
+
+#include <bit>
+
+namespace spectrad {
+namespace {
+
+bool reads_straight_through(const Pass& pass) {
+  const Sweep& sweep = pass.sweep;
+  const ViewAxis& axis = sweep.axes[0];
+  return sweep.rank == 1 && axis.start == 0 && axis.size == axis.period && axis.stride == 1 &&
+         !sweep.detrend && !sweep.crosses && axis.size == pass.source.elements();
+}
+
+bool is_window(const Operation& operation) {
+  const TableView& table = operation.table;
+  return operation.kind == Operation::Kind::multiply && !table.complex &&
+         table.channel_stride == 0 && table.strides[0] == 1;
+}
+
+std::optional<Fusion::Output> output_of(const Pass& pass, Reduction reduction) {
+  const Sweep& sweep = pass.sweep;
+  if (!reads_straight_through(pass) || sweep.operation_count > 1 || reduction == Reduction::moments)
+    return std::nullopt;
+  if (sweep.operation_count == 0)
+    return reduction == Reduction::none ? std::optional(Fusion::Output::spectra) : std::nullopt;
+  if (sweep.operations[0].kind == Operation::Kind::power) return Fusion::Output::powers;
+  if (sweep.operations[0].kind == Operation::Kind::magnitude) return Fusion::Output::magnitudes;
+  return std::nullopt;
+}
+
+SampleFormat format_read_by(const Pass& pass, const FusionPlace& place) {
+  return place.ring != nullptr ? place.ring->layout.format
+                               : SampleFormat{Scalar::f32, pass.source.complex};
+}
+
+}  // namespace
+
+std::string_view why_not_fused(const Pass& pass, const FusionPlace& place) {
+  const Sweep& sweep = pass.sweep;
+  const SampleFormat format = format_read_by(pass, place);
+  if (!place.product.may_fuse) return "its engine is cufft";
+  if (place.product.precision != Precision::single) return "it is in double precision";
+  if (place.ring != nullptr && place.ring->feed) return "it reads a derived ring";
+  if (format.scalar_bits() >= 32 && format.scalar != Scalar::f32)
+    return "samples of this format are scaled in double precision";
+  if (pass.transform.inverse) return "the transform is an inverse";
+  if (sweep.rank > 1) return "the frame has several axes";
+  if (sweep.complex_output != format.complex) return "real values are transformed as complex ones";
+  if (!reads_straight_through(pass) || sweep.operation_count > 1 ||
+      (sweep.operation_count == 1 && !is_window(sweep.operations[0]))) {
+    return "there is more than one window or real table before the transform";
+  }
+  return "";
+}
+
+std::string_view why_not_fused(const Fusion& fusion, DeviceKind device) {
+  if (device == DeviceKind::cuda) {
+    const bool fits = std::has_single_bit<std::uint64_t>(fusion.size) && fusion.size >= 32 &&
+                      fusion.size <= Count{1} << 20;
+    return fits ? "" : "its size is not a power of two from 32 to 1048576";
+  }
+  if (fusion.size < 64) return "its size is below 64";
+  if (!fusion.contiguous) return "the stream has several channels";
+  if (fusion.format.big_endian && !fusion.reads_codes()) return "the samples are big-endian";
+  if (fusion.output == Fusion::Output::spectra)
+    return "a CPU fuses only where a plain power or magnitude ends the work on a frame";
+  return "";
+}
+
+Fusion fuse(std::span<const Pass> passes, const FusionPlace& place) {
+  const Sweep& sweep = passes.front().sweep;
+  const RingPlan* ring = place.ring;
+  Fusion fusion{.size = sweep.elements(),
+                .format = format_read_by(passes.front(), place),
+                .from_samples = ring != nullptr,
+                .has_levels = ring != nullptr && !ring->levels.empty(),
+                .has_offset = ring != nullptr && ring->offset != 0,
+                .contiguous = ring == nullptr || ring->layout.channels == 1,
+                .has_window = sweep.operation_count == 1};
+  if (const auto output = output_of(passes[1], place.reduction);
+      output && passes.size() == 2 && passes[1].source == passes[0].output) {
+    fusion.ends_program = true;
+    fusion.output = *output;
+    fusion.reduction = place.reduction;
+  }
+  return fusion;
+}
+
+}  // namespace spectrad

@@ -1,0 +1,49 @@
+// Finds the passes of a program that a device may run as one kernel: the sweep before a transform,
+// the transform, and perhaps the sweep after it. It looks at passes alone, so any stage whose steps
+// pack into such passes is fused, and none can break the fusing of others.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "pipeline/graph/sizing.hpp"
+
+namespace spectrad {
+
+// A forward transform in single precision, of whole frames of one axis.
+struct Fusion {
+  enum class Output { spectra, magnitudes, powers };
+
+  Count size = 0;
+  SampleFormat format;
+  bool from_samples = false;  // Otherwise it reads what an earlier pass has written.
+  bool has_levels = false;
+  bool has_offset = false;
+  bool contiguous = false;
+  bool has_window = false;
+  bool ends_program = false;  // It also does the last pass. Otherwise it leaves spectra for that.
+  Output output = Output::spectra;
+  Reduction reduction = Reduction::none;
+  bool keeps_tiny_powers = false;  // The power of a value that is not 0 must not round to 0.
+
+  bool reads_codes() const { return format.is_packed() || has_levels; }
+  Count bins() const { return format.complex ? size : size / 2 + 1; }
+
+  bool operator==(const Fusion&) const = default;
+};
+
+// Where a pass stands.
+struct FusionPlace {
+  const ProductPlan& product;
+  const RingPlan* ring;  // If the pass reads the ring itself. Otherwise null.
+  Reduction reduction;   // That its program ends with.
+};
+
+// These two give a reason for `check` to print, or an empty text if there is none.
+std::string_view why_not_fused(const Pass& pass, const FusionPlace& place);
+std::string_view why_not_fused(const Fusion& fusion, DeviceKind device);
+
+// For the first of the passes, which reach to the end of their program.
+Fusion fuse(std::span<const Pass> passes, const FusionPlace& place);
+
+}  // namespace spectrad

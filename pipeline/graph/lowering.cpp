@@ -1,0 +1,297 @@
+#include "pipeline/graph/lowering.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "pipeline/base/setting.hpp"
+#include "pipeline/base/text.hpp"
+#include "pipeline/graph/number_range.hpp"
+
+namespace spectrad {
+namespace {
+
+// True if the step gives the same before a reduction as after it.
+bool commutes_with_reductions(const Step& step) {
+  const auto* apply = std::get_if<step::Apply>(&step);
+  if (apply == nullptr) return std::holds_alternative<step::Roll>(step);
+  if (!apply->live_stage.empty()) return false;
+  const Operation& operation = apply->operation;
+  if (operation.kind == Operation::Kind::scale) return operation.factor >= 0;
+  return operation.kind == Operation::Kind::multiply && !operation.table.complex &&
+         std::ranges::min(*apply->table.values) >= 0;
+}
+
+// True if the step can be done on the slabs of a frame, perhaps in several rounds.
+bool works_on_slabs(const Step& step) {
+  return !std::holds_alternative<step::Detrend>(step) &&
+         !std::holds_alternative<step::Reshape>(step) &&
+         !std::holds_alternative<step::Pairs>(step) && !std::holds_alternative<Routine>(step);
+}
+
+AxisPlace find_by_name(const Signal& signal, const std::string& name) {
+  std::vector<AxisPlace> found;
+  Words known;
+  for (const auto* axes : {&signal.channel_axes, &signal.axes}) {
+    for (int index = 0; index < std::ssize(*axes); ++index) {
+      if (lower_case(known.emplace_back((*axes)[index].axis.name)) == lower_case(name))
+        found.push_back({axes == &signal.channel_axes, index});
+    }
+  }
+  if (found.empty())
+    throw Refusal(fmt::format("has no axis named {}{}", in_quotes(name), suggest(name, known)));
+  if (found.size() > 1) {
+    throw Refusal(fmt::format("has {} axes named {}; give the number of the one that is meant",
+                              found.size(), in_quotes(name)));
+  }
+  return found.front();
+}
+
+}  // namespace
+
+Lowering::Lowering(const InputSignal& stream, Signal signal, ProductPlan plan)
+    : stream_(&stream),
+      signal_(std::move(signal)),
+      plan_(std::move(plan)),
+      form_{.shape = signal_.shape(),
+            .complex = signal_.complex,
+            .channels = signal_.channels(),
+            .hop = plan_.footprint.hop},
+      largest_(form_.elements()),
+      most_channels_(form_.channels) {
+  plan_.per_frame = {form_};
+  plan_.result = form_;
+  plan_.can_be_cut = form_.shape.size() > 1;
+}
+
+void Lowering::refuse(const std::string& needed) const {
+  const char* values = signal_.complex ? "complex values" : "real values";
+  if (signal_.quantity == Quantity::power) {
+    const bool is_crossed = form_.groups < plan_.per_frame.input.channels;
+    values = !signal_.may_be_negative ? "powers" : is_crossed ? "cross-powers" : "detrended powers";
+  }
+  if (signal_.quantity == Quantity::decibels) values = "decibels";
+  throw Refusal(
+      fmt::format("got {} of shape {}, and needs {}", values, format_shape(form_.shape), needed));
+}
+
+void Lowering::need_levels() const {
+  const Quantity quantity = signal_.quantity;
+  if (quantity == Quantity::power && signal_.may_be_negative)
+    refuse("values from 0 up: put magnitude before it");
+  if (signal_.may_be_negative || signal_.complex ||
+      (quantity != Quantity::power && quantity != Quantity::magnitude)) {
+    refuse(
+        "powers or magnitudes: put power or magnitude before it, or say which is a kernel's "
+        "output");
+  }
+}
+
+bool Lowering::check_constant(double size, std::string_view what, std::string_view remedy) {
+  const std::optional<std::string> warning = warn_of_constant(size, precision(), what, remedy);
+  if (warning) remarks_.warnings.push_back(*warning);
+  return !warning;
+}
+
+std::vector<AxisPlace> Lowering::find_axes(const AxisNames& names) const {
+  const Count rank = std::ssize(signal_.axes);
+  if (names.empty() && rank == 0) refuse("a frame that has an axis");
+  std::vector<AxisPlace> places;
+  for (int index = 0; names.empty() && index < rank; ++index) places.push_back({false, index});
+  for (const AxisName& name : names) {
+    const Count* number = std::get_if<Count>(&name);
+    if (number != nullptr && (*number < -rank || *number >= rank))
+      refuse(fmt::format("an axis {}, counting from 0", *number));
+    const AxisPlace place = number != nullptr
+                                ? AxisPlace{false, static_cast<int>((*number + rank) % rank)}
+                                : find_by_name(signal_, std::get<std::string>(name));
+    if (std::ranges::count(places, place) > 0) {
+      throw Refusal(fmt::format("names axis {} twice", number != nullptr
+                                                           ? std::to_string(place.index)
+                                                           : in_quotes(std::get<1>(name))));
+    }
+    places.push_back(place);
+  }
+  return places;
+}
+
+void Lowering::along(const AxisNames& names,
+                     const std::function<void(const std::vector<int>&)>& lower) {
+  const std::vector<AxisPlace> places = find_axes(names);
+  std::vector<AxisState>& channel_axes = signal_.channel_axes;
+  std::vector<AxisState>& axes = signal_.axes;
+  auto first_moved = static_cast<int>(channel_axes.size());
+  for (const AxisPlace& place : places) {
+    if (place.is_of_channels) first_moved = std::min(first_moved, place.index);
+  }
+  const auto moved = static_cast<int>(channel_axes.size()) - first_moved;
+  std::vector<int> indices;
+  indices.reserve(places.size());
+  for (const AxisPlace& place : places)
+    indices.push_back(place.index + (place.is_of_channels ? -first_moved : moved));
+  if (moved == 0) return lower(indices);
+
+  if (after_transform_) refuse("only the frame's axis, for the stage before it");
+  if (moved + std::ssize(axes) > limits::frame_axes) {
+    refuse(fmt::format("at most {} axes from the channel axis {} to the frame's last",
+                       limits::frame_axes, in_quotes(channel_axes[first_moved].axis.name)));
+  }
+  axes.insert(axes.begin(), channel_axes.begin() + first_moved, channel_axes.end());
+  channel_axes.resize(first_moved);
+  add(step::Reshape{signal_.shape(), {form_.channels / signal_.channels(), 1}});
+  lower(indices);
+  channel_axes.insert(channel_axes.end(), axes.begin(), axes.begin() + moved);
+  axes.erase(axes.begin(), axes.begin() + moved);
+  signal_.channel_names.clear();
+  add(step::Reshape{signal_.shape(), {1, signal_.channels() / form_.channels}});
+}
+
+void Lowering::add(Step step) {
+  std::visit(
+      [this](auto& each) {
+        if constexpr (requires { each.live_stage; }) each.live_stage = live_name_;
+      },
+      step);
+  form_ = form_after(std::move(form_), step);
+  signal_.complex = form_.complex;
+  largest_ = std::max(largest_, form_.elements());
+  most_channels_ = std::max(most_channels_, form_.channels);
+  if (!works_on_slabs(step)) need_whole_frames();
+  check_size();
+  const bool transforms = std::holds_alternative<step::Transform>(step);
+  recipe().steps.push_back(std::move(step));
+  plan_.result = form_;
+  if (transforms && after_transform_) add(*std::exchange(after_transform_, std::nullopt));
+}
+
+void Lowering::reach(Count values, Count hop_factor) {
+  Recipe& frames = plan_.per_frame;
+  for (auto step = frames.steps.rbegin(); step != frames.steps.rend(); ++step) {
+    auto& filter = std::get<Routine>(*step);
+    filter.shape = {values};
+    values = filter.filter.inputs_for(values);
+  }
+  if (values > limits::whole_frame_samples) {
+    throw Refusal(
+        fmt::format("would read {} samples for a frame, and the limit is {}; decimate less, or "
+                    "give a smaller frame",
+                    values, limits::whole_frame_samples));
+  }
+  frames.input.shape = {values};
+  signal_.timing.span = plan_.footprint.span = values;
+  signal_.timing.hop = frames.input.hop = plan_.footprint.hop *= hop_factor;
+  form_ = frames.output();
+}
+
+void Lowering::reduce(Reduction reduction, const ReductionLength& length) {
+  need_whole_frames();
+  check_size();
+  Timing& timing = signal_.timing;
+  const auto* duration = std::get_if<std::chrono::duration<double>>(&length.length);
+  timing.frames = duration != nullptr ? frames_in(*duration) : std::get<Count>(length.length);
+  if (timing.frames != all_frames) as_frames(signal_);  // It refuses a result that is too long.
+  if (length.is_aligned) {
+    if (timing.frames == all_frames) refuse("a duration or a number of frames to align, not all");
+    if (!timing.sample_rate.is_known()) refuse("the stream's sample_rate to align to UTC");
+    const double frame_seconds = static_cast<double>(timing.hop) / timing.sample_rate;
+    const double seconds = duration != nullptr
+                               ? duration->count()
+                               : static_cast<double>(*timing.step()) / timing.sample_rate;
+    if (seconds < frame_seconds * (1 - 1e-12) || seconds > 86400) {
+      refuse(fmt::format("a duration from one frame, which is {}, to one day to align",
+                         format_duration(std::chrono::duration<double>(frame_seconds))));
+    }
+    timing.aligned_seconds = plan_.aligned_seconds = seconds;
+  } else if (timing.aligned_seconds) {
+    *timing.aligned_seconds *= static_cast<double>(timing.frames);
+  }
+  if (signal_.plain_noise && signal_.plain_noise->frames > 1) signal_.plain_noise.reset();
+  if (signal_.plain_noise) signal_.plain_noise->frames = timing.frames;
+
+  // What gives the same after the reduction is done there, once for many frames.
+  std::vector<Step>& steps = plan_.per_frame.steps;
+  const auto later =
+      reduction == Reduction::moments
+          ? steps.end()
+          : std::find_if_not(steps.rbegin(), steps.rend(), commutes_with_reductions).base();
+  form_.hop = 0;
+  form_.complex |= reduction == Reduction::moments;
+  plan_.per_result = {form_, {later, steps.end()}};
+  steps.erase(later, steps.end());
+  plan_.reduction = reduction;
+  plan_.result_frames = timing.frames;
+  plan_.result = form_;
+}
+
+void Lowering::find_events(Routine marks, Count mark_bytes, std::shared_ptr<const EventRule> rule) {
+  plan_.marks = {std::move(marks), mark_bytes};
+  plan_.event_rule = std::move(rule);
+}
+
+void Lowering::begin_stage(std::string live_name, std::string_view next_stage) {
+  live_name_ = std::move(live_name);
+  next_stage_ = next_stage;
+}
+
+void Lowering::end_stage(std::string_view name) {
+  if (signal_.shape() != form_.shape || signal_.channels() != form_.channels)
+    throw std::logic_error(fmt::format("the axes that {} gives do not match its steps", name));
+  earlier_stages_.push_back(name);
+}
+
+void Lowering::branch(const std::string& name, bool may_fuse) {
+  plan_.name = name;
+  plan_.may_fuse = may_fuse;
+  plan_.marks.reset();
+  plan_.event_rule.reset();
+  remarks_ = {};
+}
+
+Lowering Lowering::behind_ring(Signal frames, ProductPlan plan) const {
+  Lowering next(*stream_, std::move(frames), std::move(plan));
+  next.earlier_stages_ = earlier_stages_;
+  next.reads_samples_ = false;
+  return next;
+}
+
+void Lowering::need_whole_frames() {
+  needs_whole_frames_ = true;
+  plan_.can_be_cut = false;
+}
+
+void Lowering::check_size() const {
+  if (most_channels_ > limits::channels) {
+    throw Refusal(
+        fmt::format("gives {} channels, and the limit is {}", most_channels_, limits::channels));
+  }
+  if (!needs_whole_frames_) return;
+  const Count together = most_channels_ / form_.groups;
+  if (together > 1 && largest_ > limits::mixed_values / together) {
+    throw Refusal(fmt::format(
+        "has {} values in each of {} channels or pairs, and where channels are mixed the limit is "
+        "{} in all",
+        largest_, together, limits::mixed_values));
+  }
+  if (largest_ <= limits::whole_frame_samples) return;
+  throw Refusal(fmt::format(
+      "has frames of {} values, and those past {} are cut into slabs, which rules out detrend, "
+      "reshape, reductions and all that filters or mixes channels",
+      largest_, limits::whole_frame_samples));
+}
+
+Count Lowering::frames_in(std::chrono::duration<double> duration) {
+  const Timing& timing = signal_.timing;
+  if (!timing.sample_rate.is_known())
+    remarks_.warnings.emplace_back("a duration is counted at the default sample_rate of 1");
+  const double frames =
+      std::round(duration.count() * timing.sample_rate / static_cast<double>(timing.hop));
+  if (frames > static_cast<double>(limits::reduced_frames)) {
+    throw Refusal(fmt::format("would take {:.3g} frames, and the limit is {}; \"all\" has none",
+                              frames, limits::reduced_frames));
+  }
+  return std::max<Count>(1, static_cast<Count>(frames));
+}
+
+}  // namespace spectrad

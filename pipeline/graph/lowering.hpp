@@ -1,0 +1,122 @@
+// A chain while it is being planned: the signal as the stages so far have left it, and the steps
+// that they have added. The planner gives it to each stage in turn.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <variant>
+
+#include "pipeline/graph/product_plan.hpp"
+#include "pipeline/graph/remarks.hpp"
+#include "pipeline/graph/signal.hpp"
+
+namespace spectrad {
+
+// An axis as a user names it. A number counts the frame's axes from 0, or from the last if it is
+// negative. A name may also be that of a channel axis.
+using AxisName = std::variant<Count, std::string>;
+using AxisNames = std::vector<AxisName>;
+
+struct AxisPlace {
+  bool is_of_channels = false;
+  int index = 0;  // In `Signal::channel_axes`, or else in `Signal::axes`.
+
+  bool operator==(const AxisPlace&) const = default;
+};
+
+// How many frames make one result of a reduction.
+struct ReductionLength {
+  std::variant<Count, std::chrono::duration<double>> length = all_frames;
+  bool is_aligned = false;  // To UTC.
+};
+
+class Lowering {
+ public:
+  // `plan` has its name, footprint and precision. `signal` describes the frames that it reads.
+  Lowering(const InputSignal& stream, Signal signal, ProductPlan plan);
+
+  const InputSignal& stream() const { return *stream_; }
+  Precision precision() const { return plan_.precision; }
+  Signal& signal() { return signal_; }
+  const Signal& signal() const { return signal_; }
+  Remarks& remarks() { return remarks_; }
+  const Remarks& remarks() const { return remarks_; }
+
+  // The names of the stages before this one, those of products that it comes `from` included.
+  const std::vector<std::string_view>& earlier_stages() const { return earlier_stages_; }
+  std::string_view next_stage() const { return next_stage_; }  // Empty for the last.
+
+  // False if its frames are made of another product's results, which lie in a derived ring.
+  bool reads_samples() const { return reads_samples_; }
+
+  // Throws Refusal: "got powers of shape [512], and needs " and then `needed`.
+  [[noreturn]] void refuse(const std::string& needed) const;
+
+  // Refuses all but real powers or magnitudes that cannot be negative.
+  void need_levels() const;
+
+  // Warns, and returns false, if the product's precision cannot hold a constant of that size.
+  bool check_constant(double size, std::string_view what, std::string_view remedy);
+
+  // No names stand for all the frame's axes. Refuses a name that no axis has, or that two have.
+  std::vector<AxisPlace> find_axes(const AxisNames& names) const;
+
+  // Calls `lower` with the indices of those axes in `Signal::axes`. Channel axes among them are
+  // moved into the frame for the time of the call, so a stage can treat all axes alike. It has to
+  // keep the number of axes.
+  void along(const AxisNames& names, const std::function<void(const std::vector<int>&)>& lower);
+
+  // Adds a step, and updates `Signal::complex`. The stage has to update the signal's axes.
+  void add(Step step);
+
+  // Adds a step right after the next transform.
+  void add_after_transform(Step step) { after_transform_ = std::move(step); }
+
+  // The next step reads so many consecutive values for each frame, from the frame's first on, and
+  // the frames begin `hop_factor` times as far apart as they did. Only filters may come before it.
+  void reach(Count values, Count hop_factor = 1);
+
+  // The stage takes about as long as transforming so many times the frame's points.
+  void multiply_work(Count factor) { plan_.footprint.points *= factor; }
+
+  // Folds each so many frames into one. The steps that are added later work on the results.
+  void reduce(Reduction reduction, const ReductionLength& length);
+
+  // The routine leaves `mark_bytes` for each channel beside each result, and `rule` reads them.
+  void find_events(Routine marks, Count mark_bytes, std::shared_ptr<const EventRule> rule);
+
+  // The rest is for the planner.
+
+  // `live_name` tells the stage from all others if it has live options, and is empty otherwise.
+  void begin_stage(std::string live_name, std::string_view next_stage);
+  void end_stage(std::string_view name);
+  const ProductPlan& plan() const { return plan_; }
+
+  // Goes on as the chain of another product, which gives the results of this one to more stages.
+  void branch(const std::string& name, bool may_fuse);
+
+  // Goes on from the results of this chain, with a ring between.
+  Lowering behind_ring(Signal frames, ProductPlan plan) const;
+
+ private:
+  Recipe& recipe() { return plan_.reduces() ? plan_.per_result : plan_.per_frame; }
+  void need_whole_frames();
+  void check_size() const;
+  Count frames_in(std::chrono::duration<double> duration);
+
+  const InputSignal* stream_;
+  Signal signal_;
+  ProductPlan plan_;
+  Remarks remarks_;
+  Form form_;
+  std::optional<Step> after_transform_;
+  std::vector<std::string_view> earlier_stages_;
+  std::string_view next_stage_;
+  std::string live_name_;
+  bool reads_samples_ = true;
+  bool needs_whole_frames_ = false;
+  Count largest_ = 0;        // The most values that a frame has had in one channel.
+  Count most_channels_ = 0;  // The most channels that it has had.
+};
+
+}  // namespace spectrad

@@ -1,0 +1,15 @@
+// What the stages of a product have to say to the user.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace spectrad {
+
+struct Remarks {
+  std::vector<std::string> warnings;                       // Of what is allowed, but seldom meant.
+  std::vector<std::pair<std::string, std::string>> facts;  // For `check`: a label and a text.
+  std::string how_to_read_less;  // If a frame reads more than its size: what makes it read less.
+};
+
+}  // namespace spectrad
