@@ -16,6 +16,7 @@ set(stages
   kurtosis
   shift
   slice
+  select
   db
   detect
 )
