@@ -17,6 +17,7 @@ set(stages
   shift
   slice
   select
+  sums
   db
   detect
 )
