@@ -18,6 +18,7 @@ set(stages
   slice
   select
   sums
+  rebin
   db
   detect
 )
