@@ -19,6 +19,7 @@ set(stages
   select
   sums
   rebin
+  combine
   db
   detect
 )
