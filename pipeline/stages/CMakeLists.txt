@@ -20,6 +20,7 @@ set(stages
   sums
   rebin
   combine
+  join
   db
   detect
 )
