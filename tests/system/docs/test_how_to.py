@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -77,6 +78,12 @@ def test_watch_a_band_from_an_rtl_sdr(tmp_path):
         "gain 402",
     ]:
         assert f"set {heard}\n" in server
+
+
+def test_change_parameters_while_a_stream_runs():
+    with tempfile.TemporaryDirectory() as short:  # The path of a socket has about 100 bytes.
+        printed = follow("../parameters.md", Path(short))
+    assert printed[1:] == [f"set from sample {sample}\n" for sample in (0, 4000000, 6000000)]
 
 
 def test_feed_from_gnuradio_and_back(tmp_path):
