@@ -82,6 +82,8 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
     if (stream.input.source->is_pooled() || keys.find("products") != nullptr)
       forward->refuse(
           "a stream that is forwarded has no products here, and does not come from a pool");
+    if (stream.input.signal.flags_missing)
+      forward->refuse("forwarded samples carry no flags; leave out when_missing");
     stream.input.forward = read_forward(*forward, folder, kinds);
   }
   read_products(stream.input.forward ? std::span<const Setting>()

@@ -116,8 +116,9 @@ InputConfig InputReader::read_shared_keys(std::optional<SampleFormat> usual_form
 
 bool InputConfig::takes_samples_as(const InputConfig& other) const {
   const auto manner = [](const InputConfig& input) {
-    return std::tie(input.signal.layout, input.signal.sample_rate, input.sender_tunes,
-                    input.realtime, input.start_time, input.hole_timeout, input.drop_when_full);
+    return std::tie(input.signal.layout, input.signal.sample_rate, input.signal.flags_missing,
+                    input.sender_tunes, input.realtime, input.start_time, input.hole_timeout,
+                    input.drop_when_full);
   };
   if (!source->equals(*other.source) || manner(*this) != manner(other)) return false;
   if (!forward || !other.forward) return forward == other.forward;

@@ -231,6 +231,7 @@ std::string digest_of_chain(const StreamConfig& stream, const std::string& produ
   // A sender's frequency is a live parameter, which passes on by itself.
   const InputSignal& signal = stream.input.signal;
   const SenderTunes told = stream.input.sender_tunes.value_or(SenderTunes{});
+  if (signal.flags_missing) text += "flag ";
   for (const Axis& axis : signal.channel_axes) text += fmt::format("{}:{} ", axis.name, axis.size);
   return digest_of(fmt::format("{} {} {} {} {} {} {}", text, fmt::join(signal.scale, " "),
                                fmt::join(signal.levels, " "), signal.counts,

@@ -112,6 +112,8 @@ const OptionTable& signal_options() {
        .default_value = "1",
        .help = "A factor for the samples, or one for each channel.",
        .is_live = true},
+      {"when_missing", choice({"gap", "flag"}), "gap",
+       "Whether lost samples end the segment, or are left out of sums that then carry weights."},
       {"unit", text(), "", "The unit of the scaled samples, if it is not FS or counts."}};
   return table;
 }
@@ -160,6 +162,7 @@ InputSignal read_signal(const Keys& keys, SampleFormat format) {
   InputSignal signal{read_layout(keys, format)};
   const Count channels = signal.layout.channels;
   if (const Setting* levels = keys.find("levels")) signal.levels = as_levels(*levels, format);
+  signal.flags_missing = keys.read("when_missing", as_choice, Words{"gap", "flag"}) == 1;
   signal.counts = keys.read("counts", as_flag).value_or(false);
   signal.unit = keys.read("unit", as_text).value_or(signal.counts ? "counts" : signal.unit);
   signal.sample_rate = keys.read("sample_rate", as_rate);

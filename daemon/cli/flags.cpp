@@ -29,7 +29,8 @@ const Words& input_flag_keys() {
                           "bare",
                           "subband_width",
                           "bit_order",
-                          "levels"};
+                          "levels",
+                          "when_missing"};
   return keys;
 }
 

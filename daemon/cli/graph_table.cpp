@@ -71,8 +71,9 @@ Table GraphTables::of_chain(std::size_t chain) const {
       runs = place != before ? "behind a derived ring" : how_it_runs(place, edge, reduces);
     } else if (written.from) {
       stage = "from " + written.from->text;
-      runs =
-          edge.steps.count == 0 && place.ring > 0 ? "through a derived ring" : "in the same task";
+      const std::optional<ProductPlace>& feed = fitted_.rings[place.ring].feed;
+      const bool crosses_ring = feed && fitted_.product(*feed).name == written.from->text;
+      runs = crosses_ring ? "through a derived ring" : "in the same task";
     } else {
       stage = "frames";
     }
@@ -100,6 +101,7 @@ std::string GraphTables::how_it_runs(ProductPlace place, const Edge& edge, bool 
   if (reduces) {
     const Passes& last = path.back()->passes;
     const PlannedPass* fused = last.size() > 1 ? &last[last.size() - 2] : nullptr;
+    if (plan.weights) return "with weights";
     if (path.back()->only_folds) return "in one pass with the reductions beside it";
     return fused != nullptr && fused->fusion && fused->fusion->ends_program
                ? fusing_of(*fused, false)
@@ -112,7 +114,7 @@ std::string GraphTables::how_it_runs(ProductPlace place, const Edge& edge, bool 
   const auto branch = std::ranges::find_if(path, [&edge](const Branch* each) {
     return overlap(each->steps, {edge.steps.first, 1});
   });
-  if ((*branch)->is_shared())
+  if ((*branch)->products.size() > 1)
     notes.push_back("once for " + plural(std::ssize((*branch)->products), "product"));
   const Range steps{edge.steps.first - (*branch)->steps.first, edge.steps.count};
   for (const PlannedPass& pass : (*branch)->passes) {

@@ -37,7 +37,7 @@ std::optional<Cut> BlockCutter::next(Appetite appetite) {
         closing_ ? std::min(segment.samples, *closing_ - segment.first_sample) : segment.samples;
     if (appetite == Appetite::none || (closing_ && samples < next_frame_end())) break;
 
-    const Count full = full_block_end(samples);
+    const Count full = full_block_end(segment, samples);
     if (samples >= full) {
       // Ending with a result saves a partial sum, its merge and a finishing task.
       const Count with_result = last_result_end(full, true);
@@ -152,6 +152,8 @@ Ending BlockCutter::end(const Segment& segment) {
     product.end = {cursor.next_result_sample(*timeline_)};
     next_frames[plan.name] = segment.first_sample + cursor.next_start();
   }
+  if (const SampleIndex next = segment.first_sample + segment.samples; !segment.interrupted)
+    ring_.take_missing(next, next);
   segment.interrupted ? ring_.pop_interrupted(std::move(next_frames)) : ring_.pop();
   if (segment.interrupted) interrupted_ = segment;
   in_segment_ = false;
@@ -266,10 +268,13 @@ Count BlockCutter::next_result_end() const {
 // The end of the last frame that fits both a run of blocks and the ring. A block is also full just
 // before a new revision, and before a frame among the `samples` that have come which cannot be in
 // its product's job.
-Count BlockCutter::full_block_end(Count samples) const {
+Count BlockCutter::full_block_end(const Segment& segment, Count samples) const {
   Count limit = std::min(
       next_frame_end() - 1 + plan_.sizes.run_samples(),
       round_down(next_frame_start(), plan_.layout.granule_samples()) + plan_.ring_samples());
+  if (plan_.flags_missing)
+    limit = std::min(limit,
+                     std::max(next_frame_end(), ring_.end_of_task_flags() - segment.first_sample));
   for (const ProductCursor& cursor : cursors_) {
     if (const Count revised = cursor.next_revised_frame(*timeline_);
         revised < frames_within(cursor, limit))
@@ -304,6 +309,9 @@ Block BlockCutter::cut(const Segment& segment, Count end) {
   }
   timeline_->forget_before(next_frame_start());
   block.keep_position = keep_position(segment);
+  if (plan_.flags_missing)
+    block.missing =
+        ring_.take_missing(segment.first_sample + end, segment.first_sample + next_frame_start());
   block.arrived =
       segment.piece ? segment.piece->arrived : ring_.arrival_of(segment.first_sample + end - 1);
   return block;

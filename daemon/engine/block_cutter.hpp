@@ -22,6 +22,7 @@ struct Block {
   std::vector<Stretch> stretches;  // By product.
   Count keep_position = 0;         // No later block reaches back beyond this byte of the ring.
   Instant arrived;                 // When its last sample did.
+  std::vector<Missing> missing;
 };
 
 // A product moves on to a revision that its readers have to be told of.
@@ -118,7 +119,7 @@ class BlockCutter {
   Count frames_within(const ProductCursor& cursor, Count samples) const;
   Count next_frame_end() const;
   Count next_result_end() const;
-  Count full_block_end(Count samples) const;
+  Count full_block_end(const Segment& segment, Count samples) const;
   Count last_result_end(Count samples, bool reductions_only) const;
   Block cut(const Segment& segment, Count end);
 

@@ -25,14 +25,14 @@ SampleIndex end_of(const Delivery& delivery) {
       delivery);
 }
 
-Count Results::bytes() const {
+Count bytes_in(const Payload& payload) {
   Count total = 0;
   for (const auto& piece : payload) total += std::ssize(piece);
   return total;
 }
 
-std::vector<std::span<const std::byte>> Results::pieces(Range bytes) const {
-  std::vector<std::span<const std::byte>> some;
+Payload part_of(const Payload& payload, Range bytes) {
+  Payload some;
   for (auto piece = payload.begin(); bytes.count > 0; ++piece) {
     const Count start = std::min(bytes.first, std::ssize(*piece));
     const Count size = std::min(bytes.count, std::ssize(*piece) - start);
@@ -44,14 +44,18 @@ std::vector<std::span<const std::byte>> Results::pieces(Range bytes) const {
 
 Results Results::part(Range results, double sample_rate) const {
   const Count step = samples / count;
-  const Count size = bytes() / count;
+  const auto rows_of = [&](const Payload& all) {
+    const Count size = bytes_in(all) / count;
+    return part_of(all, {results.first * size, results.count * size});
+  };
   return {first_sample + results.first * step,
           results.count * step,
           dating.after(results.first * step, sample_rate),
           results.count,
           frames,
-          pieces({results.first * size, results.count * size}),
-          is_uneven};
+          rows_of(payload),
+          is_uneven,
+          rows_of(weights)};
 }
 
 }  // namespace spectrad

@@ -26,18 +26,25 @@ struct Gap {
   SampleIndex end() const { return first_sample + samples; }
 };
 
+// Bytes that follow each other in a message, though not in memory.
+using Payload = std::vector<std::span<const std::byte>>;
+
+Count bytes_in(const Payload& payload);
+Payload part_of(const Payload& payload, Range bytes);
+
 struct Results {
   SampleIndex first_sample = 0;
   Count samples = 0;  // From there to where the next result begins.
   Dating dating;
   Count count = 0;
   Count frames = 0;  // In each.
-  std::vector<std::span<const std::byte>> payload;
+  Payload payload;
   bool is_uneven =
-      false;  // The product's results differ in length, so its `hop` does not date them.
+      false;        // The product's results differ in length, so its `hop` does not date them.
+  Payload weights;  // Empty if the product has none.
 
-  Count bytes() const;
-  std::vector<std::span<const std::byte>> pieces(Range bytes) const;
+  Count bytes() const { return bytes_in(payload); }
+  Payload pieces(Range bytes) const { return part_of(payload, bytes); }
   Results part(Range results, double sample_rate) const;
   Gap as_gap(GapCause cause) const { return {first_sample, samples, cause}; }
 };

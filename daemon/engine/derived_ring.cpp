@@ -15,6 +15,24 @@ RingPlan without_rate(const RingPlan& plan) {
 
 }  // namespace
 
+void Ring::open_derived_segment(std::shared_ptr<Timeline> timeline, Count offset) {
+  const std::scoped_lock lock(mutex_);
+  records_.emplace_back(Segment{.first_sample = head_ - offset,
+                                .samples = offset,
+                                .position = head_position_ - layout_.bytes_of(offset),
+                                .timeline = std::move(timeline)});
+}
+
+void Ring::pass_on(const Gap& gap) {
+  const std::scoped_lock lock(mutex_);
+  record_gap(gap);
+}
+
+std::deque<Ring::Record> Ring::records() const {
+  const std::scoped_lock lock(mutex_);
+  return records_;
+}
+
 DerivedRing::DerivedRing(const RingPlan& plan, std::byte* memory)
     : layout_(plan.layout), ring_(without_rate(plan), memory, [] {}) {}
 
@@ -26,14 +44,38 @@ void DerivedRing::open(const Anchor& anchor, SampleIndex first_sample) {
 
 void DerivedRing::take(const Results& results, std::shared_ptr<const void> keeps,
                        const Anchor& anchor, Count overhang, Instant arrived) {
-  if (results.bytes() != results.count * layout_.granule_bytes())
+  Payload pieces = results.payload;
+  if (!results.weights.empty()) {
+    const auto pairs = std::make_shared<std::vector<std::byte>>(in_pairs(results));
+    pieces = {*pairs};
+    keeps = pairs;
+  }
+  if (bytes_in(pieces) != results.count * layout_.granule_bytes())
     throw std::logic_error("a result is not one granule of the ring that it feeds");
   open(anchor, results.first_sample);
   open_->extend({results.first_sample, results.samples / results.count, overhang, results.count});
-  queue_.emplace_back(Payload{{results.payload.begin(), results.payload.end()},
-                              results.bytes(),
-                              std::move(keeps),
-                              arrived});
+  queue_.emplace_back(
+      Granules{{pieces.begin(), pieces.end()}, bytes_in(pieces), std::move(keeps), arrived});
+}
+
+// As weights.hpp lays them out. Every piece of a payload has whole channels.
+std::vector<std::byte> DerivedRing::in_pairs(const Results& results) const {
+  std::vector<std::byte> pairs(2 * results.bytes());
+  const Count row_bytes = layout_.format.bytes_of(layout_.planar);
+  const auto spread = [&](const Payload& payload, Count unit_bytes, Count stride, Count place) {
+    for (const std::span<const std::byte> piece : payload) {
+      for (Count offset = 0; offset < std::ssize(piece); offset += unit_bytes) {
+        std::memcpy(&pairs[place], &piece[offset], unit_bytes);
+        place += stride;
+        if (place % row_bytes == 0) place += row_bytes;
+      }
+    }
+  };
+  spread(results.payload, row_bytes, row_bytes, 0);
+  const Count real = layout_.format.scalar_bits() / 8;
+  layout_.format.complex ? spread(results.weights, real, 2 * real, row_bytes)
+                         : spread(results.weights, row_bytes, row_bytes, row_bytes);
+  return pairs;
 }
 
 void DerivedRing::leave_out(SampleIndex first_sample) {
@@ -68,7 +110,7 @@ bool DerivedRing::commit() {
 
 // True when all of the entry is in the ring.
 bool DerivedRing::commit(Entry& entry) {
-  if (auto* payload = std::get_if<Payload>(&entry)) return commit_payload(*payload);
+  if (auto* payload = std::get_if<Granules>(&entry)) return commit_payload(*payload);
   if (const auto* closing = std::get_if<Closing>(&entry)) {
     closing->is_interrupted ? ring_.interrupt_segment(0) : ring_.end_segment();
     return true;
@@ -82,7 +124,7 @@ bool DerivedRing::commit(Entry& entry) {
   return true;
 }
 
-bool DerivedRing::commit_payload(Payload& payload) {
+bool DerivedRing::commit_payload(Granules& payload) {
   const SampleIndex first = ring_.next_sample();
   std::span<std::byte> room = ring_.reserve(first);
   const Count bytes = std::min(std::ssize(room), payload.bytes);
@@ -110,7 +152,7 @@ void DerivedRing::queue_copy(std::span<const std::span<const std::byte>> pieces,
     skipped_bytes -= skipped;
     copy->insert(copy->end(), piece.begin() + skipped, piece.end());
   }
-  if (!copy->empty()) queue_.emplace_back(Payload{{*copy}, std::ssize(*copy), copy, Clock::now()});
+  if (!copy->empty()) queue_.emplace_back(Granules{{*copy}, std::ssize(*copy), copy, Clock::now()});
 }
 
 void DerivedRing::succeed(DerivedRing& earlier, Count offset) {
@@ -132,7 +174,7 @@ void DerivedRing::succeed(DerivedRing& earlier, Count offset) {
     if (segment->ended) queue_.emplace_back(Closing{segment->interrupted});
   }
   for (const Entry& entry : std::exchange(earlier.queue_, {})) {
-    if (const auto* payload = std::get_if<Payload>(&entry)) {
+    if (const auto* payload = std::get_if<Granules>(&entry)) {
       queue_copy(std::vector(payload->pieces.begin(), payload->pieces.end()), skipped_bytes);
     } else {
       queue_.push_back(entry);

@@ -62,7 +62,7 @@ class DerivedRing {
     Count offset = 0;  // Of the first sample that the ring will hold.
   };
 
-  struct Payload {
+  struct Granules {
     std::deque<std::span<const std::byte>> pieces;  // Together, whole granules.
     Count bytes = 0;
     std::shared_ptr<const void> keeps;
@@ -73,12 +73,13 @@ class DerivedRing {
     bool is_interrupted = false;
   };
 
-  using Entry = std::variant<Opening, Payload, Closing, Gap>;
+  using Entry = std::variant<Opening, Granules, Closing, Gap>;
 
   void open(const Anchor& anchor, SampleIndex first_sample);
+  std::vector<std::byte> in_pairs(const Results& results) const;
   void queue_copy(std::span<const std::span<const std::byte>> pieces, Count& skipped_bytes);
   bool commit(Entry& entry);
-  bool commit_payload(Payload& payload);
+  bool commit_payload(Granules& payload);
 
   const SampleLayout layout_;
   Ring ring_;

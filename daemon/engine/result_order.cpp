@@ -118,7 +118,7 @@ std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number
   std::vector<Work> works;
   Count origin = 0;
   for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
-    works.push_back({.task = {.channels = plan_.task_channels(task)},
+    works.push_back({.task = {.channels = plan_.task_channels(task), .missing = block.missing},
                      .block = number,
                      .samples = samples,
                      .counts_non_finite = plan_.scrubs()});

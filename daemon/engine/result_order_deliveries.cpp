@@ -106,10 +106,13 @@ void ResultOrder::attach_payload(Results& results, const Queued& queued) const {
   const Count together = queued.parts.size() == 1 ? results.count : 1;
   for (Count result = 0; result < results.count; result += together) {
     for (const auto& part : queued.parts) {
-      const Count bytes = product.result_channels(part->channels) * product.result_bytes();
-      const std::byte* first =
-          part->output.get() + JobLayout(product, part->job, part->channels).results;
-      results.payload.emplace_back(first + result * bytes, together * bytes);
+      const JobLayout layout(product, part->job, part->channels);
+      const auto attach = [&](Payload& payload, Count offset, Count row_bytes) {
+        const Count bytes = product.result_channels(part->channels) * row_bytes;
+        payload.emplace_back(part->output.get() + offset + result * bytes, together * bytes);
+      };
+      attach(results.payload, layout.results, product.result_bytes());
+      if (product.weights) attach(results.weights, layout.weights, product.weight_bytes());
     }
   }
 }

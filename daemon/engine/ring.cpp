@@ -29,6 +29,7 @@ Ring::Ring(const RingPlan& plan, std::byte* memory, std::function<void()> wake_d
       sample_rate_(plan.sample_rate),
       capacity_(plan.ring_bytes),
       most_reservable_(reservable_under(plan)),
+      flags_missing_(plan.flags_missing),
       descriptor_(descriptor),
       memory_(memory),
       wake_dispatcher_(std::move(wake_dispatcher)),
@@ -74,9 +75,18 @@ void Ring::resume(const Remainder& remainder) {
   if (remainder.next_frames.empty()) return;
   // A ring that has shrunk may not hold them all.
   const Count granule = layout_.granule_bytes();
-  const Count lost = round_up(
+  Count lost = round_up(
       std::max<Count>(0, std::ssize(remainder.bytes) - round_down(capacity_, granule)), granule);
   if (lost > 0) add_gap(layout_.samples_in(lost), GapCause::ring_full);
+  // One that flags nothing has to begin after the last sample that is missing.
+  for (const Missing& stretch : remainder.missing) {
+    if (flags_missing_) {
+      missing_.push_back(stretch);
+    } else if (const Count more = stretch.samples.end() - head_; more > 0) {
+      add_gap(more, GapCause::sender);
+      lost += layout_.bytes_of(more);
+    }
+  }
   const std::span kept = std::span(remainder.bytes).subspan(lost);
   std::ranges::copy(kept, memory_);
   const Count samples = layout_.samples_in(std::ssize(kept));
@@ -114,14 +124,15 @@ void Ring::open_segment(const Dating& dating) {
   wake_dispatcher_();
 }
 
-void Ring::commit(SampleIndex first, Count samples, std::optional<Instant> arrived) {
+void Ring::commit(SampleIndex first, Count samples, std::optional<Instant> arrived,
+                  bool is_received) {
   const std::scoped_lock lock(mutex_);
   Segment* segment = open();
   if (segment == nullptr || first != head_) throw std::logic_error("samples came out of turn");
   segment->samples += samples;
   head_position_ += layout_.bytes_of(samples);
   head_ += samples;
-  received_ += samples;
+  received_ += is_received ? samples : 0;
   stored_at_ = Clock::now();
   losses_.passed_over.last = {};
   note_arrival(arrived.value_or(stored_at_));
@@ -167,7 +178,8 @@ Remainder Ring::remainder() const {
   return {segment.first_sample + first,
           {bytes, bytes + layout_.bytes_of(segment.samples - first) + segment.stray_bytes},
           next_frames,
-          segment.dating.after(first, sample_rate_)};
+          segment.dating.after(first, sample_rate_),
+          {missing_.begin(), missing_.end()}};
 }
 
 void Ring::skip(Count samples, GapCause cause) {
@@ -248,24 +260,6 @@ void Ring::watch(std::function<void()> wake) {
 bool Ring::has_room_for_record() const {
   const std::scoped_lock lock(mutex_);
   return records_.size() < most_records;
-}
-
-void Ring::open_derived_segment(std::shared_ptr<Timeline> timeline, Count offset) {
-  const std::scoped_lock lock(mutex_);
-  records_.emplace_back(Segment{.first_sample = head_ - offset,
-                                .samples = offset,
-                                .position = head_position_ - layout_.bytes_of(offset),
-                                .timeline = std::move(timeline)});
-}
-
-void Ring::pass_on(const Gap& gap) {
-  const std::scoped_lock lock(mutex_);
-  record_gap(gap);
-}
-
-std::deque<Ring::Record> Ring::records() const {
-  const std::scoped_lock lock(mutex_);
-  return records_;
 }
 
 std::optional<Ring::Record> Ring::front() const {

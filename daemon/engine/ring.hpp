@@ -41,6 +41,7 @@ struct Remainder {
   std::vector<std::byte> bytes;  // From there on. They may end within a sample.
   NextFrames next_frames;
   Dating dating;
+  std::vector<Missing> missing;
 };
 
 struct RingStatus {
@@ -87,7 +88,8 @@ class Ring {
 
   // `dating` is that of the next sample. It counts only if no segment is open.
   void open_segment(const Dating& dating);
-  void commit(SampleIndex first, Count samples, std::optional<Instant> arrived = std::nullopt);
+  void commit(SampleIndex first, Count samples, std::optional<Instant> arrived = std::nullopt,
+              bool is_received = true);
   // For what was written where the next sample lies. The segment's samples count up to its end.
   void commit_piece(Segment segment);
 
@@ -99,6 +101,10 @@ class Ring {
 
   // Ends the segment, and passes over samples that will never be written.
   void skip(Count samples, GapCause cause);
+
+  // In place of a `sender` gap: the next samples are missing in every channel, and the segment goes
+  // on. False, and nothing is done, unless the plan asks for that, a segment is open, and they fit.
+  bool flag(Count samples);
 
   // After a change of layout: passes over the indices up to its next granule.
   void skip_to_granule();
@@ -158,6 +164,10 @@ class Ring {
   void pop();
   void pop_interrupted(NextFrames next_frames);
   Instant arrival_of(SampleIndex sample);  // The last of a block. It forgets the earlier ones.
+  // A task can name the flagged stretches that begin before this sample.
+  SampleIndex end_of_task_flags() const;
+  // Gives those that begin before `end`, and forgets those that end by `next_frame`.
+  std::vector<Missing> take_missing(SampleIndex end, SampleIndex next_frame);
   void release(Count position);
   void mark_delivered(SampleIndex end);
   // After `resume`: results from that sample on are still to come, of samples that are gone.
@@ -185,6 +195,7 @@ class Ring {
   const double sample_rate_;
   const Count capacity_;
   const Count most_reservable_;
+  const bool flags_missing_;
   const int descriptor_;
   std::byte* const memory_;
   const std::function<void()> wake_dispatcher_;
@@ -193,7 +204,8 @@ class Ring {
 
   mutable std::mutex mutex_;
   std::deque<Record> records_;
-  std::deque<Range> bridged_;  // Positions that hold nothing, and are freed with those before.
+  std::deque<Missing> missing_;  // In the order of their first samples.
+  std::deque<Range> bridged_;    // Positions that hold nothing, and are freed with those before.
   std::deque<std::pair<SampleIndex, Instant>>
       arrivals_;  // The samples below each had come by then.
   std::optional<std::pair<Segment, NextFrames>> interruption_;

@@ -44,7 +44,7 @@ void RunningSums::take(const Step& step, std::vector<Work>& finishing) {
   const bool done = input != nullptr && input->state == Part::State::done;
   if (input != nullptr && !done) sum.clear();
   if (done && input->job.head_frames > 0 && !sum.empty()) {
-    merge(product.reduction, partial_sum(*input, 0, product), sum.data());
+    merge(product.folding(), partial_sum(*input, 0, product), sum.data());
   }
   if (step.result && sum.empty()) step.result->state = Part::State::failed;
   if (step.result && !sum.empty())

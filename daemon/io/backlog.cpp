@@ -16,7 +16,13 @@ std::shared_ptr<Packet> Packet::lending(const DeliveryPointer& delivery, bool ra
       Packet{raw ? "" : wire::line(*delivery), {}, delivery, bookkeeping_bytes});
   if (const auto* results = std::get_if<Results>(delivery.get())) {
     packet->payload = results->payload;
-    packet->bytes += results->bytes();
+    if (!raw && !results->weights.empty()) {
+      packet->weights_line = wire::weights_line(*results);
+      packet->payload.push_back(std::as_bytes(std::span(packet->weights_line)));
+      packet->payload.insert(packet->payload.end(), results->weights.begin(),
+                             results->weights.end());
+    }
+    packet->bytes += bytes_in(packet->payload);
     packet->instead = results->as_gap(GapCause::slow_reader);
   }
   if (std::holds_alternative<Events>(*delivery)) packet->bytes += std::ssize(packet->line);

@@ -17,13 +17,14 @@ struct Greeting {
 // One message as it goes on the wire. All the readers of an output share it.
 struct Packet {
   std::string line;
-  std::vector<std::span<const std::byte>> payload;
+  Payload payload;  // With weights, their message is at its end.
   std::shared_ptr<const void> payload_owner;
   Count bytes = 0;             // That it keeps in memory.
   std::optional<Gap> instead;  // What a slow reader is told in its place. None if it must be sent.
   std::shared_ptr<const Greeting> greeting;  // A reader is told this first, unless it has been.
   SampleIndex next_sample = 0;
   bool is_lent = false;  // `payload_owner` is the delivery itself.
+  std::string weights_line;
 
   // Points into the delivery, so that the stream waits until the packet is gone.
   static std::shared_ptr<Packet> lending(const DeliveryPointer& delivery, bool raw);

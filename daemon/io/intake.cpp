@@ -137,7 +137,7 @@ Dating Intake::dating() const {
 }
 
 void Intake::skip(Count samples) {
-  if (samples == 0) return;
+  if (samples == 0 || flag(samples)) return;
   end_segment();
   if (samples > framing::last_sample - next_) {
     ring_.report_loss();
@@ -150,6 +150,15 @@ void Intake::skip(Count samples) {
   add_gap(missing, GapCause::sender);
 }
 
+bool Intake::flag(Count samples) {
+  const bool can_go_on = in_segment_ && partial_bytes_ == 0 && !dropping_since_;
+  if (!can_go_on || samples % layout_.granule_samples() != 0 || !ring_.flag(samples)) return false;
+  losses_("{}: flagged {} from sample {} on as missing", stream_, plural(samples, "sample"), next_);
+  next_ += samples;
+  source_began_ += samples;
+  return true;
+}
+
 void Intake::skip_bytes(Count bytes) {
   const Count accounted = why_unwanted_.empty() ? std::min(bytes, unwanted_bytes_) : 0;
   const Count broken = partial_bytes_ + bytes - accounted;
@@ -159,7 +168,7 @@ void Intake::skip_bytes(Count bytes) {
 }
 
 void Intake::discard(Count samples, Count bytes, GapCause cause, const std::string& reason) {
-  add_discarded(samples, cause, reason);
+  if (cause != GapCause::sender || !flag(samples)) add_discarded(samples, cause, reason);
   ring_.discard(bytes, reason);
 }
 

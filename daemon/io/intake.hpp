@@ -33,7 +33,8 @@ class Intake {
   // The same, but if that is not when the next sample was due, there is a gap or a new segment.
   void keep_time(Timestamp time);
 
-  // The source says that so many samples are missing here. With any, the segment ends.
+  // The source says that so many samples are missing here. With any, the segment ends, unless the
+  // ring flags them.
   void skip(Count samples);
 
   // The same for a loss that may begin or end inside a granule. The gap has every granule that
@@ -74,6 +75,7 @@ class Intake {
   std::span<std::byte> waste(Count most_bytes);
   Dating dating() const;
   void stop_dropping();
+  bool flag(Count samples);
   void add_gap(Count samples, GapCause cause);
   void add_discarded(Count samples, GapCause cause, const std::string& reason);
   void publish_discarded();

@@ -9,7 +9,11 @@ Loan::Loan(DeliveryPointer delivery) : delivery_(std::move(delivery)) {
     outline_ = Results{results->first_sample, results->samples, results->dating,
                        results->count,        results->frames,  {},
                        results->is_uneven};
-    result_bytes_ = results->bytes() / results->count;
+    weights_offset_ = results->bytes();
+    result_bytes_ = weights_offset_ / results->count;
+    weight_bytes_ = bytes_in(results->weights) / results->count;
+    pieces_ = results->payload;
+    pieces_.insert(pieces_.end(), results->weights.begin(), results->weights.end());
   } else {
     outline_ = *delivery_;
   }
@@ -18,14 +22,9 @@ Loan::Loan(DeliveryPointer delivery) : delivery_(std::move(delivery)) {
 void Loan::read(Count offset, std::span<std::byte> room) {
   const std::scoped_lock lock(mutex_);
   last_read_ = Clock::now();
-  if (!delivery_) {
-    std::copy_n(copy_.begin() + offset, room.size(), room.begin());
-    return;
-  }
   if (offset < piece_offset_) piece_ = piece_offset_ = 0;
-  const auto& payload = std::get<Results>(*delivery_).payload;
   while (!room.empty()) {
-    const std::span<const std::byte> piece = payload.at(piece_);
+    const std::span<const std::byte> piece = pieces_.at(piece_);
     const Count size = std::min(piece_offset_ + std::ssize(piece) - offset, std::ssize(room));
     if (size <= 0) {
       piece_offset_ += std::ssize(piece);
@@ -40,11 +39,11 @@ void Loan::read(Count offset, std::span<std::byte> room) {
 
 void Loan::let_go() {
   const std::scoped_lock lock(mutex_);
-  if (const auto* results = std::get_if<Results>(delivery_.get())) {
-    copy_.reserve(results->bytes());
-    for (const auto& piece : results->payload)
-      copy_.insert(copy_.end(), piece.begin(), piece.end());
-  }
+  if (!delivery_) return;
+  copy_.reserve(bytes_in(pieces_));
+  for (const auto& piece : pieces_) copy_.insert(copy_.end(), piece.begin(), piece.end());
+  pieces_ = {copy_};
+  piece_ = piece_offset_ = 0;
   delivery_.reset();
 }
 

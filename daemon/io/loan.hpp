@@ -20,6 +20,9 @@ class Loan {
   const Delivery& outline() const { return outline_; }
   Count result_bytes() const { return result_bytes_; }  // Of each result.
 
+  Count weight_bytes() const { return weight_bytes_; }
+  Count weights_offset() const { return weights_offset_; }  // They follow the payload.
+
   // Fills `room` with the payload from that offset on. It is quickest with rising offsets.
   void read(Count offset, std::span<std::byte> room);
   Instant last_read() const { return last_read_; }
@@ -30,10 +33,13 @@ class Loan {
  private:
   Delivery outline_;
   Count result_bytes_ = 0;
+  Count weight_bytes_ = 0;
+  Count weights_offset_ = 0;
   std::atomic<Instant> last_read_{};
 
   std::mutex mutex_;
   DeliveryPointer delivery_;
+  Payload pieces_;               // They lie in the delivery, or in the copy.
   std::vector<std::byte> copy_;  // Once `delivery_` is null.
   std::size_t piece_ = 0;        // Of the payload, where the last read ended.
   Count piece_offset_ = 0;       // Where that piece begins.

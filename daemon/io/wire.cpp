@@ -101,6 +101,7 @@ std::string line(const Description& description, std::optional<SampleIndex> firs
     message["samples_per_result"] = *description.samples_per_result;
   if (description.noise_bandwidth) message["noise_bandwidth"] = *description.noise_bandwidth;
   if (description.has_events) message["events"] = true;
+  if (description.has_weights) message["weights"] = description.of_weights().dtype();
   if (!description.channel_names.empty()) message["channel_names"] = description.channel_names;
   message["axes"] = Json::array();
   for (const Axis& axis : description.axes) message["axes"].push_back(to_message(axis));
@@ -123,6 +124,13 @@ std::string line(const Delivery& delivery) {
 
 std::string line(const Event& event) {
   return finished(to_message(event));
+}
+
+std::string weights_line(const Results& results) {
+  return finished({{"type", "weights"},
+                   {"first_sample", results.first_sample},
+                   {"count", results.count},
+                   {"bytes", bytes_in(results.weights)}});
 }
 
 std::string segment_line(const Results& first, Count row) {

@@ -12,6 +12,7 @@ namespace spectrad::wire {
 std::string line(const Description& description, std::optional<SampleIndex> first_sample = {});
 std::string line(const Delivery& delivery);  // Events have one each.
 std::string line(const Event& event);
+std::string weights_line(const Results& results);  // It follows their payload.
 
 // All that a reader of bare payloads has to know to take them apart.
 std::string raw_form(const Description& description);

@@ -80,11 +80,22 @@ Handover::Stream read_stream(const Json& entry, std::span<const std::byte>& byte
   Remainder& remainder = stream.remainder;
   remainder.bytes.assign(own.begin(), own.end());
   remainder.next_frames = entry.at("next_frames").get<NextFrames>();
+  for (const auto& [first, samples, channel, channels] :
+       entry.value("missing", std::vector<std::array<Count, 4>>()))
+    remainder.missing.push_back({{first, samples}, {channel, channels}});
   remainder.dating.time = Timestamp::parse(entry.at("time"));
   for (const TimeSource clock : {TimeSource::sender, TimeSource::config}) {
     if (entry.at("clock") == name_of(clock)) remainder.dating.clock = clock;
   }
   return stream;
+}
+
+std::vector<std::array<Count, 4>> listed(const std::vector<Missing>& missing) {
+  std::vector<std::array<Count, 4>> list;
+  list.reserve(missing.size());
+  for (const auto& [samples, channels] : missing)
+    list.push_back({samples.first, samples.count, channels.first, channels.count});
+  return list;
 }
 
 }  // namespace
@@ -103,6 +114,7 @@ NamedDescriptors pack(Handover&& handover) {
                                 {"first_sample", remainder.first_sample},
                                 {"next_sample", stream.next_sample},
                                 {"next_frames", remainder.next_frames},
+                                {"missing", listed(remainder.missing)},
                                 {"bytes", remainder.bytes.size()},
                                 {"graph_bytes", graphs.emplace_back(stream.graph.save()).size()},
                                 {"time", remainder.dating.time ? remainder.dating.time->iso() : ""},

@@ -42,7 +42,11 @@ class CpuBackend final : public Backend {
   void fold(const FoldCall& call) override { fold_on_cpu(call); }
   void inspect(const InspectCall& call) override { inspect_on_cpu(call); }
 
-  void fill(double* sums, Count count, double value) override { std::fill_n(sums, count, value); }
+  void clear(double* sums, Count count, Folding folding) override {
+    folding.for_each_run(count, [sums](Range run, Reduction reduction) {
+      std::fill_n(sums + run.first, run.count, empty_sum(reduction));
+    });
+  }
 
   void count_non_finite(const Source& source, Count samples, Count channels,
                         std::uint64_t* count) override {

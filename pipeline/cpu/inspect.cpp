@@ -49,7 +49,8 @@ void inspect_row(const InspectCall& call, Count frame, Count channel) {
       const double first = std::abs(tile.values[index] - source.offset);
       const double last = std::abs(tile.values[index + width - 1] - source.offset);
       const double size = std::max(first, last);
-      found.overflows += std::isfinite(first) && std::isfinite(last) ? 0 : 1;
+      const bool is_missing = call.nans_are_missing && (std::isnan(first) || std::isnan(last));
+      found.overflows += is_missing || (std::isfinite(first) && std::isfinite(last)) ? 0 : 1;
       found.underflows += size > 0 && size < underflow.below ? 1 : 0;
       has_large |= size >= underflow.unless_any;
     }

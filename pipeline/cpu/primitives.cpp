@@ -5,6 +5,7 @@
 
 #include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/sweep.hpp"
+#include "pipeline/device/weighing.hpp"
 #include "pipeline/graph/primitives.hpp"
 
 namespace spectrad {
@@ -15,21 +16,30 @@ constexpr Count sums_at_once = 512;
 
 template <class Real>
 SPECTRAD_VECTORISED void sum_terms(const RoutineCall& call) {
-  const auto [terms, inner, gain] = call.arguments<SumAlong>();
+  const auto along = call.arguments<SumAlong>();
+  const Count terms = along.terms;
+  const Count inner = along.inner * (call.source.format.complex ? 2 : 1);
+  const bool skips_nans = call.routine->nans_are_missing;
   const Count reals = call.frames * call.output_channels * call.output_elements *
                       (call.source.format.complex ? 2 : 1);
   std::array<double, sums_at_once> sums;
+  std::array<double, sums_at_once> counted;
   for (Count row = 0; row < reals; row += inner) {
     for (Count first = 0; first < inner; first += sums_at_once) {
       const Count count = std::min(sums_at_once, inner - first);
       const Real* values = call.input<Real>() + row * terms + first;
       std::fill_n(sums.begin(), count, 0);
+      std::fill_n(counted.begin(), count, 0);
       for (Count term = 0; term < terms; ++term, values += inner) {
-        for (Count index = 0; index < count; ++index) sums[index] += values[index];
+        for (Count index = 0; index < count; ++index) {
+          const bool is_missing = skips_nans && std::isnan(values[index]);
+          sums[index] += is_missing ? 0 : values[index];
+          counted[index] += is_missing ? 0 : 1;
+        }
       }
       Real* output = reinterpret_cast<Real*>(call.output) + row + first;
       for (Count index = 0; index < count; ++index)
-        output[index] = static_cast<Real>(sums[index] * gain);
+        output[index] = static_cast<Real>(along.result(sums[index], counted[index]));
     }
   }
 }
@@ -95,12 +105,22 @@ void multiply_by_matrix(const RoutineCall& call) {
   }
 }
 
+struct OnCpu {
+  template <class Kernel>
+  static void run(const Kernel& kernel, const RoutineCall& /*call*/) {
+    for (Count index = 0; index < kernel.count; ++index) kernel(index);
+  }
+};
+
 }  // namespace
 
 RoutineKernels cpu_primitives() {
-  return {{"sum_along", by_precision<sum_terms<float>, sum_terms<double>>},
-          {"gather_rows", by_precision<copy_rows<float>, copy_rows<double>>},
-          {"matrix_product", by_precision<multiply_by_matrix<float>, multiply_by_matrix<double>>}};
+  RoutineKernels kernels = weighing::kernels<OnCpu>();
+  kernels.insert(
+      {{"sum_along", by_precision<sum_terms<float>, sum_terms<double>>},
+       {"gather_rows", by_precision<copy_rows<float>, copy_rows<double>>},
+       {"matrix_product", by_precision<multiply_by_matrix<float>, multiply_by_matrix<double>>}});
+  return kernels;
 }
 
 }  // namespace spectrad

@@ -280,10 +280,12 @@ void fold_on_cpu(const FoldCall& call) {
   const auto fold_as = [&call]<class Real>(const Real* values) {
     for (const FoldPiece& piece : std::span(call.pieces, call.piece_count)) {
       for (Count frame = 0; frame < piece.frames.count; ++frame) {
-        fold_into(
-            piece.reduction,
-            std::span(values + (piece.frames.first + frame) * call.reals, call.reals),
-            piece.sums + frame / piece.sum_frames * call.reals * sums_per_value(piece.reduction));
+        const std::span row(values + (piece.frames.first + frame) * call.reals, call.reals);
+        piece.folding.for_each_run(call.reals, [&](Range run, Reduction reduction) {
+          const Count first = frame / piece.sum_frames * call.reals + run.first;
+          fold_into(reduction, row.subspan(run.first, run.count),
+                    piece.sums + first * sums_per_value(reduction));
+        });
       }
     }
   };

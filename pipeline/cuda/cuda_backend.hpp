@@ -35,8 +35,8 @@ class CudaBackend final : public Backend {
   void fold(const FoldCall& call) override { launch_fold(call, stream_.get()); }
   void inspect(const InspectCall& call) override { launch_inspect(call, stream_.get()); }
 
-  void fill(double* sums, Count count, double value) override {
-    launch_fill(sums, count, value, stream_.get());
+  void clear(double* sums, Count count, Folding folding) override {
+    launch_clear(sums, count, folding, stream_.get());
   }
 
   void count_non_finite(const Source& source, Count samples, Count channels,

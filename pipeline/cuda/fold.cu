@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(block_threads)
   for (int index = 0; index < call.piece_count; ++index) {
     const FoldPiece& piece = call.pieces[index];
     const int offset = first - static_cast<int>(piece.frames.first);
-    switch (piece.reduction) {
+    switch (piece.folding.at(real)) {
       case Reduction::max: fold_piece<Reduction::max>(piece, values, offset, real, reals); break;
       case Reduction::min: fold_piece<Reduction::min>(piece, values, offset, real, reals); break;
       case Reduction::moments:

@@ -68,7 +68,9 @@ __global__ void __launch_bounds__(block_threads)
       if (first + lane * warp_threads >= call.elements) break;
       const Real size =
           fmax(abs(values[lane].real - offset), abs(values[lane].imaginary - imaginary_offset));
-      overflows += is_finite(values[lane]) ? 0 : 1;
+      const bool is_missing =
+          call.nans_are_missing && (isnan(values[lane].real) || isnan(values[lane].imaginary));
+      overflows += is_missing || is_finite(values[lane]) ? 0 : 1;
       small_values += size > 0 && size < below ? 1 : 0;
       has_large |= size >= large;
     }

@@ -2,6 +2,7 @@
 
 #include "pipeline/cuda/check.hpp"
 #include "pipeline/cuda/load.cuh"
+#include "pipeline/device/weighing.hpp"
 #include "pipeline/graph/primitives.hpp"
 
 namespace spectrad {
@@ -15,31 +16,43 @@ __device__ Count thread_index() {
   return Count{blockIdx.x} * block_threads + threadIdx.x;
 }
 
-// `lanes` threads share each sum: one, a warp or a block.
+// `lanes` threads share each sum: one, a warp or a block. Here `along.inner` counts reals.
 template <class Real, int lanes>
 __global__ void __launch_bounds__(block_threads)
-    sum_kernel(const Real* values, Real* output, SumAlong along, Count sums) {
+    sum_kernel(const Real* values, Real* output, SumAlong along, Count sums, bool skips_nans) {
   const Count index = min(thread_index() / lanes, sums - 1);
   const Count lane = threadIdx.x % lanes;
   values += index / along.inner * along.terms * along.inner + index % along.inner;
   double sum = 0;
-  for (Count term = lane; term < along.terms; term += lanes) sum += values[term * along.inner];
-  for (int distance = warp_threads / 2; lanes > 1 && distance > 0; distance /= 2)
+  int counted = 0;
+  for (Count term = lane; term < along.terms; term += lanes) {
+    const Real value = values[term * along.inner];
+    if (skips_nans && isnan(value)) continue;
+    sum += value;
+    ++counted;
+  }
+  for (int distance = warp_threads / 2; lanes > 1 && distance > 0; distance /= 2) {
     sum += __shfl_down_sync(~0U, sum, distance);
+    counted += __shfl_down_sync(~0U, counted, distance);
+  }
   if constexpr (lanes == block_threads) {
-    __shared__ double of_warps[block_threads / warp_threads];
-    if (lane % warp_threads == 0) of_warps[lane / warp_threads] = sum;
+    __shared__ double2 of_warps[block_threads / warp_threads];
+    if (lane % warp_threads == 0)
+      of_warps[lane / warp_threads] = {sum, static_cast<double>(counted)};
     __syncthreads();
-    for (int warp = 1; lane == 0 && warp < block_threads / warp_threads; ++warp)
-      sum += of_warps[warp];
+    for (int warp = 1; lane == 0 && warp < block_threads / warp_threads; ++warp) {
+      sum += of_warps[warp].x;
+      counted += static_cast<int>(of_warps[warp].y);
+    }
   }
   if (lane == 0 && thread_index() / lanes < sums)
-    output[index] = static_cast<Real>(sum * along.gain);
+    output[index] = static_cast<Real>(along.result(sum, counted));
 }
 
 template <class Real>
 void launch_sum(const RoutineCall& call) {
-  const auto along = call.arguments<SumAlong>();
+  auto along = call.arguments<SumAlong>();
+  along.inner *= call.source.format.complex ? 2 : 1;
   const Count sums = call.frames * call.output_channels * call.output_elements *
                      (call.source.format.complex ? 2 : 1);
   // Where the terms of a sum lie close together, neighbouring threads should read neighbouring
@@ -51,7 +64,8 @@ void launch_sum(const RoutineCall& call) {
                       : lanes == warp_threads ? sum_kernel<Real, warp_threads>
                                               : sum_kernel<Real, block_threads>;
   kernel<<<divide_up(sums * lanes, block_threads), block_threads, 0, call.stream>>>(
-      call.input<Real>(), reinterpret_cast<Real*>(call.output), along, sums);
+      call.input<Real>(), reinterpret_cast<Real*>(call.output), along, sums,
+      call.routine->nans_are_missing);
   check(cudaGetLastError(), "start a sum along an axis");
 }
 
@@ -137,13 +151,28 @@ void launch_matrix_product(const RoutineCall& call) {
   check(cudaGetLastError(), "start a matrix product");
 }
 
+template <class Kernel>
+__global__ void __launch_bounds__(block_threads) each_index(const Kernel kernel) {
+  if (thread_index() < kernel.count) kernel(thread_index());
+}
+
+struct OnGpu {
+  template <class Kernel>
+  static void run(const Kernel& kernel, const RoutineCall& call) {
+    each_index<<<divide_up(kernel.count, block_threads), block_threads, 0, call.stream>>>(kernel);
+    check(cudaGetLastError(), "start weighing values");
+  }
+};
+
 }  // namespace
 
 RoutineKernels cuda_primitives() {
-  return {{"sum_along", by_precision<launch_sum<float>, launch_sum<double>>},
-          {"gather_rows", by_precision<launch_gather<float>, launch_gather<double>>},
-          {"matrix_product",
-           by_precision<launch_matrix_product<float>, launch_matrix_product<double>>}};
+  RoutineKernels kernels = weighing::kernels<OnGpu>();
+  kernels.insert({{"sum_along", by_precision<launch_sum<float>, launch_sum<double>>},
+                  {"gather_rows", by_precision<launch_gather<float>, launch_gather<double>>},
+                  {"matrix_product",
+                   by_precision<launch_matrix_product<float>, launch_matrix_product<double>>}});
+  return kernels;
 }
 
 }  // namespace spectrad

@@ -280,9 +280,9 @@ __global__ void divide_kernel(double* values, Count count, double divisor) {
   if (index < count) values[index] /= divisor;
 }
 
-__global__ void fill_kernel(double* values, Count count, double value) {
+__global__ void clear_kernel(double* sums, Count count, Folding folding) {
   const Count index = Count{blockIdx.x} * block_threads + threadIdx.x;
-  if (index < count) values[index] = value;
+  if (index < count) sums[index] = empty_sum(folding.at(index));
 }
 
 unsigned blocks_for(Count threads) {
@@ -302,7 +302,7 @@ void launch_means(const SweepCall& call, cudaStream_t stream) {
   const Count rows = call.frames * call.channels;
   const Count elements = call.sweep.elements();
   const Count chunks = divide_up(elements, total_chunk);
-  launch_fill(call.totals, 2 * rows, 0, stream);
+  launch_clear(call.totals, 2 * rows, {}, stream);
   total_kernel<<<blocks_for(rows * chunks * warp_threads), block_threads, 0, stream>>>(
       call, elements, chunks);
   check(cudaGetLastError(), "start adding up frames");
@@ -333,8 +333,8 @@ void launch_sweep(const SweepCall& call, cudaStream_t stream) {
   check(cudaGetLastError(), "start a sweep");
 }
 
-void launch_fill(double* sums, Count count, double value, cudaStream_t stream) {
-  fill_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, value);
+void launch_clear(double* sums, Count count, Folding folding, cudaStream_t stream) {
+  clear_kernel<<<blocks_for(count), block_threads, 0, stream>>>(sums, count, folding);
   check(cudaGetLastError(), "start clearing sums");
 }
 

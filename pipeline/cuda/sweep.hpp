@@ -11,7 +11,7 @@ namespace spectrad {
 void launch_sweep(const SweepCall& call, cudaStream_t stream);
 void launch_fold(const FoldCall& call, cudaStream_t stream);
 void launch_inspect(const InspectCall& call, cudaStream_t stream);
-void launch_fill(double* sums, Count count, double value, cudaStream_t stream);
+void launch_clear(double* sums, Count count, Folding folding, cudaStream_t stream);
 void launch_count_non_finite(const Source& source, Count samples, Count channels,
                              std::uint64_t* count, cudaStream_t stream);
 

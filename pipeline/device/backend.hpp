@@ -77,7 +77,7 @@ class Backend {
   virtual void sweep(const SweepCall& call) = 0;
   virtual void fold(const FoldCall& call) = 0;
   virtual void inspect(const InspectCall& call) = 0;
-  virtual void fill(double* sums, Count count, double value) = 0;
+  virtual void clear(double* sums, Count count, Folding folding) = 0;  // To their `empty_sum`.
 
   // Looks at the first `samples` elements of frame 0 in each channel, and adds to `count`.
   virtual void count_non_finite(const Source& source, Count samples, Count channels,

@@ -61,11 +61,15 @@ void Executor::run_jobs(const Task& task, const Leg& leg, std::span<const Job* c
   LoadedRing& ring = rings_.at(task.stream);
   const std::shared_ptr<const PassGraph> graph = ring.versions->at(job.version);
   const Precision precision = graph->plan.products[job.product].precision;
+  const bool has_weights = std::ranges::any_of(jobs, [&](const Job* each) {
+    return graph->plan.products[each->product].weights.has_value();
+  });
   const Count at_once = ring.batches[graph->root_of[job.product]].channels;
   for (Count first = task.channels.first; first < task.channels.end(); first += at_once) {
     const Range channels{first, std::min(at_once, task.channels.end() - first)};
-    const PassRunner passes{backend_, loader_.buffers(), ring, *graph, task, precision, channels};
-    const JobRunner runner(passes, jobs, output);
+    const PassRunner passes{backend_, loader_.buffers(), ring,     *graph,
+                            task,     precision,         channels, has_weights};
+    JobRunner runner(passes, jobs, output);
     if (task.kind == Task::Kind::finish) {
       runner.finish_merged_sum(input.data);
     } else {

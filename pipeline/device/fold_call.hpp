@@ -12,7 +12,7 @@ namespace spectrad {
 struct FoldPiece {
   Range frames;
   Count sum_frames = 1;
-  Reduction reduction = Reduction::average;
+  Folding folding;
   double* sums = nullptr;
 };
 

@@ -14,6 +14,7 @@ struct InspectCall {
   Count elements = 0;  // In each row.
   Underflow underflow;
   bool counts_overflows = false;
+  bool nans_are_missing = false;  // Only infinities are then counted as overflows.
   RangeFaults* faults = nullptr;  // The counts are added to these.
 };
 

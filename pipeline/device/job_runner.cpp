@@ -4,7 +4,8 @@
 
 namespace spectrad {
 
-void JobRunner::run_frames(const Frames& frames, Range range) const {
+void JobRunner::run_frames(const Frames& frames, Range range) {
+  all_frames_ = frames;
   run_branch(graph_.roots[graph_.root_of[jobs_.front()->product]], frames.part(range), range.first,
              0);
 }
@@ -19,6 +20,8 @@ void JobRunner::run_branch(const Branch& branch, const Frames& frames, Count fir
                       passes_.channels_in(branch.passes.back().output).count};
   for (Count done = 0; done < frames.count; done += batch_frames()) {
     const Frames batch = frames.part({done, std::min(batch_frames(), frames.count - done)});
+    if (plan_of(*job).reduces() && branch.steps.end() == std::ssize(plan_of(*job).per_frame.steps))
+      run_frame_weights(*job, {first + done, batch.count});
     const Frames shared = passes_.run(branch.passes, batch, target, faults_of(*job));
     fold_together(branch, shared, first + done);
     for (const Branch& later : branch.branches) {
@@ -33,6 +36,7 @@ void JobRunner::run_alone(const Branch& branch, const Job& job, const Frames& fr
   for (Count done = 0; done < frames.count;) {
     Range range{first + done, std::min(batch_frames(), frames.count - done)};
     if (!plan.reduces()) {
+      run_frame_weights(job, range);
       passes_.run(branch.passes, frames.part({done, range.count}),
                   {results_of(job, range.first), plan.result_channels(passes_.task.channels.count)},
                   faults_of(job));
@@ -48,6 +52,18 @@ void JobRunner::run_alone(const Branch& branch, const Job& job, const Frames& fr
     finish_sums(job, piece.sums, piece.results);
     done += piece.frames.count;
   }
+}
+
+// They go to the results, or else wait in a buffer for the last of the values' steps.
+void JobRunner::run_frame_weights(const Job& job, Range frames) const {
+  const Passes& passes = graph_.products[job.product].frame_weights;
+  if (passes.empty()) return;
+  const ProductPlan& plan = plan_of(job);
+  const Target target = plan.reduces() ? Target{passes_.buffers.weights.get(),
+                                                passes_.channels_in(passes.back().output).count}
+                                       : Target{weights_of(job, frames.first),
+                                                plan.result_channels(passes_.task.channels.count)};
+  passes_.run(passes, all_frames_.part(frames), target, faults_of(job));
 }
 
 // The later branches that only fold these frames read them once for all. A product has one open
@@ -90,7 +106,7 @@ void JobRunner::fold(std::span<const Piece> pieces, const std::byte* values, con
     call.frames = std::max(call.frames, piece.frames.end() - begin);
     call.pieces[call.piece_count++] = {{piece.frames.first - begin, piece.frames.count},
                                        piece.sum_frames,
-                                       plan_of(*piece.job).reduction,
+                                       plan_of(*piece.job).folding(),
                                        reinterpret_cast<double*>(piece.sums)};
   }
   passes_.backend.fold(call);
@@ -133,8 +149,8 @@ void JobRunner::clear_sums(const Piece& piece) const {
   const ProductPlan& plan = plan_of(*piece.job);
   const Count rows =
       piece.frames.count / piece.sum_frames * plan.sum_channels(passes_.channels.count);
-  passes_.backend.fill(reinterpret_cast<double*>(piece.sums), rows * plan.sum_reals(),
-                       empty_sum(plan.reduction));
+  passes_.backend.clear(reinterpret_cast<double*>(piece.sums), rows * plan.sum_reals(),
+                        plan.folding());
 }
 
 void JobRunner::finish_merged_sum(const std::byte* sums) const {
@@ -155,8 +171,11 @@ void JobRunner::finish_sums(const Job& job, const std::byte* sums, Range results
                 hop,
                 job.result_frames};
   frames.source.gain = finishing_gain(plan.reduction, job.result_frames);
-  passes_.run(graph_.products[job.product].per_result, frames,
-              {results_of(job, results.first), plan.result_channels(passes_.task.channels.count)},
+  const ProductPasses& own = graph_.products[job.product];
+  const Count channels = plan.result_channels(passes_.task.channels.count);
+  passes_.run(own.per_result, frames, {results_of(job, results.first), channels}, faults_of(job));
+  frames.source.gain = finishing_gain(Reduction::average, job.result_frames);
+  passes_.run(own.result_weights, frames, {weights_of(job, results.first), channels},
               faults_of(job));
 }
 
@@ -173,6 +192,13 @@ void JobRunner::review_results() const {
         job->first_result_sample(),
         job->result_frames * job->stream_hop,
         job->result_frames};
+    if (own.settles_weights) {
+      passes_.run_routine(*own.settles_weights, passes_.ring.passes[own.settling_index], results,
+                          plan.result,
+                          {.output = results_of(*job, 0),
+                           .output_channels = task_channels,
+                           .weights = weights_of(*job, 0)});
+    }
     passes_.inspect(results, plan.result, own.underflow, own.can_overflow, faults_of(*job));
     if (!plan.marks) continue;
     std::byte* marks = output_ + job->output_offset +
@@ -207,6 +233,14 @@ std::byte* JobRunner::results_of(const Job& job, Count first) const {
   return output_ + job.output_offset + JobLayout(plan, job, channels).results +
          (first * plan.result_channels(channels) + offset_in_task(plan.result)) *
              plan.result_bytes();
+}
+
+std::byte* JobRunner::weights_of(const Job& job, Count first) const {
+  const ProductPlan& plan = plan_of(job);
+  const Count channels = passes_.task.channels.count;
+  return output_ + job.output_offset + JobLayout(plan, job, channels).weights +
+         (first * plan.result_channels(channels) + offset_in_task(plan.result)) *
+             plan.weight_bytes();
 }
 
 RangeFaults* JobRunner::faults_of(const Job& job) const {

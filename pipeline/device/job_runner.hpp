@@ -14,12 +14,13 @@ class JobRunner {
 
   // Computes a range of the jobs' frames, of which `frames` describes all. Ranges have to come in
   // order, and with no other task between, since a sum may be left open for the next.
-  void run_frames(const Frames& frames, Range range) const;
+  void run_frames(const Frames& frames, Range range);
 
   // For a finishing task: makes the job's one result of the sums at that address.
   void finish_merged_sum(const std::byte* sums) const;
 
-  // Looks for values out of range in the jobs' whole results, and marks them for events.
+  // Settles the weights of the jobs' whole results, looks for values out of range in them, and
+  // marks them for events.
   void review_results() const;
 
  private:
@@ -38,10 +39,12 @@ class JobRunner {
   Count batch_frames() const;
   Count offset_in_task(const Form& form) const;
   std::byte* results_of(const Job& job, Count first) const;
+  std::byte* weights_of(const Job& job, Count first) const;
   RangeFaults* faults_of(const Job& job) const;
 
   void run_branch(const Branch& branch, const Frames& frames, Count first, std::size_t depth) const;
   void run_alone(const Branch& branch, const Job& job, const Frames& frames, Count first) const;
+  void run_frame_weights(const Job& job, Range frames) const;
   void fold_together(const Branch& shared, const Frames& frames, Count first) const;
   void fold(std::span<const Piece> pieces, const std::byte* values, const Form& form,
             Count first) const;
@@ -53,6 +56,7 @@ class JobRunner {
   const PassGraph& graph_;
   std::span<const Job* const> jobs_;
   std::byte* output_;
+  Frames all_frames_;  // Of the jobs, as the root reads them.
 };
 
 }  // namespace spectrad

@@ -60,6 +60,10 @@ KernelSource::KernelSource(const Pass& pass, Precision precision) : kernel(pass.
       precision == Precision::single ? "float" : "double", pass.sweep.rank,
       pass.sweep.complex_output ? "Complex" : "Real",
       kernel.complex_output ? "Complex" : "RealUnlessOutputIsComplex", prelude);
+  if (kernel.nans_are_missing) {
+    text += fmt::format("if (isnan(x)) return {};\n",
+                        kernel.complex_output ? "Complex(abs(x), abs(x))" : "abs(x)");
+  }
   for (std::size_t index = 0; index < kernel.parameter_names.size(); ++index) {
     text += fmt::format("#line 1 \"{}\"\nconst double {} = spectrad_parameters[{}];\n", marker,
                         kernel.parameter_names[index], index);

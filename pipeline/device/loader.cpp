@@ -31,9 +31,13 @@ LoadedRing Loader::load(std::shared_ptr<const PlanVersions> versions) {
     const ProductPasses& own = graph.products[product];
     for (const Passes& round : own.rounds) load_passes(ring, round, plan.precision, {});
     if (plan.marks) load_routine(ring.passes[own.marks_index], plan.marks->routine, plan.precision);
-    if (!plan.reduces()) continue;
+    if (plan.in_slabs()) continue;
     const Batch& batch = ring.batches[graph.root_of[product]];
-    load_passes(ring, own.per_result, plan.precision, {batch.results(plan), batch.channels});
+    for (const Passes* passes : {&own.per_result, &own.result_weights})
+      load_passes(ring, *passes, plan.precision, {batch.results(plan), batch.channels});
+    load_passes(ring, own.frame_weights, plan.precision, batch);
+    if (own.settles_weights)
+      load_routine(ring.passes[own.settling_index], *own.settles_weights, plan.precision);
   }
   WorkMemory needed(graph, ring.batches, ends_fused);
   grow_buffers(needed);
@@ -103,6 +107,7 @@ void Loader::grow_buffers(const WorkMemory& needed) {
   backend_.grow(buffers_.open_sums, needed.open_sums);
   backend_.grow(buffers_.means, needed.means);
   backend_.grow(buffers_.for_routines, needed.for_routines);
+  backend_.grow(buffers_.weights, needed.weights);
 }
 
 }  // namespace spectrad

@@ -47,6 +47,7 @@ struct WorkBuffers {
   Scratch open_sums;
   Scratch means;
   Scratch for_routines;
+  Scratch weights;
 };
 
 class Loader {

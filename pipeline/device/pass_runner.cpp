@@ -53,7 +53,8 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
       run_routine(*pass.routine, loaded, frames, pass.source,
                   {.output = output,
                    .output_channels = rows,
-                   .output_elements = written_by(pass, output, frames.count).channel_stride});
+                   .output_elements = written_by(pass, output, frames.count).channel_stride,
+                   .weights = buffers.weights.get()});
     } else {
       SweepCall call = sweep_call(pass, frames, is_last ? target : Target{output, rows});
       call.faults = faults;
@@ -90,6 +91,7 @@ void PassRunner::run_routine(const Routine& routine, LoadedPass& loaded, const F
     call.tables[index] = loaded.tables[index].get(routine.tables[index], precision, backend);
   call.scratch = buffers.for_routines.get();
   call.routine = &routine;
+  call.missing = &task.missing;
   call.stream = backend.routine_stream();
   loaded.routine(call);
 }
@@ -98,7 +100,7 @@ void PassRunner::inspect(const Frames& frames, const Form& form, Underflow under
                          bool counts_overflows, RangeFaults* faults) const {
   if (!underflow.is_possible() && !counts_overflows) return;
   backend.inspect({frames.source, frames.count, channels_in(form).count, form.elements(), underflow,
-                   counts_overflows, faults});
+                   counts_overflows, nans_are_missing, faults});
 }
 
 SweepCall PassRunner::sweep_call(const PlannedPass& pass, const Frames& frames,

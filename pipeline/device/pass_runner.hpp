@@ -37,6 +37,7 @@ struct PassRunner {
   const Task& task;
   Precision precision;
   Range channels;  // Of the ring.
+  bool nans_are_missing = false;
 
   // What its channels have become in values of that form.
   Range channels_in(const Form& form) const;

@@ -2,11 +2,11 @@
 // them by value. pipeline/graph/routine.hpp says what a routine is.
 #pragma once
 
-#include <cstring>
 #include <map>
 #include <string>
 
 #include "pipeline/device/sweep_call.hpp"
+#include "pipeline/graph/weights.hpp"
 
 struct CUstream_st;  // What a cudaStream_t points to.
 
@@ -34,16 +34,16 @@ struct RoutineCall {
   // In the device's memory, as the routine's tables say that they are stored.
   const std::byte* tables[Routine::most_tables] = {};  // NOLINT(modernize-avoid-c-arrays)
   std::byte* scratch = nullptr;
+  std::byte* weights = nullptr;  // Of the source's values, for the routines of weights.hpp.
 
   // These are only for code on the host.
   const Routine* routine = nullptr;
-  CUstream_st* stream = nullptr;  // On a GPU, where the kernels have to be queued.
+  const std::vector<Missing>* missing = nullptr;  // Those of the task.
+  CUstream_st* stream = nullptr;                  // On a GPU, where the kernels have to be queued.
 
   template <class Arguments>
   Arguments arguments() const {
-    Arguments unpacked;
-    std::memcpy(&unpacked, routine->arguments.data(), sizeof(unpacked));
-    return unpacked;
+    return unpack<Arguments>(routine->arguments);
   }
 
   // The source as an array [frames, channels, elements], unless the routine reads any source.

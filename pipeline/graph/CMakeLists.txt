@@ -4,5 +4,6 @@ spectrad_library(graph
           product_plan.cpp
           program.cpp program_builder.cpp range_faults.cpp recipe.cpp reduction.cpp
           sample_format.cpp signal.cpp sizing.cpp slabs.cpp task.cpp underflow_checks.cpp
+          weights.cpp
   USES spectrad_base)
 set_source_files_properties(reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -27,9 +27,11 @@ Count bytes_per_frame(const PassGraph& graph, const Passes& passes, Precision pr
 Count bytes_per_frame(const PassGraph& graph, const Branch& branch, Count channels) {
   const Count product = branch.products.front();
   const Precision precision = graph.plan.products[product].precision;
-  Count most =
-      std::max(bytes_per_frame(graph, branch.passes, precision, channels),
-               bytes_per_frame(graph, graph.products[product].per_result, precision, channels));
+  const ProductPasses& own = graph.products[product];
+  Count most = 0;
+  for (const Passes* passes :
+       {&branch.passes, &own.per_result, &own.frame_weights, &own.result_weights})
+    most = std::max(most, bytes_per_frame(graph, *passes, precision, channels));
   for (const Branch& later : branch.branches)
     most = std::max(most, bytes_per_frame(graph, later, channels));
   return most;
@@ -76,6 +78,7 @@ WorkMemory::WorkMemory(const PassGraph& graph, std::span<const Batch> batches,
     } else {
       fit_branch(graph, root, batches[index], 0);
     }
+    fit_weights(graph, root, batches[index]);
     fit_sums(graph, root, batches[index]);
   }
   for (std::size_t product = 0; product < graph.products.size(); ++product) {
@@ -113,6 +116,20 @@ void WorkMemory::fit_branch(const PassGraph& graph, const Branch& branch, Batch 
   for (const Branch& later : branch.branches) fit_branch(graph, later, batch, depth + 1);
 }
 
+void WorkMemory::fit_weights(const PassGraph& graph, const Branch& root, Batch batch) {
+  for (const Count product : root.products) {
+    const ProductPlan& plan = graph.plan.products[product];
+    const ProductPasses& own = graph.products[product];
+    fit_passes(graph, own.frame_weights, plan.precision, batch, true);
+    fit_passes(graph, own.result_weights, plan.precision, {batch.results(plan), batch.channels},
+               true);
+    if (own.frame_weights.empty() || !plan.reduces()) continue;
+    const Pass& last = own.frame_weights.back();
+    weights = std::max(weights, channels_of(last, graph, batch.channels) *
+                                    written_reals(last, batch.frames) * real_bytes(plan.precision));
+  }
+}
+
 // The products of one root fold their batches side by side. An open sum lasts for the whole task.
 void WorkMemory::fit_sums(const PassGraph& graph, const Branch& root, Batch batch) {
   const RingPlan& ring = graph.plan;
@@ -135,7 +152,7 @@ void WorkMemory::fit_sums(const PassGraph& graph, const Branch& root, Batch batc
 
 Count WorkMemory::total() const {
   return std::accumulate(shared.begin(), shared.end(),
-                         2 * between_passes + sums + open_sums + means + for_routines);
+                         2 * between_passes + sums + open_sums + means + for_routines + weights);
 }
 
 Count table_bytes(const PassGraph& graph) {

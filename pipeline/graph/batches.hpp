@@ -52,12 +52,14 @@ struct WorkMemory {
   Count open_sums = 0;        // Of results that take several batches.
   Count means = 0;            // Of the frames that a sweep detrends.
   Count for_routines = 0;
+  Count weights = 0;              // Of a batch of frames, on their way into a reduction.
   std::vector<SumPlaces> places;  // By product.
 
  private:
   void fit_passes(const PassGraph& graph, std::span<const PlannedPass> passes, Precision precision,
                   Batch batch, bool has_target);
   void fit_branch(const PassGraph& graph, const Branch& branch, Batch batch, std::size_t depth);
+  void fit_weights(const PassGraph& graph, const Branch& root, Batch batch);
   void fit_sums(const PassGraph& graph, const Branch& root, Batch batch);
 };
 

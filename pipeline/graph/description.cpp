@@ -21,6 +21,13 @@ Axis Description::last_axis_of(Count channel) const {
   return axis;
 }
 
+Description Description::of_weights() const {
+  Description weights = *this;
+  weights.complex = weights.has_weights = false;
+  weights.unit = "";
+  return weights;
+}
+
 Count Description::result_bytes() const {
   Count bytes = real_bytes(precision) * (complex ? 2 : 1);
   for (const Count size : shape()) bytes *= size;

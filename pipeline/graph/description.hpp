@@ -32,10 +32,13 @@ struct Description {
 
   std::vector<Axis> channel_axes;  // The last one changes fastest from channel to channel.
 
+  bool has_weights = false;
+
   std::string name() const { return stream + "/" + product; }
   std::string dtype() const;         // As NumPy spells it.
   std::vector<Count> shape() const;  // Of one result, channels first.
   Count result_bytes() const;
+  Description of_weights() const;  // They are real, and have the shape of the results.
   // The last axis as one channel has it, with the frequency of its subband or band added. A result
   // of no axes is given one of one place, so that it can be plotted.
   Axis last_axis_of(Count channel) const;

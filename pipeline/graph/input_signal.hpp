@@ -22,6 +22,7 @@ struct InputSignal {
   std::vector<Axis> channel_axes;  // The last one fastest. If empty, there is one named "channel".
   std::optional<double> subband_width;  // The step in frequency along the axis named "subband".
   std::vector<double> levels;  // The value of each code. If it is empty, codes are integers.
+  bool flags_missing = false;  // Lost samples are left out of their sums, and are no gap.
 
   // A stored number x of a channel stands for (x - offset) * gain.
   double offset() const { return is_normalised() ? layout.format.midpoint() : 0; }

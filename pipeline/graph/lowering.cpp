@@ -64,6 +64,7 @@ Lowering::Lowering(const InputSignal& stream, Signal signal, ProductPlan plan)
   plan_.per_frame = {form_};
   plan_.result = form_;
   plan_.can_be_cut = form_.shape.size() > 1;
+  if (signal_.has_weights) plan_.weights.emplace();
 }
 
 void Lowering::refuse(const std::string& needed) const {
@@ -154,6 +155,11 @@ void Lowering::add(Step step) {
         if constexpr (requires { each.live_stage; }) each.live_stage = live_name_;
       },
       step);
+  if (plan_.weights) follow_with_weights(step);
+  append(std::move(step));
+}
+
+void Lowering::append(Step step) {
   form_ = form_after(std::move(form_), step);
   signal_.complex = form_.complex;
   largest_ = std::max(largest_, form_.elements());
@@ -164,6 +170,49 @@ void Lowering::add(Step step) {
   recipe().steps.push_back(std::move(step));
   plan_.result = form_;
   if (transforms && after_transform_) add(*std::exchange(after_transform_, std::nullopt));
+}
+
+// Frames are blanked as late as they can be, so that the steps before that can still be fused.
+void Lowering::follow_with_weights(Step& step) {
+  if (form_after(form_, step).groups < form_.groups) blank_missing_frames();
+  if (!has_blanked_) return;
+  std::visit(
+      [](auto& each) {
+        if constexpr (requires { each.nans_are_missing; }) each.nans_are_missing = true;
+      },
+      step);
+  std::optional<Recipe>& weights = weight_recipe();
+  if (leaves_out_missing(step)) {
+    if (!weights) {
+      weights = recipe();
+      weights->steps.emplace_back(substitute(form_, Substitution::presence));
+    }
+    if (std::get<Routine>(step).name == "matrix_product")
+      append(substitute(form_, Substitution::zero_for_missing));
+  }
+  // A step that reads a reduction's pairs of sums only does to the values what has been done to the
+  // weights already.
+  if (weights && weights->output().channels == form_.channels) weights_after(step, *weights);
+}
+
+void Lowering::blank_missing_frames() {
+  if (!plan_.weights || std::exchange(has_blanked_, true)) return;
+  append(blank_missing(form_, plan_.footprint.span, plan_.per_frame.input.channels));
+}
+
+void Lowering::read_pairs() {
+  has_blanked_ = true;
+  form_.channels = form_.groups = 2 * form_.channels;
+  plan_.per_frame = {form_};
+  plan_.weights->per_frame = weights_of_pairs(form_);
+  append(values_of_pairs(form_));
+}
+
+ProductPlan Lowering::finished_plan() const {
+  if (!plan_.weights || has_blanked_) return plan_;
+  Lowering finished = *this;
+  finished.blank_missing_frames();
+  return finished.plan_;
 }
 
 void Lowering::reach(Count values, Count hop_factor) {
@@ -210,6 +259,14 @@ void Lowering::reduce(Reduction reduction, const ReductionLength& length) {
   if (signal_.plain_noise && signal_.plain_noise->frames > 1) signal_.plain_noise.reset();
   if (signal_.plain_noise) signal_.plain_noise->frames = timing.frames;
 
+  if (plan_.weights) {
+    const bool has_recipe = plan_.weights->per_frame.has_value();
+    if (reduction == Reduction::moments && has_recipe)
+      refuse("values that are either whole or missing, and these have weights between 0 and 1");
+    blank_missing_frames();
+    append(weigh_frames(form_, reduction, has_recipe));
+  }
+
   // What gives the same after the reduction is done there, once for many frames.
   std::vector<Step>& steps = plan_.per_frame.steps;
   const auto later =
@@ -223,6 +280,9 @@ void Lowering::reduce(Reduction reduction, const ReductionLength& length) {
   plan_.reduction = reduction;
   plan_.result_frames = timing.frames;
   plan_.result = form_;
+  if (!plan_.weights) return;
+  plan_.weights->per_result = weights_of_pairs(form_);
+  if (reduction != Reduction::moments) append(weighted_results(form_, reduction));
 }
 
 void Lowering::find_events(Routine marks, Count mark_bytes, std::shared_ptr<const EventRule> rule) {
@@ -253,6 +313,7 @@ Lowering Lowering::behind_ring(Signal frames, ProductPlan plan) const {
   Lowering next(*stream_, std::move(frames), std::move(plan));
   next.earlier_stages_ = earlier_stages_;
   next.reads_samples_ = false;
+  if (next.signal_.has_weights) next.read_pairs();
   return next;
 }
 

@@ -79,7 +79,9 @@ class Lowering {
   // The stage takes about as long as transforming so many times the frame's points.
   void multiply_work(Count factor) { plan_.footprint.points *= factor; }
 
-  // Folds each so many frames into one. The steps that are added later work on the results.
+  // Folds each so many frames into one. The steps that are added later work on the results. With
+  // `moments` and weights, the next step gets the sums in pairs (weights.hpp), and has to make one
+  // channel of each two.
   void reduce(Reduction reduction, const ReductionLength& length);
 
   // The routine leaves `mark_bytes` for each channel beside each result, and `rule` reads them.
@@ -91,6 +93,7 @@ class Lowering {
   void begin_stage(std::string live_name, std::string_view next_stage);
   void end_stage(std::string_view name);
   const ProductPlan& plan() const { return plan_; }
+  ProductPlan finished_plan() const;  // For a product that ends here.
 
   // Goes on as the chain of another product, which gives the results of this one to more stages.
   void branch(const std::string& name, bool may_fuse);
@@ -100,6 +103,13 @@ class Lowering {
 
  private:
   Recipe& recipe() { return plan_.reduces() ? plan_.per_result : plan_.per_frame; }
+  std::optional<Recipe>& weight_recipe() {
+    return plan_.reduces() ? plan_.weights->per_result : plan_.weights->per_frame;
+  }
+  void append(Step step);
+  void follow_with_weights(Step& step);
+  void blank_missing_frames();
+  void read_pairs();
   void need_whole_frames();
   void check_size() const;
   Count frames_in(std::chrono::duration<double> duration);
@@ -114,6 +124,7 @@ class Lowering {
   std::string_view next_stage_;
   std::string live_name_;
   bool reads_samples_ = true;
+  bool has_blanked_ = false;  // Frames with missing samples are NaN by now.
   bool needs_whole_frames_ = false;
   Count largest_ = 0;        // The most values that a frame has had in one channel.
   Count most_channels_ = 0;  // The most channels that it has had.

@@ -44,6 +44,7 @@ class GraphBuilder {
       if (plan.reduces()) own.per_result = numbered(build_program(plan.per_result));
       for (const Round& round : plan.rounds) own.rounds.push_back(numbered(round.program));
       own.marks_index = graph_.pass_count++;
+      if (plan.weights) add_weights(plan, own);
       own.can_overflow = can_overflow(graph_.plan, plan);
       if (!plan.in_slabs()) whole.push_back(product);
     }
@@ -64,6 +65,15 @@ class GraphBuilder {
  private:
   const std::vector<Step>& steps_of(Count product) const { return plans_[product].per_frame.steps; }
 
+  void add_weights(const ProductPlan& plan, ProductPasses& own) {
+    if (const std::optional<Recipe>& recipe = plan.weights->per_frame)
+      own.frame_weights = with_fusions(build_program(*recipe), plan, true, Reduction::none);
+    if (const std::optional<Recipe>& recipe = plan.weights->per_result)
+      own.result_weights = numbered(build_program(*recipe));
+    own.settles_weights = settle_weights(plan.result, plan.result_weights().has_value());
+    own.settling_index = graph_.pass_count++;
+  }
+
   bool agree_at(Count step, Count one, Count other) const {
     return step < std::min(std::ssize(steps_of(one)), std::ssize(steps_of(other))) &&
            steps_of(one)[step] == steps_of(other)[step];
@@ -74,8 +84,11 @@ class GraphBuilder {
   void add_branches(const Products& products, const Form& input, Count first, Count end,
                     std::vector<Branch>& branches) {
     const Count leader = products.front();
-    if (products.size() == 1) {
-      branches.push_back(branch_of(products, input, {first, std::ssize(steps_of(leader)) - first}));
+    const ProductPlan& plan = plans_[leader];
+    const Range rest{first, std::ssize(steps_of(leader)) - first};
+    // A sweep cannot fold pairs, so those are written as for sharing, and a branch only folds them.
+    if (products.size() == 1 && !(plan.weights && plan.reduces() && rest.count > 0)) {
+      branches.push_back(branch_of(products, input, rest, plan.reduction));
       return;
     }
     while (std::ranges::all_of(products, [&](Count each) { return agree_at(end, leader, each); }))
@@ -86,7 +99,7 @@ class GraphBuilder {
       for (const Products& group : groups) add_branches(group, input, first, end, branches);
       return;
     }
-    Branch shared = branch_of(products, input, {first, end - first});
+    Branch shared = branch_of(products, input, {first, end - first}, Reduction::none);
     Form output = shared.passes.back().output;
     if (shared.passes.back().is_copy()) {
       output.hop = shared.passes.back().source.hop;
@@ -97,24 +110,29 @@ class GraphBuilder {
     branches.push_back(std::move(shared));
   }
 
-  Branch branch_of(const Products& products, const Form& input, Range steps) {
+  Branch branch_of(const Products& products, const Form& input, Range steps, Reduction reduction) {
     const ProductPlan& plan = plans_[products.front()];
     const auto first = plan.per_frame.steps.begin() + steps.first;
     const bool is_root = steps.first == 0;
     const Program program =
         build_program({input, {first, first + steps.count}}, {.has_dense_input = !is_root});
-    const Reduction reduction = products.size() == 1 ? plan.reduction : Reduction::none;
-    Branch branch{products, steps, numbered(program)};
+    Branch branch{products, steps, with_fusions(program, plan, is_root, reduction)};
     branch.only_folds = !is_root && reduction != Reduction::none && input.hop == 0 &&
                         program.size() == 1 && program.front().is_copy();
+    return branch;
+  }
+
+  Passes with_fusions(const Program& program, const ProductPlan& plan, bool is_root,
+                      Reduction reduction) {
+    Passes passes = numbered(program);
     for (std::size_t index = 0; index < program.size(); ++index) {
       if (!program[index].transforms()) continue;
-      PlannedPass& pass = branch.passes[index];
+      PlannedPass& pass = passes[index];
       const FusionPlace place{plan, is_root && index == 0 ? &graph_.plan : nullptr, reduction};
       pass.why_not_fused = why_not_fused(program[index], place);
       if (pass.why_not_fused.empty()) pass.fusion = fuse(std::span(program).subspan(index), place);
     }
-    return branch;
+    return passes;
   }
 
   // The copy that a fused kernel would have taken in is gone.
@@ -159,6 +177,7 @@ Pass stripped(Pass pass) {
 ProductPlan stripped(ProductPlan plan) {
   plan.per_frame.steps.clear();
   plan.per_result.steps.clear();
+  if (plan.weights) plan.weights.emplace();
   for (Round& round : plan.rounds) round.program.clear();
   if (plan.marks) strip(plan.marks->routine);
   return plan;
@@ -199,8 +218,10 @@ void PassGraph::for_each_pass(
     for (const Branch& later : branch.branches) waiting.push_back(&later);
   }
   for (Count product = 0; product < std::ssize(products); ++product) {
-    visit_all(products[product].per_result, product);
-    for (const Passes& round : products[product].rounds) visit_all(round, product);
+    const ProductPasses& own = products[product];
+    for (const Passes* passes : {&own.per_result, &own.frame_weights, &own.result_weights})
+      visit_all(*passes, product);
+    for (const Passes& round : own.rounds) visit_all(round, product);
   }
 }
 

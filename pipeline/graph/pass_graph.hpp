@@ -37,6 +37,10 @@ struct Branch {
 // The passes that belong to one product alone, beside its branch.
 struct ProductPasses {
   Passes per_result;
+  Passes frame_weights;  // These two are of its `WeightRecipes`.
+  Passes result_weights;
+  std::optional<Routine> settles_weights;
+  Count settling_index = 0;    // Stands for that routine, among the passes.
   std::vector<Passes> rounds;  // In place of a branch, for frames in slabs.
   Count marks_index = 0;       // Stands for the routine of its marks, among the passes.
   Underflow underflow;         // What has to be looked for in its results.

@@ -48,6 +48,7 @@ struct RingPlan {
   double offset = 0;
   std::vector<double> gains;   // A stored number x of a channel stands for (x - offset) * gain.
   std::vector<double> levels;  // If it is not empty, x is the level of the stored code.
+  bool flags_missing = false;  // Its segments can have `Missing` samples.
   std::vector<ProductPlan> products;
   Count ring_bytes = 0;
   Count held_samples = 0;  // Consumers other than the products may stay so far behind them.

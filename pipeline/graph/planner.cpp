@@ -50,7 +50,8 @@ Description describe(const std::string& stream, const Lowering& lowering) {
                           .has_events = lowering.plan().marks.has_value(),
                           .span = timing.span,
                           .aligned_seconds = timing.aligned_seconds,
-                          .channel_axes = plain_axes(signal.channel_axes)};
+                          .channel_axes = plain_axes(signal.channel_axes),
+                          .has_weights = signal.has_weights};
   if (!timing.aligned_seconds) description.samples_per_result = timing.step();
   return description;
 }
@@ -105,10 +106,15 @@ class Planner {
       if (const auto warning = warn_of_scale(graph_.input, strand.lowering.precision()))
         product.remarks.warnings.push_back(*warning);
     }
-    const ProductPlan& made = strand.lowering.plan();
-    if (chain.has_outputs || !is_used_[index] || made.marks)
-      product.place = place(strand.ring, made);
+    if (chain.has_outputs || !is_used_[index] || strand.lowering.plan().marks)
+      product.place = place(strand.ring, finished(strand.lowering, chain));
     strands_[index] = std::move(strand);
+  }
+
+  static ProductPlan finished(const Lowering& lowering, const Chain& chain) try {
+    return lowering.finished_plan();
+  } catch (const Refusal& refusal) {
+    throw Refusal(fmt::format("{}: with weights, {} {}", chain.place, chain.name, refusal.what()));
   }
 
   Strand begin_from_samples(const Chain& chain) const {
@@ -136,7 +142,7 @@ class Planner {
       return source;
     }
     std::optional<ProductPlace>& feed = planned_.products[index].place;
-    if (!feed) feed = place(source.ring, source.lowering.plan());
+    if (!feed) feed = place(source.ring, finished(source.lowering, graph_.chains[index]));
     try {
       return behind_ring(source.lowering, *feed, chain, precision, chain.frame);
     } catch (const Refusal& refusal) {
@@ -173,14 +179,15 @@ class Planner {
         ring_fed_by(feed)};
   }
 
-  // A granule of a derived ring is one result.
+  // A granule of a derived ring is one result, in pairs if it has weights.
   Count ring_fed_by(ProductPlace feed) {
     if (const std::optional<Count> found = planned_.plan.ring_fed_by(feed)) return *found;
     std::vector<RingPlan>& rings = planned_.plan.rings;
     const ProductPlan& source = planned_.plan.product(feed);
     const Scalar scalar = source.precision == Precision::single ? Scalar::f32 : Scalar::f64;
     const Form result = source.result;
-    InputSignal results{{{scalar, result.complex}, result.channels, result.elements()}};
+    InputSignal results{
+        {{scalar, result.complex}, result.channels * (source.weights ? 2 : 1), result.elements()}};
     results.sample_rate = graph_.input.sample_rate;
     rings.emplace_back(plan_ring(graph_.name, results)).feed = feed;
     return std::ssize(rings) - 1;
@@ -241,6 +248,7 @@ class Planner {
 RingPlan plan_ring(const std::string& stream, const InputSignal& samples) {
   RingPlan plan{stream, samples.layout, samples.sample_rate, samples.offset()};
   plan.levels = samples.levels;
+  plan.flags_missing = samples.flags_missing;
   for (Count channel = 0; channel < samples.layout.channels; ++channel)
     plan.gains.push_back(samples.gain(channel));
   return plan;

@@ -13,11 +13,11 @@ Count product_of(std::span<const Count> sizes) {
 
 }  // namespace
 
-Routine sum_along(const Grid& grid, std::size_t axis, Count terms, double gain) {
+Routine sum_along(const Grid& grid, std::size_t axis, Count terms, bool is_mean) {
   Routine routine{.name = "sum_along",
                   .shape = grid.shape,
                   .complex = grid.complex,
-                  .gain = gain,
+                  .gain = is_mean ? 1 / static_cast<double>(terms) : 1,
                   .terms = static_cast<double>(terms)};
   Count inner = 0;
   if (axis < grid.channel_sizes.size()) {
@@ -29,7 +29,7 @@ Routine sum_along(const Grid& grid, std::size_t axis, Count terms, double gain) 
     routine.shape[axis] /= terms;
     inner = product_of(std::span(grid.shape).subspan(axis + 1));
   }
-  routine.arguments = pack(SumAlong{terms, inner * (grid.complex ? 2 : 1), gain});
+  routine.arguments = pack(SumAlong{terms, inner, is_mean ? 1 : 0});
   return routine;
 }
 

@@ -13,9 +13,9 @@ struct Grid {
   bool complex = false;
 };
 
-// Adds up each `terms` neighbours along one axis, whose size must be a multiple of that, and
-// multiplies each sum by `gain`. The axis counts the grid's channel axes first.
-Routine sum_along(const Grid& grid, std::size_t axis, Count terms, double gain);
+// Adds up each `terms` neighbours along one axis, whose size must be a multiple of that, or
+// takes their mean. The axis counts the grid's channel axes first.
+Routine sum_along(const Grid& grid, std::size_t axis, Count terms, bool is_mean);
 
 // Copies rows of values. The source's channels are taken in groups of `channels.inputs`, and each
 // group is cut into rows of `row_elements`. `rows` lists those that a group gives, in their order.
@@ -29,8 +29,13 @@ Routine matrix_product(const Grid& grid, const Array& matrix);
 // What their kernels are given as `RoutineCall::arguments`.
 struct SumAlong {
   Count terms = 1;
-  Count inner = 1;  // The reals from one term to the next.
-  double gain = 1;
+  Count inner = 1;  // The values from one term to the next.
+  Count is_mean = 0;
+
+  // What the sum of so many terms gives. With none, the value is missing.
+  SPECTRAD_HOST_DEVICE double result(double sum, double counted) const {
+    return counted == 0 ? __builtin_nan("") : is_mean != 0 ? sum / counted : sum;
+  }
 };
 
 struct GatherRows {

@@ -12,7 +12,7 @@ bool ProductPlan::operator==(const ProductPlan& other) const {
   const auto work = [](const ProductPlan& plan) {
     return std::tie(plan.name, plan.footprint, plan.precision, plan.may_fuse, plan.per_frame,
                     plan.reduction, plan.result_frames, plan.aligned_seconds, plan.per_result,
-                    plan.rounds, plan.marks);
+                    plan.weights, plan.rounds, plan.marks);
   };
   return work(*this) == work(other);
 }

@@ -9,6 +9,7 @@
 #include "pipeline/graph/recipe.hpp"
 #include "pipeline/graph/reduction.hpp"
 #include "pipeline/graph/round.hpp"
+#include "pipeline/graph/weights.hpp"
 
 namespace spectrad {
 
@@ -52,6 +53,7 @@ struct ProductPlan {
   std::optional<double> aligned_seconds;
   Recipe per_result;  // Its input is the reduction's sums. Unused without a reduction.
   Form result;
+  std::optional<WeightRecipes> weights;  // If its results have any.
 
   bool can_be_cut = false;    // Into slabs, if a frame is too large for a device.
   std::vector<Round> rounds;  // If it is, these do the work of `per_frame`.
@@ -61,6 +63,11 @@ struct ProductPlan {
 
   bool reduces() const { return reduction != Reduction::none; }
   bool in_slabs() const { return !rounds.empty(); }
+  Folding folding() const { return {reduction, weights ? sum_reals() : 0}; }
+  // The recipe, if there is one, that gives the weights of the results themselves.
+  const std::optional<Recipe>& result_weights() const {
+    return reduces() ? weights->per_result : weights->per_frame;
+  }
   bool operator==(const ProductPlan& other) const;
 
   // A task has to take the ring's channels in whole groups of this many.
@@ -78,6 +85,7 @@ struct ProductPlan {
   Count sum_reals() const { return reduces() ? per_result.input.reals() : 0; }
   Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
   Count result_bytes() const { return result.reals() * real_bytes(precision); }
+  Count weight_bytes() const { return weights ? result.elements() * real_bytes(precision) : 0; }
   Count mark_bytes() const { return marks ? marks->bytes : 0; }
   Count working_bytes() const;  // The most that a frame, or a slab, takes between two passes.
 };

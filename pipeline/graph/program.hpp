@@ -108,7 +108,9 @@ struct UserKernel {
   std::vector<std::string> parameter_names;
   std::vector<double> parameter_values;
   bool complex_output = false;
-  std::string live_stage;  // Set by the planner. See `step::Apply`.
+  // These are set by the planner.
+  std::string live_stage;         // See `step::Apply`.
+  bool nans_are_missing = false;  // See weights.hpp. The user's code is not run on those.
 
   bool operator==(const UserKernel&) const = default;
 };

@@ -40,8 +40,10 @@ void fold_into(Reduction reduction, std::span<const double> values, double* sums
   reduction == Reduction::moments ? add_moments(values, sums) : merge_any(reduction, values, sums);
 }
 
-void merge(Reduction reduction, std::span<const double> values, double* sums) {
-  merge_any(reduction, values, sums);
+void merge(Folding folding, std::span<const double> values, double* sums) {
+  folding.for_each_run(std::ssize(values), [&](Range run, Reduction reduction) {
+    merge_any(reduction, values.subspan(run.first, run.count), sums + run.first);
+  });
 }
 
 }  // namespace spectrad

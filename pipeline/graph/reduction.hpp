@@ -37,12 +37,31 @@ SPECTRAD_HOST_DEVICE constexpr Count sums_per_value(Reduction reduction) {
   return reduction == Reduction::moments ? 2 : 1;
 }
 
+// How an array of sums is folded. Where it is in pairs (weights.hpp), the weights are always added.
+struct Folding {
+  Reduction reduction = Reduction::average;
+  Count paired_reals = 0;  // For pairs, the reals of one channel. Otherwise 0.
+
+  SPECTRAD_HOST_DEVICE Reduction at(Count real) const {
+    const bool is_extreme = reduction == Reduction::max || reduction == Reduction::min;
+    return is_extreme && paired_reals > 0 && real / paired_reals % 2 == 1 ? Reduction::average
+                                                                          : reduction;
+  }
+
+  // Calls `visit` with each range of so many reals that is folded alike, and with its reduction.
+  template <class Visit>
+  void for_each_run(Count reals, Visit visit) const {
+    const Count run = at(paired_reals) == reduction ? reals : paired_reals;
+    for (Count first = 0; first < reals; first += run) visit(Range{first, run}, at(first));
+  }
+};
+
 // Folds the values of one frame into their sums.
 void fold_into(Reduction reduction, std::span<const float> values, double* sums);
 void fold_into(Reduction reduction, std::span<const double> values, double* sums);
 
 // Merges a partial sum into the sums of the same result.
-void merge(Reduction reduction, std::span<const double> values, double* sums);
+void merge(Folding folding, std::span<const double> values, double* sums);
 
 // What turns the sum of `frames` frames into their result.
 constexpr double finishing_gain(Reduction reduction, Count frames) {

@@ -51,7 +51,9 @@ struct Routine {
   // True if it divides the squares of its input by each other, so that it gives values near 1.
   bool normalises = false;
 
-  std::string live_stage;  // Set by the planner. See `step::Apply`.
+  // These are set by the planner.
+  std::string live_stage;         // See `step::Apply`.
+  bool nans_are_missing = false;  // See weights.hpp.
 
   bool operator==(const Routine&) const = default;
 };
@@ -63,6 +65,13 @@ std::vector<std::byte> pack(const Arguments& arguments) {
   std::vector<std::byte> bytes(sizeof(arguments));
   std::memcpy(bytes.data(), &arguments, sizeof(arguments));
   return bytes;
+}
+
+template <class Arguments>
+Arguments unpack(const std::vector<std::byte>& bytes) {
+  Arguments arguments;
+  std::memcpy(&arguments, bytes.data(), sizeof(arguments));
+  return arguments;
 }
 
 }  // namespace spectrad

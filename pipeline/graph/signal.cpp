@@ -119,9 +119,10 @@ Signal framed(const InputSignal& input, const std::vector<Count>& frame, Count h
   Signal signal{.axes = frame_axes(input, frame),
                 .channel_names = input.channel_names,
                 .complex = input.layout.format.complex,
+                .has_weights = input.flags_missing,
                 .unit = input.unit,
-                .timing = {input.sample_rate, hop},
-                .plain_noise = PlainNoise{hop}};
+                .timing = {input.sample_rate, hop}};
+  if (!signal.has_weights) signal.plain_noise = PlainNoise{hop};
   for (const Count size : frame) signal.timing.span *= size;
   for (Axis axis : input.channel_axes) {
     if (axis.name == "subband" && input.subband_width) {

@@ -41,6 +41,7 @@ struct Signal {
   bool complex = false;
   Quantity quantity = Quantity::amplitude;
   bool may_be_negative = false;  // Although they are powers or magnitudes, as after `detrend`.
+  bool has_weights = false;      // Some values may be missing. See weights.hpp.
   std::string unit;
   Timing timing;
 

@@ -32,7 +32,8 @@ double output_per_sample(const RingPlan& plan) {
   double bytes = 0;
   for (const ProductPlan& product : plan.products) {
     bytes += fan_out(plan, product) *
-             static_cast<double>(product.result_bytes() + product.mark_bytes()) /
+             static_cast<double>(product.result_bytes() + product.weight_bytes() +
+                                 product.mark_bytes()) /
              static_cast<double>(product.footprint.hop) /
              static_cast<double>(product.result_frames);
   }

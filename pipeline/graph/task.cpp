@@ -36,7 +36,8 @@ JobLayout::JobLayout(const ProductPlan& product, const Job& job, Count channels)
   const Count sum = padded(product.sum_channels(channels) * product.sum_bytes());
   const Count rows = job.results * product.result_channels(channels);
   results = job.head_frames > 0 ? sum : 0;
-  marks = results + padded(rows * product.result_bytes());
+  weights = results + padded(rows * product.result_bytes());
+  marks = weights + padded(rows * product.weight_bytes());
   tail = marks + padded(rows * product.mark_bytes());
   bytes = tail + (job.tail_frames > 0 ? sum : 0);
 }

@@ -47,6 +47,7 @@ struct JobLayout {
 
   Count head = 0;
   Count results = 0;
+  Count weights = 0;
   Count marks = 0;
   Count tail = 0;
   Count bytes = 0;
@@ -109,6 +110,7 @@ struct Task {
 
   Range output;  // Bytes of the result memory.
   std::vector<Job> jobs;
+  std::vector<Missing> missing;  // Among its samples, with the stream's indices.
 
   // The bytes of counts at the start of the output.
   Count counts_bytes() const;

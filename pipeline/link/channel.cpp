@@ -32,17 +32,18 @@ struct Envelope {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(most_files * sizeof(int))> control{};
 };
 
-// A packet has the index of its kind of message, and then the message's bytes. A task's jobs come
-// last, and their number follows from the packet's size.
-constexpr std::size_t most_packet_bytes =
-    sizeof(std::size_t) + sizeof(Message) + limits::products * sizeof(Job);
+// A packet has the index of its kind of message, and then the message's bytes. A task's lists come
+// last, each after its length.
+constexpr std::size_t most_packet_bytes = sizeof(std::size_t) + sizeof(Message) +
+                                          limits::products * sizeof(Job) +
+                                          limits::missing_in_task * sizeof(Missing);
 
 // Binding every member of a task by name means that a new one fails to compile until it is listed.
 template <class T>
 auto fixed_members(T& message) {
   if constexpr (std::is_same_v<std::remove_const_t<T>, Task>) {
-    auto& [id, kind, stream, channels, input_offset, samples, first_fresh, slab, output, jobs] =
-        message;
+    auto& [id, kind, stream, channels, input_offset, samples, first_fresh, slab, output, jobs,
+           missing] = message;
     return std::tie(id, kind, stream, channels, input_offset, samples, first_fresh, slab, output);
   } else {
     return std::tie(message);
@@ -63,7 +64,10 @@ std::vector<std::byte> encode_message(const Message& message) {
       },
       message);
   if (const Task* task = std::get_if<Task>(&message)) {
+    append(task->jobs.size());
     for (const Job& job : task->jobs) append(job);
+    append(task->missing.size());
+    for (const Missing& stretch : task->missing) append(stretch);
   }
   return packet;
 }
@@ -93,10 +97,14 @@ bool decode_message(std::span<const std::byte> packet, Message& message) {
   std::size_t index = 0;
   if (!take(index) || !make_kind(message, index) || !std::visit(take_members, message))
     return false;
-  if (Task* task = std::get_if<Task>(&message)) {
-    for (Job job; take(job);) task->jobs.push_back(job);
-  }
-  return packet.empty();
+  const auto take_list = [&](auto& list) {
+    std::size_t size = 0;
+    bool is_whole = take(size);
+    while (is_whole && list.size() < size) is_whole = take(list.emplace_back());
+    return is_whole;
+  };
+  Task* task = std::get_if<Task>(&message);
+  return (task == nullptr || (take_list(task->jobs) && take_list(task->missing))) && packet.empty();
 }
 
 Channel::Outcome outcome_of(ssize_t bytes) {

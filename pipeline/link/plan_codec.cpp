@@ -23,17 +23,17 @@ auto members(T& value) {
     auto& [first, second, third] = value;
     return std::tie(first, second, third);
   } else if constexpr (std::is_same_v<Plain, step::Reshape> || std::is_same_v<Plain, Recipe> ||
-                       std::is_same_v<Plain, Marks>) {
+                       std::is_same_v<Plain, Marks> || std::is_same_v<Plain, WeightRecipes>) {
     auto& [first, second] = value;
     return std::tie(first, second);
   } else if constexpr (std::is_same_v<Plain, UserKernel>) {
-    auto& [body, file, line, names, values, complex_output, live_stage] = value;
-    return std::tie(body, file, line, names, values, complex_output, live_stage);
+    auto& [body, file, line, names, values, complex_output, live_stage, missing] = value;
+    return std::tie(body, file, line, names, values, complex_output, live_stage, missing);
   } else if constexpr (std::is_same_v<Plain, Routine>) {
     auto& [name, shape, complex, channels, arguments, tables, reads_any_source, filter,
-           scratch_bytes, gain, terms, normalises, live_stage] = value;
+           scratch_bytes, gain, terms, normalises, live_stage, missing] = value;
     return std::tie(name, shape, complex, channels, arguments, tables, reads_any_source, filter,
-                    scratch_bytes, gain, terms, normalises, live_stage);
+                    scratch_bytes, gain, terms, normalises, live_stage, missing);
   } else if constexpr (std::is_same_v<Plain, Pass>) {
     auto& [source, output, steps, sweep, tables, pairs, transform, kernel, routine] = value;
     return std::tie(source, output, steps, sweep, tables, pairs, transform, kernel, routine);
@@ -42,14 +42,14 @@ auto members(T& value) {
     return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes, buffers);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
     auto& [name, footprint, precision, may_fuse, per_frame, reduction, frames, aligned_seconds,
-           per_result, result, can_be_cut, rounds, marks, event_rule] = value;
+           per_result, result, weights, can_be_cut, rounds, marks, event_rule] = value;
     return std::tie(name, footprint, precision, may_fuse, per_frame, reduction, frames,
-                    aligned_seconds, per_result, result, can_be_cut, rounds, marks);
+                    aligned_seconds, per_result, result, weights, can_be_cut, rounds, marks);
   } else {
-    auto& [name, layout, rate, offset, gains, levels, products, ring_bytes, held, sizes, feed] =
-        value;
-    return std::tie(name, layout, rate, offset, gains, levels, products, ring_bytes, held, sizes,
-                    feed);
+    auto& [name, layout, rate, offset, gains, levels, flags_missing, products, ring_bytes, held,
+           sizes, feed] = value;
+    return std::tie(name, layout, rate, offset, gains, levels, flags_missing, products, ring_bytes,
+                    held, sizes, feed);
   }
 }
 

@@ -37,8 +37,7 @@ class Rebin final : public Stage {
     const int last = static_cast<int>(grid.shape.size()) - 1;
     const Count remainder = grid.shape.back() % factor_;
     if (remainder > 0) chain.add(step::Slice{last, {0, grid.shape.back() -= remainder}});
-    chain.add(sum_along(grid, grid.channel_sizes.size() + last, factor_,
-                        1 / static_cast<double>(factor_)));
+    chain.add(sum_along(grid, grid.channel_sizes.size() + last, factor_, true));
 
     signal.lose_scaling_of(state, "rebin");
     state.axis = rebinned(state.axis, factor_);

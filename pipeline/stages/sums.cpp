@@ -27,7 +27,7 @@ class SumOverAxes final : public Stage {
       const Count terms = state.axis.size;
       Routine sum = sum_along(signal.grid(),
                               place.index + (place.is_of_channels ? 0 : signal.channel_axes.size()),
-                              terms, is_mean_ ? 1 / static_cast<double>(terms) : 1);
+                              terms, is_mean_);
       signal.lose_scaling_of(state, is_mean_ ? "mean" : "sum");
       if (state.spectrum) signal.noise_bandwidth.reset();
       if (place.is_of_channels) signal.channel_names.clear();

@@ -102,8 +102,10 @@ void FileSeries::add_finished(const fs::path& path, bool has_content) {
                 static_cast<Count>(fs::file_size(path, error))};
   if (error) return;
   if (format_.has_rows()) {
-    const auto notes_bytes = static_cast<Count>(fs::file_size(notes_path(path, format_), error));
-    if (!error) file.bytes += notes_bytes;
+    for (const fs::path& beside : {notes_path(path, format_), weights_path(path)}) {
+      const auto bytes = static_cast<Count>(fs::file_size(beside, error));
+      if (!error) file.bytes += bytes;
+    }
   }
   Pile& pile = has_content ? with_content_ : without_content_;
   pile.bytes += file.bytes;
@@ -129,7 +131,10 @@ void FileSeries::trim(Pile& pile, const FileLimit& keep, Count other_files, Coun
     // One that has been written since may be another's, under a name that was free again.
     std::error_code error;
     if (fs::last_write_time(oldest.path, error) != oldest.written) continue;
-    if (fs::remove(oldest.path, error)) fs::remove(notes_path(oldest.path, format_), error);
+    if (fs::remove(oldest.path, error)) {
+      if (format_.has_rows()) fs::remove(weights_path(oldest.path), error);
+      fs::remove(notes_path(oldest.path, format_), error);
+    }
     if (error) {
       log::warning("{}: cannot delete {}: {}", product_, oldest.path.native(), error.message());
     } else {

@@ -34,6 +34,8 @@ std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, const Outpu
   std::unique_ptr<ResultFile> file;
   try {
     file.reset(new ResultFile(path, format, description, GrowingFile(notes_path(path, format))));
+    if (description.has_weights && format.has_rows() && !format.is_redrawn)
+      file->weights_.emplace(path, description);
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::file_exists) return nullptr;
     throw;
@@ -56,11 +58,24 @@ ResultFile::ResultFile(fs::path path, const OutputFormat& format, const Descript
 ResultFile::~ResultFile() {
   if (keep_) return;
   if (data_ && data_->condition() != Condition::deleted) ::unlink(path_.c_str());
+  if (weights_ && weights_->file().condition() != Condition::deleted)
+    ::unlink(weights_path(path_).c_str());
   if (notes_.condition() != Condition::deleted) ::unlink(notes_path(path_, format_).c_str());
 }
 
+Count ResultFile::bytes() const {
+  return notes_.bytes() + (data_ ? data_->bytes() : 0) + (weights_ ? weights_->file().bytes() : 0);
+}
+
+Count ResultFile::most_row_bytes() const {
+  return (encoding_ ? encoding_->most_row_bytes() : 1) + (weights_ ? weights_->row_bytes() : 0);
+}
+
+// Results whose weights are gone can still be read, so those count only as truncated.
 ResultFile::Condition ResultFile::condition() const {
-  return std::max(notes_.condition(), data_ ? data_->condition() : Condition::intact);
+  const bool lacks_weights = weights_ && weights_->file().condition() != Condition::intact;
+  return std::max({notes_.condition(), data_ ? data_->condition() : Condition::intact,
+                   lacks_weights ? Condition::truncated : Condition::intact});
 }
 
 void ResultFile::tidy_up() {
@@ -115,6 +130,7 @@ void ResultFile::append(Loan& loan, Range results) {
   const Count before = data_ ? data_->bytes() : 0;
   const Count samples = outline.samples / outline.count;
   try {
+    if (weights_) weights_->append(loan, results, rows_);
     if (data_) write_rows(loan, results);
     const bool has_other_length = outline.frames != last_frames_ || samples != last_samples_;
     if (last_frames_ == 0 || (outline.is_uneven && has_other_length))
@@ -122,6 +138,7 @@ void ResultFile::append(Loan& loan, Range results) {
     write_head(rows_ + results.count);
   } catch (const std::system_error&) {
     if (data_) data_->cut_back(before);
+    if (weights_) weights_->cut_back(rows_);
     throw;
   }
   rows_ += results.count;
@@ -194,6 +211,7 @@ void ResultFile::try_room(Count more_bytes) const {
 
 void ResultFile::rename(const fs::path& path) {
   if (data_) fs::rename(notes_path(path_, format_), notes_path(path, format_));
+  if (weights_) fs::rename(weights_path(path_), weights_path(path));
   fs::rename(path_, path);
   path_ = path;
 }

@@ -1,4 +1,5 @@
-// A growing file of results, and the .jsonl beside it. A file of events is such notes alone.
+// A growing file of results, with the .jsonl and any weights beside it. A file of events is such
+// notes alone.
 //
 // Rows are written before a head counts them, so the file opens at any moment, and after a crash,
 // with every whole result.
@@ -6,7 +7,7 @@
 
 #include "daemon/formats/output_format.hpp"
 #include "daemon/io/file/growing_file.hpp"
-#include "daemon/io/loan.hpp"
+#include "daemon/io/file/weights_file.hpp"
 #include "pipeline/graph/description.hpp"
 
 namespace spectrad {
@@ -30,16 +31,16 @@ class ResultFile {
   const std::filesystem::path& path() const { return path_; }
 
   Count rows() const { return rows_; }
-  Count bytes() const { return notes_.bytes() + (data_ ? data_->bytes() : 0); }
+  Count bytes() const;
   const OutputFormat& format() const { return format_; }
-  Count most_row_bytes() const { return encoding_ ? encoding_->most_row_bytes() : 1; }
+  Count most_row_bytes() const;
   bool is_used() const { return keep_; }
   bool has_content() const { return rows_ > 0 || has_events_; }
 
-  // The worse of the two files'. Unless it is intact, nobody could read what is appended.
+  // The worst of its files'. Unless it is intact, nobody could read what is appended.
   Condition condition() const;
 
-  // These throw std::system_error, and then leave both files as they were.
+  // These throw std::system_error, and then leave the files as they were.
   void append(Loan& loan, Range results);
   void append(const SegmentEnd& end);
   void append(const Gap& gap);  // One that goes on from the last line's takes that line's place.
@@ -72,6 +73,7 @@ class ResultFile {
   const std::unique_ptr<Encoding> encoding_;  // Null if the format has no rows.
   GrowingFile notes_;
   std::optional<GrowingFile> data_;
+  std::optional<WeightsFile> weights_;
   std::string head_;  // As it stands in the file, unless that is redrawn.
   Count rows_ = 0;
   Count drawn_rows_ = 0;

@@ -27,6 +27,8 @@ std::string digest_products(const StreamConfig& stream) {
 
 void join_pool(StreamConfig& stream, const Setting* buffer) {
   NatsSource source = stream.input.source->as<NatsSource>();
+  if (stream.input.signal.flags_missing)
+    throw Refusal(stream.input.place + ": a pool's pieces carry no flags; leave out when_missing");
   if (stream.plan.rings.size() > 1) {
     const RingPlan& derived = stream.plan.rings[1];
     throw Refusal(fmt::format(

@@ -24,6 +24,10 @@ InputConfig read_shared_memory(InputReader& reader) {
         .require("when_full")
         .refuse("a shared_memory producer sees a full ring itself, and can drop with spectrad_gap");
   }
+  if (input.signal.flags_missing)
+    reader.keys()
+        .require("when_missing")
+        .refuse("what a shared_memory producer loses is always a gap");
   const auto source = std::make_shared<SharedMemorySource>();
   source->socket = as_path(reader.value(), reader.folder());
   input.source = source;

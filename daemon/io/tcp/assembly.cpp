@@ -112,7 +112,7 @@ void Assembly::note(Cursor& cursor, const Header& header) {
     cursor.samples = data->samples;
     cursor.repeated += std::clamp<Count>(head_ - data->samples.first, 0, data->samples.count);
     if (data->time && data->samples.end() > head_) times_[data->samples.first] = *data->time;
-  } else if (const auto* gap = std::get_if<Missing>(&header.message)) {
+  } else if (const auto* gap = std::get_if<framing::Missing>(&header.message)) {
     add(missing_, gap->samples);
   } else if (const auto* end = std::get_if<End>(&header.message)) {
     if (end->next_sample >= head_) ends_.insert(end->next_sample);
@@ -279,11 +279,13 @@ bool Assembly::settle_once() {
   // Samples that have come count for more than a gap that says they will not.
   const SampleIndex end = std::min({reach(missing_, head_), next_end, next_written(head_)});
   if (end == head_) return false;
-  hooks_.warn(fmt::format("a gap of {} from sample {} on, which the sender did not send",
-                          plural(end - head_, "sample"), head_));
-  ring_.bridge(end - head_, GapCause::sender);
+  in_segment_ = ring_.flag(end - head_);
+  hooks_.warn(fmt::format("{} {} from sample {} on, which the sender did not send",
+                          in_segment_ ? "flagged" : "a gap of", plural(end - head_, "sample"),
+                          head_));
+  if (!in_segment_) ring_.bridge(end - head_, GapCause::sender);
   head_ = end;
-  in_segment_ = untouched_ = false;
+  untouched_ = false;
   return true;
 }
 

@@ -173,6 +173,12 @@ class ZeroMqOutput final : public Output {
       some.payload = {values};
       target_.raw ? send(payload, {}) : send(wire::line(some), payload);
       results_sent_ += some.count;
+      if (target_.raw || loan.weight_bytes() == 0) continue;
+      payload.resize(some.count * loan.weight_bytes());
+      loan.read(loan.weights_offset() + first * loan.weight_bytes(),
+                std::as_writable_bytes(std::span(payload)));
+      some.weights = {bytes_of(payload)};
+      send(wire::weights_line(some), payload);
     }
   }
 

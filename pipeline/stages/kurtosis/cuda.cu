@@ -13,7 +13,7 @@ __global__ void kurtosis_kernel(const __grid_constant__ RoutineCall call, Count 
 }
 
 void launch_kurtosis(const RoutineCall& call) {
-  const Count values = call.frames * call.channels * call.elements;
+  const Count values = call.frames * call.output_channels * call.elements;
   const auto kernel =
       call.precision == Precision::single ? kurtosis_kernel<float> : kurtosis_kernel<double>;
   kernel<<<divide_up(values, block_threads), block_threads, 0, call.stream>>>(call, values);

@@ -14,12 +14,17 @@ SPECTRAD_HOST_DEVICE constexpr double spectral_kurtosis(double sum, double squar
   return spread < 0 ? 0 : (count + 1) / (count - 1) * spread;
 }
 
-// Makes one value of the batch. The source holds the reduction's pairs of sums, in double.
+// Makes one value of the batch. The source holds the reduction's two sums for each, in double. With
+// weights, each channel is followed by one whose sums count the frames that were there.
 template <class Real>
 SPECTRAD_HOST_DEVICE void estimate_kurtosis(const RoutineCall& call, Count index) {
-  const double* sums = call.input<double>() + 2 * index;
+  const bool has_weights = call.channels > call.output_channels;
+  const Count skipped = has_weights ? index / call.elements * call.elements : 0;
+  const double* sums = call.input<double>() + 2 * (index + skipped);
+  const Count frames =
+      has_weights ? static_cast<Count>(sums[2 * call.elements]) : call.summed_frames;
   reinterpret_cast<Real*>(call.output)[index] =
-      static_cast<Real>(spectral_kurtosis(sums[0], sums[1], call.summed_frames));
+      frames == 0 ? NAN : static_cast<Real>(spectral_kurtosis(sums[0], sums[1], frames));
 }
 
 }  // namespace spectrad

@@ -16,8 +16,11 @@ class Kurtosis final : public Stage {
     chain.need_levels();
     chain.reduce(Reduction::moments, length_);
     if (signal.timing.frames < 2) chain.refuse("at least 2 frames");
-    chain.add(Routine{
-        .name = "kurtosis", .shape = signal.shape(), .reads_any_source = true, .normalises = true});
+    chain.add(Routine{.name = "kurtosis",
+                      .shape = signal.shape(),
+                      .channels = {signal.has_weights ? 2 : 1, 1},
+                      .reads_any_source = true,
+                      .normalises = true});
     signal.quantity = Quantity::magnitude;
     signal.unit = "SK";
   }

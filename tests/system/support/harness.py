@@ -129,6 +129,11 @@ class Reader:
         if message["type"] == "data":
             values = np.frombuffer(self.file.read(message["bytes"]), self.description["dtype"])
             message["values"] = values.reshape(message["count"], *self.description["shape"])
+            if "weights" in self.description:
+                told = json.loads(self.file.readline())
+                assert (told["type"], told["count"]) == ("weights", message["count"])
+                weights = np.frombuffer(self.file.read(told["bytes"]), self.description["weights"])
+                message["weights"] = weights.reshape(message["values"].shape)
         return message
 
     def segment(self):

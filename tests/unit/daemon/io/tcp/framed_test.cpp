@@ -80,7 +80,7 @@ class SenderSchedule {
       const Range samples{first, whole.end() - first};
       const Count size = missing ? 0 : layout_.bytes_of(samples.count);
       if (after_end && first == whole.first) bytes += line(Header{End{first}});
-      bytes += line(missing ? Header{Missing{samples}} : Header{Data{samples}, size});
+      bytes += line(missing ? Header{framing::Missing{samples}} : Header{Data{samples}, size});
       for (Count at = 0; at < size; ++at) bytes += byte_at(layout_.bytes_of(first) + at);
     }
   }

@@ -1,0 +1,57 @@
+// The part of `Ring` that keeps account of flagged samples: those that are missing from a segment
+// that goes on.
+#include <algorithm>
+#include <cstring>
+
+#include "daemon/engine/ring.hpp"
+
+namespace spectrad {
+
+bool Ring::flag(Count samples) {
+  if (!flags_missing_) return false;
+  const SampleIndex first = next_sample();
+  const std::span<std::byte> room = reserve(first);
+  if (samples > layout_.samples_in(std::ssize(room))) return false;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (open() == nullptr || missing_.size() >= limits::missing_in_ring) return false;
+    if (!missing_.empty() && missing_.back().samples.end() == first) {
+      missing_.back().samples.count += samples;
+    } else {
+      missing_.push_back({{first, samples}, {0, layout_.channels}});
+    }
+    losses_.sender.add(samples, Clock::now());
+  }
+  // What the ring held there a lap ago would be counted again if it is not finite.
+  std::memset(room.data(), 0, layout_.bytes_of(samples));
+  commit(first, samples, std::nullopt, false);
+  return true;
+}
+
+SampleIndex Ring::end_of_task_flags() const {
+  const std::scoped_lock lock(mutex_);
+  constexpr std::size_t most = limits::missing_in_task;
+  return missing_.size() > most ? missing_[most].samples.first : far_away;
+}
+
+// One frame alone may have more stretches than a task can. The last then stands for all the rest.
+std::vector<Missing> Ring::take_missing(SampleIndex end, SampleIndex next_frame) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Missing> taken;
+  auto stretch = missing_.begin();
+  for (; stretch != missing_.end() && stretch->samples.first < end; ++stretch) {
+    if (taken.size() < limits::missing_in_task) {
+      taken.push_back(*stretch);
+    } else {
+      taken.back() = {{taken.back().samples.first, end - taken.back().samples.first},
+                      {0, layout_.channels}};
+    }
+  }
+  const auto is_done = [next_frame](const Missing& each) {
+    return each.samples.end() <= next_frame;
+  };
+  missing_.erase(std::remove_if(missing_.begin(), stretch, is_done), stretch);
+  return taken;
+}
+
+}  // namespace spectrad
