@@ -43,9 +43,7 @@ class CpuBackend final : public Backend {
   void inspect(const InspectCall& call) override { inspect_on_cpu(call); }
 
   void clear(double* sums, Count count, Folding folding) override {
-    folding.for_each_run(count, [sums](Range run, Reduction reduction) {
-      std::fill_n(sums + run.first, run.count, empty_sum(reduction));
-    });
+    clear_sums(folding, std::span(sums, count));
   }
 
   void count_non_finite(const Source& source, Count samples, Count channels,

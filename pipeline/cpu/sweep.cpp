@@ -279,6 +279,7 @@ void sweep_on_cpu(const SweepCall& call) {
 void fold_on_cpu(const FoldCall& call) {
   const auto fold_as = [&call]<class Real>(const Real* values) {
     for (const FoldPiece& piece : std::span(call.pieces, call.piece_count)) {
+      clear_sums(piece.folding, std::span(piece.sums, piece.cleared));
       for (Count frame = 0; frame < piece.frames.count; ++frame) {
         const std::span row(values + (piece.frames.first + frame) * call.reals, call.reals);
         piece.folding.for_each_run(call.reals, [&](Range run, Reduction reduction) {

@@ -25,9 +25,6 @@ __device__ __forceinline__ void fold_values(const Real (&values)[strip], int fir
     total = fold(reduction, total, value);
     if constexpr (reduction == Reduction::moments) squares += value * value;
   }
-  // Most strips do not change a maximum or a minimum, and a read costs less than an atomic.
-  if (reduction == Reduction::max && total <= *sum) return;
-  if (reduction == Reduction::min && total >= *sum) return;
   fold_atomically(reduction, sum, total);
   if constexpr (reduction == Reduction::moments) fold_atomically(reduction, sum + 1, squares);
 }
@@ -78,9 +75,23 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
+// A row of blocks takes each piece.
+__global__ void clear_pieces_kernel(const __grid_constant__ FoldCall call) {
+  const FoldPiece& piece = call.pieces[blockIdx.y];
+  const Count index = Count{blockIdx.x} * block_threads + threadIdx.x;
+  if (index < piece.cleared) piece.sums[index] = empty_sum(piece.folding.at(index));
+}
+
 }  // namespace
 
 void launch_fold(const FoldCall& call, cudaStream_t stream) {
+  Count cleared = 0;
+  for (const FoldPiece& piece : std::span(call.pieces, call.piece_count))
+    cleared = std::max(cleared, piece.cleared);
+  if (cleared > 0) {
+    const dim3 blocks(divide_up(cleared, block_threads), call.piece_count);
+    clear_pieces_kernel<<<blocks, block_threads, 0, stream>>>(call);
+  }
   const Count threads = divide_up(call.frames, strip) * call.reals;
   const auto kernel =
       call.precision == Precision::single ? fold_kernel<float> : fold_kernel<double>;

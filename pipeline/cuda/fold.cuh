@@ -10,14 +10,16 @@ __device__ inline void fold_atomically(Reduction reduction, double* sum, double 
     atomicAdd(sum, value);
     return;
   }
-  auto* bits = reinterpret_cast<unsigned long long*>(sum);
-  for (unsigned long long seen = __double_as_longlong(empty_sum(reduction));;) {
-    const unsigned long long wanted =
-        __double_as_longlong(fold(reduction, __longlong_as_double(seen), value));
-    if (wanted == seen) return;
-    const unsigned long long found = atomicCAS(bits, seen, wanted);
-    if (found == seen) return;
-    seen = found;
+  // Doubles are ordered as their bits are: positive ones as signed integers, and negative ones in
+  // reverse as unsigned integers. A NaN is given the bits that beat all others.
+  const bool is_max = reduction == Reduction::max;
+  const long long bits = !isnan(value) ? __double_as_longlong(value) : is_max ? ~0ULL >> 1 : ~0ULL;
+  auto* as_signed = reinterpret_cast<long long*>(sum);
+  auto* as_unsigned = reinterpret_cast<unsigned long long*>(sum);
+  if (bits >= 0) {
+    is_max ? atomicMax(as_signed, bits) : atomicMin(as_signed, bits);
+  } else {
+    is_max ? atomicMin(as_unsigned, bits) : atomicMax(as_unsigned, bits);
   }
 }
 

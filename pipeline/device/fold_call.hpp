@@ -14,6 +14,7 @@ struct FoldPiece {
   Count sum_frames = 1;
   Folding folding;
   double* sums = nullptr;
+  Count cleared = 0;  // So many of the sums are set to their `empty_sum` first.
 };
 
 struct FoldCall {

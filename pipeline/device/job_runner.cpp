@@ -44,7 +44,9 @@ void JobRunner::run_alone(const Branch& branch, const Job& job, const Frames& fr
       continue;
     }
     const Piece piece = next_piece(job, range);
-    clear_sums(piece);
+    if (piece.begins)
+      passes_.backend.clear(reinterpret_cast<double*>(piece.sums), sums_to_clear(piece),
+                            plan.folding());
     passes_.run(
         branch.passes, frames.part({done, piece.frames.count}),
         {piece.sums, plan.sum_channels(passes_.channels.count), plan.reduction, piece.sum_frames},
@@ -102,12 +104,12 @@ void JobRunner::fold(std::span<const Piece> pieces, const std::byte* values, con
                 .reals = passes_.channels_in(form).count * form.reals()};
   call.values = values + (begin - first) * call.reals * real_bytes(call.precision);
   for (const Piece& piece : pieces) {
-    clear_sums(piece);
     call.frames = std::max(call.frames, piece.frames.end() - begin);
     call.pieces[call.piece_count++] = {{piece.frames.first - begin, piece.frames.count},
                                        piece.sum_frames,
                                        plan_of(*piece.job).folding(),
-                                       reinterpret_cast<double*>(piece.sums)};
+                                       reinterpret_cast<double*>(piece.sums),
+                                       sums_to_clear(piece)};
   }
   passes_.backend.fold(call);
   for (const Piece& piece : pieces) finish_sums(*piece.job, piece.sums, piece.results);
@@ -144,13 +146,10 @@ JobRunner::Piece JobRunner::next_piece(const Job& job, Range frames) const {
   return piece;
 }
 
-void JobRunner::clear_sums(const Piece& piece) const {
-  if (!piece.begins) return;
+Count JobRunner::sums_to_clear(const Piece& piece) const {
   const ProductPlan& plan = plan_of(*piece.job);
-  const Count rows =
-      piece.frames.count / piece.sum_frames * plan.sum_channels(passes_.channels.count);
-  passes_.backend.clear(reinterpret_cast<double*>(piece.sums), rows * plan.sum_reals(),
-                        plan.folding());
+  const Count results = piece.begins ? piece.frames.count / piece.sum_frames : 0;
+  return results * plan.sum_channels(passes_.channels.count) * plan.sum_reals();
 }
 
 void JobRunner::finish_merged_sum(const std::byte* sums) const {

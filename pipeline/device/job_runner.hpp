@@ -49,7 +49,7 @@ class JobRunner {
   void fold(std::span<const Piece> pieces, const std::byte* values, const Form& form,
             Count first) const;
   Piece next_piece(const Job& job, Range frames) const;
-  void clear_sums(const Piece& piece) const;
+  Count sums_to_clear(const Piece& piece) const;
   void finish_sums(const Job& job, const std::byte* sums, Range results) const;
 
   const PassRunner& passes_;

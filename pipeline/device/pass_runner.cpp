@@ -4,6 +4,17 @@
 
 namespace spectrad {
 
+namespace {
+
+// The pass can then write where that copy would have, if the target is as dense as its own output.
+bool only_copy_follows(const PlannedPass& pass, const Passes& passes) {
+  const PlannedPass& last = passes.back();
+  return &pass + 1 == &last && last.is_copy() && last.source.hop == 0 &&
+         !last.underflow.is_possible();
+}
+
+}  // namespace
+
 Source dense_source(const std::byte* data, Precision precision, const Form& form, Count channels) {
   return {.data = data,
           .format = {precision == Precision::single ? Scalar::f32 : Scalar::f64, form.complex},
@@ -26,8 +37,10 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
     inspect(frames, pass.source, pass.underflow, false, faults);
 
     LoadedPass& loaded = ring.passes[pass.index];
-    const bool is_last = &pass == &passes.back() || loaded.ends_program;
     const Count rows = channels_in(pass.output).count;
+    const bool is_last = &pass == &passes.back() || loaded.ends_program ||
+                         (!loaded.fft && !loaded.fused && only_copy_follows(pass, passes) &&
+                          target.reduction == Reduction::none && target.channels == rows);
     std::byte* output = is_last ? target.data : used;
     if (loaded.fft != nullptr || loaded.kernel != nullptr) {
       SweepCall call = sweep_call(pass, frames, {free, rows});
@@ -60,7 +73,7 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
       call.faults = faults;
       loaded.fused ? loaded.fused->run(call) : backend.sweep(call);
     }
-    frames.source = written_by(loaded.ends_program ? passes.back() : pass, output, frames.count);
+    frames.source = written_by(is_last ? passes.back() : pass, output, frames.count);
     if (is_last) break;
   }
   return frames;

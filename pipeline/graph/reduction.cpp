@@ -1,5 +1,7 @@
 #include "pipeline/graph/reduction.hpp"
 
+#include <algorithm>
+
 #include "pipeline/base/vectors.hpp"
 
 namespace spectrad {
@@ -38,6 +40,12 @@ void fold_into(Reduction reduction, std::span<const float> values, double* sums)
 
 void fold_into(Reduction reduction, std::span<const double> values, double* sums) {
   reduction == Reduction::moments ? add_moments(values, sums) : merge_any(reduction, values, sums);
+}
+
+void clear_sums(Folding folding, std::span<double> sums) {
+  folding.for_each_run(std::ssize(sums), [sums](Range run, Reduction reduction) {
+    std::ranges::fill(sums.subspan(run.first, run.count), empty_sum(reduction));
+  });
 }
 
 void merge(Folding folding, std::span<const double> values, double* sums) {

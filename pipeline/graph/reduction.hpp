@@ -56,6 +56,8 @@ struct Folding {
   }
 };
 
+void clear_sums(Folding folding, std::span<double> sums);
+
 // Folds the values of one frame into their sums.
 void fold_into(Reduction reduction, std::span<const float> values, double* sums);
 void fold_into(Reduction reduction, std::span<const double> values, double* sums);
