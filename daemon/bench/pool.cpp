@@ -17,8 +17,7 @@ using namespace std::chrono_literals;
 namespace fs = std::filesystem;
 
 // Each sample is in 16 frames, so that the devices are the limit and not the broker.
-constexpr BenchJob pool_job{
-    .feed = Feed::tcp, .frame = 4096, .overlap = 3840, .averaged_frames = 256};
+const BenchJob pool_job{.feed = Feed::tcp, .frame = 4096, .overlap = 3840, .averaged_frames = 256};
 
 // It ends with the benchmark, however that does. Debian keeps nats-server off a user's PATH.
 Command tied(std::vector<std::string> arguments) {

@@ -141,10 +141,12 @@ std::optional<WireReader::Message> WireReader::next() try {
           message.value("samples", data.count * data.frames * description_.hop) / data.count;
       return data;
     }
-    if (type == "end") return Notice{describe_end(message)};
-    if (type == "event") return Notice{describe_event(message)};
-    if (type == "gap") return Notice{describe_gap(message)};
-    if (type == "change") return Notice{describe_change(message)};
+    static const std::map<std::string, std::string (*)(const Json&)> notices{
+        {"end", describe_end},
+        {"event", describe_event},
+        {"gap", describe_gap},
+        {"change", describe_change}};
+    if (notices.contains(type)) return Notice{notices.at(type)(message)};
   }
   if (in_segment_ || !is_described_) fail("it closed before the end of the segment");
   return std::nullopt;

@@ -22,11 +22,9 @@ std::optional<Cut> BlockCutter::next(Appetite appetite) {
   if (closing_ == 0) return std::nullopt;
   while (true) {
     const std::optional<Ring::Record> record = front();
-    // Readers hear of a segment's end before they hear of a change that comes after it.
-    if (std::optional<Ending> turning = is_used_up(record) ? std::nullopt : move_on())
-      return std::move(*turning);
-    if (!record) break;
-    if (closing_ && first_sample_of(*record) >= *closing_) break;
+    if (std::optional<Ending> turning = move_on(record)) return std::move(*turning);
+    if (!record || first_sample_of(*record) >= closing_.value_or(std::numeric_limits<Count>::max()))
+      break;
     if (const Gap* gap = std::get_if<Gap>(&*record)) {
       ring_.pop();
       return *gap;
@@ -66,7 +64,9 @@ bool BlockCutter::is_used_up(const std::optional<Ring::Record>& record) const {
 }
 
 // Takes each product to the revision of its next frame, but stops at one that it has to tell of.
-std::optional<Ending> BlockCutter::move_on() {
+std::optional<Ending> BlockCutter::move_on(const std::optional<Ring::Record>& record) {
+  // Readers hear of a segment's end before they hear of a change that comes after it.
+  if (is_used_up(record)) return std::nullopt;
   Ending turning;
   for (Count index = 0; index < std::ssize(cursors_); ++index) {
     ProductCursor& cursor = cursors_[index];
@@ -77,11 +77,12 @@ std::optional<Ending> BlockCutter::move_on() {
       if (std::max(now.restarted_in, now.changed_in) <= before) continue;
       Ending::Product& product = turning.products.emplace_back(Ending::Product{index});
       if (now.restarted_in <= before) {
-        product.turn = {{now.changed_at, next_result_sample(index)}};
+        product.turn = Turn{Change{now.changed_at, next_result_sample(index)}};
         break;
       }
       if (in_segment_) product.last = cursor.end_result(*timeline_);
-      product.turn = {{next_frame, next_frame}, revisions_.find(cursor.revision().version)};
+      product.turn =
+          Turn{Change{next_frame, next_frame}, revisions_.find(cursor.revision().version)};
       break;
     }
   }

@@ -110,7 +110,7 @@ class BlockCutter {
  private:
   std::optional<Ring::Record> front();
   bool is_used_up(const std::optional<Ring::Record>& record) const;
-  std::optional<Ending> move_on();
+  std::optional<Ending> move_on(const std::optional<Ring::Record>& record);
   SampleIndex next_segment_sample();
   void begin(const Segment& segment);
   Count origin_near(std::size_t product, Count start) const;

@@ -12,6 +12,9 @@
 
 namespace spectrad {
 
+// What takes an output's results. Health and the metrics go by this.
+enum class Recipient { readers, disk, broker };
+
 struct OutputStatus {
   Count readers = 0;
   Count samples_lost = 0;  // In gaps of this output alone.
@@ -27,6 +30,7 @@ class Output {
 
   virtual std::string kind() const = 0;      // As the configuration names it.
   virtual std::string location() const = 0;  // Its address or path.
+  virtual Recipient recipient() const { return Recipient::readers; }
   virtual OutputStatus status() const = 0;
 
   // `inherited` are readers that a predecessor with the same terms has released.

@@ -54,8 +54,8 @@ std::string why_held_up(const StreamHealth& stream) {
   }
   const std::string name =
       fmt::format("the output {} {} of {}", output->kind, output->location, output->product);
-  if (output->kind == "file") return name + " waits for its disk";
-  if (output->kind == "nats") return name + " waits for its broker";
+  if (output->recipient == Recipient::disk) return name + " waits for its disk";
+  if (output->recipient == Recipient::broker) return name + " waits for its broker";
   if (output->status.readers == 0) return name + " has when_slow: wait, and no reader";
   return name +
          " has when_slow: wait, and its reader does not keep up; a program that sends and reads "

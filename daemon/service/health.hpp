@@ -20,6 +20,7 @@ struct OutputHealth {
   std::string location;
   OutputStatus status;
   std::string name;  // As configured, whichever file or port it has at present.
+  Recipient recipient = Recipient::readers;
 };
 
 struct StreamHealth {

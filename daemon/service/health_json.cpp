@@ -42,7 +42,7 @@ Json describe(const StreamHealth& stream) {
   for (const OutputHealth& output : stream.outputs) {
     Json& json =
         outputs.emplace_back(Json{{"product", output.product}, {output.kind, output.location}});
-    if (output.kind != "file" && output.kind != "nats") json["readers"] = output.status.readers;
+    if (output.recipient == Recipient::readers) json["readers"] = output.status.readers;
     json["samples_lost"] = output.status.samples_lost;
   }
   const RangeFaults faults = stream.engine.tally.all_range_faults();

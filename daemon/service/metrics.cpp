@@ -89,11 +89,11 @@ void add(Families& all, const Labels& labels, const Latencies& latencies) {
 
 void add(Families& all, const Labels& stream, const OutputHealth& output) {
   const Labels labels = with(with(stream, "product", output.product), "output", output.name);
-  const bool is_file = output.kind == "file";
+  const bool is_file = output.recipient == Recipient::disk;
   all.count("output_samples_lost", "Samples whose results this output alone has missed.",
             with(labels, "cause", name_of(is_file ? GapCause::disk_full : GapCause::slow_reader)),
             output.status.samples_lost);
-  if (is_file || output.kind == "nats") {
+  if (output.recipient != Recipient::readers) {
     all.gauge("output_failing", "1 while the file cannot be written, or the broker does not store.",
               labels, !output.status.problem.empty());
   } else {

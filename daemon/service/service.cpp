@@ -148,7 +148,7 @@ Health Service::health() const {
     for (const Deployment::NamedOutput& named : stream.outputs) {
       const Output& output = *named.output;
       live.outputs.push_back({stream.description(named).product, output.kind(), output.location(),
-                              output.status(), named.name});
+                              output.status(), named.name, output.recipient()});
     }
   }
   judge(health, Clock::now());

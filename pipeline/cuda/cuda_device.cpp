@@ -51,8 +51,12 @@ class CudaDevice final : public Device {
 
   void submit(const Task& task, const Leg& leg, Count slot_index) override {
     Slot& slot = slots_[slot_index];
-    const Count stands_for = leg.is_last() ? draw_for_timing() : 0;
-    slot.stopwatch.reset(stands_for > 0 ? anchor() : nullptr, stands_for);
+    if (leg.index == 0) {
+      const Count stands_for = draw_for_timing();
+      slot.stopwatch.reset(stands_for > 0 ? anchor() : nullptr, stands_for);
+      slot.timed_leg = static_cast<Count>(dice_()) % leg.count;
+    }
+    slot.is_timed = leg.index == slot.timed_leg;
     if (leg.index >= 2) slot.legs_done[leg.index - 2].hold_up(uploads_);
     TaskInput input;
     slot.enqueue(Stopwatch::upload, uploads_,
@@ -67,6 +71,7 @@ class CudaDevice final : public Device {
     });
     if (!leg.is_last()) return slot.legs_done[leg.index].record(backend_.stream());
     slot.computed.order(backend_.stream(), downloads_);
+    slot.is_timed = true;
     slot.enqueue(Stopwatch::download, downloads_, [&] { download(slot, task); });
     slot.finished.record(downloads_);
   }
@@ -101,12 +106,14 @@ class CudaDevice final : public Device {
     CudaEvent finished{sleeps};
     std::vector<CudaEvent> legs_done;  // Of each leg but the last.
     Stopwatch stopwatch;
+    Count timed_leg = 0;  // It is drawn at random, since the last is usually short.
+    bool is_timed = true;
 
     // Nsight shows the range, and ties to it the GPU's work that was queued within it.
     template <class Work>
     void enqueue(Stopwatch::Part part, const CudaStream& stream, Work work) const {
       nvtxRangePushA(std::array{"upload", "compute", "download"}.at(part));
-      stopwatch.time(part, stream, work);
+      is_timed ? stopwatch.time(part, stream, work) : work();
       nvtxRangePop();
     }
   };

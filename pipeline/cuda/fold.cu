@@ -1,5 +1,6 @@
-// Folds one array of frames into the sums of several products. A thread loads one value of each
-// frame of a strip into registers, and then folds those once for each piece that they belong to.
+// Folds one array of frames into the sums of several products. A thread takes one value of each
+// frame of a strip. It works out every kind of total in one go, and gives each piece the one that
+// it needs.
 #include "pipeline/cuda/check.hpp"
 #include "pipeline/cuda/fold.cuh"
 #include "pipeline/cuda/sweep.hpp"
@@ -10,67 +11,72 @@ namespace {
 constexpr int block_threads = 256;
 constexpr int strip = most_single_terms;
 
-// Folds the values from `first` to `end` of the strip into one sum. Squares would leave the range
-// of single precision, so moments are added up in double.
-template <Reduction reduction, bool whole_strip, class Real>
-__device__ __forceinline__ void fold_values(const Real (&values)[strip], int first, int end,
-                                            double* sum) {
-  using Total = std::conditional_t<reduction == Reduction::moments, double, Real>;
-  auto total = static_cast<Total>(empty_sum(reduction));
-  double squares = 0;
-#pragma unroll
-  for (int frame = 0; frame < strip; ++frame) {
-    if (!whole_strip && (frame < first || frame >= end)) continue;
-    const Total value = values[frame];
-    total = fold(reduction, total, value);
-    if constexpr (reduction == Reduction::moments) squares += value * value;
+// Squares would leave the range of single precision, so moments are added up in double.
+template <class Real>
+struct Totals {
+  __device__ void take(Real value) {
+    sum += value;
+    squares += static_cast<double>(value) * value;
+    wide_sum += value;
+    greatest = fmax(greatest, value);
+    least = fmin(least, value);
+    fault += 0 * value;  // As in `fold`, a value that has overflowed leaves a NaN.
   }
-  fold_atomically(reduction, sum, total);
-  if constexpr (reduction == Reduction::moments) fold_atomically(reduction, sum + 1, squares);
-}
 
-// `offset` is the place of the strip's first frame in the piece, and may be negative.
-template <Reduction reduction, class Real>
-__device__ __forceinline__ void fold_piece(const FoldPiece& piece, const Real (&values)[strip],
-                                           int offset, unsigned real, unsigned reals) {
-  const auto sum_frames = static_cast<int>(piece.sum_frames);
-  const int end = min(strip, static_cast<int>(piece.frames.count) - offset);
-  for (int first = max(0, -offset); first < end;) {
-    const int row = (offset + first) / sum_frames;
-    const int next = min(end, (row + 1) * sum_frames - offset);
-    double* sum = piece.sums + (Count{row} * reals + real) * sums_per_value(reduction);
-    next - first == strip ? fold_values<reduction, true>(values, first, next, sum)
-                          : fold_values<reduction, false>(values, first, next, sum);
-    first = next;
+  __device__ void fold_into(const FoldPiece& piece, Count row, Count real, Count reals) const {
+    const Reduction reduction = piece.folding.at(real);
+    double* sums = piece.sums + (row * reals + real) * sums_per_value(reduction);
+    switch (reduction) {
+      case Reduction::max: return fold_atomically(Reduction::max, sums, greatest + fault);
+      case Reduction::min: return fold_atomically(Reduction::min, sums, least + fault);
+      case Reduction::moments:
+        fold_atomically(Reduction::moments, sums, wide_sum);
+        return fold_atomically(Reduction::moments, sums + 1, squares);
+      default: return fold_atomically(Reduction::average, sums, sum);
+    }
   }
-}
+
+  Real sum = 0;
+  Real greatest = -INFINITY;
+  Real least = INFINITY;
+  Real fault = 0;
+  double wide_sum = 0;
+  double squares = 0;
+};
 
 template <class Real>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 4)
     fold_kernel(const __grid_constant__ FoldCall call) {
   const auto reals = static_cast<unsigned>(call.reals);
   const unsigned thread = blockIdx.x * block_threads + threadIdx.x;
   const unsigned real = thread % reals;
   const auto first = static_cast<int>(thread / reals) * strip;
-  const auto frames = static_cast<int>(call.frames);
-  if (first >= frames) return;
+  if (first >= call.frames) return;
 
   const Real* column = reinterpret_cast<const Real*>(call.values) + real;
-  Real values[strip];
-#pragma unroll
-  for (int frame = 0; frame < strip; ++frame)
-    values[frame] = column[Count{min(first + frame, frames - 1)} * reals];
-
+  Totals<Real> whole;
+  if (first + strip <= call.frames) {
+#pragma unroll 16
+    for (int frame = first; frame < first + strip; ++frame)
+      whole.take(column[Count{frame} * reals]);
+  }
   for (int index = 0; index < call.piece_count; ++index) {
     const FoldPiece& piece = call.pieces[index];
-    const int offset = first - static_cast<int>(piece.frames.first);
-    switch (piece.folding.at(real)) {
-      case Reduction::max: fold_piece<Reduction::max>(piece, values, offset, real, reals); break;
-      case Reduction::min: fold_piece<Reduction::min>(piece, values, offset, real, reals); break;
-      case Reduction::moments:
-        fold_piece<Reduction::moments>(piece, values, offset, real, reals);
-        break;
-      default: fold_piece<Reduction::average>(piece, values, offset, real, reals);
+    const auto begin = static_cast<int>(piece.frames.first);
+    const auto sum_frames = static_cast<int>(piece.sum_frames);
+    const int end = min(first + strip, begin + static_cast<int>(piece.frames.count));
+    for (int frame = max(first, begin); frame < end;) {
+      const int row = (frame - begin) / sum_frames;
+      const int next = min(end, begin + (row + 1) * sum_frames);
+      Totals<Real> totals = whole;
+      if (next - frame < strip) {
+        // Where a sum ends within the strip, its values are read again, from the cache.
+        totals = {};
+#pragma unroll 4
+        for (; frame < next; ++frame) totals.take(column[Count{frame} * reals]);
+      }
+      totals.fold_into(piece, row, real, reals);
+      frame = next;
     }
   }
 }

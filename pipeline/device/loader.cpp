@@ -11,7 +11,8 @@ const std::byte* LoadedTable::get(const DeviceTable& wanted, Precision precision
 }
 
 LoadedRing Loader::load(std::shared_ptr<const PlanVersions> versions) {
-  LoadedRing ring{versions, versions->newest()};
+  LoadedRing ring{std::move(versions)};
+  ring.first = ring.versions->newest();
   const PassGraph& graph = *ring.first;
   ring.passes.resize(graph.pass_count);
   ring.gains = load_table(graph.gains, Precision::dual);

@@ -217,6 +217,12 @@ ProductPlan Lowering::finished_plan() const {
 
 void Lowering::reach(Count values, Count hop_factor) {
   Recipe& frames = plan_.per_frame;
+  const auto is_filter = [](const Step& step) {
+    return std::holds_alternative<Routine>(step) && std::get<Routine>(step).filter.step > 0;
+  };
+  if (!reads_samples_ || plan_.reduces() || !std::ranges::all_of(frames.steps, is_filter))
+    throw Refusal(
+        "reads the stream's samples, so it has to come before the stages that work on frames");
   for (auto step = frames.steps.rbegin(); step != frames.steps.rend(); ++step) {
     auto& filter = std::get<Routine>(*step);
     filter.shape = {values};
@@ -232,6 +238,15 @@ void Lowering::reach(Count values, Count hop_factor) {
   signal_.timing.span = plan_.footprint.span = values;
   signal_.timing.hop = frames.input.hop = plan_.footprint.hop *= hop_factor;
   form_ = frames.output();
+}
+
+void Lowering::drop_scaling() {
+  std::vector<Step>& steps = recipe().steps;
+  const auto* last = steps.empty() ? nullptr : std::get_if<step::Apply>(&steps.back());
+  if (last != nullptr && last->operation.kind == Operation::Kind::scale &&
+      last->operation.factor > 0 && last->live_stage.empty()) {
+    steps.pop_back();
+  }
 }
 
 void Lowering::reduce(Reduction reduction, const ReductionLength& length) {

@@ -79,6 +79,9 @@ class Lowering {
   // The stage takes about as long as transforming so many times the frame's points.
   void multiply_work(Count factor) { plan_.footprint.points *= factor; }
 
+  // For a stage whose results do not depend on a constant factor: leaves out any that comes last.
+  void drop_scaling();
+
   // Folds each so many frames into one. The steps that are added later work on the results. With
   // `moments` and weights, the next step gets the sums in pairs (weights.hpp), and has to make one
   // channel of each two.

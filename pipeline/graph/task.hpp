@@ -75,7 +75,7 @@ struct TaskTimes {
   Range download;
   Count thread = 0;      // Of a CPU.
   Count stands_for = 1;  // So many tasks, where only some are timed. 0 if this one was not.
-  Count legs = 1;        // The times of upload and compute are those of the last of them.
+  Count legs = 1;        // The times of upload and compute are those of one of them.
 };
 
 // One block of a task. A task that has several is a run: its blocks add to the same sums, which

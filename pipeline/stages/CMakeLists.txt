@@ -28,7 +28,7 @@ set(stages
 # Writes a source that calls stages::add_NAME<suffix> for each of the names that follow.
 function(write_table template output type suffix)
   foreach(name ${ARGN})
-    string(APPEND declarations "void add_${name}${suffix}(${type}&);\n")
+    string(APPEND declarations "void add_${name}${suffix}(${type}&);  // NOLINT(readability-redundant-declaration)\n")
     string(APPEND calls "    stages::add_${name}${suffix}(table);\n")
   endforeach()
   configure_file(${template} ${output} @ONLY)

@@ -58,6 +58,8 @@ class FileOutput final : public Output {
   std::string kind() const override { return "file"; }
   std::string location() const override { return writer_->path(); }
 
+  Recipient recipient() const override { return Recipient::disk; }
+
   OutputStatus status() const override {
     // This is read first, so that the writer's status is that of all the steps that are done.
     const bool is_idle = thread_.is_idle();

@@ -32,6 +32,8 @@ class NatsOutput final : public Output {
   std::string kind() const override { return "nats"; }
   std::string location() const override { return location_; }
 
+  Recipient recipient() const override { return Recipient::broker; }
+
   OutputStatus status() const override {
     std::string problem = retrier_.problem();
     const std::scoped_lock lock(mutex_);

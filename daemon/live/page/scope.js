@@ -36,7 +36,10 @@ function ofChannel(description, channel) {
   }
   const last = description.axes.at(-1);
   if (last.unit !== "Hz") return description;
-  return { ...description, axes: description.axes.with(-1, { ...last, start: last.start + offset }) };
+  return {
+    ...description,
+    axes: description.axes.with(-1, { ...last, start: last.start + offset }),
+  };
 }
 
 export class Scope {

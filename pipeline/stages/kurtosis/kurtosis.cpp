@@ -14,6 +14,7 @@ class Kurtosis final : public Stage {
     Signal& signal = chain.signal();
     if (signal.quantity != Quantity::power) chain.refuse("powers: put power before it");
     chain.need_levels();
+    chain.drop_scaling();
     chain.reduce(Reduction::moments, length_);
     if (signal.timing.frames < 2) chain.refuse("at least 2 frames");
     chain.add(Routine{.name = "kurtosis",
