@@ -29,7 +29,8 @@ function factsOf({ axes, samples_per_result: samples, sample_rate: rate, rate_is
 function ofChannel(description, channel) {
   let offset = 0;
   let rest = channel;
-  for (const { unit, size, start, step, roll, values } of description.channel_axes.toReversed()) {
+  const axes = description.channel_axes ?? [];
+  for (const { unit, size, start, step, roll, values } of axes.toReversed()) {
     const place = rest % size;
     rest = (rest - place) / size;
     if (unit === "Hz") offset += values?.[place] ?? start + step * ((place + size - roll) % size);

@@ -119,6 +119,7 @@ def test_a_file_that_is_truncated_time_and_again_never_has_zeros(serve, folder):
     for turn in range(5):
         send(daemon.input(), RAMP[1 : 1024 * 500 + 1])
         if turn < 4:
+            wait_for(lambda: any(folder.glob("*.npy")))
             os.truncate(daemon.stream()["outputs"][0]["file"], 0)
     daemon.stop()
     assert not any(bytes(8) in file.read_bytes() for file in folder.iterdir())
