@@ -222,8 +222,9 @@ Config read_config(const Setting& root, const std::filesystem::path& folder, con
   return config;
 }
 
-Config load_config(const std::filesystem::path& path, const Kinds& kinds, const Tunings& tunings) {
-  return read_config(read_yaml_file(path), path.parent_path(), kinds, tunings);
+Config load_config(const std::filesystem::path& path, const Kinds& kinds, const Tunings& tunings,
+                   const std::optional<std::filesystem::path>& folder) {
+  return read_config(read_yaml_file(path), folder.value_or(path.parent_path()), kinds, tunings);
 }
 
 }  // namespace spectrad

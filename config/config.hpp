@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "config/access.hpp"
 #include "config/address.hpp"
@@ -53,6 +54,7 @@ struct InputConfig {
   Access access;
   std::shared_ptr<const ForwardTarget> forward;  // Null unless it stands in place of the products.
   bool feeds_detector = false;                   // True if one of the products makes events.
+  std::set<std::vector<Count>> frame_shapes;     // Those of its products' that have several axes.
   std::string origins;  // For the log: where the rate and the frequency come from. May be empty.
 
   // True if an input that was opened for `other` can go on for this one. It only has to be told of
@@ -126,6 +128,7 @@ const OptionTable& stream_options();
 Config read_config(const Setting& root, const std::filesystem::path& folder, const Kinds& kinds,
                    const Tunings& tunings = {});
 Config load_config(const std::filesystem::path& path, const Kinds& kinds,
-                   const Tunings& tunings = {});
+                   const Tunings& tunings = {},
+                   const std::optional<std::filesystem::path>& folder = {});
 
 }  // namespace spectrad

@@ -128,6 +128,9 @@ void read_products(std::span<const Setting> entries, const InputReader& input, c
   for (const Setting& entry : entries)
     stream.graph.chains.push_back(read_chain(entry, input, fuses));
   plan_products(stream);
+  for (const Chain& chain : stream.graph.chains) {
+    if (chain.frame.size() > 1) stream.input.frame_shapes.insert(chain.frame);
+  }
   for (ProductConfig& product : stream.products) {
     const Setting* outputs = Options(entries[product.chain], product_options()).find("outputs");
     if (outputs == nullptr) continue;

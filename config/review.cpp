@@ -28,6 +28,13 @@ class PortReview {
         address.text()));
   }
 
+  void add(const std::filesystem::path& socket, const std::string& place) {
+    if (const auto [other, is_free] = local_.try_emplace(socket.lexically_normal(), place);
+        !is_free)
+      throw Refusal(fmt::format("{}: {} is already used at {}", place, printable(socket.native()),
+                                other->second));
+  }
+
  private:
   struct PortUse {
     bool is_wildcard = false;  // True if it takes the port on every interface.
@@ -55,6 +62,7 @@ class PortReview {
   Config& config_;
   std::map<std::string, std::string> tcp_;  // From an address to its place.
   std::map<std::string, std::string> udp_;
+  std::map<std::filesystem::path, std::string> local_;
   std::map<std::uint16_t, PortUse> tcp_ports_;
 };
 
@@ -67,6 +75,7 @@ void review(Config& config) {
     if (std::string obstacle = settings.obstacle(); !obstacle.empty())
       config.obstacles.push_back(std::move(obstacle));
     for (const ListeningAddress& address : settings.listens_on()) ports.add(address, access, place);
+    for (const std::filesystem::path& socket : settings.local_sockets()) ports.add(socket, place);
   };
   if (config.http) ports.add({config.http->address}, config.http->access, config.http->place);
   for (const StreamConfig& stream : config.streams) {

@@ -40,6 +40,9 @@ class TransportSettings {
   virtual ~TransportSettings() = default;
 
   virtual std::vector<ListeningAddress> listens_on() const { return {}; }
+  virtual std::vector<std::filesystem::path> local_sockets() const {
+    return {};
+  }  // The same, by path.
 
   // Why they cannot be served on this machine, such as a missing secret. Usually empty.
   virtual std::string obstacle() const { return {}; }

@@ -41,7 +41,7 @@ struct TailOptions {
   Count count = 0;  // Results to show, or 0 for no end.
   std::vector<std::string> footer;
 };
-void tail(WireReader reader, const TailOptions& options);
+void tail(WireReader&& reader, const TailOptions& options);
 
 // True if the daemon is serving.
 bool status(const Address& address, const std::string& token, bool as_json);

@@ -132,13 +132,18 @@ class CommandLine {
   void add_serve_and_check() {
     CLI::App* serving = app_.add_subcommand("serve", "Run the daemon");
     serving->add_option("CONFIG", path_, "A YAML file")->required();
-    add_flags(
-        serving,
-        {trace_flag, {"control", "PATH", "The control socket, in place of the configuration's"}});
+    add_flags(serving, {trace_flag,
+                        {"control", "PATH", "The control socket, in place of the configuration's"},
+                        {"folder", "PATH",
+                         "Where relative paths start from, in place of the file's own folder"}});
+    serving->add_flag(
+        "--while-stdin", while_stdin_,
+        "Stop when the standard input closes, as it does when the program that holds it ends");
     serving->callback([this] {
       hold_signals();
+      if (while_stdin_) stop_at_end_of_input();
       const auto read = [this](const Tunings& tunings) {
-        Config config = load_config(path_, all_kinds(), tunings);
+        Config config = load_config(path_, all_kinds(), tunings, flags_.path("folder"));
         config.trace = flags_.path("trace");
         if (flags_.has("control")) {
           config.control = flags_.path("control");
@@ -336,6 +341,7 @@ class CommandLine {
   CLI::App app_{"Turns streams of samples into spectra, on GPUs or the CPU.", "spectrad"};
   Flags flags_;
   std::string path_;
+  bool while_stdin_ = false;
   std::string fault_;
   std::string device_;
   std::string address_ = "127.0.0.1:9470";

@@ -1,7 +1,10 @@
 #include "daemon/cli/signals.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <thread>
 
 namespace spectrad {
 namespace {
@@ -21,6 +24,15 @@ void hold_signals() {
   // A closed pipe or a file at its size limit is then an error of the write, which is handled.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void stop_at_end_of_input() {
+  std::thread([] {
+    for (std::array<char, 256> ignored{};
+         ::read(STDIN_FILENO, ignored.data(), ignored.size()) > 0;) {
+    }
+    ::kill(::getpid(), SIGTERM);
+  }).detach();
 }
 
 bool is_told_to_stop() {

@@ -16,6 +16,9 @@ void hold_signals();
 
 std::optional<int> wait_for_signal(Duration timeout);
 
+// Has a thread send this process SIGTERM when the standard input ends.
+void stop_at_end_of_input();
+
 bool is_told_to_stop();  // It leaves the signal to be waited for.
 
 }  // namespace spectrad

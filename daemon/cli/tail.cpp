@@ -59,7 +59,7 @@ class Screen {
 
 }  // namespace
 
-void tail(WireReader reader, const TailOptions& options) {
+void tail(WireReader&& reader, const TailOptions& options) {
   std::optional<Screen> screen;
   if (::isatty(STDOUT_FILENO) != 0) {
     screen.emplace(options.footer);

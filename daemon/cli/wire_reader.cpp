@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <thread>
 #include <utility>
 
 #include "daemon/io/nats/result_feed.hpp"
@@ -18,6 +19,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::size_t longest_line = 128 * MiB;
+constexpr auto resuming_patience = std::chrono::minutes(1);
 constexpr Count largest_payload = 64 * GiB;
 
 std::vector<Axis> read_axes(const Json& list) {
@@ -101,12 +103,72 @@ std::vector<double> magnitudes(const std::byte* bytes, Count count, bool complex
 
 }  // namespace
 
-WireReader::WireReader(const Address& address, const std::string& token) : name_(address.text()) {
-  const auto client = std::make_shared<Client>(address, token);
+WireReader::WireReader(const Address& address, std::string token)
+    : name_(address.text()), address_(address), token_(std::move(token)) {
+  connect();
+}
+
+void WireReader::connect() {
+  const auto client = std::make_shared<Client>(address_, token_);
   if (!client->hears_within(std::chrono::seconds(3))) {
+    if (is_resuming_) throw ConnectionError(name_ + " does not answer");
     fail("it sends no description, so it is an input, the http address, or a raw output");
   }
-  receive_ = [client](std::span<std::byte> room) { return client->receive(room); };
+  unread_.clear();
+  say_ = [client](const std::string& line) { client->send(std::as_bytes(std::span(line))); };
+  receive_ = [this, client](std::span<std::byte> room) {
+    const Count bytes = client->receive(room);
+    if (bytes == 0 && !run_.empty()) throw ConnectionError(name_ + " has closed the connection");
+    return bytes;
+  };
+}
+
+void WireReader::resume(const std::string& why) {
+  is_resuming_ = true;
+  for (const Instant deadline = Clock::now() + resuming_patience;;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    try {
+      return connect();
+    } catch (const ConnectionError&) {
+      if (Clock::now() > deadline) throw ConnectionError(why);
+    }
+  }
+}
+
+std::optional<WireReader::Message> WireReader::next() {
+  while (true) {
+    try {
+      return read_message();
+    } catch (const ConnectionError& error) {
+      if (run_.empty()) throw;
+      resume(error.what());
+    }
+  }
+}
+
+// False for the lines that only serve resuming, and for those that come a second time because of
+// it.
+bool WireReader::is_news(const std::string& type, const std::string& line) {
+  if (type == "position") {
+    const Json position = Json::parse(line);
+    const bool is_same_run = position.at("run") == std::exchange(run_, position.at("run"));
+    if (is_resuming_ && !is_same_run && in_segment_)
+      fail("it has started again, and the rest of the segment is lost");
+    if (!is_same_run) next_sample_.reset();
+    if (!is_resuming_ && position.contains("next_sample"))
+      next_sample_ = position.at("next_sample");
+    Json request{{"type", "resume"}};
+    if (next_sample_) request["first_sample"] = *next_sample_;
+    if (is_resuming_) say_(request.dump() + "\n");
+    return false;
+  }
+  if (is_resuming_) {
+    is_resuming_ = type != "resumed";
+    return false;
+  }
+  if (type == "goodbye") run_.clear();
+  if (type == "data" || type == "gap") lines_had_.clear();
+  return run_.empty() || lines_had_.insert(line).second;
 }
 
 WireReader::WireReader(const BrokerAddress& address, bool from_start)
@@ -115,16 +177,18 @@ WireReader::WireReader(const BrokerAddress& address, bool from_start)
   receive_ = [feed](std::span<std::byte> room) { return feed->receive(room); };
 }
 
-std::optional<WireReader::Message> WireReader::next() try {
+std::optional<WireReader::Message> WireReader::read_message() try {
   while (const std::optional<std::string> line = read_line()) {
     const Json message = Json::parse(*line);
     read_payload(message.value("bytes", Count{0}));
     const std::string type = message.at("type");
     if (type == "error") fail(printable(message.at("reason").get<std::string>()));
-    if (is_idle_end(message, in_segment_)) continue;
+    if (is_idle_end(message, in_segment_) || !is_news(type, *line)) continue;
     if (type == "data" || type == "end") in_segment_ = type == "data";
     if (type == "description") {
-      const bool is_change = std::exchange(is_described_, true) && message.contains("first_sample");
+      const bool is_change = std::exchange(is_described_, true) &&
+                             message.contains("first_sample") && *line != description_line_;
+      description_line_ = *line;
       description_ = read_description(message);
       if (is_change)
         return Notice{fmt::format("the product changes at sample {}",
@@ -139,8 +203,11 @@ std::optional<WireReader::Message> WireReader::next() try {
       }
       data.samples =
           message.value("samples", data.count * data.frames * description_.hop) / data.count;
+      next_sample_ = data.first_sample + data.count * data.samples;
       return data;
     }
+    if (type == "gap")
+      next_sample_ = message.at("first_sample").get<Count>() + message.at("samples").get<Count>();
     static const std::map<std::string, std::string (*)(const Json&)> notices{
         {"end", describe_end},
         {"event", describe_event},

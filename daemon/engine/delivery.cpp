@@ -25,6 +25,14 @@ SampleIndex end_of(const Delivery& delivery) {
       delivery);
 }
 
+Delivery outline_of(const Delivery& delivery) {
+  const auto* results = std::get_if<Results>(&delivery);
+  if (results == nullptr) return delivery;
+  return Results{results->first_sample, results->samples, results->dating,
+                 results->count,        results->frames,  {},
+                 results->is_uneven};
+}
+
 Count bytes_in(const Payload& payload) {
   Count total = 0;
   for (const auto& piece : payload) total += std::ssize(piece);

@@ -43,6 +43,10 @@ struct Results {
       false;        // The product's results differ in length, so its `hop` does not date them.
   Payload weights;  // Empty if the product has none.
 
+  // A copy of this keeps the payload in place after the delivery is gone. The results then count as
+  // delivered, and the stream waits only if it runs out of result memory.
+  std::shared_ptr<const void> memory;
+
   Count bytes() const { return bytes_in(payload); }
   Payload pieces(Range bytes) const { return part_of(payload, bytes); }
   Results part(Range results, double sample_rate) const;
@@ -73,6 +77,7 @@ struct Change {
 using Delivery = std::variant<Results, SegmentEnd, Gap, Events, Change>;
 
 SampleIndex end_of(const Delivery& delivery);
+Delivery outline_of(const Delivery& delivery);  // Without any payload.
 
 // A payload lies in result memory until the last copy of this pointer is gone. An output that
 // keeps it makes its stream wait.

@@ -137,6 +137,7 @@ class Engine {
   std::atomic<Count> turns_ = 0;
   std::mutex returned_mutex_;
   std::vector<std::pair<std::shared_ptr<Home>, Loans::Ticket>> returned_;
+  std::vector<std::unique_ptr<Parts>> unused_parts_;  // Only the engine's thread may free them.
   std::thread thread_;
 };
 

@@ -27,6 +27,7 @@ class ResultOrder {
     Loans::Ticket ticket;
     Delivery delivery;
     RevisionPointer restarts_with;  // If set, the delivery is a `Change` that brings a description.
+    Parts parts;                    // The payload lies in their outputs.
   };
 
   ResultOrder(const StreamPlan& stream, Count ring_index, Ring& ring, std::byte* slab_store,

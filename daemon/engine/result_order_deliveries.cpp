@@ -68,8 +68,9 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
   pass_on(queued, now);
   const ProductPlace place{ring_index_, queued.product};
   const Loans::Ticket ticket =
-      loans_.lend(place, end_of(queued.delivery), std::move(queued.parts), queued.heap_bytes, now);
-  return Outgoing{place, ticket, std::move(queued.delivery), restarts ? queued.revision : nullptr};
+      loans_.lend(place, end_of(queued.delivery), queued.parts, queued.heap_bytes, now);
+  return Outgoing{place, ticket, std::move(queued.delivery), restarts ? queued.revision : nullptr,
+                  std::move(queued.parts)};
 }
 
 // Gives the results their values, or turns them into a gap. Their events are queued to come next.

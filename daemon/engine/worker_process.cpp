@@ -16,8 +16,7 @@ SharedPlan::SharedPlan(RevisionPointer its_revision, Count its_index,
       encoded_plan(encode_plan(plan)),
       ring(std::move(its_ring)) {
   if (plan.sizes.store_bytes == 0) return;
-  slab_store = std::make_shared<SharedMemory>(
-      SharedMemory::create("spectrad-slabs", plan.sizes.store_bytes));
+  slab_store = SharedMemory::create_listed("spectrad-slabs", plan.sizes.store_bytes);
 }
 
 std::shared_ptr<const SharedMemory> SharedPlan::ring_for(const RingPlan& plan) {
@@ -40,8 +39,8 @@ WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open
   for (Count index = 0; index < std::ssize(rings); ++index) {
     const SharedPlan& shared = rings[index];
     // The worker takes the pages, so that the other devices need not wait for that.
-    results_.push_back(std::make_shared<SharedMemory>(SharedMemory::create(
-        "spectrad-results", RegionPool::bytes_for(shared.plan, device.slots()))));
+    results_.push_back(SharedMemory::create_listed(
+        "spectrad-results", RegionPool::bytes_for(shared.plan, device.slots())));
     std::vector files{shared.encoded_plan.file().get(), shared.ring->file().get(),
                       results_.back()->file().get()};
     if (shared.slab_store) files.push_back(shared.slab_store->file().get());

@@ -16,6 +16,8 @@ std::shared_ptr<Packet> Packet::lending(const DeliveryPointer& delivery, bool ra
       Packet{raw ? "" : wire::line(*delivery), {}, delivery, bookkeeping_bytes});
   if (const auto* results = std::get_if<Results>(delivery.get())) {
     packet->payload = results->payload;
+    packet->memory = results->memory;
+    packet->value_bytes = results->bytes();
     if (!raw && !results->weights.empty()) {
       packet->weights_line = wire::weights_line(*results);
       packet->payload.push_back(std::as_bytes(std::span(packet->weights_line)));
@@ -24,11 +26,24 @@ std::shared_ptr<Packet> Packet::lending(const DeliveryPointer& delivery, bool ra
     }
     packet->bytes += bytes_in(packet->payload);
     packet->instead = results->as_gap(GapCause::slow_reader);
+    packet->covered = {results->first_sample, results->samples};
   }
+  if (const auto* gap = std::get_if<Gap>(delivery.get()))
+    packet->covered = {gap->first_sample, gap->samples};
   if (std::holds_alternative<Events>(*delivery)) packet->bytes += std::ssize(packet->line);
   packet->next_sample = end_of(*delivery);
   packet->is_lent = true;
+  packet->outline = outline_of(*delivery);
   return packet;
+}
+
+std::shared_ptr<Packet> Packet::telling(const Gap& gap) {
+  return std::make_shared<Packet>(Packet{.line = wire::line(gap),
+                                         .bytes = bookkeeping_bytes,
+                                         .instead = gap,
+                                         .next_sample = gap.end(),
+                                         .outline = gap,
+                                         .covered = Range{gap.first_sample, gap.samples}});
 }
 
 void Packet::detach() {
@@ -38,6 +53,7 @@ void Packet::detach() {
   for (const auto& piece : payload) copy->insert(copy->end(), piece.begin(), piece.end());
   payload = {*copy};
   payload_owner = copy;
+  memory.reset();
 }
 
 void Backlog::push(PacketPointer packet) {
@@ -52,8 +68,20 @@ PacketPointer Backlog::pop() {
   return packet;
 }
 
+void Backlog::put_back(PacketPointer packet) {
+  bytes_ += packet->bytes;
+  packets_.push_front(std::move(packet));
+}
+
 void Backlog::detach() {
   for (const PacketPointer& packet : packets_) packet->detach();
+}
+
+std::optional<Range> Backlog::first_covered() const {
+  for (const PacketPointer& packet : packets_) {
+    if (packet->covered) return packet->covered;
+  }
+  return std::nullopt;
 }
 
 Count Backlog::samples() const {
@@ -76,9 +104,7 @@ Count Backlog::shed() {
       gap->samples = packet->instead->end() - gap->first_sample;
       continue;
     }
-    if (gap)
-      push(std::make_shared<Packet>(
-          Packet{wire::line(*gap), {}, nullptr, bookkeeping_bytes, gap, nullptr, gap->end()}));
+    if (gap) push(Packet::telling(*gap));
     gap.reset();
     push(packet);
   }

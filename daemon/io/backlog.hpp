@@ -25,9 +25,15 @@ struct Packet {
   SampleIndex next_sample = 0;
   bool is_lent = false;  // `payload_owner` is the delivery itself.
   std::string weights_line;
+  std::optional<Delivery> outline;  // The delivery without its payload. None for a mere greeting.
+  std::shared_ptr<const void> memory;  // While it is lent, that of its `Results`.
+  Count value_bytes = 0;               // Of the payload, without the weights.
+  std::optional<Range> covered;        // The samples of its results, or of its gap.
 
   // Points into the delivery, so that the stream waits until the packet is gone.
   static std::shared_ptr<Packet> lending(const DeliveryPointer& delivery, bool raw);
+
+  static std::shared_ptr<Packet> telling(const Gap& gap);
 
   // Takes a copy of the payload, and lets the stream go on. A second call does nothing.
   void detach();
@@ -37,11 +43,14 @@ using PacketPointer = std::shared_ptr<Packet>;
 
 class Backlog {
  public:
-  static constexpr Count limit_bytes = 32 * MiB;
+  static constexpr Count usual_limit_bytes = 32 * MiB;
+  Count limit_bytes = usual_limit_bytes;
 
   void push(PacketPointer packet);
   PacketPointer pop();
+  void put_back(PacketPointer packet);  // It undoes `pop`.
   Count bytes() const { return bytes_; }
+  const Packet& front() const { return *packets_.front(); }
   bool empty() const { return packets_.empty(); }
 
   // Two packets always fit, however large.
@@ -50,7 +59,8 @@ class Backlog {
   // Replaces all results but the newest with slow_reader gaps. Returns the samples that are lost.
   Count shed();
 
-  void detach();          // Each of its packets.
+  void detach();  // Each of its packets.
+  std::optional<Range> first_covered() const;
   Count samples() const;  // That its results stand for.
 
  private:

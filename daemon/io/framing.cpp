@@ -144,7 +144,8 @@ std::string line(const Header& header) {
   return finished(message);
 }
 
-std::string line(const Ack& ack, const std::optional<SampleLayout>& layout) {
+std::string line(const Ack& ack, const std::optional<SampleLayout>& layout,
+                 const std::set<std::vector<Count>>& frames) {
   Json message{{"type", "ack"},
                {"run", ack.run},
                {"received", ack.received},
@@ -157,6 +158,7 @@ std::string line(const Ack& ack, const std::optional<SampleLayout>& layout) {
     if (layout->format.is_packed()) message["bit_order"] = layout->format.bit_order();
     message["channels"] = layout->channels;
     message["planar"] = layout->planar;
+    if (!frames.empty()) message["frames"] = frames;
   }
   return finished(message);
 }

@@ -1,6 +1,7 @@
 // The lines of the framed protocol, in both directions. docs/sending.md describes it.
 #pragma once
 
+#include <set>
 #include <string_view>
 #include <variant>
 
@@ -62,6 +63,7 @@ Header parse_header(std::string_view line, const SampleLayout& layout);
 Reply parse_reply(std::string_view line);
 
 std::string line(const Header& header);
-std::string line(const Ack& ack, const std::optional<SampleLayout>& layout);
+std::string line(const Ack& ack, const std::optional<SampleLayout>& layout,
+                 const std::set<std::vector<Count>>& frames = {});
 
 }  // namespace spectrad::framing

@@ -4,18 +4,14 @@
 
 namespace spectrad {
 
-Loan::Loan(DeliveryPointer delivery) : delivery_(std::move(delivery)) {
+Loan::Loan(DeliveryPointer delivery)
+    : outline_(outline_of(*delivery)), delivery_(std::move(delivery)) {
   if (const auto* results = std::get_if<Results>(delivery_.get())) {
-    outline_ = Results{results->first_sample, results->samples, results->dating,
-                       results->count,        results->frames,  {},
-                       results->is_uneven};
     weights_offset_ = results->bytes();
     result_bytes_ = weights_offset_ / results->count;
     weight_bytes_ = bytes_in(results->weights) / results->count;
     pieces_ = results->payload;
     pieces_.insert(pieces_.end(), results->weights.begin(), results->weights.end());
-  } else {
-    outline_ = *delivery_;
   }
 }
 

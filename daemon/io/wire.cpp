@@ -133,6 +133,12 @@ std::string weights_line(const Results& results) {
                    {"bytes", bytes_in(results.weights)}});
 }
 
+std::string position_line(const std::string& run, std::optional<SampleIndex> next_sample) {
+  Json message{{"type", "position"}, {"run", run}};
+  if (next_sample) message["next_sample"] = *next_sample;
+  return finished(message);
+}
+
 std::string segment_line(const Results& first, Count row) {
   Json message{{"type", "segment"}, {"first_row", row}};
   add_dating(message, first);

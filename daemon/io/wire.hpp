@@ -14,6 +14,11 @@ std::string line(const Delivery& delivery);  // Events have one each.
 std::string line(const Event& event);
 std::string weights_line(const Results& results);  // It follows their payload.
 
+// For the readers of an output with `keep`. docs/results.md says when each comes.
+std::string position_line(const std::string& run, std::optional<SampleIndex> next_sample);
+constexpr std::string_view resumed_line = "{\"type\":\"resumed\"}\n";
+constexpr std::string_view goodbye_line = "{\"type\":\"goodbye\"}\n";
+
 // All that a reader of bare payloads has to know to take them apart.
 std::string raw_form(const Description& description);
 

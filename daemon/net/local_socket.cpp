@@ -38,6 +38,13 @@ Descriptor connect_locally(const fs::path& path) {
   return at_path(::connect, socket, path) ? std::move(socket) : Descriptor();
 }
 
+pid_t process_at(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
+}
+
 LocalListener::LocalListener(fs::path path, mode_t permissions)
     : path_(std::move(path)), socket_(make_socket()) {
   // A daemon that was killed has left its socket behind.

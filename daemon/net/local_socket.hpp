@@ -12,6 +12,8 @@ namespace spectrad {
 // None, with errno set, if nothing listens there.
 Descriptor connect_locally(const std::filesystem::path& path);
 
+pid_t process_at(const Descriptor& socket);  // At its other end.
+
 class LocalListener {
  public:
   // Throws Refusal if the path cannot be had.

@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
+#include <mutex>
 
 namespace spectrad {
 namespace {
@@ -23,7 +25,37 @@ Count size_of(const Descriptor& file) {
   return status.st_size;
 }
 
+std::mutex listed_mutex;
+std::map<const std::byte*, std::weak_ptr<const SharedMemory>, std::greater<>> listed;
+
 }  // namespace
+
+std::shared_ptr<SharedMemory> SharedMemory::create_listed(const std::string& name, Count bytes) {
+  std::shared_ptr<SharedMemory> memory(new SharedMemory(create(name, bytes)),
+                                       [](SharedMemory* gone) {
+                                         const std::scoped_lock lock(listed_mutex);
+                                         listed.erase(gone->data());
+                                         delete gone;
+                                       });
+  const std::scoped_lock lock(listed_mutex);
+  listed[memory->data()] = memory;
+  return memory;
+}
+
+std::shared_ptr<const SharedMemory> SharedMemory::holding(const std::byte* address) {
+  std::unique_lock lock(listed_mutex);
+  const auto found = listed.lower_bound(address);
+  std::shared_ptr memory = found != listed.end() ? found->second.lock() : nullptr;
+  lock.unlock();
+  return memory && address < memory->data() + memory->size() ? memory : nullptr;
+}
+
+// The mode keeps another user from opening it again for writing, in the same way.
+Descriptor SharedMemory::for_reading() const {
+  check_call(::fchmod(file_.get(), S_IRUSR), "protect shared memory");
+  const std::string path = "/proc/self/fd/" + std::to_string(file_.get());
+  return Descriptor(check_call(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "share memory"));
+}
 
 SharedMemory SharedMemory::create(const std::string& name, Count bytes, Mapping mapping) {
   Descriptor file = memory_file(name.c_str());

@@ -19,6 +19,13 @@ class SharedMemory {
                              Mapping mapping = Mapping::plain);
   explicit SharedMemory(Descriptor file, Mapping mapping = Mapping::plain);
 
+  // The same, but `holding` can find it for as long as it lives.
+  static std::shared_ptr<SharedMemory> create_listed(const std::string& name, Count bytes);
+  static std::shared_ptr<const SharedMemory> holding(const std::byte* address);  // Or null.
+
+  // Another process can map this descriptor, but cannot write through it.
+  Descriptor for_reading() const;
+
   // Takes all the pages now, so that they are not found missing later. Reports the bytes done.
   void take_pages(const std::function<void(Count)>& progress = {}) const;
 

@@ -30,7 +30,7 @@ class RunningPacker final : public Packer {
     // Later ones give way to the same gap as the results around them.
     const SampleIndex first =
         std::exchange(next_sample_, std::max(next_sample_, packet->next_sample));
-    if (!packet->instead && kept_bytes_ > Backlog::limit_bytes)
+    if (!packet->instead && kept_bytes_ > Backlog::usual_limit_bytes)
       packet->instead = Gap{first, next_sample_ - first, GapCause::slow_reader};
     if (!packet->instead) kept_bytes_ += packet->bytes;
     backlog_.push(packet);

@@ -77,11 +77,9 @@ class SharedMemoryInput final : public Input {
                              ring_.most_reservable(),
                              ring_.next_sample()};
     layout_.format.full_name().copy(greeting.format, sizeof(greeting.format) - 1);
-    ucred peer{};
-    socklen_t size = sizeof(peer);
-    ::getsockopt(newcomer.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    const pid_t peer = process_at(newcomer);
     if (producer_) {
-      warnings_("{}: turned away producer {}, because {} is writing", stream_, peer.pid, pid_);
+      warnings_("{}: turned away producer {}, because {} is writing", stream_, peer, pid_);
       fmt::format("process {} is writing to this input", pid_)
           .copy(greeting.refusal, sizeof(greeting.refusal) - 1);
       send_with_files(newcomer, std::as_bytes(std::span(&greeting, 1)), {});
@@ -90,7 +88,7 @@ class SharedMemoryInput final : public Input {
     send_with_files(newcomer, std::as_bytes(std::span(&greeting, 1)),
                     std::array{ring_.descriptor()});
     producer_ = std::move(newcomer);
-    pid_ = peer.pid;
+    pid_ = peer;
     began_ = greeting.first_sample;
     granted_ = 0;
     arrivals_("{}: producer {} connected", stream_, pid_);

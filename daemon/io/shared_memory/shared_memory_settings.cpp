@@ -1,6 +1,8 @@
-// The settings of the input `shared_memory`.
+// The settings of the input and the output `shared_memory`.
 #include "config/input_settings.hpp"
+#include "config/output_settings.hpp"
 #include "daemon/io/shared_memory/shared_memory_input.hpp"
+#include "daemon/io/shared_memory/shared_memory_output.hpp"
 #include "pipeline/base/values.hpp"
 
 namespace spectrad {
@@ -13,6 +15,7 @@ struct SharedMemorySource final : Comparable<SharedMemorySource, InputSource> {
     return share_ring(context.stream, context.config, context.ring, socket, context.ports);
   }
   std::string terms() const override { return "shared_memory raw"; }
+  std::vector<std::filesystem::path> local_sockets() const override { return {socket}; }
   bool shares_ring() const override { return true; }
   bool operator==(const SharedMemorySource&) const = default;
 };
@@ -34,13 +37,27 @@ InputConfig read_shared_memory(InputReader& reader) {
   return input;
 }
 
+std::shared_ptr<const OutputTarget> read_shared_memory_output(const Options& keys,
+                                                              const Description& /*description*/,
+                                                              const std::filesystem::path& folder) {
+  const auto target = std::make_shared<SharedMemoryTarget>();
+  target->socket = as_path(keys.require("shared_memory"), folder);
+  target->wait_when_slow = waits_when_slow(keys);
+  return target;
+}
+
 }  // namespace
 
 Kinds shared_memory_transport() {
   const OptionTable options{{"shared_memory", value_type::path(), "",
                              "The socket through which a producer on this machine gets the ring.",
                              true}};
-  return {.inputs = {{options, read_shared_memory}}};
+  const OptionTable output{
+      {"shared_memory", value_type::path(), "",
+       "The socket through which readers on this machine get the results.", true},
+      when_slow_option()};
+  return {.inputs = {{options, read_shared_memory}},
+          .outputs = {{output, read_shared_memory_output}}};
 }
 
 }  // namespace spectrad

@@ -67,6 +67,7 @@ class Assembly {
   bool close(bool interrupts = false);
 
   framing::Ack ack() const;
+  const std::set<std::vector<Count>>& frame_shapes() const { return config_.frame_shapes; }
 
  private:
   // Ranges that do not touch: from each first sample to its end.

@@ -105,7 +105,8 @@ std::optional<Count> FramedConnection::read(std::span<std::byte> room) {
 void FramedConnection::acknowledge() {
   const framing::Ack ack = assembly_.ack();
   if (unsent_.empty() && ack != told_) {
-    unsent_ = framing::line(ack, told_ ? std::nullopt : std::optional(layout_));
+    unsent_ =
+        framing::line(ack, told_ ? std::nullopt : std::optional(layout_), assembly_.frame_shapes());
     told_ = ack;
     flush();
   }

@@ -54,6 +54,12 @@ std::shared_ptr<const OutputTarget> read_tcp_output(const Options& keys,
   target->raw = sends_raw(keys);
   target->wait_when_slow = waits_when_slow(keys);
   target->access = read_access(keys, folder);
+  if (const Setting* keep = keys.find("keep")) {
+    if (target->raw)
+      keep->refuse(
+          "keep needs protocol: framed, since bare payloads have no sample to resume from");
+    target->keep_bytes = as_bytes(*keep);
+  }
   return target;
 }
 
@@ -106,7 +112,12 @@ Kinds tcp_transport() {
       input_protocol_option(), hole_timeout};
   const OptionTable listening_output{
       address_option("listen", "The address at which readers of the results connect."),
-      protocol_option(), when_slow_option(), allow_option(), token_option()};
+      protocol_option(),
+      when_slow_option(),
+      allow_option(),
+      token_option(),
+      {"keep", value_type::size(), "",
+       "Keeps so much of the latest results for readers that resume after a break."}};
   const OptionTable connecting_output{
       address_option("connect", "The address of a reader that listens for the results."),
       protocol_option(), when_slow_option()};

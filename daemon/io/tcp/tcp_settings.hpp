@@ -22,6 +22,7 @@ struct TcpTarget final : OutputTarget {
   bool connects = false;  // True if it connects to its one reader, and false if it listens.
   bool raw = false;
   bool wait_when_slow = false;
+  Count keep_bytes = 0;  // For readers that resume.
   Access access;
 
   std::unique_ptr<Output> open(const OutputContext& context) const override;

@@ -46,7 +46,7 @@ class ZeroMqOutput final : public Output {
         socket_(std::in_place, target_.pushes ? ZMQ_PUSH : ZMQ_XPUB, true),
         wakeup_(check_call(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {
     socket_->set(ZMQ_SNDHWM, static_cast<int>(std::max<Count>(
-                                 4, Backlog::limit_bytes /
+                                 4, Backlog::usual_limit_bytes /
                                         std::max(message_bytes, description_.result_bytes()))));
     socket_->set(ZMQ_MAXMSGSIZE, std::int64_t{4 * KiB});
     socket_->set(ZMQ_LINGER, linger_milliseconds);
