@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/cuda/cufft.hpp"
-#include "pipeline/cuda/fused.hpp"
+#include "pipeline/cuda/fused/kernels.hpp"
 #include "pipeline/cuda/nvrtc_kernel.hpp"
 #include "pipeline/cuda/sweep.hpp"
 

@@ -85,10 +85,6 @@ std::string compile_afresh(const std::string& text, const std::vector<const char
 
 }  // namespace
 
-GpuLimits GpuLimits::oldest() {
-  return {75, true, 0, 64 * 1024};
-}
-
 const GpuLimits& GpuLimits::get() {
   static const GpuLimits gpu = look_at_gpu();
   return gpu;
@@ -124,7 +120,19 @@ JitKernel::JitKernel(const std::string& image, const char* name, int block_threa
         "give a kernel its shared memory");
 }
 
-int JitKernel::resident_blocks() const {
+int JitKernel::resident_blocks(int cluster_blocks) const {
+  if (cluster_blocks > 1) {
+    check(FROM_DRIVER(cuFuncSetAttribute)(function_,
+                                          CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+          "allow a kernel its clusters");
+    const CUlaunchConfig one{static_cast<unsigned>(cluster_blocks), 1, 1,
+                             static_cast<unsigned>(block_threads_), 1, 1,
+                             static_cast<unsigned>(shared_bytes_)};
+    int clusters = 0;
+    check(FROM_DRIVER(cuOccupancyMaxActiveClusters)(&clusters, function_, &one),
+          "count a kernel's clusters");
+    return std::max(clusters, 1) * cluster_blocks;
+  }
   int blocks = 0;
   check(FROM_DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(&blocks, function_, block_threads_,
                                                                  shared_bytes_),

@@ -4,23 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/cuda/gpu_limits.hpp"
 #include "pipeline/cuda/handles.hpp"
 
 struct CUfunc_st;
 
 namespace spectrad {
-
-struct GpuLimits {
-  int architecture = 0;  // 75 for sm_75.
-  bool as_ptx = false;
-  int processors = 0;
-  int shared_bytes = 0;  // The most that a block can have.
-
-  // Of this worker's GPU. With SPECTRAD_OLDEST_GPU set, it is treated as the oldest kind that is
-  // supported, so that the code for those can be tested on any.
-  static const GpuLimits& get();
-  static GpuLimits oldest();
-};
 
 // Its message is the compiler's log.
 class CompileError : public std::runtime_error {
@@ -37,7 +26,8 @@ class JitKernel {
  public:
   JitKernel(const std::string& image, const char* name, int block_threads, int shared_bytes = 0);
 
-  int resident_blocks() const;  // On the whole GPU.
+  // On the whole GPU. A kernel with clusters has to be told their size.
+  int resident_blocks(int cluster_blocks = 1) const;
   void launch(unsigned blocks_across, unsigned blocks_down, const void* argument,
               cudaStream_t stream) const;
 

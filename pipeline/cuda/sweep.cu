@@ -297,7 +297,8 @@ auto* kernel_for(const SweepCall& call) {
   return kernels[call.target.reduction == Reduction::moments][call.sweep.crosses];
 }
 
-// Leaves the mean of each frame and channel in `call.totals`.
+}  // namespace
+
 void launch_means(const SweepCall& call, cudaStream_t stream) {
   const Count rows = call.frames * call.channels;
   const Count elements = call.sweep.elements();
@@ -310,8 +311,6 @@ void launch_means(const SweepCall& call, cudaStream_t stream) {
                                                                     static_cast<double>(elements));
   check(cudaGetLastError(), "start taking means");
 }
-
-}  // namespace
 
 void launch_sweep(const SweepCall& call, cudaStream_t stream) {
   if (call.sweep.detrend) launch_means(call, stream);

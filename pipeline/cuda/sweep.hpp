@@ -9,6 +9,8 @@
 namespace spectrad {
 
 void launch_sweep(const SweepCall& call, cudaStream_t stream);
+// Leaves the mean of each frame and channel in `call.totals`.
+void launch_means(const SweepCall& call, cudaStream_t stream);
 void launch_fold(const FoldCall& call, cudaStream_t stream);
 void launch_inspect(const InspectCall& call, cudaStream_t stream);
 void launch_clear(double* sums, Count count, Folding folding, cudaStream_t stream);

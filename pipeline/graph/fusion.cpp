@@ -1,7 +1,5 @@
 #include "pipeline/graph/fusion.hpp"
 
-#include <bit>
-
 namespace spectrad {
 namespace {
 
@@ -9,7 +7,7 @@ bool reads_straight_through(const Pass& pass) {
   const Sweep& sweep = pass.sweep;
   const ViewAxis& axis = sweep.axes[0];
   return sweep.rank == 1 && axis.start == 0 && axis.size == axis.period && axis.stride == 1 &&
-         !sweep.detrend && !sweep.crosses && axis.size == pass.source.elements();
+         axis.size == pass.source.elements();
 }
 
 bool is_window(const Operation& operation) {
@@ -18,10 +16,29 @@ bool is_window(const Operation& operation) {
          table.channel_stride == 0 && table.strides[0] == 1;
 }
 
+// Empty unless the pass makes a few channels from each two neighbouring ones.
+std::vector<Pair> pairs_of(const Pass& pass) {
+  constexpr Count most_pairs = 4;
+  const Count count = pass.pairs.size() / 3;
+  if (count == 0 || count > most_pairs || count * pass.source.channels != 2 * pass.output.channels)
+    return {};
+  std::vector<Pair> pairs;
+  for (auto number = pass.pairs.values->begin(); std::ssize(pairs) < count; number += 3) {
+    pairs.push_back({static_cast<std::int32_t>(number[0]), static_cast<std::int32_t>(number[1]),
+                     static_cast<Pair::Kind>(number[2])});
+  }
+  return pairs;
+}
+
 std::optional<Fusion::Output> output_of(const Pass& pass, Reduction reduction) {
   const Sweep& sweep = pass.sweep;
-  if (!reads_straight_through(pass) || sweep.operation_count > 1 || reduction == Reduction::moments)
+  if (!reads_straight_through(pass) || sweep.detrend || sweep.operation_count > 1)
     return std::nullopt;
+  if (sweep.crosses) {
+    const bool fits =
+        sweep.operation_count == 0 && reduction == Reduction::average && !pairs_of(pass).empty();
+    return fits ? std::optional(Fusion::Output::powers) : std::nullopt;
+  }
   if (sweep.operation_count == 0)
     return reduction == Reduction::none ? std::optional(Fusion::Output::spectra) : std::nullopt;
   if (sweep.operations[0].kind == Operation::Kind::power) return Fusion::Output::powers;
@@ -36,6 +53,13 @@ SampleFormat format_read_by(const Pass& pass, const FusionPlace& place) {
 
 }  // namespace
 
+bool has_only_small_factors(Count size) {
+  for (const Count factor : {2, 3, 5}) {
+    while (size % factor == 0) size /= factor;
+  }
+  return size == 1;
+}
+
 std::string_view why_not_fused(const Pass& pass, const FusionPlace& place) {
   const Sweep& sweep = pass.sweep;
   const SampleFormat format = format_read_by(pass, place);
@@ -47,25 +71,33 @@ std::string_view why_not_fused(const Pass& pass, const FusionPlace& place) {
   if (pass.transform.inverse) return "the transform is an inverse";
   if (sweep.rank > 1) return "the frame has several axes";
   if (sweep.complex_output != format.complex) return "real values are transformed as complex ones";
-  if (!reads_straight_through(pass) || sweep.operation_count > 1 ||
+  if (!reads_straight_through(pass) || sweep.crosses || sweep.operation_count > 1 ||
       (sweep.operation_count == 1 && !is_window(sweep.operations[0]))) {
-    return "there is more than one window or real table before the transform";
+    return "there is more than detrend and one window or real table before the transform";
   }
   return "";
 }
 
 std::string_view why_not_fused(const Fusion& fusion, DeviceKind device) {
   if (device == DeviceKind::cuda) {
-    const bool fits = std::has_single_bit<std::uint64_t>(fusion.size) && fusion.size >= 32 &&
-                      fusion.size <= Count{1} << 20;
-    return fits ? "" : "its size is not a power of two from 32 to 1048576";
+    if (fusion.size < 32 || fusion.size > Count{1} << 24) return "its size is not from 32 to 2^24";
+    return has_only_small_factors(fusion.size) ? "" : "its size has a prime factor above 5";
   }
   if (fusion.size < 64) return "its size is below 64";
   if (!fusion.contiguous) return "the stream has several channels";
   if (fusion.format.big_endian && !fusion.reads_codes()) return "the samples are big-endian";
-  if (fusion.output == Fusion::Output::spectra)
+  if (fusion.detrends) return "only a GPU fuses detrend";
+  if (!fusion.pairs.empty()) return "only a GPU fuses cross";
+  if (fusion.output == Fusion::Output::spectra || fusion.reduction == Reduction::moments)
     return "a CPU fuses only where a plain power or magnitude ends the work on a frame";
   return "";
+}
+
+void Fusion::give_up_ending() {
+  ends_program = has_complex_pairs = false;
+  output = Output::spectra;
+  reduction = Reduction::none;
+  pairs.clear();
 }
 
 Fusion fuse(std::span<const Pass> passes, const FusionPlace& place) {
@@ -77,12 +109,15 @@ Fusion fuse(std::span<const Pass> passes, const FusionPlace& place) {
                 .has_levels = ring != nullptr && !ring->levels.empty(),
                 .has_offset = ring != nullptr && ring->offset != 0,
                 .contiguous = ring == nullptr || ring->layout.channels == 1,
+                .detrends = sweep.detrend,
                 .has_window = sweep.operation_count == 1};
   if (const auto output = output_of(passes[1], place.reduction);
       output && passes.size() == 2 && passes[1].source == passes[0].output) {
     fusion.ends_program = true;
     fusion.output = *output;
     fusion.reduction = place.reduction;
+    fusion.pairs = pairs_of(passes[1]);
+    fusion.has_complex_pairs = !fusion.pairs.empty() && passes[1].sweep.complex_output;
   }
   return fusion;
 }

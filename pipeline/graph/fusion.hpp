@@ -20,11 +20,18 @@ struct Fusion {
   bool has_levels = false;
   bool has_offset = false;
   bool contiguous = false;
+  bool detrends = false;
   bool has_window = false;
   bool ends_program = false;  // It also does the last pass. Otherwise it leaves spectra for that.
   Output output = Output::spectra;
   Reduction reduction = Reduction::none;
+  // If there are any, they stand in place of `output`, and are made of each two channels.
+  std::vector<Pair> pairs;
+  bool has_complex_pairs = false;
   bool keeps_tiny_powers = false;  // The power of a value that is not 0 must not round to 0.
+
+  // It is to leave spectra for the last pass after all.
+  void give_up_ending();
 
   bool reads_codes() const { return format.is_packed() || has_levels; }
   Count bins() const { return format.complex ? size : size / 2 + 1; }
@@ -38,6 +45,8 @@ struct FusionPlace {
   const RingPlan* ring;  // If the pass reads the ring itself. Otherwise null.
   Reduction reduction;   // That its program ends with.
 };
+
+bool has_only_small_factors(Count size);  // 2, 3 and 5.
 
 // These two give a reason for `check` to print, or an empty text if there is none.
 std::string_view why_not_fused(const Pass& pass, const FusionPlace& place);

@@ -13,6 +13,8 @@ struct Pair {
   std::int32_t second = 0;
   Kind kind = Kind::product;
 
+  bool operator==(const Pair&) const = default;
+
   // Turns the first channel's value into the output's. The product conjugates it, as SciPy's does.
   template <class Real>
   SPECTRAD_HOST_DEVICE void combine(Real& real, Real& imaginary, Real other_real,

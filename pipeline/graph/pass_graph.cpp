@@ -137,7 +137,7 @@ class GraphBuilder {
 
   // The copy that a fused kernel would have taken in is gone.
   static std::optional<Fusion> without_ending(std::optional<Fusion> fusion) {
-    if (fusion) fusion->ends_program = false;
+    if (fusion) fusion->give_up_ending();
     return fusion;
   }
 

@@ -126,16 +126,19 @@ class SizeTracker {
   bool are_powers_ = false;
 };
 
-// A fused kernel never stores the source of a plain `power` that ends its program, so that cannot
-// be checked. Instead the power must not round to 0, so that the next check sees it.
-void keep_tiny_powers(Passes& passes) {
+// A fused kernel never stores the source of a last pass that it takes in, so that cannot be
+// checked. For a plain `power`, the power must instead not round to 0, so that the next check sees
+// it. Pairs can be negative, which rules that out, so they get their own pass back.
+void check_fused_ending(Passes& passes) {
+  if (passes.size() < 2) return;
   const Sweep& sweep = passes.back().sweep;
-  if (passes.size() < 2 || sweep.crosses || sweep.operation_count != 1 ||
+  std::optional<Fusion>& fusion = passes[passes.size() - 2].fusion;
+  if (sweep.crosses && fusion && passes.back().underflow.is_possible()) fusion->give_up_ending();
+  if (sweep.crosses || sweep.operation_count != 1 ||
       sweep.operations[0].kind != Operation::Kind::power) {
     return;
   }
   const bool can_underflow = std::exchange(passes.back().underflow, {}).is_possible();
-  std::optional<Fusion>& fusion = passes[passes.size() - 2].fusion;
   if (fusion && fusion->ends_program) fusion->keeps_tiny_powers = can_underflow;
 }
 
@@ -146,7 +149,7 @@ Underflow check_results(const SizeTracker& tracker, const Passes& last) {
 
 void follow_branch(PassGraph& graph, Branch& branch, SizeTracker tracker) {
   tracker.follow(branch.passes);
-  keep_tiny_powers(branch.passes);
+  check_fused_ending(branch.passes);
   for (Branch& later : branch.branches) follow_branch(graph, later, tracker);
   if (branch.is_shared()) return;
   ProductPasses& own = graph.products[branch.products.front()];

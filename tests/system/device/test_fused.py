@@ -13,33 +13,106 @@ import scipy.signal
 from harness import Daemon, product, send, spectrad, stream
 from reference import assert_close, encode, frames_of, noise, reduce
 
+
+def kurtosis(powers, axis):
+    count = len(powers)
+    spread = count * (powers**2).sum(axis) / powers.sum(axis) ** 2 - 1
+    return (count + 1) / (count - 1) * spread if count > 1 else spread + 1
+
+
+def stokes(spectra):
+    x, y = spectra.swapaxes(0, 1)
+    product = 2 * x.conj() * y
+    return np.stack(
+        [abs(x) ** 2 + abs(y) ** 2, abs(x) ** 2 - abs(y) ** 2, product.real, product.imag], 1
+    )
+
+
+# The ending "level" also begins with detrend.
 ENDINGS = {
     "mean": (["power", {"average": 37}], lambda x: reduce(abs(x) ** 2, np.mean, 37)),
     "max": (["power", {"max": 3}], lambda x: reduce(abs(x) ** 2, np.max, 3)),
     "min": (["magnitude", {"min": "all"}], lambda x: reduce(abs(x), np.min, "all")),
     "sizes": (["magnitude"], abs),
     "spectra": ([], lambda x: x),
+    "kurtosis": (["power", {"kurtosis": 7}], lambda x: reduce(abs(x) ** 2, kurtosis, 7)),
+    "stokes": ([{"cross": "stokes"}, {"average": 37}], lambda x: reduce(stokes(x), np.mean, 37)),
+    "pairs": (
+        [{"cross": [[1, 0], [1, 1]]}, {"average": 2}],
+        lambda x: reduce(x[:, [1, 1]].conj() * x, np.mean, 2),
+    ),
+    "level": (["power", {"average": 5}], lambda x: reduce(abs(x) ** 2, np.mean, 5)),
     "part": ([{"slice": [[1, 9]]}, "power"], lambda x: abs(x[..., 1:9]) ** 2),
 }
 LAYOUTS = [{}, {"channels": 3}, {"channels": 2, "planar": 5000}, {"channels": 2, "planar": 40}]
 SCALARS = ["i8", "u8", "i16_le", "f32_le", "u16_be", "i24_le", "f32_be"]
+PLAIN = ["max", "min", "sizes", "spectra", "part"]
 CASES = {}
 for bits in range(4, 22):
     for kind in "cr":
         turn = len(CASES)
         keys = {"format": kind + SCALARS[turn % 7], **LAYOUTS[turn // 2 % 4 * (turn % 3 > 0)]}
-        CASES[f"{kind}{2**bits}"] = (2**bits, keys, ["mean", list(ENDINGS)[1 + turn % 5]])
+        CASES[f"{kind}{2**bits}"] = (2**bits, keys, ["mean", PLAIN[turn % 5]])
+# Stages that do and do not come out even, and matrices whose sides do not fill their tiles.
+for size in (
+    36,
+    50,
+    100,
+    486,
+    1000,
+    1536,
+    3125,
+    7680,
+    15625,
+    16200,
+    16875,
+    30720,
+    10**5,
+    3 * 2**18,
+):
+    for kind in "cr" if size % 2 == 0 else "c":
+        turn = len(CASES)
+        keys = {"format": kind + SCALARS[turn % 7], **LAYOUTS[turn // 2 % 4 * (turn % 3 > 0)]}
+        CASES[f"{kind}{size}"] = (size, keys, ["mean", PLAIN[turn % 5]])
+for size, name in {
+    64: "cu8",
+    600: "rf32_le",
+    4096: "cu16_be",
+    16384: "ri8",
+    45000: "ru8",
+    65536: "ci24_le",
+}.items():
+    CASES[f"two-of-{size}"] = (
+        size,
+        {"format": name, "channels": 2},
+        ["kurtosis", "stokes", "pairs", "level"],
+    )
+for size, name in {2**15: "cu8", 2**16: "cf32_le", 2**17: "ci8"}.items():
+    CASES[f"in-a-cluster-{size}"] = (size, {"format": name}, ["mean", "min"])
+for size, name in {2**22: "ci8", 3**15: "cu8", 2**24: "ri8"}.items():
+    CASES[f"long-{size}"] = (size, {"format": name}, ["mean"])
 CASES["planar-in-parts"] = (1024, {"format": "ci16", "channels": 40, "planar": 8192}, ["mean"])
 
 
-def window_of(ending):
-    return "hann" if ending in ("mean", "spectra") else None
+# Each ending of a case has another window, or the products would share their transform.
+WINDOWS = {
+    "mean": "hann",
+    "spectra": "hamming",
+    "kurtosis": "hann",
+    "stokes": "hamming",
+    "level": "blackman",
+}
 
 
 def settings(size, keys, endings):
     products = {
         f"{ending}-{engine}": product(
-            [*[{"window": "hann"}] * bool(window_of(ending)), "fft", *ENDINGS[ending][0]],
+            [
+                *["detrend"] * (ending == "level"),
+                *[{"window": WINDOWS.get(ending)}] * (ending in WINDOWS),
+                "fft",
+                *ENDINGS[ending][0],
+            ],
             size,
             overlap="25%",
             engine=engine,
@@ -50,15 +123,26 @@ def settings(size, keys, endings):
     return stream(products, scale=[0.5 + index for index in range(keys.get("channels", 1))], **keys)
 
 
+# Each group has a daemon. The driver compiles for the oldest GPU one kernel at a time.
+GROUPS = [list(CASES)[first::7] for first in range(7)]
+
+
 @pytest.fixture(scope="module", params=["cpu", "gpu", "oldest-gpu"])
-def daemon(request, tmp_path_factory):
-    device = "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
-    cases = {name: case for name, case in CASES.items() if device != "cpu" or case[0] <= 2**15}
+def way(request):
+    return request.param, "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture(params=range(len(GROUPS)))
+def daemon(request, way, tmp_path_factory):
+    kind, device = way
+    # Only a GPU has other code for the long frames.
+    names = (name for name in GROUPS[request.param] if device != "cpu" or CASES[name][0] <= 2**15)
+    cases = {name: CASES[name] for name in names}
     streams = {name: settings(*case) for name, case in cases.items()}
     for entry, (size, *_) in zip(streams.values(), cases.values(), strict=True):
-        entry["input"]["buffer"] = max(2**22, 128 * size)
+        entry["input"]["buffer"] = max(2**22, min(128 * size, 2**28))
     watchdog = {"standby": False, "start_timeout": "2min"}
-    oldest = {"SPECTRAD_OLDEST_GPU": "1"} if "oldest" in request.param else {}
+    oldest = {"SPECTRAD_OLDEST_GPU": "1"} if "oldest" in kind else {}
     config = {"devices": device, "streams": streams, "watchdog": watchdog}
     daemon = Daemon(tmp_path_factory.mktemp("fused"), config, env=os.environ | oldest)
     try:
@@ -77,15 +161,19 @@ def run(daemon, name, products, data):
     return {key: segment.result().results for key, segment in pending.items()}
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_every_power_of_two_agrees_with_numpy(daemon, name):
-    if name not in daemon.cases:
-        pytest.skip("only a GPU has other code for this size")
+def test_every_kind_of_size_agrees_with_numpy(daemon):
+    for name in daemon.cases:
+        check_case(daemon, name)
+
+
+def check_case(daemon, name):
     size, keys, _ = CASES[name]
     random, channels = np.random.default_rng(zlib.crc32(name.encode())), keys.get("channels", 1)
     planar, complex_ = keys.get("planar", 1), keys["format"][0] == "c"
     samples = -(-max(2 * size, min(60 * size, 2**20 // channels)) // planar) * planar
     made = noise(random, channels, samples, complex_)
+    if "level" in CASES[name][2]:
+        made = made * 0.9 + 0.1
     if "f32" in keys["format"]:
         made[0, 5::1000] = np.nan
     data, values = encode(made, keys["format"], planar)
@@ -94,8 +182,9 @@ def test_every_power_of_two_agrees_with_numpy(daemon, name):
 
     for key, ours in run(daemon, name, settings(*CASES[name])["products"], data).items():
         ending = key.split("-")[0]
-        window = scipy.signal.get_window(window_of(ending) or "boxcar", size)
-        spectra = (np.fft.fft if complex_ else np.fft.rfft)(frames * window)
+        window = scipy.signal.get_window(WINDOWS.get(ending, "boxcar"), size)
+        means = frames.mean(-1, keepdims=True) * (ending == "level")
+        spectra = (np.fft.fft if complex_ else np.fft.rfft)((frames - means) * window)
         assert_close(ours, ENDINGS[ending][1](spectra))
 
 
