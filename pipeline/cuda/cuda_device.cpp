@@ -52,16 +52,19 @@ class CudaDevice final : public Device {
   void submit(const Task& task, const Leg& leg, Count slot_index) override {
     Slot& slot = slots_[slot_index];
     if (leg.index == 0) {
-      const Count stands_for = draw_for_timing();
+      const Instant now = Clock::now();
+      const bool after_pause = now - std::exchange(last_task_, now) > light_load_pause;
+      const Count stands_for = draw_for_timing(after_pause);
+      choose_streams(after_pause && leg.count == 1 && is_small(task));
       slot.stopwatch.reset(stands_for > 0 ? anchor() : nullptr, stands_for);
       slot.timed_leg = static_cast<Count>(dice_()) % leg.count;
     }
     slot.is_timed = leg.index == slot.timed_leg;
-    if (leg.index >= 2) slot.legs_done[leg.index - 2].hold_up(uploads_);
+    if (leg.index >= 2) slot.legs_done[leg.index - 2].hold_up(*uploads_);
     TaskInput input;
-    slot.enqueue(Stopwatch::upload, uploads_,
+    slot.enqueue(Stopwatch::upload, *uploads_,
                  [&] { input = upload(task, leg, slot.inputs.at(leg.index % 2).get()); });
-    slot.uploaded.order(uploads_, backend_.stream());
+    slot.uploaded.order(*uploads_, backend_.stream());
     slot.enqueue(Stopwatch::compute, backend_.stream(), [&] {
       if (leg.index == 0) {
         check(cudaMemsetAsync(slot.output.get(), 0, task.counts_bytes(), backend_.stream().get()),
@@ -70,10 +73,10 @@ class CudaDevice final : public Device {
       executor_.run(task, leg, input, slot.output.get(), slot.output.get() + slab_offset);
     });
     if (!leg.is_last()) return slot.legs_done[leg.index].record(backend_.stream());
-    slot.computed.order(backend_.stream(), downloads_);
+    slot.computed.order(backend_.stream(), *downloads_);
     slot.is_timed = true;
-    slot.enqueue(Stopwatch::download, downloads_, [&] { download(slot, task); });
-    slot.finished.record(downloads_);
+    slot.enqueue(Stopwatch::download, *downloads_, [&] { download(slot, task); });
+    slot.finished.record(*downloads_);
   }
 
   TaskTimes wait(Count slot, const Leg& leg, bool eagerly) override {
@@ -118,12 +121,22 @@ class CudaDevice final : public Device {
     }
   };
 
+  bool is_small(const Task& task) const {
+    const Count samples = executor_.plan(task.stream).layout.bytes_of(task.samples.count);
+    return task.kind == Task::Kind::block && samples + task.output.count <= MiB;
+  }
+
+  // A small task that comes alone has nothing to overlap with. It is done sooner on one stream.
+  void choose_streams(bool uses_one) {
+    uploads_ = uses_one ? &backend_.stream() : &own_uploads_;
+    downloads_ = uses_one ? &backend_.stream() : &own_downloads_;
+  }
+
   // Timing every task costs a GPU that is limited by compute a twentieth of its speed. They are
   // drawn at random, since the kinds of task can come in a rhythm.
-  Count draw_for_timing() {
+  Count draw_for_timing(bool after_pause) {
     constexpr Count one_in = 16;
-    const Instant now = Clock::now();
-    if (now - std::exchange(last_task_, now) > light_load_pause || times_all_) return 1;
+    if (after_pause || times_all_) return 1;
     return dice_() % one_in == 0 ? one_in : 0;
   }
 
@@ -146,7 +159,7 @@ class CudaDevice final : public Device {
       for (const SlabCopy& copy : slab_copies(task, plan, source)) {
         check(cudaMemcpy2DAsync(destination + copy.to, copy.to_pitch, store + copy.from,
                                 copy.from_pitch, copy.width, copy.rows, cudaMemcpyHostToDevice,
-                                uploads_.get()),
+                                uploads_->get()),
               "upload a slab");
       }
       return {destination};
@@ -179,7 +192,7 @@ class CudaDevice final : public Device {
       } else {
         check(cudaMemcpy2DAsync(to, format.bytes_of(samples.count), from, format.bytes_of(run),
                                 format.bytes_of(count), channels, cudaMemcpyHostToDevice,
-                                uploads_.get()),
+                                uploads_->get()),
               "upload planar samples");
       }
       sample += count;
@@ -188,7 +201,7 @@ class CudaDevice final : public Device {
   }
 
   void upload_bytes(std::byte* destination, const std::byte* source, Count bytes) {
-    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyHostToDevice, uploads_.get()),
+    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyHostToDevice, uploads_->get()),
           "upload samples");
   }
 
@@ -201,14 +214,16 @@ class CudaDevice final : public Device {
   }
 
   void download_bytes(std::byte* destination, const std::byte* source, Count bytes) {
-    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDeviceToHost, downloads_.get()),
+    check(cudaMemcpyAsync(destination, source, bytes, cudaMemcpyDeviceToHost, downloads_->get()),
           "download results");
   }
 
   CudaBackend backend_;
   Executor executor_;
-  CudaStream uploads_;
-  CudaStream downloads_;
+  CudaStream own_uploads_;
+  CudaStream own_downloads_;
+  const CudaStream* uploads_ = nullptr;  // Those of the task in hand.
+  const CudaStream* downloads_ = nullptr;
   CudaStream anchoring_;
   std::shared_ptr<const Anchor> anchor_;
   std::vector<Slot> slots_;

@@ -43,6 +43,7 @@ class CudaEvent {
 
   // What is given to `next` from now on waits for what `previous` has been given so far.
   void order(const CudaStream& previous, const CudaStream& next) const {
+    if (&previous == &next) return;
     record(previous);
     hold_up(next);
   }
