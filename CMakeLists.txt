@@ -19,8 +19,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# Only the loops over samples gain from more, and they ask for it. The rest builds sooner.
+# Code that runs for each sample or packet asks for `full_optimisation`. The rest builds sooner.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+set(full_optimisation $<$<CONFIG:Release>:-O3>)
 
 set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -1,6 +1,6 @@
 # For the loops over samples. Without errno to set and traps to keep, square roots and selections
 # vectorise.
-set(vectorising_options $<$<CONFIG:Release>:-O3> -fno-math-errno -fno-trapping-math)
+set(vectorising_options ${full_optimisation} -fno-math-errno -fno-trapping-math)
 
 add_subdirectory(base)
 add_subdirectory(graph)

@@ -23,7 +23,7 @@ work_type = np.result_type(
     np.float64 if job["double"] else np.float32, np.float32 if real else np.complex64
 )
 
-# As bench_frames.cpp makes them.
+# As frames.cpp makes them.
 mixed = cupy.arange(channels * int(np.prod(shape)) * (1 if real else 2), dtype=cupy.uint32)
 mixed *= 0x9E3779B1
 mixed ^= mixed >> 15

@@ -4,10 +4,10 @@
 
 #include <array>
 #include <cstring>
-#include <functional>
 #include <numbers>
 #include <numeric>
-#include <thread>
+
+#include "pipeline/base/parallel.hpp"
 
 namespace spectrad {
 namespace {
@@ -20,8 +20,9 @@ constexpr Count probed_rows = 8;
 double number_at(const Workload& workload, Count index) {
   auto mixed = static_cast<std::uint32_t>(index) * 0x9E3779B1U;
   mixed = (mixed ^ (mixed >> 15U)) * 0x85EBCA77U;
-  return static_cast<double>((mixed ^ (mixed >> 13U)) >> 16U) -
-         (workload.format.floating() ? 32768 : 0);
+  mixed = (mixed ^ (mixed >> 13U)) >> 16U;
+  if (workload.format.scalar == Scalar::i8) return static_cast<std::int8_t>(mixed);
+  return static_cast<double>(mixed) - (workload.format.floating() ? 32768 : 0);
 }
 
 Complex twiddle(Count index, Count bin, Count size) {
@@ -32,17 +33,6 @@ Complex twiddle(Count index, Count bin, Count size) {
 // The first, the last, and evenly between.
 Count spread(Count index, Count count, Count size) {
   return index * (size - 1) / (count - 1);
-}
-
-void in_parallel(Count count, const std::function<void(Count)>& work) {
-  const Count threads = std::clamp<Count>(std::thread::hardware_concurrency(), 1, count);
-  std::vector<std::jthread> running;
-  running.reserve(threads);
-  for (Count thread = 0; thread < threads; ++thread) {
-    running.emplace_back([&, thread] {
-      for (Count index = thread; index < count; index += threads) work(index);
-    });
-  }
 }
 
 Complex value_in(const Workload& workload, const std::byte* bytes, Count index) {
@@ -70,6 +60,8 @@ void Workload::fill(Count offset, std::span<std::byte> room) const {
   for (Count place = 0; place < std::ssize(room) / width; ++place) {
     if (format.floating()) {
       reinterpret_cast<float*>(room.data())[place] = static_cast<float>(number_at(*this, index));
+    } else if (width == 1) {
+      room[place] = static_cast<std::byte>(static_cast<int>(number_at(*this, index)));
     } else {
       reinterpret_cast<std::uint16_t*>(room.data())[place] =
           static_cast<std::uint16_t>(number_at(*this, index));

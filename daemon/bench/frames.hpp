@@ -12,12 +12,12 @@ namespace spectrad {
 // An FFT over all axes of noise that is the same in every frame. Channels are planar.
 struct Workload {
   std::string name;
-  SampleFormat format;  // Of 16-bit counts, or of floats.
+  SampleFormat format;  // Of signed bytes, of 16-bit counts, or of floats.
   Count channels = 1;
   std::vector<Count> shape;
   bool in_double = false;
   bool magnitude = false;
-  Count peer_batch = 1;
+  Count peer_batch = 1;  // 0 if CuPy is not to run it.
 
   Count samples() const;  // Of one channel, as are
   Count bins() const;     // these.

@@ -2,22 +2,21 @@
 
 #include <cmath>
 #include <ctime>
+#include <numbers>
 #include <numeric>
 #include <random>
+#include <sstream>
 
 #include "config/product_settings.hpp"
 #include "config/stage_settings.hpp"
 #include "config/yaml.hpp"
+#include "daemon/cli/program.hpp"
 #include "daemon/io/transports.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/graph/sizing.hpp"
 
 namespace spectrad {
 namespace {
-
-std::string free_socket_path() {
-  return std::filesystem::temp_directory_path() /
-         fmt::format("spectrad-bench-{:08x}.sock", std::random_device()());
-}
 
 // Each has the stages of the stream's one product, but for the last.
 void add_products(StreamConfig& stream, Count frames) {
@@ -33,6 +32,21 @@ void add_products(StreamConfig& stream, Count frames) {
   stream.plan.input().ring_bytes = ring_bytes;
 }
 
+std::vector<Setting> source_for(const BenchJob& job) {
+  if (job.feed == Feed::shared_memory)
+    return {text_setting("bench", "shared_memory", temporary_path("sock"))};
+  if (job.feed == Feed::packets) {
+    const std::vector ports(job.sockets, text_setting("bench", "vita49", "0"));
+    // Each socket has a sender thread of its own, and the scheduler may hold any of them up.
+    return {{"bench", "vita49", Setting::Kind::list, "", ports},
+            text_setting("bench", "threads", std::to_string(job.threads)),
+            text_setting("bench", "reorder", "500ms"),
+            text_setting("bench", "when_full", "wait")};
+  }
+  return {text_setting("bench", "listen", "0"),
+          text_setting("bench", "protocol", job.feed == Feed::striped ? "framed" : "raw")};
+}
+
 Seconds computing_time(const std::vector<DeviceStatus>& devices) {
   Seconds total{};
   for (const DeviceStatus& device : devices) total += device.time_in[1];
@@ -40,6 +54,23 @@ Seconds computing_time(const std::vector<DeviceStatus>& devices) {
 }
 
 }  // namespace
+
+std::string temporary_path(std::string_view extension) {
+  return std::filesystem::temp_directory_path() /
+         fmt::format("spectrad-bench-{:08x}.{}", std::random_device()(), extension);
+}
+
+std::string BenchJob::name() const {
+  std::string text = std::to_string(frame);
+  if (overlap > 0) text += fmt::format(", {}% overlap", (100 * overlap + frame / 2) / frame);
+  if (decimate > 0) text += fmt::format(", zoomed by {}", decimate);
+  if (format != BenchJob{}.format) text += " " + format;
+  if (channels > 1 && !stokes) text += ", " + plural(channels, "channel");
+  if (detrends) text += ", detrend";
+  if (polyphase) text += ", 16 taps";
+  if (stokes) text += ", Stokes";
+  return reduction == BenchJob{}.reduction ? text : text + ", " + reduction;
+}
 
 BenchSetup::BenchSetup(Flags its_flags) : flags(std::move(its_flags)) {
   flags.set_default("cpu_threads", "1");
@@ -51,31 +82,31 @@ BenchSetup::BenchSetup(Flags its_flags) : flags(std::move(its_flags)) {
 }
 
 const BenchSignal& BenchSetup::signal(const BenchJob& job) const {
-  return signals_.try_emplace(job.format, job.format).first->second;
+  return signals_.try_emplace({job.format, job.channels}, job.format, job.channels).first->second;
 }
 
 Config BenchSetup::configure(const BenchJob& job) const {
   Flags all = flags;
   all.set("format", job.format);
+  all.set("channels", std::to_string(job.channels));
+  if (job.feed == Feed::packets) all.set("sample_rate", "1e9");
   // A producer writes the ring only once, so the tone has to join up with itself at the ring's end.
   const Count step = std::lcm(ring_step, signal(job).layout.bytes_of(BenchSignal::period));
-  all.set("buffer", std::to_string(round_up(ring_bytes, step)));
+  all.set("buffer", std::to_string(round_up(job.ring_bytes, step)));
   all.set("frame", std::to_string(job.frame));
   all.set("overlap", fmt::format("{{samples: {}}}", job.overlap));
-  all.set("stages",
-          fmt::format("[{}{}, fft, power: spectrum, average: {}]",
-                      job.decimate > 0 ? fmt::format("zoom: {{frequency: {}, decimate: {}}}, ",
-                                                     BenchSignal::frequency, job.decimate)
-                                       : "",
-                      job.polyphase ? "polyphase: 16" : "window: hann",
-                      job.averaged_frames.value_or(averaged_frames)));
+  all.set(
+      "stages",
+      fmt::format("[{}{}{}, fft, {}, {}: {}]",
+                  job.decimate > 0 ? fmt::format("zoom: {{frequency: {}, decimate: {}}}, ",
+                                                 BenchSignal::frequency, job.decimate)
+                                   : "",
+                  job.detrends ? "detrend, " : "", job.polyphase ? "polyphase: 16" : "window: hann",
+                  job.stokes ? "cross: {pairs: stokes, scaling: spectrum}" : "power: spectrum",
+                  job.reduction, job.averaged_frames.value_or(averaged_frames)));
   const Setting any_port = text_setting("bench", "listen", "0");
-  const bool is_shared = job.feed == Feed::shared_memory;
-  std::vector source{is_shared ? text_setting("bench", "shared_memory", free_socket_path())
-                               : any_port};
-  if (job.feed == Feed::striped) source.push_back(text_setting("bench", "protocol", "framed"));
   Config config =
-      read_config(all.configuration("bench", source, "psd",
+      read_config(all.configuration("bench", source_for(job), "psd",
                                     {any_port, text_setting("bench", "when_slow", "wait")}),
                   {}, all_kinds());
   StreamConfig& stream = config.streams.front();
@@ -84,10 +115,15 @@ Config BenchSetup::configure(const BenchJob& job) const {
   return config;
 }
 
-Command BenchSetup::python(const char* script, std::vector<std::string> arguments) const {
-  arguments.insert(arguments.begin(),
-                   {flags.path("python").value_or("python3"), "-I", "-c", script});
-  return {std::move(arguments), {{"CUDA_VISIBLE_DEVICES", hardware.devices.front().uuid}}};
+Command BenchSetup::python(const char* script, std::vector<std::string> arguments,
+                           bool has_client) const {
+  arguments.insert(arguments.begin(), {flags.path("python").value_or("python3"),
+                                       has_client ? "-B" : "-I", "-c", script});
+  const char* path = std::getenv("PATH");
+  return {std::move(arguments),
+          {{"CUDA_VISIBLE_DEVICES", hardware.devices.front().uuid},
+           {"PATH", fmt::format("{}:{}", program_beside_this_one("spectrad").parent_path().native(),
+                                path != nullptr ? path : "")}}};
 }
 
 Health start_all_devices(Service& service) {
@@ -117,15 +153,28 @@ Address address_in(const std::string& location) {
 }
 
 BenchRun::BenchRun(const BenchSetup& setup, const BenchJob& job)
-    : job_(job), signal_(setup.signal(job)), service_(setup.configure(job), setup.hardware) {
+    : job_(job),
+      is_on_gpu_(setup.on_gpu()),
+      signal_(setup.signal(job)),
+      service_(setup.configure(job), setup.hardware) {
   const Health health = start_all_devices(service_);
   const StreamHealth& stream = health.streams.front();
   reader_.emplace(address_in(stream.outputs.front().location));
   if (job.feed == Feed::shared_memory) senders_.push_back(produce(signal_, stream.input_location));
-  if (job.feed == Feed::tcp) senders_.push_back(flood(signal_, address_in(stream.input_location)));
-  for (Count stripe = 0; job.feed == Feed::striped && stripe < BenchJob::stripes; ++stripe) {
-    senders_.push_back(flood(signal_, address_in(stream.input_location), &pieces_));
+  for (Count socket = 0;
+       (job.feed == Feed::tcp || job.feed == Feed::striped) && socket < job.sockets; ++socket) {
+    senders_.push_back(flood(signal_, address_in(stream.input_location), job.uses_sendfile,
+                             job.feed == Feed::striped ? &pieces_ : nullptr));
   }
+  if (job.feed != Feed::packets) return;
+  std::vector<Address> addresses;
+  std::istringstream list(stream.input_location);
+  for (std::string one; std::getline(list >> std::ws, one, ',');)
+    addresses.push_back(address_in(one));
+  packets_.emplace(signal_, addresses, job.packet_bytes, [this] {
+    const std::optional<EngineStatus> status = service_.engine().status();
+    return status ? signal_.layout.bytes_of(status->streams.front().ring.next_sample) : 0;
+  });
 }
 
 SampleIndex BenchRun::read() {
@@ -139,20 +188,26 @@ SampleIndex BenchRun::read() {
 }
 
 void BenchRun::verify() const {
-  const double level =
-      BenchSignal::amplitude * BenchSignal::amplitude / (signal_.layout.format.complex ? 1 : 2);
-  for (Count result = 0; result < latest_count_; ++result) {
-    const std::vector<double> spectrum = reader_->values(result, 0);
-    const auto peak = std::ranges::max_element(spectrum);
-    const double frequency =
-        static_cast<double>(peak - spectrum.begin()) / static_cast<double>(job_.frame);
-    // One frame by itself has more noise in it.
-    const double tolerance = job_.averaged_frames == 1 ? 0.05 : 0.01;
-    if (frequency != (job_.decimate > 0 ? 0 : BenchSignal::frequency) ||
-        !(std::abs(*peak / level - 1) < tolerance)) {
-      throw std::runtime_error(
-          fmt::format("a result is wrong: its peak is {} at {}", *peak, frequency));
-    }
+  for (Count result = 0; result < latest_count_; ++result)
+    verify_tone(job_, signal_, reader_->values(result, 0));
+}
+
+void verify_tone(const BenchJob& job, const BenchSignal& signal, std::span<const double> spectrum) {
+  const double level = BenchSignal::amplitude * BenchSignal::amplitude /
+                       (signal.layout.format.complex ? 1 : 2) * (job.stokes ? 2 : 1);
+  const auto peak = std::ranges::max_element(spectrum);
+  const auto frame = static_cast<double>(job.frame);
+  const double off = static_cast<double>(peak - spectrum.begin()) -
+                     (job.decimate > 0 ? 0 : BenchSignal::frequency) * frame;
+  // A Hann window shows a tone between two bins by so much lower.
+  const double angle = std::numbers::pi * off;
+  const double shown = off == 0 ? 1 : std::pow(std::sin(angle) / angle / (1 - off * off), 2);
+  // The noise moves one frame's level, and so a maximum, further than it does an average.
+  const double tolerance = job.averaged_frames == 1 ? 0.05 : 0.01;
+  const double for_maximum = job.reduction == "max" ? 3 / std::sqrt(frame) : 0;
+  if (std::abs(off) > 0.5 || !(std::abs(*peak / level / shown - 1) < tolerance + for_maximum)) {
+    throw std::runtime_error(fmt::format("{}: a result is wrong: its peak is {} at bin {}",
+                                         job.name(), *peak, peak - spectrum.begin()));
   }
 }
 
@@ -167,7 +222,12 @@ BenchRun::Rate BenchRun::measure(Seconds duration) {
     verify();
     return reached;
   };
-  read();
+  // A producer writes the ring on its first lap, which is far slower than all that follows.
+  const Count lap = job_.feed == Feed::shared_memory && is_on_gpu_
+                        ? signal_.layout.samples_in(job_.ring_bytes)
+                        : 0;
+  while (read() <= lap) {
+  }
   const auto [first, start, cpu_start, device_start] = read_for(duration / 4);
   const auto [last, end, cpu_end, device_end] = read_for(duration);
   const auto samples = static_cast<double>(last - first);

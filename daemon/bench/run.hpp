@@ -1,31 +1,40 @@
 // One daemon under `spectrad bench`: fed flat out, and read over TCP with its results checked.
 #pragma once
 
-#include "daemon/bench/sources.hpp"
+#include "daemon/bench/packets.hpp"
 #include "daemon/cli/flags.hpp"
 #include "daemon/cli/wire_reader.hpp"
 #include "daemon/service/service.hpp"
 
 namespace spectrad {
 
-enum class Feed { shared_memory, tcp, striped, none };
+enum class Feed { shared_memory, tcp, striped, packets, none };
 
 // Averaged power spectra of a tone in noise.
 struct BenchJob {
-  static constexpr Count stripes = 8;
-
   Feed feed = Feed::shared_memory;
+  Count sockets = 1;
+  Count threads = 1;          // That read each socket of packets.
+  Count packet_bytes = 8192;  // Of samples.
+  bool uses_sendfile = false;
   Count frame = 4096;
   Count overlap = 0;
   std::string format = "ci8";
+  Count channels = 1;
+  bool detrends = false;
   bool polyphase = false;  // With 16 taps, in place of a Hann window.
+  bool stokes = false;     // In place of the powers of two channels.
+  std::string reduction = "average";
   std::optional<Count> averaged_frames;
   Count decimate = 0;              // Of a zoom on the tone.
   bool has_more_products = false;  // Three others then reduce the same powers in other ways.
+  Count ring_bytes = BenchSignal::usual_ring_bytes;
+
+  std::string name() const;  // Its frame, and how else it differs from the usual job.
 };
 
 struct BenchSetup {
-  static constexpr Count ring_bytes = 256 * MiB;
+  static constexpr Count ring_bytes = BenchSignal::usual_ring_bytes;
 
   // Takes the devices from the flags.
   explicit BenchSetup(Flags its_flags);
@@ -35,14 +44,16 @@ struct BenchSetup {
   const BenchSignal& signal(const BenchJob& job = {}) const;
 
   Config configure(const BenchJob& job) const;
-  Command python(const char* script, std::vector<std::string> arguments) const;
+  // With `has_client`, it looks for modules as the user's own scripts do, and finds this program.
+  Command python(const char* script, std::vector<std::string> arguments,
+                 bool has_client = false) const;
 
   Flags flags;
   Count averaged_frames = 1;
   Hardware hardware;
 
  private:
-  mutable std::map<std::string, BenchSignal> signals_;  // By format.
+  mutable std::map<std::pair<std::string, Count>, BenchSignal> signals_;  // By format and channels.
 };
 
 // Returns when every one is running.
@@ -78,14 +89,21 @@ class BenchRun {
 
  private:
   const BenchJob job_;
+  const bool is_on_gpu_;
   const BenchSignal& signal_;
   std::atomic<Count> pieces_ = 0;
   std::vector<std::jthread> senders_;  // They end when the service has closed their sockets.
   Service service_;
+  std::optional<PacketFlood> packets_;
   std::optional<WireReader> reader_;
   SampleIndex next_ = 0;
   Count latest_count_ = 0;
 };
+
+// Throws unless the spectrum shows the signal's tone at its frequency and level.
+void verify_tone(const BenchJob& job, const BenchSignal& signal, std::span<const double> spectrum);
+
+std::string temporary_path(std::string_view extension);
 
 double median(std::vector<double> values);
 std::string percent(double ratio);

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <spectrad.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include <cstring>
@@ -51,8 +52,8 @@ std::pair<Descriptor, Address> listen_on_loopback() {
 
 }  // namespace
 
-BenchSignal::BenchSignal(const std::string& format)
-    : layout{find_sample_format(format).value_or(SampleFormat{})},
+BenchSignal::BenchSignal(const std::string& format, Count channels)
+    : layout{find_sample_format(format).value_or(SampleFormat{}), channels},
       bytes(2 * MiB - 2 * MiB % layout.bytes_of(period)) {
   make_generator({.tones = {{frequency, amplitude}}, .noise = noise}, layout)->read(bytes);
 }
@@ -85,35 +86,44 @@ std::jthread produce(const BenchSignal& signal, const std::string& socket) {
   });
 }
 
-std::jthread flood(const BenchSignal& signal, const Address& address, std::atomic<Count>* pieces) {
-  return std::jthread([&signal, pieces, client = Client(address)](const std::stop_token& stop) {
-    const std::stop_callback unblock(stop,
-                                     [&client] { ::shutdown(client.descriptor(), SHUT_RDWR); });
-    const Count samples = signal.samples();
-    try {
-      while (true) {
-        if (pieces != nullptr) {
-          const framing::Data data{{(*pieces)++ * samples, samples}};
-          const std::string line = framing::line(framing::Header{data, std::ssize(signal.bytes)});
-          client.send(std::as_bytes(std::span(line)));
+std::jthread flood(const BenchSignal& signal, const Address& address, bool uses_sendfile,
+                   std::atomic<Count>* pieces) {
+  return std::jthread(
+      [&signal, uses_sendfile, pieces, client = Client(address)](const std::stop_token& stop) {
+        const std::stop_callback unblock(stop,
+                                         [&client] { ::shutdown(client.descriptor(), SHUT_RDWR); });
+        const Count samples = signal.samples() * (uses_sendfile ? 2 : 1);
+        const Count bytes = signal.layout.bytes_of(samples);
+        const SharedMemory piece = SharedMemory::create("spectrad-piece", bytes);
+        signal.repeated()(0, piece.bytes());
+        try {
+          while (true) {
+            if (pieces != nullptr) {
+              const framing::Data data{{(*pieces)++ * samples, samples}};
+              const std::string line = framing::line(framing::Header{data, bytes});
+              client.send(std::as_bytes(std::span(line)));
+            }
+            if (!uses_sendfile) client.send(signal.bytes);
+            for (off_t sent = 0; uses_sendfile && sent < bytes;) {
+              if (::sendfile(client.descriptor(), piece.file().get(), &sent, bytes - sent) < 0)
+                return;
+            }
+          }
+        } catch (const ConnectionError&) {
+          return;  // One side has closed, which is how this ends.
         }
-        client.send(signal.bytes);
-      }
-    } catch (const ConnectionError&) {
-      return;  // One side has closed, which is how this ends.
-    }
-  });
+      });
 }
 
 double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Count connections,
-                         Seconds duration) {
+                         bool uses_sendfile, Seconds duration) {
   const SharedMemory ring = SharedMemory::create("spectrad-ceiling", ring_bytes);
   ring.take_pages();
   const auto [listener, address] = listen_on_loopback();
   std::vector<std::jthread> senders;
   std::vector<Descriptor> sockets;
   for (Count index = 0; index < connections; ++index) {
-    senders.push_back(flood(signal, address));
+    senders.push_back(flood(signal, address, uses_sendfile));
     sockets.emplace_back(
         check_call(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept"));
   }
@@ -141,10 +151,8 @@ double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Count conn
   };
   receive_for(duration / 4, MiB, 0);
   // Which way is fastest differs between machines, and a ceiling has to be the fastest.
-  const double best =
-      std::max({receive_for(duration / 2, 256 * KiB, 0), receive_for(duration / 2, 2 * MiB, 0),
-                receive_for(duration / 2, 2 * MiB, MSG_DONTWAIT)});
-  return best / signal.layout.bytes_per_sample();
+  return std::max({receive_for(duration / 2, 256 * KiB, 0), receive_for(duration / 2, 2 * MiB, 0),
+                   receive_for(duration / 2, 2 * MiB, MSG_DONTWAIT)});
 }
 
 Seconds time_on(clockid_t clock) {

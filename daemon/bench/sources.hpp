@@ -16,13 +16,14 @@ namespace spectrad {
 // Fills `room` with a stream's bytes from `offset` on.
 using Filler = std::function<void(Count offset, std::span<std::byte> room)>;
 
-// A tone in noise as one channel of integers, which joins up with itself when it is repeated.
+// A tone in noise as integers, which joins up with itself when it is repeated.
 struct BenchSignal {
+  static constexpr Count usual_ring_bytes = 256 * MiB;
   static constexpr Count period = 8;
   static constexpr double frequency = 1.0 / period;
   static constexpr double amplitude = 0.5;
   static constexpr double noise = 0.1;
-  explicit BenchSignal(const std::string& format);
+  BenchSignal(const std::string& format, Count channels);
   Filler repeated() const;
 
   Count samples() const { return layout.samples_in(std::ssize(bytes)); }
@@ -40,12 +41,13 @@ std::jthread produce(const BenchSignal& signal, const std::string& socket);
 
 // Sends the signal as fast as it is taken, until the thread is stopped or the peer closes. With
 // `pieces` it is framed, and shares that count of pieces with the other connections of its stream.
-std::jthread flood(const BenchSignal& signal, const Address& address,
+// With `uses_sendfile`, a piece is 4 MiB, and the sender copies nothing.
+std::jthread flood(const BenchSignal& signal, const Address& address, bool uses_sendfile,
                    std::atomic<Count>* pieces = nullptr);
 
-// Samples a second that the best of a few kinds of bare `recv` loop take from `flood` into a ring.
+// Bytes a second that the best of a few kinds of bare `recv` loop take from `flood` into a ring.
 double measure_bare_recv(const BenchSignal& signal, Count ring_bytes, Count connections,
-                         Seconds duration);
+                         bool uses_sendfile, Seconds duration);
 
 Seconds time_on(clockid_t clock);
 

@@ -8,8 +8,11 @@
 #include <sstream>
 
 #include "daemon/bench/frames.hpp"
+#include "daemon/bench/reader.hpp"
+#include "daemon/cli/program.hpp"
 #include "daemon/cli/table.hpp"
 #include "daemon/io/playback.hpp"
+#include "daemon/io/transports.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -19,14 +22,17 @@ using namespace std::chrono_literals;
 
 constexpr const char* cupy_script =
 #include "cupy_peer.text"
-#include "daemon/io/transports.hpp"
     ;
 
-// One workload from a full ring. No socket could carry its results, so they are taken where the
-// engine gives them to outputs.
+constexpr const char* arrays_script =
+#include "arrays.text"
+    ;
+
+// One workload from a full ring. Its results are watched where the engine gives them to outputs.
+// With a `socket`, they also go to a `shared_memory` output, which waits for its reader.
 class WorkloadRun {
  public:
-  WorkloadRun(const Workload& workload, Flags flags, bool may_kill) {
+  WorkloadRun(const Workload& workload, Flags flags, const std::optional<std::string>& socket) {
     const Count frames = std::clamp<Count>(3 * GiB / workload.frame_bytes(), 1, 3);
     const Count lap = std::lcm(workload.frame_bytes(), ring_step);
     const Count ring_bytes =
@@ -40,9 +46,11 @@ class WorkloadRun {
     flags.set("precision", workload.in_double ? "double" : "single");
     flags.set("stages", workload.magnitude ? "fft, magnitude" : "fft");
     const Setting any_port = text_setting("bench", "listen", "0");
+    const std::vector output{text_setting("bench", "shared_memory", socket.value_or("none")),
+                             text_setting("bench", "when_slow", "wait")};
     Config config =
-        read_config(flags.configuration("bench", {any_port}, "fft", {any_port}), {}, all_kinds());
-    config.streams.front().products.front().outputs.clear();
+        read_config(flags.configuration("bench", {any_port}, "fft", output), {}, all_kinds());
+    if (!socket) config.streams.front().products.front().outputs.clear();
     config.watchdog.standby = false;
     config.trace = flags.path("trace");
     const Hardware hardware = fit_to_machine(config);
@@ -56,10 +64,10 @@ class WorkloadRun {
                        return play(name, input, ring, {{make_full_ring(filler, ring_bytes)}});
                      });
     service_->tap([this](const DeliveryPointer& delivery) { receive(delivery); });
-    if (may_kill) service_->engine().observe([this](const TaskRecord& record) { strike(record); });
+    if (!socket) service_->engine().observe([this](const TaskRecord& record) { strike(record); });
     for (const DeviceStatus& device : start_all_devices(*service_).devices)
       pids_.push_back(device.pid);
-    wait_for([&] { return results_ > ring_bytes / workload.frame_bytes(); });
+    if (!socket) wait_for([&] { return results_ > ring_bytes / workload.frame_bytes(); });
   }
 
   const std::vector<Round>& rounds() const { return rounds_; }
@@ -136,22 +144,19 @@ double bare_copies(const DeviceSpec& gpu, Count in, Count out, Seconds duration)
                 to_duration(duration + 60s)));
 }
 
-// None if it cannot be run.
-std::optional<double> in_cupy(const Workload& workload, const Reference& reference,
-                              const BenchSetup& setup, Seconds duration) {
-  const std::string job = fmt::format(
-      R"({{"shape":{},"channels":{},"batch":{},"complex":{},"integer":{},"double":{},"magnitude":{},"seconds":{},"places":{}}})",
-      format_shape(workload.shape), workload.channels, workload.peer_batch, workload.format.complex,
-      !workload.format.floating(), workload.in_double, workload.magnitude, duration.count(),
-      format_shape(reference.places()));
-  std::istringstream answer;
-  try {
-    answer.str(output_of(setup.python(cupy_script, {job}), to_duration(2 * duration + 120s)));
-  } catch (const std::runtime_error& error) {
-    const std::string_view said = error.what();
-    log::warning("{} was not run in CuPy: {}", workload.name, said.substr(said.rfind('\n') + 1));
-    return std::nullopt;
-  }
+const Workload image_workload{
+    "1040 x 1392 ru16, double", {Scalar::u16, false}, 1, {1040, 1392}, true, false, 4};
+const Workload volume_workload{"512^3 rf32", {Scalar::f32, false}, 1, {512, 512, 512}};
+
+const DeviceSpec& gpu_of(const BenchSetup& setup) {
+  if (!setup.on_gpu()) throw Refusal("the workloads are measured against PCIe, and need a GPU");
+  return setup.hardware.devices.front();
+}
+
+// Another process prints the seconds that a frame takes, and then the values at the reference's
+// places.
+double checked_seconds(const std::string& printed, const Reference& reference) {
+  std::istringstream answer(printed);
   double seconds = 0;
   answer >> seconds;
   std::vector<std::complex<double>> values;
@@ -161,6 +166,39 @@ std::optional<double> in_cupy(const Workload& workload, const Reference& referen
   return seconds;
 }
 
+double to_reader(const Workload& workload, const Reference& reference, const Flags& flags,
+                 Seconds duration) {
+  const std::string socket = temporary_path("sock");
+  const WorkloadRun run(workload, flags, socket);
+  Command command{{program_beside_this_one("spectrad-bench"), std::string(as_reader), socket,
+                   std::to_string(duration.count()), workload.in_double ? "8" : "4",
+                   workload.magnitude ? "1" : "2"}};
+  for (const Count place : reference.places()) command.arguments.push_back(std::to_string(place));
+  return checked_seconds(output_of(command, to_duration(2 * duration + 120s)), reference);
+}
+
+std::string job_of(const Workload& workload, const Reference& reference, Seconds duration) {
+  return fmt::format(
+      R"({{"shape":{},"channels":{},"batch":{},"complex":{},"integer":{},"double":{},"magnitude":{},"seconds":{},"places":{}}})",
+      format_shape(workload.shape), workload.channels, workload.peer_batch, workload.format.complex,
+      !workload.format.floating(), workload.in_double, workload.magnitude, duration.count(),
+      format_shape(reference.places()));
+}
+
+// None if it cannot be run.
+std::optional<double> in_python(const std::string& name, const Command& command,
+                                const Reference& reference, std::map<int, int> passed = {}) {
+  std::string printed;
+  try {
+    printed = output_of(command, 1h, std::move(passed));
+  } catch (const std::runtime_error& error) {
+    const std::string_view said = error.what();
+    log::warning("{} was not run: {}", name, said.substr(said.rfind('\n') + 1));
+    return std::nullopt;
+  }
+  return checked_seconds(printed, reference);
+}
+
 std::string in_words(double seconds) {
   return format_duration(Seconds(seconds));
 }
@@ -168,17 +206,16 @@ std::string in_words(double seconds) {
 }  // namespace
 
 void bench_workloads(const BenchSetup& setup, Count rounds, Seconds duration) {
-  const DeviceSpec& gpu = setup.hardware.devices.front();
-  if (gpu.kind != DeviceKind::cuda)
-    throw Refusal("the workloads are measured against PCIe, and need a GPU");
+  const DeviceSpec& gpu = gpu_of(setup);
   Flags flags = setup.flags;
   flags.set("devices", gpu.name);
   Table table{{"WORKLOAD", "IN", "OUT", "A FRAME", "BARE COPIES", "RATIO", "LEAST", "MOST", "CUPY",
                "ITS RATIO"}};
   for (const Workload& workload : std::vector<Workload>{
+           {"every magnitude of 4096 ci8", {Scalar::i8, true}, 1, {4096}, false, true, 0},
            {"360 x 131072 cf32, magnitudes", {Scalar::f32, true}, 360, {131072}, false, true, 15},
-           {"1040 x 1392 ru16, double", {Scalar::u16, false}, 1, {1040, 1392}, true, false, 4},
-           {"512^3 rf32", {Scalar::f32, false}, 1, {512, 512, 512}}}) {
+           image_workload,
+           volume_workload}) {
     const Reference reference(workload);
     std::vector<double> times;
     std::vector<double> ceilings;
@@ -186,19 +223,52 @@ void bench_workloads(const BenchSetup& setup, Count rounds, Seconds duration) {
     for (Count round = 0; round < rounds; ++round) {
       ceilings.push_back(
           bare_copies(gpu, workload.frame_bytes(), workload.result_bytes(), duration));
-      WorkloadRun run(workload, flags, false);
-      times.push_back(run.seconds_per_frame(duration));
-      run.verify_next(reference, false);
+      times.push_back(to_reader(workload, reference, flags, duration));
       ratios.push_back(ceilings.back() / times.back());
     }
-    const std::optional<double> peer = in_cupy(workload, reference, setup, duration);
+    const std::optional<double> peer =
+        workload.peer_batch == 0
+            ? std::nullopt
+            : in_python(workload.name + " in CuPy",
+                        setup.python(cupy_script, {job_of(workload, reference, duration)}),
+                        reference);
     table.push_back(
         {workload.name, format_bytes(workload.frame_bytes()), format_bytes(workload.result_bytes()),
          in_words(median(times)), in_words(median(ceilings)), percent(median(ratios)),
          percent(std::ranges::min(ratios)), percent(std::ranges::max(ratios)),
          peer ? in_words(*peer) : "not run", peer ? percent(median(ceilings) / *peer) : ""});
   }
-  fmt::print("\nTransforms from a full ring to host memory, on {}; medians of {} of {}\n\n",
+  fmt::print(
+      "\nTransforms from a full ring to a reader in another process, on {}; medians of {} of "
+      "{}\n\n",
+      gpu.name, plural(rounds, "round"), format_duration(duration));
+  print_table(table);
+}
+
+void bench_arrays(const BenchSetup& setup, Count rounds, Seconds duration) {
+  constexpr int frame_descriptor = 3;
+  const DeviceSpec& gpu = gpu_of(setup);
+  Table table{{"WORKLOAD", "WAY", "A FRAME", "OF BARE COPIES", "TIMES CUPY"}};
+  for (const Workload& workload : {image_workload, volume_workload}) {
+    const Reference reference(workload);
+    const SharedMemory frame = SharedMemory::create("spectrad-frame", workload.frame_bytes());
+    workload.fill(0, frame.bytes());
+    const double copies =
+        bare_copies(gpu, workload.frame_bytes(), workload.result_bytes(), duration);
+    std::optional<double> peer;
+    for (const std::string way : {"CuPy", "Pipeline.map", "Pipeline.map from empty()"}) {
+      const Command command =
+          setup.python(arrays_script,
+                       {job_of(workload, reference, duration), way, std::to_string(rounds)}, true);
+      const std::optional<double> time =
+          in_python(way, command, reference, {{frame_descriptor, frame.file().get()}});
+      if (way == "CuPy") peer = time;
+      table.push_back({workload.name, way, time ? in_words(*time) : "not run",
+                       time ? percent(copies / *time) : "",
+                       time && peer ? fmt::format("{:.2f}", *peer / *time) : ""});
+    }
+  }
+  fmt::print("\nTransforms from NumPy arrays to NumPy arrays, on {}; medians of {} of {}\n\n",
              gpu.name, plural(rounds, "round"), format_duration(duration));
   print_table(table);
 }
@@ -216,7 +286,7 @@ void bench_volume(const BenchSetup& setup, Count edge, Count rounds, Seconds dur
   const bool gpu = device.kind == DeviceKind::cuda;
   const double exchange = gpu ? bare_copies(device, bytes, bytes, duration) : 0;
   const Reference reference(workload);
-  WorkloadRun run(workload, flags, true);
+  WorkloadRun run(workload, flags, std::nullopt);
   std::vector<double> times(rounds);
   for (double& time : times) time = run.seconds_per_frame(duration);
   fmt::print("\nA volume of {} ({}) in {} of {}, on four workers of {} that may take {} each\n\n",

@@ -10,6 +10,7 @@ namespace spectrad {
 void bench_workloads(const BenchSetup& setup, Count rounds, Seconds duration);
 
 // A complex cube in slabs, on four workers that may each take an eighth of its size.
+void bench_arrays(const BenchSetup& setup, Count rounds, Seconds duration);
 void bench_volume(const BenchSetup& setup, Count edge, Count rounds, Seconds duration);
 
 }  // namespace spectrad

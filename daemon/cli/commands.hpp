@@ -29,7 +29,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
              bool quiet);
 
 struct SendOptions {
-  std::string input;
+  std::vector<std::string> inputs;
   std::string address;
   bool flat_out = false;
   bool repeat = false;

@@ -44,6 +44,13 @@ Setting text_setting(const std::string& place, const std::string& key, const std
   return {place, key, Setting::Kind::text, text};
 }
 
+Setting files_setting(const std::vector<std::string>& names) {
+  Setting files{"INPUT", "file", Setting::Kind::list};
+  for (const std::string& name : names)
+    files.children.push_back(text_setting("INPUT", "file", name));
+  return files;
+}
+
 Setting Flags::get(const std::string& key) const {
   const std::string& text = values_.at(key);
   if (text.starts_with('[') || text.starts_with('{')) {

@@ -44,6 +44,9 @@ class Flags {
 const Words& input_flag_keys();
 
 std::string flag_name(std::string_view key);
+// The key `file` of an input, from a command's arguments.
+Setting files_setting(const std::vector<std::string>& names);
+
 Setting text_setting(const std::string& place, const std::string& key, const std::string& text);
 
 }  // namespace spectrad

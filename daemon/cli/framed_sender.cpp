@@ -16,6 +16,8 @@ using namespace std::chrono_literals;
 
 constexpr auto greeting_timeout = 3s;
 constexpr auto silence_timeout = 10s;
+constexpr Count longest_message = MiB;  // A longer piece is shared among the connections.
+constexpr std::size_t most_spares = 4;
 
 std::string in_words(const SampleLayout& layout) {
   return fmt::format("{} in {}{}", layout.format.full_name(), plural(layout.channels, "channel"),
@@ -118,14 +120,28 @@ void FramedSender::greet(const framing::Ack& ack) {
   }
 }
 
+std::span<std::byte> FramedSender::room(Count bytes) {
+  next_.resize(std::max(std::ssize(next_), partial_bytes_ + bytes));
+  return std::span(next_).subspan(partial_bytes_, bytes);
+}
+
 void FramedSender::send(std::span<const std::byte> bytes) {
-  partial_.insert(partial_.end(), bytes.begin(), bytes.end());
-  if (const Count whole = round_down(std::ssize(partial_), layout().granule_bytes()); whole > 0) {
-    const Piece& piece = kept_.emplace_back(
-        Piece{{end_, layout().samples_in(whole)},
-              std::make_shared<std::vector<std::byte>>(std::exchange(partial_, {}))});
-    partial_.assign(piece.bytes->begin() + whole, piece.bytes->end());
-    end_ = piece.samples.end();
+  const Count given = partial_bytes_ + std::ssize(bytes);
+  partial_bytes_ = given % layout().granule_bytes();
+  if (const Count whole = given - partial_bytes_; whole > 0) {
+    const std::vector partial(next_.begin() + whole, next_.begin() + given);
+    const auto piece = std::make_shared<std::vector<std::byte>>();
+    // A small piece is copied, or it would keep far more memory than it counts for.
+    if (2 * whole < std::ssize(next_)) {
+      piece->assign(next_.begin(), next_.begin() + whole);
+    } else {
+      piece->swap(next_);
+      if (!spares_.empty()) next_ = std::move(spares_.back());
+      if (!spares_.empty()) spares_.pop_back();
+    }
+    next_.resize(std::max(next_.size(), partial.size()));
+    std::ranges::copy(partial, next_.begin());
+    end_ = kept_.emplace_back(Piece{{end_, layout().samples_in(whole)}, piece}).samples.end();
   }
   persist([this] { flush(); });
 }
@@ -134,7 +150,8 @@ void FramedSender::flush() {
   for (listen(0ms); sent_ < end_; listen(sent_ < end_ && sent_ >= ack_.window ? 1s : 0ms)) {
     const Piece& piece = *std::ranges::upper_bound(
         kept_, sent_, {}, [](const Piece& one) { return one.samples.end(); });
-    const Range samples{sent_, std::min(piece.samples.end(), ack_.window) - sent_};
+    const Count most = layout().samples_in(round_up(longest_message, layout().granule_bytes()));
+    const Range samples{sent_, std::min({piece.samples.end(), ack_.window, sent_ + most}) - sent_};
     if (samples.count <= 0) continue;
     send_data(piece, samples);
     sent_ = samples.end();
@@ -173,9 +190,9 @@ void FramedSender::finish() {
     }
     part();
   });
-  if (!partial_.empty()) {
+  if (partial_bytes_ > 0) {
     log::warning("the last {} did not make a whole sample of every channel, and went unsent",
-                 plural(std::ssize(partial_), "byte"));
+                 plural(partial_bytes_, "byte"));
   }
   if (lost_ > 0) throw std::runtime_error(plural(lost_, "sample") + " became a gap");
 }
@@ -246,7 +263,11 @@ void FramedSender::listen(std::chrono::milliseconds patience) {
 void FramedSender::forget() {
   const SampleIndex affordable = end_ - layout().samples_in(options_.keep_bytes);
   const SampleIndex needed = std::max(delivered_, std::min(ack_.received, affordable));
-  while (!kept_.empty() && kept_.front().samples.end() <= needed) kept_.pop_front();
+  for (; !kept_.empty() && kept_.front().samples.end() <= needed; kept_.pop_front()) {
+    const auto& bytes = kept_.front().bytes;
+    if (bytes.use_count() == 1 && spares_.size() < most_spares)
+      spares_.push_back(std::move(*bytes));
+  }
 }
 
 }  // namespace spectrad

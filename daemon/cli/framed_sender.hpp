@@ -28,7 +28,11 @@ class FramedSender {
 
   const SampleLayout& layout() const { return *options_.layout; }
 
-  // Takes bytes cut anywhere, and returns when their whole samples are on their way.
+  // Where to put the next bytes, so that they need not be copied.
+  std::span<std::byte> room(Count bytes);
+
+  // Takes the first bytes of `room`, cut anywhere, and returns when their whole samples are on
+  // their way.
   void send(std::span<const std::byte> bytes);
 
   // Ends the segment, and waits until it has been delivered. Throws if any sample was lost.
@@ -37,7 +41,7 @@ class FramedSender {
  private:
   struct Piece {
     Range samples;
-    std::shared_ptr<const std::vector<std::byte>> bytes;
+    std::shared_ptr<std::vector<std::byte>> bytes;
   };
 
   template <class Action>
@@ -62,10 +66,12 @@ class FramedSender {
   std::string unread_;
   framing::Ack ack_;
   std::deque<Piece> kept_;
-  std::vector<std::byte> partial_;  // Less than a granule.
-  SampleIndex origin_ = 0;          // The stream's index of this sender's first sample.
-  SampleIndex found_at_ = 0;        // Where the present run stood before this sender spoke.
-  SampleIndex delivered_ = 0;       // By any run.
+  std::vector<std::byte> next_;                 // The next piece,
+  Count partial_bytes_ = 0;                     // of which less than a granule has been given.
+  std::vector<std::vector<std::byte>> spares_;  // The memory of delivered pieces.
+  SampleIndex origin_ = 0;                      // The stream's index of this sender's first sample.
+  SampleIndex found_at_ = 0;   // Where the present run stood before this sender spoke.
+  SampleIndex delivered_ = 0;  // By any run.
   SampleIndex sent_ = 0;
   SampleIndex end_ = 0;
   Count lost_ = 0;

@@ -187,12 +187,10 @@ class CommandLine {
     CLI::App* command =
         app_.add_subcommand("send", "Stream a recording or a test signal to an input");
     command
-        ->add_option("INPUT", send_.input,
-                     "A file, as for process; -; tone, chirp or noise; or a generator as {...}")
-        ->required();
-    command
-        ->add_option("ADDRESS", send_.address,
-                     "Such as 127.0.0.1:7100, or a pool's nats://HOST:4222/STREAM")
+        ->add_option(
+            "INPUT", send_.inputs,
+            "Files, as for process; -; tone, chirp or noise; or a generator as {...}. Then "
+            "an address such as 127.0.0.1:7100, or a pool's nats://HOST:4222/STREAM")
         ->required();
     add_layout_flags(command);
     add_flags(command,
@@ -208,7 +206,12 @@ class CommandLine {
                nats_flag});
     command->add_flag("--flat-out", send_.flat_out, "Do not keep to --sample-rate");
     command->add_flag("--repeat", send_.repeat, "Start the file again at its end");
-    command->callback([this] { send(send_, flags_); });
+    command->callback([this] {
+      if (send_.inputs.size() < 2) throw CLI::RequiredError("ADDRESS");
+      send_.address = send_.inputs.back();
+      send_.inputs.pop_back();
+      send(send_, flags_);
+    });
   }
 
   void add_tail_and_status() {
@@ -266,9 +269,12 @@ class CommandLine {
                {"rounds", "N", "Default 3"},
                {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
                {"only", "PARTS",
-                "Of rates, sharing, peers, streams, latency, recovery, workloads, volume and pool; "
-                "default: all "
-                "but pool on a GPU, else rates and recovery"},
+                "Of rates, packets, striped-packets, files, sharing, peers, streams, latency, "
+                "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
+                "pool on a GPU, else rates and recovery"},
+               {"rows", "TEXT",
+                "Of rates and packets, only the rows whose source or frame has this text"},
+               {"chains", "N", "How many random chains; default 100"},
                {"streams", "N", "How many slow streams; default 256"},
                {"engine", "auto|cufft", "cufft keeps to the general path"},
                {"cpu_threads", "N", "Of each CPU device; default 1"},

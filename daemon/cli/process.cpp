@@ -25,13 +25,10 @@ std::string default_stages(const std::string& output, Count frames) {
 // `frames` is how many the inputs hold, or 0 while that is not known.
 Config configure(const std::vector<std::string>& inputs, const std::string& output, Flags flags,
                  Count frames) {
-  Setting files{"INPUT", "file", Setting::Kind::list};
-  for (const std::string& input : inputs)
-    files.children.push_back(text_setting("INPUT", "file", input));
   flags.set_default("stages", default_stages(output, frames));
-  Config config = read_config(
-      flags.configuration("input", {files}, "result", {text_setting("--output", "file", output)}),
-      {}, all_kinds());
+  Config config = read_config(flags.configuration("input", {files_setting(inputs)}, "result",
+                                                  {text_setting("--output", "file", output)}),
+                              {}, all_kinds());
   StreamConfig& stream = config.streams.front();
   const auto source = std::make_shared<FileSource>(stream.input.source->as<FileSource>());
   source->keeps_own_time = !flags.has("start_time");

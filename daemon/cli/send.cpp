@@ -29,19 +29,24 @@ std::optional<TestSignal> named_signal(const std::string& name) {
 }
 
 std::pair<Playlist, InputConfig> open_input(const SendOptions& options, const Flags& flags) {
-  const std::string& input = options.input;
+  const std::string& input = options.inputs.front();
   const std::optional<TestSignal> named =
       std::filesystem::exists(input) ? std::nullopt : named_signal(input);
   const bool generated = named || input.starts_with('{');
+  if (generated && options.inputs.size() > 1)
+    throw Refusal("a test signal has to be the only input");
   if (generated && !flags.has("format")) throw Refusal("a test signal needs the daemon's --format");
   const Setting source = generated ? read_yaml_text(named ? "{}" : input, "INPUT", "generator")
-                                   : text_setting("INPUT", "file", input);
+                                   : files_setting(options.inputs);
   InputReader reader(flags.map("input", input_flag_keys(), {source}), {}, all_kinds());
   // Bytes need no format to be sent, only to be paced or counted.
   if (!generated && !flags.has("format") && !flags.has("sample_rate") && !flags.has("samples")) {
-    const FileOptions as_given = read_file_source(reader, true).options;
-    if (const SampleFile file = open_sample_file(input, as_given); !file.keys.contains("format"))
-      return {{file.segments}, {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
+    const FileSource files = read_file_source(reader, true);
+    const auto tells_format = [&files](const std::filesystem::path& path) {
+      return open_sample_file(path, files.options).keys.contains("format");
+    };
+    if (std::ranges::none_of(files.paths, tells_format))
+      return {files.open_files(), {.signal = {{{Scalar::u8, false}}, true, {1}, "byte"}}};
   }
   const InputConfig config = generated ? reader.kind().read(reader) : read_file_input(reader, true);
   for (const std::string& warning : reader.warnings) log::warning("{}", warning);
@@ -148,12 +153,18 @@ class Sending {
     return layout.bytes_of(samples);
   }
 
+  static std::span<std::byte> room_for(FramedSender& sink, Count bytes) { return sink.room(bytes); }
+
+  template <class Sink>
+  std::span<std::byte> room_for(Sink& /*sink*/, Count bytes) {
+    return std::span(buffer_).first(std::min(std::ssize(buffer_), bytes));
+  }
+
   template <class Sink>
   void play(Recording& recording, bool repeats, Sink&& sink) {
     while (wants_more()) {
-      const std::span room =
-          std::span(buffer_).first(std::min(std::ssize(buffer_), limit_ - sent_));
-      if (const std::optional<Count> bytes = recording.read(pacer_.step(room))) {
+      const std::span room = room_for(sink, std::min(pacer_.step_bytes(), limit_ - sent_));
+      if (const std::optional<Count> bytes = pacer_.read(recording, room)) {
         sink.send(room.first(*bytes));
         sent_ += *bytes;
         progress_.show(layout_.samples_in(sent_));
@@ -177,7 +188,7 @@ class Sending {
   const Count limit_;
   Pacer pacer_;
   ProgressBar progress_;
-  std::vector<std::byte> buffer_ = std::vector<std::byte>(MiB);
+  std::vector<std::byte> buffer_ = std::vector<std::byte>(4 * MiB);
   Count sent_ = 0;
   Count missing_ = 0;
 };

@@ -30,7 +30,8 @@ struct Losses {
   Tally sender;
   Tally failed;
 
-  Tally reported;  // Times that the sender has told of a loss, but not of its size.
+  Tally reported;         // Times that the sender has told of a loss, but not of its size.
+  Tally dropped_packets;  // By the kernel. Their samples are among the sender's gaps.
 
   // Bytes that arrived and went unused although the ring had room, and the latest reasons.
   Count discarded_bytes = 0;

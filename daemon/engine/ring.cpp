@@ -245,6 +245,11 @@ void Ring::report_loss() {
   losses_.reported.add(1, Clock::now());
 }
 
+void Ring::report_dropped_packets(Count packets) {
+  const std::scoped_lock lock(mutex_);
+  losses_.dropped_packets.add(packets, Clock::now());
+}
+
 void Ring::await_room(SampleIndex first, std::function<void()> wake) {
   const std::scoped_lock lock(mutex_);
   awaited_room_ = first;

@@ -121,6 +121,7 @@ class Ring {
 
   // The sender says that it has lost samples, but not how many.
   void report_loss();
+  void report_dropped_packets(Count packets);  // A socket's buffer had no room for them.
 
   // Calls `wake` once, when `reserve(first)` has room. An empty function cancels.
   void await_room(SampleIndex first, std::function<void()> wake);

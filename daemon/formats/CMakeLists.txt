@@ -19,3 +19,4 @@ spectrad_kinds_library(formats
   HEADER daemon/formats/file_format.hpp TYPE FileFormat SUFFIX format LIST all_file_formats
   USES spectrad_link spectrad_log
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::containers)
+target_compile_options(spectrad_formats PRIVATE ${full_optimisation})

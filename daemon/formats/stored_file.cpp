@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include "pipeline/base/parallel.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/link/descriptor.hpp"
 
@@ -99,12 +100,16 @@ StoredFile StoredFile::part(std::filesystem::path path, Range bytes) const {
 
 void StoredFile::read(Count offset, std::span<std::byte> room) const {
   if (offset < 0 || std::ssize(room) > size_ - offset) throw Refusal("it is cut short");
-  while (!room.empty()) {
-    const Count bytes = read_at_(offset, room);
-    if (bytes == 0) throw Refusal("it is cut short");
-    room = room.subspan(bytes);
-    offset += bytes;
-  }
+  // One thread copies only about 3 GB/s out of the page cache.
+  const Count share = is_unpacked_ ? std::max<Count>(1, std::ssize(room)) : MiB;
+  in_parallel(divide_up(std::ssize(room), share), [&](Count index) {
+    const Count end = std::min((index + 1) * share, std::ssize(room));
+    for (Count done = index * share; done < end;) {
+      const Count bytes = read_at_(offset + done, room.subspan(done, end - done));
+      if (bytes == 0) throw Refusal("it is cut short");
+      done += bytes;
+    }
+  });
 }
 
 std::string StoredFile::text(Range bytes) const {

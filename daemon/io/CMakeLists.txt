@@ -12,5 +12,4 @@ spectrad_kinds_library(io
   HEADER daemon/io/transports.hpp TYPE Kinds SUFFIX transport LIST all_transports
   USES spectrad_engine spectrad_formats spectrad_net spectrad_producer
   PRIVATE nlohmann_json::nlohmann_json)
-set_source_files_properties(generator/generator.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+target_compile_options(spectrad_io PRIVATE ${full_optimisation})

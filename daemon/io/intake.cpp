@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <condition_variable>
+#include <cstring>
 #include <utility>
 
 #include "daemon/io/framing.hpp"
+#include "pipeline/base/parallel.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
@@ -28,8 +30,10 @@ void Intake::begin(Count unwanted_bytes) {
   unwanted_bytes_ = unwanted_bytes;
 }
 
-std::span<std::byte> Intake::room() {
-  if (unwanted_bytes_ > 0) return waste(unwanted_bytes_);
+std::span<std::byte> Intake::room(Count most_bytes) {
+  // The devices work on one part of the ring while the next is filled.
+  most_bytes = std::min(most_bytes, std::max(longest_read, ring_.capacity() / 4));
+  if (unwanted_bytes_ > 0) return waste(std::min(unwanted_bytes_, most_bytes));
   publish_discarded();
   const bool may_store = !dropping_since_ || ring_.status().fill <= low_water;
   if (may_store && (!dropping_since_ || partial_bytes_ == 0)) {
@@ -37,14 +41,14 @@ std::span<std::byte> Intake::room() {
     if (!reserved.empty()) {
       stop_dropping();
       return reserved.subspan(partial_bytes_,
-                              std::min(std::ssize(reserved) - partial_bytes_, longest_read));
+                              std::min(std::ssize(reserved) - partial_bytes_, most_bytes));
     }
   }
   if (!config_.drop_when_full) return {};
   if (!dropping_since_) dropping_since_ = next_;
   const Count to_boundary = layout_.granule_bytes() - partial_bytes_;
   const bool resuming = may_store && partial_bytes_ > 0;
-  return waste(resuming ? to_boundary : longest_read);
+  return waste(resuming ? std::min(to_boundary, most_bytes) : most_bytes);
 }
 
 std::span<std::byte> Intake::waste(Count most_bytes) {
@@ -56,9 +60,9 @@ void Intake::await_room(std::function<void()> wake) {
   ring_.await_room(next_, std::move(wake));
 }
 
-std::span<std::byte> Intake::wait_for_room(const std::stop_token& stop) {
-  std::span<std::byte> found = room();
-  for (; found.empty() && !stop.stop_requested(); found = room()) {
+std::span<std::byte> Intake::wait_for_room(const std::stop_token& stop, Count most_bytes) {
+  std::span<std::byte> found = room(most_bytes);
+  for (; found.empty() && !stop.stop_requested(); found = room(most_bytes)) {
     std::mutex mutex;
     std::condition_variable_any changed;
     bool has_room = false;
@@ -76,12 +80,28 @@ std::span<std::byte> Intake::wait_for_room(const std::stop_token& stop) {
 }
 
 void Intake::store(std::span<const std::byte> bytes, const std::stop_token& stop) {
-  while (!bytes.empty() && !stop.stop_requested()) {
-    const std::span<std::byte> found = wait_for_room(stop);
-    const std::size_t size = std::min(found.size(), bytes.size());
-    std::copy_n(bytes.begin(), size, found.begin());
-    filled(static_cast<Count>(size));
-    bytes = bytes.subspan(size);
+  store({&bytes, 1}, stop);
+}
+
+void Intake::store(std::span<const std::span<const std::byte>> pieces,
+                   const std::stop_token& stop) {
+  constexpr Count share = 512 * KiB;  // That one thread copies at a time.
+  std::vector<Count> starts{0};
+  for (const auto& piece : pieces) starts.push_back(starts.back() + std::ssize(piece));
+  for (Count stored = 0; stored < starts.back() && !stop.stop_requested();) {
+    const std::span<std::byte> found = wait_for_room(stop, starts.back() - stored);
+    in_parallel(divide_up(std::ssize(found), share), [&](Count index) {
+      const Count end = stored + std::min((index + 1) * share, std::ssize(found));
+      Count next = stored + index * share;
+      for (auto start = std::ranges::upper_bound(starts, next) - 1; next < end; ++start) {
+        const Count bytes = std::min(start[1], end) - next;
+        std::memmove(&found[next - stored], pieces[start - starts.begin()].data() + (next - *start),
+                     bytes);
+        next += bytes;
+      }
+    });
+    filled(std::ssize(found));
+    stored += std::ssize(found);
   }
 }
 

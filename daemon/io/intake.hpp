@@ -19,13 +19,16 @@ class Intake {
   void begin(Count unwanted_bytes = 0);
 
   // Where the next bytes go. If it is empty, `await_room` says when to ask again.
-  std::span<std::byte> room();
+  std::span<std::byte> room(Count most_bytes = longest_read);
   void await_room(std::function<void()> wake);
   void filled(Count bytes);
 
   // The same, for a thread that may wait. Empty only if it is stopped.
-  std::span<std::byte> wait_for_room(const std::stop_token& stop);
+  std::span<std::byte> wait_for_room(const std::stop_token& stop, Count most_bytes = longest_read);
   void store(std::span<const std::byte> bytes, const std::stop_token& stop);
+
+  // Stores the pieces end to end. Several threads copy them if they are many.
+  void store(std::span<const std::span<const std::byte>> pieces, const std::stop_token& stop);
 
   // The source's own time of the next sample. Segments that begin from there on count from it.
   void date(std::optional<Timestamp> time);

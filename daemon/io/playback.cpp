@@ -85,9 +85,9 @@ class Playback final : public RawInput {
   // False if it was stopped before the end.
   bool play_once(Recording& recording, const std::stop_token& stop) {
     while (!stop.stop_requested()) {
-      const std::span<std::byte> room = intake().wait_for_room(stop);
+      const std::span<std::byte> room = intake().wait_for_room(stop, pacer_.step_bytes());
       if (room.empty()) break;
-      const std::optional<Count> bytes = recording.read(pacer_.step(room));
+      const std::optional<Count> bytes = pacer_.read(recording, room);
       if (!bytes) return true;
       intake().filled(*bytes);
       if (const Instant due = pacer_.due(*bytes); due != Instant{}) {

@@ -2,7 +2,7 @@ spectrad_library(live
   SOURCES page.cpp picture.cpp view.cpp
   USES spectrad_http spectrad_io
   PRIVATE nlohmann_json::nlohmann_json)
-set_source_files_properties(picture.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(picture.cpp PROPERTIES COMPILE_OPTIONS ${full_optimisation})
 
 set(table "")
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/page page/*)

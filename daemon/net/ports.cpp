@@ -1,6 +1,9 @@
 #include "daemon/net/ports.hpp"
 
+#include <linux/sock_diag.h>
+
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "daemon/net/tcp.hpp"
@@ -52,7 +55,9 @@ Descriptor bind_to(const Tcp::endpoint& endpoint, std::vector<const Descriptor*>
 Descriptor bind_datagrams(const Tcp::endpoint& endpoint) {
   Descriptor socket(
       check_call(::socket(endpoint.protocol().family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "listen"));
-  set_flag(socket, SO_RCVBUF, 64 * MiB);  // Linux gives no more than net.core.rmem_max.
+  // The first is cut to net.core.rmem_max. The second is not, but takes CAP_NET_ADMIN.
+  for (const int option : {SO_RCVBUF, SO_RCVBUFFORCE})
+    set_flag(socket, option, Port::wanted_buffer_bytes);
   const bool is_group = endpoint.address().is_multicast();
   set_flag(socket, SO_REUSEADDR, is_group ? 1 : 0);
   check_call(::bind(socket.get(), endpoint.data(), endpoint.size()), "listen");
@@ -71,10 +76,29 @@ Descriptor bind_datagrams(const Tcp::endpoint& endpoint) {
 
 std::shared_ptr<const Port> make_port(Descriptor socket, const std::string& key) {
   const Address address = address_of(local_endpoint(socket));
-  return std::make_shared<Port>(Port{std::move(socket), address, key});
+  const auto port = std::make_shared<Port>(Port{std::move(socket), address, key});
+  port->take_drops();  // Those are an earlier process's.
+  return port;
+}
+
+std::array<std::uint32_t, SK_MEMINFO_VARS> memory_of(const Descriptor& socket) {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> figures{};
+  socklen_t size = sizeof(figures);
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_MEMINFO, figures.data(), &size);
+  return figures;
 }
 
 }  // namespace
+
+// Linux doubles what it was asked for, to make room for its own records.
+Count Port::buffer_bytes() const {
+  return memory_of(socket)[SK_MEMINFO_RCVBUF] / 2;
+}
+
+Count Port::take_drops() const {
+  const std::uint32_t drops = memory_of(socket)[SK_MEMINFO_DROPS];
+  return drops - std::exchange(drops_taken, drops);
+}
 
 void Ports::take_from_systemd(Descriptor socket) {
   activated_.push_back(make_port(std::move(socket), ""));

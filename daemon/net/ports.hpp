@@ -12,11 +12,18 @@
 namespace spectrad {
 
 struct Port {
+  static constexpr int wanted_buffer_bytes = 64 * MiB;  // For datagrams.
+
   Descriptor socket;
   Address address;  // With the number that it was given.
   std::string key;  // What was asked for.
 
   bool takes_datagrams() const { return key.starts_with("udp "); }
+  Count buffer_bytes() const;
+
+  // The datagrams that the kernel has dropped since the last call. It is for one input at a time.
+  Count take_drops() const;
+  mutable std::uint32_t drops_taken = 0;
 };
 
 // For one thread.

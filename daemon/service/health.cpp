@@ -102,6 +102,8 @@ void list_problems(StreamHealth& stream, Health& health, Instant now) {
     add("samples were dropped, because the ring was full");
   if (within(std::max(losses.sender.last, losses.reported.last), dropping_for, now))
     add("samples were lost at the sender, or on their way");
+  if (within(losses.dropped_packets.last, dropping_for, now))
+    add("the kernel dropped packets, because a socket's buffer was full");
   for (const Losses::Complaint* complaint : {&losses.discarded, &losses.passed_over}) {
     if (within(complaint->last, dropping_for, now)) add(complaint->reason);
   }

@@ -52,6 +52,7 @@ Json describe(const StreamHealth& stream) {
           {"samples_dropped", stream.engine.ring.samples_dropped},
           {"samples_failed", stream.engine.tally.failed_samples},
           {"bytes_discarded", stream.engine.losses.discarded_bytes},
+          {"packets_dropped", stream.engine.losses.dropped_packets.total},
           {"losses_reported", stream.engine.losses.reported.total},
           {"non_finite_samples", stream.engine.tally.non_finite_samples},
           {"overflowed_values", faults.overflows},

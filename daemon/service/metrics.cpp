@@ -121,6 +121,8 @@ void add(Families& all, const StreamHealth& stream) {
   }
   all.count("input_discarded_bytes", "Bytes that arrived and went unused, though there was room.",
             labels, losses.discarded_bytes);
+  all.count("input_dropped_packets", "Packets that the kernel dropped, its buffer being full.",
+            labels, losses.dropped_packets.total);
   all.count("losses_reported", "Times that the sender told of a loss, but not of its size.", labels,
             losses.reported.total);
   all.count("stream_waiting_seconds", "Time in which the stream was waiting, or behind.", labels,

@@ -6,4 +6,4 @@ spectrad_library(graph
           sample_format.cpp signal.cpp sizing.cpp slabs.cpp task.cpp underflow_checks.cpp
           weights.cpp
   USES spectrad_base)
-set_source_files_properties(reduction.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(reduction.cpp PROPERTIES COMPILE_OPTIONS ${full_optimisation})

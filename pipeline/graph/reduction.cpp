@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pipeline/base/parallel.hpp"
 #include "pipeline/base/vectors.hpp"
 
 namespace spectrad {
@@ -50,7 +51,11 @@ void clear_sums(Folding folding, std::span<double> sums) {
 
 void merge(Folding folding, std::span<const double> values, double* sums) {
   folding.for_each_run(std::ssize(values), [&](Range run, Reduction reduction) {
-    merge_any(reduction, values.subspan(run.first, run.count), sums + run.first);
+    constexpr Count share = 1 << 18;  // That one thread merges at a time.
+    in_parallel(divide_up(run.count, share), [&](Count index) {
+      const Count first = run.first + index * share;
+      merge_any(reduction, values.subspan(first, std::min(share, run.end() - first)), sums + first);
+    });
   });
 }
 

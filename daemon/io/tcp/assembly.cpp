@@ -16,9 +16,6 @@ using namespace framing;
 // Of the pieces, gaps, ends and times that wait beyond a hole.
 constexpr std::size_t most_notes = 4096;
 
-// Eight connections carry about 5% more with reads of this size than with those of a raw input.
-constexpr Count longest_claim = 256 * KiB;
-
 constexpr SampleIndex nowhere = std::numeric_limits<SampleIndex>::max();
 
 void add(std::map<SampleIndex, SampleIndex>& ranges, Range range) {
@@ -143,7 +140,7 @@ Assembly::Claim Assembly::claim(Cursor& cursor) {
 
   const std::span<std::byte> room = ring_.reserve(first);
   if (room.empty()) return {};
-  const Count bytes = std::min({bytes_to(taken), std::ssize(room) - cursor.partial, longest_claim});
+  const Count bytes = std::min({bytes_to(taken), std::ssize(room) - cursor.partial, longest_read});
   cursor.claimed =
       divide_up(cursor.partial + bytes, layout_.granule_bytes()) * layout_.granule_samples();
   untouched_ = false;

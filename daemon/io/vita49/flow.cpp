@@ -7,7 +7,7 @@
 namespace spectrad::vita49 {
 namespace {
 
-constexpr Count most_held_bytes = 64 * MiB;
+constexpr Count most_held_bytes = 64 * MiB;  // For each reader.
 constexpr std::size_t most_contexts_without_data = 256;
 
 // A context packet waits for its time if that is no further ahead of the data than this. Beyond it,
@@ -54,11 +54,12 @@ Order::Last last_from(const nlohmann::json& saved) {
 
 }  // namespace
 
-void Flow::add(Packet packet) {
-  if (!trusts_time_) packet.stamp = {};
+void Flow::add(Packet&& packet) {
+  if (!rules_.trusts_time) packet.stamp = {};
   packet.arrival = arrivals_++;
   held_bytes_ += bytes_of(packet);
   if (packet.kind == Packet::Kind::data) return order_.add(std::move(packet));
+  packet.copy_to_own_memory();
   // The first to tell something speaks for the data that have waited for it.
   if (!std::exchange(has_had_context_, true)) {
     context_ = packet.context;
@@ -70,8 +71,16 @@ void Flow::add(Packet packet) {
   while (!holds_data() && contexts_.size() > most_contexts_without_data) apply_oldest_context();
 }
 
+void Flow::copy_to_own_memory() {
+  Order::for_each_packet(order_, [](Packet& packet) { packet.copy_to_own_memory(); });
+}
+
 bool Flow::is_overfull() const {
-  return held_bytes_ > most_held_bytes;
+  return held_bytes_ > most_held_bytes * rules_.readers;
+}
+
+bool Flow::lacks_order() const {
+  return rules_.readers > 1 && (front().stamp.kind == Stamp::Fraction::none || clock_stands());
 }
 
 std::optional<Joint> Flow::next(Outlook outlook) {
@@ -128,7 +137,8 @@ void Flow::note_misplacement(const Packet& context, const Packet& data) {
 }
 
 Packet Flow::take_oldest_context() {
-  Packet packet = forget(std::move(contexts_.front()));
+  Packet packet = std::move(contexts_.front());
+  held_bytes_ -= bytes_of(packet);
   contexts_.pop_front();
   return packet;
 }
@@ -145,24 +155,20 @@ void Flow::apply_oldest_context() {
 
 Packet Flow::take(Count samples, double sample_rate) {
   follows_loss_ = false;
-  return forget(order_.take(samples, sample_rate));
+  held_bytes_ -= bytes_of(front());
+  return order_.take(samples, sample_rate);
 }
 
 Packet Flow::pass_over() {
-  return forget(order_.pass_over());
-}
-
-Packet Flow::forget(Packet packet) {
-  held_bytes_ -= bytes_of(packet);
-  return packet;
+  held_bytes_ -= bytes_of(front());
+  return order_.pass_over();
 }
 
 // The packets are saved as they came, end to end.
 std::vector<std::uint8_t> Flow::save(const std::string& port) const {
   std::vector<const Packet*> held;
-  for (const auto* packets : {&order_.held(), &contexts_}) {
-    for (const Packet& packet : *packets) held.push_back(&packet);
-  }
+  Order::for_each_packet(order_, [&held](const Packet& packet) { held.push_back(&packet); });
+  for (const Packet& packet : contexts_) held.push_back(&packet);
   std::ranges::sort(held, {}, &Packet::arrival);
   std::vector<std::uint8_t> bytes;
   for (const Packet* packet : held) {
@@ -184,10 +190,10 @@ std::vector<std::uint8_t> Flow::save(const std::string& port) const {
 }
 
 std::optional<Flow> Flow::load(const std::vector<std::uint8_t>& saved, const std::string& port,
-                               bool trusts_time) {
+                               Rules rules) {
   const nlohmann::json json = nlohmann::json::from_cbor(saved);
   if (json.value("port", "") != port) return std::nullopt;
-  Flow flow(json.at("stream_id"), trusts_time);
+  Flow flow(json.at("stream_id"), rules);
   flow.context_stamp_ = stamp_from(json.at("context_stamp"));
   flow.has_had_context_ = json.at("had_context");
   flow.is_inverted_ = json.at("inverted");
@@ -195,9 +201,13 @@ std::optional<Flow> Flow::load(const std::vector<std::uint8_t>& saved, const std
   pair_fields(flow.context_, flow.context_, [&json](const char* name, auto& known, const auto&) {
     if (json.contains(name)) json.at(name).get_to(known.emplace());
   });
-  if (json.contains("last")) flow.order_ = Order(last_from(json.at("last")));
+  if (json.contains("last")) flow.order_ = Order(rules.readers > 1, last_from(json.at("last")));
   std::span<const std::byte> rest = std::as_bytes(std::span(json.at("packets").get_binary()));
-  while (std::optional<Packet> packet = take_packet(rest)) flow.add(std::move(*packet));
+  while (std::optional<Packet> packet = take_packet(rest)) {
+    packet->arrived = Clock::now();
+    packet->copy_to_own_memory();
+    flow.add(std::move(*packet));
+  }
   return flow;
 }
 

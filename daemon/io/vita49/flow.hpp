@@ -11,32 +11,41 @@ namespace spectrad::vita49 {
 
 class Flow {
  public:
-  // Without `trusts_time`, the packets' time stamps are ignored.
-  Flow(std::uint32_t stream_id, bool trusts_time)
-      : stream_id_(stream_id), trusts_time_(trusts_time) {}
+  struct Rules {
+    bool trusts_time = true;  // Otherwise the packets' time stamps are ignored.
+    Count readers = 1;
+  };
+
+  Flow(std::uint32_t stream_id, Rules rules)
+      : stream_id_(stream_id), rules_(rules), order_(rules.readers > 1) {}
 
   // What was saved for another port is not loaded. What cannot be read throws.
   std::vector<std::uint8_t> save(const std::string& port) const;
   static std::optional<Flow> load(const std::vector<std::uint8_t>& saved, const std::string& port,
-                                  bool trusts_time);
+                                  Rules rules);
 
   std::uint32_t stream_id() const { return stream_id_; }
 
-  void add(Packet packet);  // Of data or of context.
+  void add(Packet&& packet);  // Of data or of context.
+  void copy_to_own_memory();  // All the packets that it holds.
 
   // So much is held that the oldest data packet has to go, whatever it waits for.
   bool is_overfull() const;
-  bool holds_data() const { return !order_.held().empty(); }
+  bool holds_data() const { return !order_.is_empty(); }
 
   // As Order has them. `next` also brings the context up to the packet in front.
   std::optional<Joint> next(Outlook outlook);
-  const Packet& front() const { return order_.held().front(); }
+  const Packet& front() const { return order_.front(); }
   Packet take(Count samples, double sample_rate);
   Packet pass_over();
   bool front_is_copy() const { return order_.has_seen(front()); }
   void note_silence() { order_.note_silence(); }
+  void run_out_of_patience(Instant arrived) { order_.run_out_of_patience(arrived); }
   bool doubts_time() const { return order_.doubts_time(); }
   bool clock_stands() const { return order_.last() && order_.last()->clock_stands; }
+
+  // The packet in front has come through one of several readers, and nothing shows its place.
+  bool lacks_order() const;
 
   const Context& context() const { return context_; }
   bool is_inverted() const { return is_inverted_; }
@@ -54,10 +63,9 @@ class Flow {
   void note_misplacement(const Packet& context, const Packet& data);
   Packet take_oldest_context();
   void apply_oldest_context();
-  Packet forget(Packet packet);
 
   std::uint32_t stream_id_;
-  bool trusts_time_;
+  Rules rules_;
   Order order_;
   std::deque<Packet> contexts_;  // Those that do not hold yet.
   Count arrivals_ = 0;

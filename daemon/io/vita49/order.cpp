@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <string_view>
 #include <utility>
 
 namespace spectrad::vita49 {
@@ -12,7 +11,7 @@ using Kind = Joint::Kind;
 
 constexpr int counter_period = 16;
 
-// So many packets may come before one that is earlier.
+// So many packets may come before one that is earlier, however long they take.
 constexpr Count most_overtaking = 16;
 
 // The same by the counter alone. Looking further would take a packet that follows a long loss for
@@ -25,16 +24,12 @@ constexpr Count most_repeated = 256;
 // Before a silence, fewer than this are repeats even if nothing follows them.
 constexpr Count shortest_replay = 4;
 
+// Late packets are known for what they are in so many gaps, of up to a second each.
+constexpr std::size_t most_gaps_kept = 4096;
+
 constexpr Count most_disagreements = 4;
 constexpr double longest_gap_seconds = 86400;
 constexpr double stamp_jitter_seconds = 1e-6;
-
-// The header and the first samples tell packets apart well enough, and cost little.
-std::size_t digest_of_start(const Packet& packet) {
-  const std::string_view bytes(reinterpret_cast<const char*>(packet.bytes.data()),
-                               packet.bytes.size());
-  return std::hash<std::string_view>()(bytes.substr(0, 256));
-}
 
 int counted_from(int earlier, int later) {
   return (later - earlier + counter_period) % counter_period;
@@ -43,13 +38,85 @@ int counted_from(int earlier, int later) {
 }  // namespace
 
 std::optional<Joint> Order::next(Outlook outlook) {
-  if (decided_ || held_.empty()) return decided_;
-  if (!last_) return decided_ = first(outlook);
+  if (decided_ || is_empty()) return decided_;
+  return decided_ = last_ ? decide(outlook) : first(outlook);
+}
+
+// Packets that follow a hole are put aside, in the order of their times, until it is filled or
+// given up.
+std::optional<Joint> Order::decide(Outlook outlook) {
+  while (true) {
+    if (!early_.empty() && timed_joint(early_.begin()->second).kind != Kind::loss)
+      return take_back_earliest();
+    if (held_.empty()) break;
+    if (shows_standing_clock()) last_->clock_stands = true;
+    const Packet& packet = held_.front();
+    const Joint joint = timed_joint(packet);
+    if (joint.kind == Kind::seamless) return joint;
+    if (joint.kind == Kind::loss) {
+      const Time time = time_of(packet.stamp);
+      early_.emplace_hint(early_.end(), time, pass_over());
+      continue;
+    }
+    if (joint.kind == Kind::repeat &&
+        (fills_gap(packet) || (is_recent(packet) && has_seen(packet))))
+      return joint;
+    if (!early_.empty() && brings_overtaken_forward()) continue;
+    if (!early_.empty()) break;
+    if (!samples_to(packet.stamp)) return by_counter(outlook);
+    const std::optional<Joint> jump = joint.kind == Kind::repeat ? from_the_past(outlook) : joint;
+    const bool restarts = jump && jump->kind == Kind::restart;
+    return restarts && is_striped_ && !begins_with_earliest(outlook) ? std::nullopt : jump;
+  }
+  const bool may_be_filled = std::ssize(early_) + std::ssize(held_) <= most_overtaking ||
+                             (held_.empty() && early_.begin()->second.arrived > overdue_);
+  if (may_be_filled && outlook == Outlook::stragglers) return std::nullopt;
+  return take_back_earliest();
+}
+
+Joint Order::take_back_earliest() {
+  held_.push_front(std::move(early_.extract(early_.begin()).mapped()));
   if (shows_standing_clock()) last_->clock_stands = true;
-  return decided_ = samples_to(held_.front().stamp) ? by_time(outlook) : by_counter(outlook);
+  return timed_joint(held_.front());
+}
+
+// The packet in front does not go on from the last. One that fills the hole may be right behind it.
+bool Order::brings_overtaken_forward() {
+  for (Count index = 1; index <= followers(most_overtaking); ++index) {
+    if (timed_joint(held_[index]).kind > Kind::loss ||
+        time_of(held_[index].stamp) >= early_.begin()->first) {
+      continue;
+    }
+    bring_forward(index);
+    return true;
+  }
+  return false;
+}
+
+// A socket that has fallen behind gives a long run of late packets, which is no new beginning.
+bool Order::fills_gap(const Packet& packet) const {
+  const auto gap = gaps_.upper_bound(time_of(packet.stamp));
+  return !after_silence_ && gap != gaps_.end() && gap->second < time_of(packet.stamp);
+}
+
+bool Order::is_recent(const Packet& packet) const {
+  return !after_silence_ && -samples_to(packet.stamp).value_or(0) <
+                                static_cast<double>(most_overtaking * last_->samples) + 0.5;
+}
+
+// False while an earlier packet may yet come through another socket.
+bool Order::begins_with_earliest(Outlook outlook) {
+  if (outlook == Outlook::stragglers && held_.front().arrived > overdue_) return false;
+  const auto earliest = std::ranges::min_element(held_, {}, [this](const Packet& packet) {
+    const bool is_of_old_run = last_ && timed_joint(packet).kind <= Kind::loss;
+    return std::pair(is_of_old_run, time_of(packet.stamp));
+  });
+  bring_forward(earliest - held_.begin());
+  return true;
 }
 
 std::optional<Joint> Order::first(Outlook outlook) {
+  if (is_striped_) return begins_with_earliest(outlook) ? std::optional(Joint{}) : std::nullopt;
   const Count count = followers(most_overtaking_untimed);
   if (count < most_overtaking_untimed && outlook == Outlook::stragglers) return std::nullopt;
   for (Count index = 1; index <= count; ++index) {
@@ -67,21 +134,6 @@ bool Order::shows_standing_clock() const {
     return one.counter != other.counter && one.stamp.samples_since(other.stamp, 1e9) == 0.0;
   };
   return share_time(held_.front(), *last_) || (held_.size() > 1 && share_time(held_[1], held_[0]));
-}
-
-std::optional<Joint> Order::by_time(Outlook outlook) {
-  Joint best = timed_joint(held_.front());
-  if (best.kind == Kind::repeat) return from_the_past(outlook);
-  if (best.kind != Kind::loss) return best;
-  const Count count = followers(most_overtaking);
-  for (Count index = 1; index <= count; ++index) {
-    const Joint other = timed_joint(held_[index]);
-    if (other.kind > Kind::loss || other.lost_samples >= best.lost_samples) continue;
-    best = other;
-    bring_forward(index);
-  }
-  const bool may_be_overtaking = best.kind == Kind::loss && count < most_overtaking;
-  return may_be_overtaking && outlook == Outlook::stragglers ? std::nullopt : std::optional(best);
 }
 
 // Any packet that is no later than the last is called a repeat here.
@@ -109,10 +161,6 @@ std::optional<Joint> Order::from_the_past(Outlook outlook) const {
     return seen.seconds == packet.stamp.seconds && seen.fraction == packet.stamp.fraction;
   });
   if (has_taken_its_time && !is_copy) return Joint{Kind::restart};
-  const bool is_recent =
-      !after_silence_ && -samples_to(packet.stamp).value_or(0) <
-                             static_cast<double>(most_overtaking * last_->samples) + 0.5;
-  if (is_copy && is_recent) return Joint{Kind::repeat};
 
   const Count most = is_copy ? most_repeated : most_overtaking;
   const Count count = followers(most);
@@ -122,7 +170,8 @@ std::optional<Joint> Order::from_the_past(Outlook outlook) const {
   if (count == most) return Joint{Kind::restart};
   if (outlook == Outlook::stragglers || (outlook == Outlook::later && !after_silence_))
     return std::nullopt;
-  const bool is_stray = !after_silence_ && (is_copy || is_recent) && count + 1 < shortest_replay;
+  const bool is_stray =
+      !after_silence_ && (is_copy || is_recent(packet)) && count + 1 < shortest_replay;
   return Joint{is_stray ? Kind::repeat : Kind::restart};
 }
 
@@ -162,7 +211,7 @@ std::optional<Joint> Order::by_counter(Outlook outlook) {
 }
 
 bool Order::has_seen(const Packet& packet) const {
-  return std::ranges::find(seen_, digest_of_start(packet), &Seen::digest) != seen_.end();
+  return std::ranges::find(seen_, packet.digest, &Seen::digest) != seen_.end();
 }
 
 int Order::skipped_before(const Packet& packet) const {
@@ -187,8 +236,13 @@ void Order::note_silence() {
 }
 
 Packet Order::take(Count samples, double sample_rate) {
-  const Kind kind = decided_.value_or(Joint{}).kind;
+  const auto [kind, lost_samples] = decided_.value_or(Joint{});
   Packet packet = pass_over();
+  if (kind == Kind::restart) gaps_.clear();
+  if (kind == Kind::loss && static_cast<double>(lost_samples) <= last_->sample_rate) {
+    gaps_.emplace(time_of(packet.stamp), time_of(last_->stamp));
+    if (gaps_.size() > most_gaps_kept) gaps_.erase(gaps_.begin());
+  }
   bool clock_stands = false;
   if (last_) {
     if (skipped_before(packet) == 0)
@@ -202,7 +256,7 @@ Packet Order::take(Count samples, double sample_rate) {
   is_periodic_ = !samples_to(packet.stamp) && has_seen(packet);
   after_silence_ = false;
   seen_.at(taken_++ % std::ssize(seen_)) = {packet.stamp.seconds, packet.stamp.fraction,
-                                            digest_of_start(packet)};
+                                            packet.digest};
   last_ = {packet.stamp, packet.counter, samples, sample_rate, clock_stands};
   return packet;
 }

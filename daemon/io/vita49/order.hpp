@@ -5,6 +5,7 @@
 
 #include <array>
 #include <deque>
+#include <map>
 
 #include "daemon/io/vita49/packet.hpp"
 
@@ -41,13 +42,27 @@ class Order {
     bool clock_stands = false;
   };
 
-  explicit Order(std::optional<Last> last = std::nullopt) : last_(last) {}
+  // With `is_striped`, the packets come through several readers, so their order of arrival means
+  // little.
+  explicit Order(bool is_striped, std::optional<Last> last = std::nullopt)
+      : is_striped_(is_striped), last_(last) {}
 
-  void add(Packet packet) { held_.push_back(std::move(packet)); }
-  const std::deque<Packet>& held() const { return held_; }
+  void add(Packet&& packet) { held_.push_back(std::move(packet)); }
+  bool is_empty() const { return held_.empty() && early_.empty(); }
+  const Packet& front() const { return held_.front(); }
+
+  template <class Self, class Visit>
+  static void for_each_packet(Self& order, Visit visit) {
+    for (auto& [time, packet] : order.early_) visit(packet);
+    for (auto& packet : order.held_) visit(packet);
+  }
+
+  // The packets that had arrived by then have waited long enough for missing ones.
+  void run_out_of_patience(Instant arrived) { overdue_ = arrived; }
+
   const std::optional<Last>& last() const { return last_; }
 
-  // Brings the next packet to the front of `held`. None if there is none, or it has to wait for
+  // Brings the next packet to the front. None if there is none, or it has to wait for
   // others. The answer stands until that packet is taken or passed over.
   std::optional<Joint> next(Outlook outlook);
 
@@ -73,8 +88,16 @@ class Order {
     std::size_t digest = 0;
   };
 
+  using Time = std::pair<std::int64_t, std::uint64_t>;
+  static Time time_of(const Stamp& stamp) { return {stamp.seconds, stamp.fraction}; }
+
+  std::optional<Joint> decide(Outlook outlook);
   std::optional<Joint> first(Outlook outlook);
-  std::optional<Joint> by_time(Outlook outlook);
+  bool begins_with_earliest(Outlook outlook);
+  bool brings_overtaken_forward();
+  Joint take_back_earliest();
+  bool fills_gap(const Packet& packet) const;
+  bool is_recent(const Packet& packet) const;
   std::optional<Joint> from_the_past(Outlook outlook) const;
   std::optional<Joint> by_counter(Outlook outlook);
   Joint timed_joint(const Packet& packet) const;
@@ -84,7 +107,12 @@ class Order {
   Count followers(Count most) const { return std::min(std::ssize(held_) - 1, most); }
   void bring_forward(Count index);
 
-  std::deque<Packet> held_;
+  bool is_striped_;
+  std::deque<Packet> held_;            // In the order of their arrival.
+  std::multimap<Time, Packet> early_;  // These arrived before them, and wait behind a hole.
+  Instant overdue_;
+  std::map<Time, Time>
+      gaps_;  // The latest short ones: from the packet after each to the one before.
   std::optional<Last> last_;
   std::optional<Joint> decided_;
   std::array<Seen, 256> seen_{};  // The latest packets that were taken,

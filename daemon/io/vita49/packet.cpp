@@ -4,6 +4,8 @@
 #include <bit>
 #include <boost/endian/conversion.hpp>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 namespace spectrad::vita49 {
 namespace {
@@ -54,6 +56,24 @@ Indicators read_indicators(std::uint64_t word) {
           .over_range = indicator(word, 13) == true};
 }
 
+// The header and the first samples tell packets apart well enough, and cost little.
+std::size_t digest_of_start(std::span<const std::byte> packet) {
+  using Lanes = std::array<std::uint64_t, 4>;  // Their multiplications do not wait for each other.
+  const auto mix = [](std::uint64_t& lane, std::uint64_t word) {
+    lane = std::rotl((lane ^ word) * 0x9E3779B97F4A7C15, 29);
+  };
+  std::span<const std::byte> rest = packet.first(std::min<std::size_t>(packet.size(), 256));
+  Lanes lanes{};
+  for (Lanes words; rest.size() >= sizeof(words); rest = rest.subspan(sizeof(words))) {
+    std::memcpy(words.data(), rest.data(), sizeof(words));
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) mix(lanes[lane], words[lane]);
+  }
+  std::uint64_t digest = 1;
+  for (const std::uint64_t lane : lanes) mix(digest, lane);
+  for (Words words(rest); !words.rest().empty();) mix(digest, words.take(1));
+  return digest;
+}
+
 void read_context(Words& words, Packet& packet) {
   // The fields that the indicator's bits announce, from bit 30 down to bit 15, have so many words.
   constexpr std::array lengths{1, 2, 2, 2, 2, 2, 1, 1, 1, 2, 2, 1, 1, 2, 1, 2};
@@ -98,16 +118,6 @@ PayloadFormat PayloadFormat::read(std::uint64_t field) {
   return {static_cast<int>(bits), complex, floating, is_plain, is_paired};
 }
 
-std::optional<double> Stamp::samples_since(const Stamp& earlier, double sample_rate) const {
-  if (kind == Fraction::none || kind != earlier.kind || epoch != earlier.epoch) return std::nullopt;
-  const auto fractions =
-      static_cast<double>(static_cast<std::int64_t>(fraction - earlier.fraction));
-  const auto whole = static_cast<double>(seconds - earlier.seconds);
-  if (kind == Fraction::free_running) return fractions;
-  return kind == Fraction::samples ? whole * sample_rate + fractions
-                                   : (whole + fractions * 1e-12) * sample_rate;
-}
-
 std::optional<Timestamp> Stamp::utc(double sample_rate) const {
   if (epoch == Epoch::none || kind == Fraction::none || kind == Fraction::free_running)
     return std::nullopt;
@@ -116,13 +126,21 @@ std::optional<Timestamp> Stamp::utc(double sample_rate) const {
                      kind == Fraction::samples ? sample_rate : 1e12);
 }
 
+void Packet::copy_to_own_memory() {
+  if (std::exchange(has_own_memory, true)) return;
+  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  bytes = *copy;
+  memory = copy;
+}
+
 std::optional<Packet> take_packet(std::span<const std::byte>& datagram) {
   const std::uint64_t header = Words(datagram).take(1);
   const std::uint32_t type = bits_of(header, 31, 28);
   const std::size_t size = 4 * std::size_t{bits_of(header, 15, 0)};
   if (size == 0 || size > datagram.size() || type > 7) return std::nullopt;
   Words words(datagram.subspan(4, size - 4));
-  Packet packet{.bytes = {datagram.begin(), datagram.begin() + static_cast<Count>(size)},
+  Packet packet{.bytes = datagram.first(size),
+                .digest = digest_of_start(datagram.first(size)),
                 .counter = static_cast<int>(bits_of(header, 19, 16))};
   datagram = datagram.subspan(size);
 

@@ -1,10 +1,12 @@
 // Takes apart the packets of VITA 49, and so of DIFI.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "pipeline/base/clock.hpp"
 #include "pipeline/base/timestamp.hpp"
 
 namespace spectrad::vita49 {
@@ -20,7 +22,17 @@ struct Stamp {
   std::uint64_t fraction = 0;
 
   // None unless both tell single samples apart.
-  std::optional<double> samples_since(const Stamp& earlier, double sample_rate) const;
+  std::optional<double> samples_since(const Stamp& earlier, double sample_rate) const {
+    if (kind == Fraction::none || kind != earlier.kind || epoch != earlier.epoch)
+      return std::nullopt;
+    const auto fractions =
+        static_cast<double>(static_cast<std::int64_t>(fraction - earlier.fraction));
+    const auto whole = static_cast<double>(seconds - earlier.seconds);
+    if (kind == Fraction::free_running) return fractions;
+    return kind == Fraction::samples ? whole * sample_rate + fractions
+                                     : (whole + fractions * 1e-12) * sample_rate;
+  }
+
   std::optional<Timestamp> utc(double sample_rate) const;
 };
 
@@ -41,6 +53,8 @@ struct Indicators {
   std::optional<bool> inverted;  // The spectrum is turned over.
   bool sample_loss = false;
   bool over_range = false;
+
+  bool operator==(const Indicators&) const = default;
 };
 
 // What a context packet says. What it leaves out stays as it was.
@@ -53,13 +67,18 @@ struct Context {
   std::optional<PayloadFormat> format() const {
     return format_field ? std::optional(PayloadFormat::read(*format_field)) : std::nullopt;
   }
+  bool operator==(const Context&) const = default;
 };
 
 struct Packet {
   enum class Kind { data, spectrum, context, other };
 
   Kind kind = Kind::other;
-  std::vector<std::byte> bytes;  // All of it.
+  std::span<const std::byte> bytes;    // All of it.
+  std::shared_ptr<const void> memory;  // That they lie in.
+  bool has_own_memory = false;
+  Instant arrived;
+  std::size_t digest = 0;  // It tells a copy from another packet.
   std::uint32_t stream_id = 0;
   int counter = 0;
   Stamp stamp;
@@ -71,11 +90,14 @@ struct Packet {
   Count arrival = 0;  // Its place among the packets of its stream, as they came.
 
   std::span<const std::byte> payload() const {
-    return std::span(bytes).subspan(payload_offset, divide_up(payload_bits, 8));
+    return bytes.subspan(payload_offset, divide_up(payload_bits, 8));
   }
+
+  void copy_to_own_memory();
 };
 
-// Takes the first packet off a datagram. None if it does not begin with one.
+// Takes the first packet off a datagram, and leaves its bytes in place. None if it does not begin
+// with one.
 std::optional<Packet> take_packet(std::span<const std::byte>& datagram);
 
 // None unless the bytes begin as a data packet with a stream id does. They need not be whole.

@@ -7,6 +7,8 @@
 namespace spectrad::vita49 {
 namespace {
 
+constexpr Count most_run_bytes = 8 * MiB;
+
 // Complex samples lie around the reference frequency. Real ones keep it at the IF, so bin 0 is the
 // edge of the IF's Nyquist zone, and every second zone appears turned over.
 Tuning tuning_told(const Flow& flow, const InputSignal& signal, double sample_rate) {
@@ -36,11 +38,17 @@ Unpacker::Unpacker(const InputConfig& config, Intake& intake, Retune retune)
 void Unpacker::pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRefusal>& refusal,
                        const std::stop_token& quit) {
   while (const std::optional<Joint> joint = flow.next(outlook)) {
+    const std::optional<double> late = flow.take_misplacement();
+    if (!late && extends_run(flow, *joint)) {
+      add_to_run(take(flow, run_.samples));
+      continue;
+    }
+    store_run(quit);
     if (joint->kind == Joint::Kind::repeat) {
       pass_over(flow);
       continue;
     }
-    if (const std::optional<double> late = flow.take_misplacement()) tell_of_misplacement(*late);
+    if (late) tell_of_misplacement(*late);
     const Obstacle obstacle = look_for_obstacle(flow, refusal);
     if (obstacle.may_pass) {
       wait_for(obstacle, refusal && refusal->tuning == wanted_tuning_);
@@ -58,6 +66,28 @@ void Unpacker::pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRe
       store(flow, *joint, quit);
     }
   }
+  if (std::ssize(run_.payloads) * run_.bytes >= most_run_bytes) store_run(quit);
+}
+
+bool Unpacker::extends_run(const Flow& flow, const Joint& joint) const {
+  const Packet& packet = flow.front();
+  return !run_.payloads.empty() && joint.kind == Joint::Kind::seamless && packet.is_valid &&
+         packet.payload_bits == run_.payload_bits && packet.indicators == run_.indicators &&
+         flow.context() == run_.context && flow.is_inverted() == run_.is_inverted &&
+         !flow.follows_loss() && !flow.lacks_order() && flow.doubts_time() == run_.doubts_time;
+}
+
+void Unpacker::add_to_run(Packet&& packet) {
+  run_.payloads.push_back(packet.payload().first(run_.bytes));
+  if (run_.memory.empty() || run_.memory.back() != packet.memory)
+    run_.memory.push_back(std::move(packet.memory));
+}
+
+void Unpacker::store_run(const std::stop_token& quit) {
+  if (run_.payloads.empty()) return;
+  intake_.store(run_.payloads, quit);
+  run_.payloads.clear();
+  run_.memory.clear();
 }
 
 void Unpacker::give_up(Flow& flow) {
@@ -83,6 +113,10 @@ Unpacker::Obstacle Unpacker::look_for_obstacle(const Flow& flow,
             true};
   }
   if (std::string why = format ? why_unreadable(*format) : ""; !why.empty()) return {why};
+  if (flow.lacks_order())
+    return {
+        "they come through several addresses or threads, and have no timestamps that give their "
+        "order"};
   if (source_.has_format && samples_in_front(flow) % signal_.layout.granule_samples() != 0)
     return {"their samples end inside a byte; leave out format, so that they are widened"};
   const Tuning tuning = tuning_for(flow);
@@ -190,8 +224,7 @@ Count Unpacker::samples_in_front(const Flow& flow) const {
          signal_.layout.channels;
 }
 
-Packet Unpacker::take(Flow& flow, Count& samples) const {
-  samples = samples_in_front(flow);
+Packet Unpacker::take(Flow& flow, Count samples) const {
   const double own_rate = follows_.sample_rate ? 0 : signal_.sample_rate.value();
   return flow.take(samples, flow.context().sample_rate.value_or(own_rate));
 }
@@ -204,8 +237,9 @@ void Unpacker::store(Flow& flow, const Joint& joint, const std::stop_token& quit
       !std::exchange(last_had_loss_, has_loss) && has_loss && joint.kind != Joint::Kind::loss;
   if (is_broken || flow.follows_loss()) intake_.end_segment();
 
-  Count samples = 0;
-  const Packet packet = take(flow, samples);
+  const Count samples = samples_in_front(flow);
+  const bool doubts_time = flow.doubts_time();
+  Packet packet = take(flow, samples);
   if (!flow.clock_stands()) {
     intake_.date(packet.stamp.utc(flow.context().sample_rate.value_or(signal_.sample_rate)));
   } else if (!std::exchange(has_told_of_clock_, true)) {
@@ -213,18 +247,23 @@ void Unpacker::store(Flow& flow, const Joint& joint, const std::stop_token& quit
                  intake_.stream());
   }
   const SampleLayout& layout = signal_.layout;
-  std::span<const std::byte> payload = packet.payload();
   if (const int bits = flow.context().format().value_or(PayloadFormat{}).bits;
       !source_.has_format && bits != layout.format.scalar_bits()) {
-    widen(payload, bits, 2 * samples * layout.channels, wide_);
-    payload = wide_;
+    widen(packet.payload(), bits, 2 * samples * layout.channels, wide_);
+    intake_.store(wide_, quit);
+  } else {
+    run_ = {
+        flow.context(),      packet.indicators, flow.is_inverted(),       doubts_time,
+        packet.payload_bits, samples,           layout.bytes_of(samples), std::move(run_.payloads)};
+    add_to_run(std::move(packet));
   }
-  intake_.store(payload.first(layout.bytes_of(samples)), quit);
-  if (is_broken) intake_.end_segment();
+  if (!is_broken) return;
+  store_run(quit);
+  intake_.end_segment();
 }
 
 void Unpacker::discard(Flow& flow, GapCause cause, const std::string& reason) {
-  Count samples = 0;
+  const Count samples = samples_in_front(flow);
   const Packet packet = take(flow, samples);
   intake_.discard(samples, std::ssize(packet.payload()), cause, reason);
 }

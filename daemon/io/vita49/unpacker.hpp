@@ -19,12 +19,17 @@ class Unpacker {
   void pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRefusal>& refusal,
                const std::stop_token& quit);
 
+  // `pass_on` may leave the last packets' samples to be copied together with later ones. This
+  // copies them now. It has to come before any other use of the intake.
+  void store_run(const std::stop_token& quit);
+
   // No input will follow, so the packets that still wait become a gap.
   void give_up(Flow& flow);
 
   const std::optional<Tuning>& wanted_tuning() const { return wanted_tuning_; }
   // If so, its successor may have another format, and cannot go on with its segment.
   bool has_wanted_other_width() const { return has_wanted_other_width_; }
+  bool is_waiting() const { return waiting_since_.has_value(); }
   const std::string& problem() const { return problem_; }
 
  private:
@@ -34,6 +39,22 @@ class Unpacker {
     bool may_pass = false;
   };
 
+  // Packets that follow each other and are alike. Only the first needs to be looked into, and their
+  // payloads go into the ring together.
+  struct Run {
+    Context context;
+    Indicators indicators;
+    bool is_inverted = false;
+    bool doubts_time = false;
+    Count payload_bits = 0;
+    Count samples = 0;  // Of each packet, as are
+    Count bytes = 0;    // these.
+    std::vector<std::span<const std::byte>> payloads;
+    std::vector<std::shared_ptr<const void>> memory;  // That they lie in.
+  };
+
+  bool extends_run(const Flow& flow, const Joint& joint) const;
+  void add_to_run(Packet&& packet);
   Obstacle look_for_obstacle(const Flow& flow, const std::optional<TuningRefusal>& refusal);
   Tuning tuning_for(const Flow& flow);
   Scalar scalar_for(const Flow& flow) const;
@@ -43,7 +64,7 @@ class Unpacker {
   void wait_for(const Obstacle& obstacle, bool is_refused);
   void cross(const Joint& joint);
   Count samples_in_front(const Flow& flow) const;
-  Packet take(Flow& flow, Count& samples) const;
+  Packet take(Flow& flow, Count samples) const;
   void store(Flow& flow, const Joint& joint, const std::stop_token& quit);
   void discard(Flow& flow, GapCause cause, const std::string& reason);
   void pass_over(Flow& flow);
@@ -56,6 +77,7 @@ class Unpacker {
   const Retune retune_;
   const Duration patience_;
   Intake& intake_;
+  Run run_;
   std::vector<std::byte> wide_;
   std::optional<Tuning> wanted_tuning_;
   std::optional<Instant> waiting_since_;

@@ -1,11 +1,8 @@
-// Receives the datagrams, and picks the packets of one stream out of them. `Flow` puts those in
+// Picks the packets of one stream out of the datagrams. `Flow` puts those in
 // order, and `Unpacker` moves them into the ring.
 #include "daemon/io/vita49/vita49_input.hpp"
 
-#include <poll.h>
-
-#include <boost/asio/ip/udp.hpp>
-
+#include "daemon/io/packet_receiver.hpp"
 #include "daemon/io/vita49/unpacker.hpp"
 #include "pipeline/base/text.hpp"
 
@@ -16,28 +13,30 @@ using namespace std::chrono_literals;
 using vita49::Outlook;
 using vita49::Packet;
 
-constexpr auto straggler_patience = 20ms;
-constexpr int most_datagrams_at_once = 256;
 constexpr std::size_t most_early_contexts = 64;
 
 class Vita49Input final : public RawInput {
  public:
-  Vita49Input(const InputContext& context, std::shared_ptr<const Port> port)
+  explicit Vita49Input(const InputContext& context)
       : RawInput(context.stream, context.config, context.ring),
         source_(context.config.source->as<Vita49Source>()),
+        rules_{source_.trusts_time, source_.packets.readers()},
         silence_(to_duration(context.config.hole_timeout)),
-        port_(std::move(port)),
-        unpacker_(context.config, intake(), context.retune),
-        access_(context.config.access) {}
+        receiver_(context, source_.packets),
+        unpacker_(context.config, intake(), context.retune) {}
 
   std::string kind() const override { return "vita49"; }
-  std::string location() const override { return port_->address.text(); }
+  std::string location() const override { return receiver_.location(); }
 
   void start(Senders inherited) override {
     intake().begin();
     if (!inherited.position.empty()) inherit(inherited.position);
     if (!flow_) intake().end();
-    thread_ = std::jthread([this](const std::stop_token& quit) { run(quit); });
+    receiver_.start();
+    thread_ = std::jthread([this](const std::stop_token& quit) {
+      quit_ = quit;
+      run();
+    });
   }
 
   void stop() override { stopping_ = true; }
@@ -48,13 +47,10 @@ class Vita49Input final : public RawInput {
   }
 
   Senders release_senders() override {
-    return flow_ ? Senders{.position = flow_->save(port_->key)} : Senders{};
+    return flow_ ? Senders{.position = flow_->save(receiver_.key())} : Senders{};
   }
 
-  void restrict_to(const Access& access) override {
-    const std::scoped_lock lock(mutex_);
-    access_ = access;
-  }
+  void restrict_to(const Access& access) override { receiver_.restrict_to(access); }
 
   void refuse_tuning(const std::optional<TuningRefusal>& refusal) override {
     const std::scoped_lock lock(mutex_);
@@ -62,10 +58,8 @@ class Vita49Input final : public RawInput {
   }
 
  private:
-  using Peer = boost::asio::ip::udp::endpoint;
-
   void inherit(const std::vector<std::uint8_t>& position) try {
-    flow_ = vita49::Flow::load(position, port_->key, source_.trusts_time);
+    flow_ = vita49::Flow::load(position, receiver_.key(), rules_);
     if (!flow_ || source_.stream_id.value_or(flow_->stream_id()) == flow_->stream_id()) return;
     unpacker_.give_up(*flow_);
     flow_.reset();
@@ -74,33 +68,34 @@ class Vita49Input final : public RawInput {
                  error.what());
   }
 
-  void run(const std::stop_token& quit) {
-    for (heard_ = Clock::now(); !stopping_ && !quit.stop_requested();) {
-      pollfd watched{port_->socket.get(), POLLIN, 0};
-      ::poll(&watched, 1, flow_ && flow_->holds_data() ? 5 : 50);
-      receive();
-      const Duration quiet = Clock::now() - heard_;
-      pass_on(quiet > silence_             ? Outlook::nothing
-              : quiet < straggler_patience ? Outlook::stragglers
-                                           : Outlook::later,
-              quit);
+  void run() {
+    for (heard_ = Clock::now(); !stopping_ && !quit_.stop_requested();) {
+      receive(flow_ && flow_->holds_data() ? 5ms : 50ms);
+      const Duration quiet = receiver_.caught_up() - heard_;
+      pass_on(quiet > silence_                  ? Outlook::nothing
+              : quiet < source_.packets.reorder ? Outlook::stragglers
+                                                : Outlook::later);
       if (quiet > silence_) part();
     }
-    const Instant deadline = Clock::now() + 100ms;
-    while (receive() && Clock::now() < deadline) pass_on(Outlook::stragglers, quit);
-    pass_on(is_interrupted_ ? Outlook::stragglers : Outlook::nothing, quit);
+    for (receiver_.finish(); !receiver_.has_finished(); pass_on(Outlook::stragglers)) receive(5ms);
+    pass_on(is_interrupted_ ? Outlook::stragglers : Outlook::nothing);
     if (flow_ && !is_interrupted_) unpacker_.give_up(*flow_);
     is_interrupted_ && !unpacker_.has_wanted_other_width() ? intake().interrupt() : intake().end();
     ask_for_tuning(std::nullopt);
     set_state(InputState::ended);
   }
 
-  void pass_on(Outlook outlook, const std::stop_token& quit) {
+  std::optional<TuningRefusal> refusal() {
+    const std::scoped_lock lock(mutex_);
+    return refusal_;
+  }
+
+  void pass_on(Outlook outlook) {
     if (!flow_) return;
-    std::unique_lock lock(mutex_);
-    const std::optional<TuningRefusal> refusal = refusal_;
-    lock.unlock();
-    unpacker_.pass_on(*flow_, outlook, refusal, quit);
+    flow_->run_out_of_patience(receiver_.caught_up() - source_.packets.reorder);
+    unpacker_.pass_on(*flow_, outlook, refusal(), quit_);
+    unpacker_.store_run(quit_);
+    if (flow_->holds_data() && receiver_.is_short_of_memory()) flow_->copy_to_own_memory();
     ask_for_tuning(unpacker_.wanted_tuning());
     set_problem(unpacker_.problem());
   }
@@ -116,56 +111,45 @@ class Vita49Input final : public RawInput {
     set_state(InputState::unconnected);
   }
 
-  // True if there may be more.
-  bool receive() {
-    for (int count = 0; count < most_datagrams_at_once; ++count) {
-      Peer peer;
-      socklen_t size = peer.capacity();
-      const ssize_t bytes = ::recvfrom(port_->socket.get(), datagram_.data(), datagram_.size(),
-                                       MSG_DONTWAIT, peer.data(), &size);
-      if (bytes < 0) return false;
-      if (lets_in(peer)) {
-        take_apart(std::span(datagram_).first(bytes), peer);
-      } else {
-        pass_over(bytes,
-                  fmt::format("packets from {}, which is not allowed", peer.address().to_string()));
-      }
+  // Packets are passed on while their headers are still in the processor's cache. One that has to
+  // wait for the daemon is left to the end.
+  void receive(Duration patience) {
+    const std::vector<Datagrams> all = receiver_.take(patience);
+    const std::optional<TuningRefusal> answer = refusal();
+    for (const Datagrams& some : all) {
+      for_each_datagram(some, [&](std::span<const std::byte> bytes) { take_apart(bytes, some); });
+      if (flow_ && !unpacker_.is_waiting())
+        unpacker_.pass_on(*flow_, Outlook::stragglers, answer, quit_);
     }
-    return true;
   }
 
-  bool lets_in(const Peer& peer) {
-    const std::scoped_lock lock(mutex_);
-    if (access_.allow.empty()) return true;
-    const std::string host = peer.address().to_string();
-    return access_.allows(parse_ip(host.substr(0, host.find('%'))).value_or(IpAddress{}));
-  }
-
-  void take_apart(std::span<const std::byte> datagram, const Peer& peer) {
+  void take_apart(std::span<const std::byte> datagram, const Datagrams& origin) {
     while (!datagram.empty()) {
       const std::span<const std::byte> rest = datagram;
       std::optional<Packet> packet = vita49::take_packet(datagram);
-      if (!packet) return pass_over_rubbish(rest, peer);
+      if (!packet) return pass_over_rubbish(rest, origin);
+      packet->memory = origin.memory;
+      packet->arrived = origin.arrived;
       if (packet->kind == Packet::Kind::context) {
         admit_context(std::move(*packet));
       } else if (packet->kind == Packet::Kind::spectrum) {
         pass_over(std::ssize(packet->bytes), "packets that hold spectra, and not samples");
       } else if (packet->kind == Packet::Kind::data && packet->payload_bits > 0) {
-        admit_data(std::move(*packet), peer);
+        admit_data(std::move(*packet), origin);
       }
     }
   }
 
   // Only data choose the stream. The context of another is kept, in case its data are chosen.
-  void admit_context(Packet packet) {
+  void admit_context(Packet&& packet) {
     if (flow_ && flow_->stream_id() == packet.stream_id) return add(std::move(packet));
     if (source_.stream_id.value_or(packet.stream_id) != packet.stream_id) return;
     if (early_contexts_.size() == most_early_contexts) early_contexts_.pop_front();
-    early_contexts_.push_back(std::move(packet));
+    early_contexts_.emplace_back(std::move(packet)).copy_to_own_memory();
   }
 
-  void admit_data(Packet packet, const Peer& peer) {
-    const bool is_free = !flow_ || Clock::now() - heard_ > silence_;
+  void admit_data(Packet&& packet, const Datagrams& origin) {
+    const bool is_free = !flow_ || packet.arrived - heard_ > silence_;
     const std::uint32_t wanted =
         source_.stream_id.value_or(is_free ? packet.stream_id : flow_->stream_id());
     if (packet.stream_id != wanted) {
@@ -174,9 +158,9 @@ class Vita49Input final : public RawInput {
           fmt::format("packets of stream_id {}, since it takes {}", packet.stream_id, wanted));
     }
     if (!flow_ || flow_->stream_id() != wanted) follow(wanted);
-    heard_ = Clock::now();
+    heard_ = std::max(heard_, packet.arrived);
     if (sender_.empty()) {
-      sender_ = Address{peer.address().to_string(), peer.port()}.text();
+      sender_ = sender_of(origin).text();
       connections_("{}: packets of stream_id {} come from {}", intake().stream(), wanted, sender_);
       set_state(InputState::connected, sender_);
     }
@@ -184,15 +168,16 @@ class Vita49Input final : public RawInput {
   }
 
   void follow(std::uint32_t stream_id) {
+    unpacker_.store_run(quit_);
     if (flow_) unpacker_.give_up(*flow_);
     part();
-    flow_.emplace(stream_id, source_.trusts_time);
+    flow_.emplace(stream_id, rules_);
     for (Packet& context : std::exchange(early_contexts_, {})) {
       if (context.stream_id == stream_id) add(std::move(context));
     }
   }
 
-  void add(Packet packet) {
+  void add(Packet&& packet) {
     if (packet.indicators.sample_loss) {
       warnings_("{}: the sender reports that it has lost samples", intake().stream());
       intake().ring().report_loss();
@@ -202,8 +187,8 @@ class Vita49Input final : public RawInput {
     flow_->add(std::move(packet));
   }
 
-  void pass_over_rubbish(std::span<const std::byte> bytes, const Peer& peer) {
-    const std::string host = peer.address().to_string();
+  void pass_over_rubbish(std::span<const std::byte> bytes, const Datagrams& origin) {
+    const std::string host = sender_of(origin).host;
     if (!flow_ || vita49::stream_id_of_data(bytes) != flow_->stream_id())
       return pass_over(std::ssize(bytes), "a datagram from " + host + " that is no VITA 49 packet");
     const std::string story = "passed over a data packet from " + host + " that is cut short";
@@ -217,31 +202,30 @@ class Vita49Input final : public RawInput {
   }
 
   const Vita49Source source_;
+  const vita49::Flow::Rules rules_;
   const Duration silence_;
-  const std::shared_ptr<const Port> port_;
+  PacketReceiver receiver_;
   vita49::Unpacker unpacker_;
   std::optional<vita49::Flow> flow_;
   std::deque<Packet> early_contexts_;
-  std::vector<std::byte> datagram_ = std::vector<std::byte>(64 * KiB);
   std::string sender_;  // Empty while it is silent.
   Instant heard_;
   log::Throttle connections_{log::Level::info};
   log::Throttle warnings_{log::Level::warning};
 
   std::mutex mutex_;
-  Access access_;
   std::optional<TuningRefusal> refusal_;
 
   std::atomic<bool> stopping_ = false;  // What has arrived is still taken in.
   std::atomic<bool> is_interrupted_ = false;
+  std::stop_token quit_;  // Of the thread.
   std::jthread thread_;
 };
 
 }  // namespace
 
-std::unique_ptr<Input> take_from_vita49(const InputContext& context,
-                                        std::shared_ptr<const Port> port) {
-  return std::make_unique<Vita49Input>(context, std::move(port));
+std::unique_ptr<Input> take_from_vita49(const InputContext& context) {
+  return std::make_unique<Vita49Input>(context);
 }
 
 }  // namespace spectrad

@@ -5,7 +5,6 @@
 
 namespace spectrad {
 
-std::unique_ptr<Input> take_from_vita49(const InputContext& context,
-                                        std::shared_ptr<const Port> port);
+std::unique_ptr<Input> take_from_vita49(const InputContext& context);
 
 }  // namespace spectrad

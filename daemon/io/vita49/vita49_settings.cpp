@@ -39,10 +39,14 @@ InputConfig read_vita49(InputReader& reader) {
   if (signal.counts && !has_format)
     keys.require("counts").refuse("counts needs the format too, for vita49");
   const auto source = std::make_shared<Vita49Source>();
-  source->address = as_address(reader.value());
+  source->packets = PacketSettings::read(keys, "vita49");
   source->stream_id = keys.read("stream_id", as_stream_id);
   source->has_format = has_format;
   source->trusts_time = keys.flag("timestamps");
+  if (!source->trusts_time && source->packets.readers() > 1)
+    keys.require("timestamps")
+        .refuse(
+            "packets from several addresses or threads need their timestamps to be put in order");
   input.source = source;
   input.sender_tunes = {keys.find("sample_rate") == nullptr,
                         keys.find("center_frequency") == nullptr, keys.find("sideband") == nullptr,
@@ -56,18 +60,20 @@ InputConfig read_vita49(InputReader& reader) {
 }  // namespace
 
 std::unique_ptr<Input> Vita49Source::open(const InputContext& context) const {
-  return take_from_vita49(context, context.ports.open_datagrams(address, context.stream));
+  return take_from_vita49(context);
 }
 
 Kinds vita49_transport() {
-  const OptionTable options{
-      address_option("vita49", "The address at which VITA 49 or DIFI packets arrive over UDP."),
+  OptionTable options = packet_options(
+      "vita49", "The address at which VITA 49 or DIFI packets arrive over UDP, or several.");
+  const OptionTable own{
       {"stream_id", value_type::integer(0, 0xffffffff), "",
        "Takes only the packets of this stream, and not those of the first that is heard."},
       {"timestamps", value_type::flag(), "true",
        "Uses the packets' timestamps to date the samples and to measure losses."},
       hole_timeout_option(),
       allow_option()};
+  options.insert(options.end(), own.begin(), own.end());
   return {.inputs = {{options, read_vita49}}};
 }
 

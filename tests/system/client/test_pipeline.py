@@ -126,7 +126,7 @@ def test_a_killed_worker_costs_nothing_and_a_killed_daemon_is_an_error(device):
     with spectrad.Pipeline(4096, "f4", ["power"], devices=device) as pipeline:
         daemon, *workers = (each for each in descendants(os.getpid()) if each not in before)
         os.kill(workers[0], signal.SIGKILL)
-        with pytest.warns(UserWarning, match="its worker was ended by SIGKILL"):
+        with pytest.warns(UserWarning, match="its worker (died|was ended by SIGKILL)"):
             wait_for(lambda: not is_running(workers[0]))
             assert (pipeline(np.full(4096, 3, "f4")) == 9).all()
             assert (pipeline(np.full(4096, 2, "f4")) == 4).all()

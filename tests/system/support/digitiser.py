@@ -21,8 +21,9 @@ class Digitiser:
     `tick` samples."""
 
     def __init__(self, daemon, bits=16, rate=RATE, stream_id=7, time=(3, 2), tick=1, name="s"):
-        host, port = daemon.stream(name)["input"]["vita49"].split(":")
-        self.address = host, int(port)
+        places = [each.split(":") for each in daemon.stream(name)["input"]["vita49"].split(", ")]
+        self.addresses = [(host, int(port)) for host, port in places]
+        self.address = self.addresses[0]
         self.daemon, self.bits, self.rate = daemon, bits, rate
         self.stream_id, self.time, self.tick = stream_id, time, tick
 

@@ -157,6 +157,7 @@ def test_the_end_after_a_result_that_fills_the_backlog_is_kept(serve, broker):
     server, frame = broker(), 2**23  # A result of 64 MiB.
     daemon = serve(stream(product([], frame, outputs=[{"nats": server.url}])))
     send(daemon.input(), bytes(8))  # The output holds its end, so the next waits in the backlog.
+    time.sleep(0.5)
     send(daemon.input(), bytes(8 * frame))
     wait_for(lambda: daemon.stream()["results"] == 1)
     server.start()

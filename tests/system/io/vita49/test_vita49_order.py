@@ -62,8 +62,9 @@ def test_a_packet_that_comes_after_its_gap_shifts_nothing(serve):
     daemon, reader = receiver(serve, [])
     sender, stored = Digitiser(daemon), numbers(80)
     packets = sender.data(stored)
-    sender.send(sender.context(), *packets[:9], *packets[11:50], *packets[9:11], *packets[50:])
+    sender.send(sender.context(), *packets[:9], *packets[11:50])
     assert_whole(reader.segment(), stored[: 9 * SIZE])
+    sender.send(*packets[9:11], *packets[50:])
     assert spans(reader.segment()) == (11 * SIZE, 80 * SIZE)
     daemon.has_problem("lost at the sender, or on their way")
 

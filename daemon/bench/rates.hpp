@@ -1,0 +1,16 @@
+// The parts of `spectrad bench` that run one job at a time, flat out, beside its ceiling.
+#pragma once
+
+#include "daemon/bench/run.hpp"
+
+namespace spectrad {
+
+// Bytes a second: of bare uploads on GPUs, and of FFTW alone on the CPU.
+double device_ceiling(const Hardware& hardware, Count frame, Seconds duration);
+
+void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration);
+void bench_packets(const BenchSetup& setup, Count rounds, Seconds duration);
+void bench_striped_packets(const BenchSetup& setup, Count rounds, Seconds duration);
+void bench_sharing(const BenchSetup& setup, Count rounds, Seconds duration);
+
+}  // namespace spectrad
