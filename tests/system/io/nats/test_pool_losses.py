@@ -1,6 +1,7 @@
 """Whatever is discarded or held up on its way through a broker is counted, and health says why."""
 
 import signal
+import time
 
 import numpy as np
 import pytest
