@@ -2,6 +2,9 @@
 
 #include <fftw3.h>
 
+#include <ctime>
+#include <utility>
+
 #include "pipeline/base/clock.hpp"
 #include "pipeline/link/cache.hpp"
 
@@ -20,7 +23,7 @@ struct Single {
   static constexpr auto limit_time = fftwf_set_timelimit;
   static constexpr auto learn = fftwf_import_wisdom_from_string;
   static constexpr auto tell = fftwf_export_wisdom_to_string;
-  static constexpr const char* wisdom = "fftw-single.wisdom";
+  static constexpr const char* wisdom = "fftw-single";
 };
 
 struct Double {
@@ -35,7 +38,7 @@ struct Double {
   static constexpr auto limit_time = fftw_set_timelimit;
   static constexpr auto learn = fftw_import_wisdom_from_string;
   static constexpr auto tell = fftw_export_wisdom_to_string;
-  static constexpr const char* wisdom = "fftw-double.wisdom";
+  static constexpr const char* wisdom = "fftw-double";
 };
 
 // Measured plans are faster than estimated ones, and are kept between starts. No start spends much
@@ -48,21 +51,52 @@ bool is_worth_measuring(const Transform& transform) {
          transform.points() <= 1 << 20 && has_cache();
 }
 
+// True if other programs took the processor away for much of the time that `work` ran.
+template <class Work>
+bool is_disturbed(Work work) {
+  const auto own_time = [] {
+    timespec time{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  };
+  const auto [own_start, start] = std::pair(own_time(), Clock::now());
+  work();
+  return Seconds(own_time() - own_start) < 0.85 * Seconds(Clock::now() - start);
+}
+
+bool machine_is_busy() {
+  static const bool is_busy = is_disturbed([] {
+    for (const Instant end = Clock::now() + std::chrono::milliseconds(30); Clock::now() < end;) {
+    }
+  });
+  return is_busy;
+}
+
 // Null if there is no time for it. `plan(flags)` may write to its arrays.
+//
+// A plan that was measured on a busy machine can be a quarter slower. Those are kept apart, and
+// serve only while the machine is busy again. FFTW exports all that it knows, so once it knows one
+// of them, all later plans go to their file.
 template <class Api, class Plan>
 typename Api::Plan plan_by_measuring(Plan plan) {
-  [[maybe_unused]] static const int learnt = Api::learn(read_cached(Api::wisdom).c_str());
+  static bool knows_doubtful = false;
+  const auto file = [] { return std::string(Api::wisdom) + (knows_doubtful ? ".busy" : ".quiet"); };
+  const auto learn = [&] { return Api::learn(read_cached(file()).c_str()); };
+  [[maybe_unused]] static const int learnt = learn();
   Api::limit_time(measuring_budget.count() / 2);
-  if (const auto known = plan(FFTW_MEASURE | FFTW_WISDOM_ONLY);
-      known != nullptr || measured_for > measuring_budget)
-    return known;
+  auto found = plan(FFTW_MEASURE | FFTW_WISDOM_ONLY);
+  if (found == nullptr && machine_is_busy() && !std::exchange(knows_doubtful, true)) {
+    learn();
+    found = plan(FFTW_MEASURE | FFTW_WISDOM_ONLY);
+  }
+  if (found != nullptr || measured_for > measuring_budget) return found;
   const Instant start = Clock::now();
-  const auto measured = plan(FFTW_MEASURE);
+  knows_doubtful |= is_disturbed([&] { found = plan(FFTW_MEASURE); });
   measured_for += Clock::now() - start;
-  Api::learn(read_cached(Api::wisdom).c_str());  // Another worker may have added to it.
+  learn();  // Another worker may have added to it.
   const std::unique_ptr<char, decltype(&std::free)> wisdom(Api::tell(), std::free);
-  if (wisdom) write_cached(Api::wisdom, wisdom.get());
-  return measured;
+  if (wisdom) write_cached(file(), wisdom.get());
+  return found;
 }
 
 // One plan for one array, run on each array of a batch in turn.

@@ -6,6 +6,7 @@
 #include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/fftw.hpp"
 #include "pipeline/cpu/packed.hpp"
+#include "pipeline/cpu/vector_fft.hpp"
 #include "pipeline/device/arithmetic.hpp"
 
 namespace spectrad {
@@ -32,13 +33,24 @@ float plain_power(float real, float imaginary) {
   return real * real + imaginary * imaginary;
 }
 
+// The two parts of each bin lie side by side, unless the imaginary ones are given apart.
+struct Spectrum {
+  const float* values;
+  const float* imaginary = nullptr;
+};
+
 template <Reduction reduction, Measure measure>
-SPECTRAD_VECTORISED void fold_bins(const float* __restrict spectrum, Count count,
-                                   float* __restrict sums) {
-  for (Count bin = 0; bin < count; ++bin) {
-    const float value = measure(spectrum[2 * bin], spectrum[2 * bin + 1]);
-    sums[bin] = reduction == Reduction::none ? value : fold(reduction, sums[bin], value);
-  }
+SPECTRAD_VECTORISED void fold_bins(Spectrum spectrum, Count count, float* __restrict sums) {
+  const auto fold_all = [&](const float* __restrict real, const float* __restrict imaginary,
+                            auto step) {
+    for (Count bin = 0; bin < count; ++bin) {
+      const float value = measure(real[step * bin], imaginary[step * bin]);
+      sums[bin] = reduction == Reduction::none ? value : fold(reduction, sums[bin], value);
+    }
+  };
+  if (spectrum.imaginary != nullptr)
+    return fold_all(spectrum.values, spectrum.imaginary, std::integral_constant<Count, 1>());
+  fold_all(spectrum.values, spectrum.values + 1, std::integral_constant<Count, 2>());
 }
 
 template <Measure measure>
@@ -69,15 +81,19 @@ class CpuFused final : public Fused {
                            Precision::single)),
         fold_(folder_for(fusion)) {
     backend.grow(scratch, 2 * part_bytes_);
-    fft_ = plan_fftw({{fusion.size}, !fusion.format.complex}, Precision::single, false);
+    if (VectorFft::suits(fusion)) {
+      places_ = vector_fft_.emplace(fusion, backend).places();
+    } else {
+      fft_ = plan_fftw({{fusion.size}, !fusion.format.complex}, Precision::single, false);
+    }
     with_stored_type(fusion.format.scalar, fusion.has_levels, [&]<class Stored>(Stored /*type*/) {
       using Read = std::conditional_t<std::is_same_v<Stored, Code>, float, Stored>;
       if constexpr (std::is_same_v<Exact<Read, float>, float>) {
         unpack_ = fusion.format.complex ? unpack<Read, 2> : unpack<Read, 1>;
       }
     });
-    sums_ = backend.allocate(
-        fusion.reduction == Reduction::none ? 0 : fusion.bins() * Count{sizeof(float)});
+    sums_ =
+        backend.allocate(fusion.reduction == Reduction::none ? 0 : places_ * Count{sizeof(float)});
   }
 
   bool takes_any_batch() const override { return true; }
@@ -96,38 +112,50 @@ class CpuFused final : public Fused {
         }
         const Count end =
             std::min(frame + most_single_terms, round_up(frame + 1, target.sum_frames));
-        std::fill_n(sums, bins, empty_sum(fusion_.reduction));
-        for (; frame < end; ++frame) fold_(transform(call, frame, channel), bins, sums);
-        fold_into(fusion_.reduction, std::span<const float>(sums, bins),
+        std::fill_n(sums, places_, empty_sum(fusion_.reduction));
+        for (; frame < end; ++frame) fold_(transform(call, frame, channel), places_, sums);
+        auto* sorted = vector_fft_ ? reinterpret_cast<float*>(scratch_.get()) : sums;
+        if (vector_fft_) vector_fft_->sort(sums, sorted);
+        fold_into(fusion_.reduction, std::span<const float>(sorted, bins),
                   reinterpret_cast<double*>(target.data) + first);
       }
     }
   }
 
  private:
-  const float* transform(const SweepCall& call, Count frame, Count channel) {
+  Spectrum transform(const SweepCall& call, Count frame, Count channel) {
     const Source& source = call.source;
     std::byte* values = scratch_.get();
     std::byte* spectrum = values + part_bytes_;
     const Count first = source.index(source.position(frame, 0), channel);
+    const auto* window =
+        reinterpret_cast<const float*>(fusion_.has_window ? call.tables[0] : no_window_.get());
+    const auto offset = static_cast<float>(source.offset);
+    const auto gain = static_cast<float>(source.gain_of(channel));
+    if (vector_fft_) {
+      auto* real = reinterpret_cast<float*>(values);
+      vector_fft_->run(source.address(first), source.address(first + source.frame_stride), window,
+                       offset, gain, real, real + places_);
+      return {real, real + places_};
+    }
     // Codes first become floats, in the place that the spectrum will take.
     if (fusion_.reads_codes())
       unpack_codes(source, {first, fusion_.size}, 1, reinterpret_cast<float*>(spectrum));
-    unpack_(fusion_.reads_codes() ? spectrum : source.address(first),
-            reinterpret_cast<const float*>(fusion_.has_window ? call.tables[0] : no_window_.get()),
-            static_cast<float>(source.offset), static_cast<float>(source.gain_of(channel)),
+    unpack_(fusion_.reads_codes() ? spectrum : source.address(first), window, offset, gain,
             fusion_.size, reinterpret_cast<float*>(values));
     fft_->run(1, values, spectrum);
-    return reinterpret_cast<const float*>(spectrum);
+    return {reinterpret_cast<const float*>(spectrum)};
   }
 
   const Fusion fusion_;
   const Count part_bytes_;
   const Scratch& scratch_;
   const Buffer no_window_;
-  void (*const fold_)(const float*, Count, float*);
+  void (*const fold_)(Spectrum, Count, float*);
   void (*unpack_)(const std::byte*, const float*, float, float, Count, float*) = nullptr;
+  std::optional<VectorFft> vector_fft_;  // It has one of these two.
   std::unique_ptr<Fft> fft_;
+  Count places_ = fusion_.bins();  // Of a spectrum, and so of the sums.
   Buffer sums_;
 };
 

@@ -262,16 +262,29 @@ def test_a_filter_bank_stands_first_before_fft(stages, tmp_path):
     assert "has to come first" in spectrad("process", "-", *flags, input=b"", status=2).stderr
 
 
-def test_threads_of_one_cpu_device_share_its_work_and_its_plans_are_kept(serve, tmp_path):
+def test_threads_of_one_cpu_device_share_its_work(serve):
     data, values = encode(noise(np.random.default_rng(3), 1, 2**22), "ci8")
-    options = {"env": os.environ | {"CACHE_DIRECTORY": str(tmp_path / "cache")}}
     chain = product([{"kernel": "2 * x"}, "fft", "power", {"average": 1000}])
-    kept = []
     for threads in (3, 1):
-        daemon = serve(stream(chain, format="ci8"), options=options, cpu_threads=threads)
+        daemon = serve(stream(chain, format="ci8"), cpu_threads=threads)
         expected = reduce(abs(np.fft.fft(2 * frames_of(values, 1024))) ** 2, np.mean, 1000)
         assert_close(run(daemon, "s", ["p"], data)["p"], expected)
         tasks = os.listdir(f"/proc/{daemon.health()['devices'][0]['pid']}/task")
         assert len(tasks) == (5 if threads == 3 else 2)
-        kept.append((tmp_path / "cache/fftw-single.wisdom").stat().st_mtime_ns)
-    assert kept[0] == kept[1]
+
+
+@pytest.mark.parametrize("name", ["ci8", "cu8", "ci16_le", "cu16_le", "cf32_le"])
+def test_the_cpus_own_transform_at_each_size(serve, name):
+    chains = {
+        f"{2**bits}": product(
+            [{"window": "hann"}, "fft", "power", {"average": 33}], 2**bits, overlap=7
+        )
+        for bits in range(9, 18)
+    }
+    made = noise(np.random.default_rng(7), 1, 2**19)
+    made[0, 5::1000] *= np.nan if "f32" in name else 1
+    data, values = encode(made, name)
+    values[np.isnan(values)] = 0
+    for size, ours in run(serve(stream(chains, format=name, scale=3)), "s", chains, data).items():
+        frames = 3 * frames_of(values, int(size), 7) * scipy.signal.get_window("hann", int(size))
+        assert_close(ours, reduce(abs(np.fft.fft(frames)) ** 2, np.mean, 33))
