@@ -100,7 +100,7 @@ StoredFile StoredFile::part(std::filesystem::path path, Range bytes) const {
 
 void StoredFile::read(Count offset, std::span<std::byte> room) const {
   if (offset < 0 || std::ssize(room) > size_ - offset) throw Refusal("it is cut short");
-  // One thread copies only about 3 GB/s out of the page cache.
+  // One thread copies only a few GB/s out of the page cache.
   const Count share = is_unpacked_ ? std::max<Count>(1, std::ssize(room)) : MiB;
   in_parallel(divide_up(std::ssize(room), share), [&](Count index) {
     const Count end = std::min((index + 1) * share, std::ssize(room));
