@@ -1,7 +1,9 @@
 """Arrays in and arrays out, through a daemon of the script's own."""
 
+import difflib
 import math
 import select
+import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -49,6 +51,7 @@ class Pipeline:
             raise TypeError(
                 f"a Pipeline takes integers of up to 32 bits and floats, not {self.dtype}"
             )
+        _refuse_slips(stages, keys)
         self._frame_samples = math.prod(self.frame)
         top = {key: keys.pop(key) for key in TOP_KEYS if key in keys}
         product = {key: keys.pop(key) for key in PRODUCT_KEYS if key in keys}
@@ -64,7 +67,7 @@ class Pipeline:
         """The axes and the unit of one result."""
         # If each frame makes a result by itself, arrays need no segments, and can share a task.
         # The first array shows whether it does.
-        self._is_frame_by_frame = False
+        self._is_frame_by_frame = self._shares_segment = False
         self._poll = select.poll()
         for end in (self._producer, self._results):
             self._poll.register(end.socket, select.POLLIN)
@@ -84,7 +87,7 @@ class Pipeline:
             raise ValueError("the Pipeline is closed")
         if self._is_mapping:
             raise RuntimeError(
-                "another map of this Pipeline is under way; finish or close it first"
+                "this Pipeline is in use, by another thread or by a map that is not finished"
             )
         self._is_mapping = True
         try:
@@ -92,6 +95,7 @@ class Pipeline:
                 yield from self._send(np.asarray(array))
                 # The next array may come from `empty`, which cannot yield while it waits.
                 yield from self._wait_for_room(self._frame_samples)
+            self._end_shared_segment()
             while self._running:
                 self._hear(None)
                 yield from self._finished()
@@ -167,7 +171,8 @@ class Pipeline:
         if array.shape[: len(self._channels)] != self._channels or not (is_signal or is_frames):
             raise ValueError(
                 f"the Pipeline takes the shape {(*self._channels, *self.frame)}, "
-                f"or more frames in each channel, and not {array.shape}"
+                f"or more frames in each channel, and not {array.shape}; "
+                "channels come first, and the Pipeline needs their number, as in channels=3"
             )
         if math.prod(own) % self._producer.granule:
             raise ValueError(
@@ -217,6 +222,15 @@ class Pipeline:
             elif counted is None or sent < samples:
                 self._running[-1].results_left = None
                 producer.end_segment()
+            if sent > 0:
+                self._shares_segment = counted is not None and sent == samples
+
+    def _end_shared_segment(self) -> None:
+        """Only the end of a segment tells of the NaNs among its samples."""
+        if self._shares_segment:
+            self._shares_segment = False
+            self._running.append(Call(0, False, None, is_wanted=False))
+            self._producer.end_segment()
 
     def _wait_for_room(self, samples: int) -> Iterator[NDArray[Any]]:
         samples = min(samples, self._producer.most_samples)
@@ -240,6 +254,11 @@ class Pipeline:
         kind = message["type"]
         if kind == "end":
             self._done.append(call := self._running.popleft())
+            if count := message.get("non_finite_samples"):
+                warnings.warn(
+                    f"spectrad: {count} samples were NaN or infinite, and were read as 0",
+                    stacklevel=5,
+                )
             size, description = self._frame_samples, self.description
             self._is_frame_by_frame |= (
                 description.hop == description.samples_per_result == size
@@ -285,6 +304,18 @@ class Pipeline:
         return (
             results[0, ...] if len(results) == 1 and (call.is_one_frame or takes_all) else results
         )
+
+
+def _refuse_slips(stages: Sequence[Any] | str, keys: dict[str, Any]) -> None:
+    """The daemon would refuse these too, but with advice for YAML."""
+    for stage in [stages] if isinstance(stages, str) else stages:
+        if isinstance(stage, tuple | list) or (isinstance(stage, str) and ":" in stage):
+            raise TypeError(
+                f'a stage is a name or a dict, such as {{"average": 10}}, and not {stage!r}'
+            )
+    for key in keys.keys() - {*TOP_KEYS, *PRODUCT_KEYS}:
+        if meant := difflib.get_close_matches(key, TOP_KEYS + PRODUCT_KEYS, 1, 0.8):
+            raise TypeError(f"unknown keyword {key!r}; did you mean {meant[0]!r}?")
 
 
 def _channel_sizes(channels: Any) -> tuple[int, ...]:

@@ -75,7 +75,11 @@ class PrivateDaemon:
         self._log_read += len(text[0]) + len(text[1])
         entries = [json.loads(line) for line in text[0].splitlines() if line.startswith(b"{")]
         for entry in entries:
-            if entry["level"] in ("warning", "error") and self._process.poll() is None:
+            # NaNs reach the log late. The Pipeline tells of them itself, in the call that had them.
+            is_news = (
+                entry["level"] in ("warning", "error") and "NaN or infinite" not in entry["message"]
+            )
+            if is_news and self._process.poll() is None:
                 warnings.warn(f"spectrad: {_without_place(entry['message'])}", stacklevel=4)
         return [entry["message"] for entry in entries]
 

@@ -38,8 +38,7 @@ std::optional<Cut> BlockCutter::next(Appetite appetite) {
     const Count full = full_block_end(segment, samples);
     if (samples >= full) {
       // Ending with a result saves a partial sum, its merge and a finishing task.
-      const Count with_result = last_result_end(full, true);
-      return cut(segment, with_result > samples_cut_ ? with_result : full);
+      return cut(segment, new_result_end(full).value_or(full));
     }
     if (segment.ended || closing_) return cut(segment, samples);
     const Count wanted =
@@ -290,6 +289,12 @@ Count BlockCutter::full_block_end(const Segment& segment, Count samples) const {
     if (frames > 0) end = std::max(end, cursor.footprint().end_of(frames - 1));
   }
   return end;
+}
+
+// The end of the last reduction within so many samples, if no block has had it yet.
+std::optional<Count> BlockCutter::new_result_end(Count samples) const {
+  const Count end = last_result_end(samples, true);
+  return end > samples_cut_ ? std::optional(end) : std::nullopt;
 }
 
 Count BlockCutter::last_result_end(Count samples, bool reductions_only) const {

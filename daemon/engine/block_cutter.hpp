@@ -120,6 +120,7 @@ class BlockCutter {
   Count next_frame_end() const;
   Count next_result_end() const;
   Count full_block_end(const Segment& segment, Count samples) const;
+  std::optional<Count> new_result_end(Count samples) const;
   Count last_result_end(Count samples, bool reductions_only) const;
   Block cut(const Segment& segment, Count end);
 

@@ -63,15 +63,18 @@ std::optional<Joint> Order::decide(Outlook outlook) {
       return joint;
     if (!early_.empty() && brings_overtaken_forward()) continue;
     if (!early_.empty()) break;
-    if (!samples_to(packet.stamp)) return by_counter(outlook);
-    const std::optional<Joint> jump = joint.kind == Kind::repeat ? from_the_past(outlook) : joint;
-    const bool restarts = jump && jump->kind == Kind::restart;
-    return restarts && is_striped_ && !begins_with_earliest(outlook) ? std::nullopt : jump;
+    return samples_to(packet.stamp) ? after_jump(joint, outlook) : by_counter(outlook);
   }
   const bool may_be_filled = std::ssize(early_) + std::ssize(held_) <= most_overtaking ||
                              (held_.empty() && early_.begin()->second.arrived > overdue_);
   if (may_be_filled && outlook == Outlook::stragglers) return std::nullopt;
   return take_back_earliest();
+}
+
+std::optional<Joint> Order::after_jump(Joint joint, Outlook outlook) {
+  const std::optional<Joint> jump = joint.kind == Kind::repeat ? from_the_past(outlook) : joint;
+  const bool restarts = jump && jump->kind == Kind::restart;
+  return restarts && is_striped_ && !begins_with_earliest(outlook) ? std::nullopt : jump;
 }
 
 Joint Order::take_back_earliest() {

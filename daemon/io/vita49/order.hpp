@@ -93,6 +93,7 @@ class Order {
 
   std::optional<Joint> decide(Outlook outlook);
   std::optional<Joint> first(Outlook outlook);
+  std::optional<Joint> after_jump(Joint joint, Outlook outlook);
   bool begins_with_earliest(Outlook outlook);
   bool brings_overtaken_forward();
   Joint take_back_earliest();

@@ -169,3 +169,21 @@ def test_the_manuals_example_prints_what_it_shows():
     code, shown = re.findall(r"```\w*\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[:2]
     own = os.environ | {"PYTHONPATH": str(ROOT / "client")}
     assert subprocess.check_output([sys.executable, "-c", code], env=own, text=True) == shown
+
+
+@pytest.mark.filterwarnings("error")
+def test_nans_are_told_in_the_call_that_had_them():
+    clean, spoilt = np.ones(64, "f4"), np.full(64, np.nan, "f4")
+    with spectrad.Pipeline(64, "f4", ["power"], devices="cpu") as pipeline:
+        for arrays in [spoilt], [clean, spoilt, clean]:
+            with pytest.warns(UserWarning, match="64 samples were NaN or infinite"):
+                assert len(list(pipeline.map(arrays))) == len(arrays)
+            assert (pipeline(clean) == 1).all()
+
+
+def test_slips_get_advice_for_python():
+    for stage in "max: 10", ("window", "hann"):
+        with pytest.raises(TypeError, match="a name or a dict"):
+            spectrad.Pipeline(64, "f4", [stage])
+    with pytest.raises(TypeError, match="did you mean 'overlap'"):
+        spectrad.Pipeline(64, "f4", ["fft"], overlapp=3)
