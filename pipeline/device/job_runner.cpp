@@ -136,7 +136,9 @@ JobRunner::Piece JobRunner::next_piece(const Job& job, Range frames) const {
   const Count result = (frames.first - job.head_frames) / length;
   const Range whole{job.head_frames + result * length, length};
   if (frames.first == whole.first && frames.count >= length) {
-    const Count results = std::min(frames.count / length, job.results - result);
+    const Count results =
+        std::min({frames.count / length, job.results - result,
+                  passes_.ring.batches[graph_.root_of[job.product]].results(plan)});
     return {&job,   {frames.first, results * length},
             length, passes_.buffers.sums.get() + places.sums,
             true,   {result, results}};

@@ -141,7 +141,8 @@ void WorkMemory::fit_sums(const PassGraph& graph, const Branch& root, Batch batc
     fit_passes(graph, graph.products[product].per_result, plan.precision, {results, batch.channels},
                true);
     places[product] = {taken, open_sums};
-    const Count least_frames = plan.result_frames - (plan.aligned_seconds ? 1 : 0);
+    // A result that is aligned to UTC can be of any length, as the first one is.
+    const Count least_frames = plan.aligned_seconds ? 1 : plan.result_frames;
     if (least_frames <= batch.frames)
       taken += results * plan.sum_channels(batch.channels) * plan.sum_bytes();
     if (least_frames <= ring.run_frames(plan))

@@ -208,3 +208,14 @@ def test_a_hundred_products_and_ten_thousand_channels(serve):
     send(daemon.input("t"), ramp(0, 20_000))
     assert levels(last.segment()) == [49.5, 149.5]
     assert wide.segment().results[0, -1].tolist() == [29_998, -10_000]
+
+
+def test_a_first_aligned_result_may_be_far_shorter_than_a_block(serve):
+    """The others are longer than the ring, so only this one is summed within one task."""
+    frame, start = 65536, "2030-01-01T00:59:57Z"
+    chain = product([{"average": {"frames": "1h", "align": "utc"}}], frame)
+    daemon = serve(stream(chain, format="rf32_le", sample_rate=frame, start_time=start))
+    reader = daemon.reader()
+    send(daemon.input(), np.arange(8, dtype="<f4").repeat(frame))
+    assert reader.segment().results[:, 0, -1].tolist() == [1, 5]
+    assert daemon.health()["devices"][0]["restarts"] == 0

@@ -39,7 +39,11 @@ def compare_events(signal, threshold, results, events, description):
         covered[during, channel] = np.maximum(covered[during, channel], event["peak"])
     bins = axis_values(description["axes"][0]).argsort()
     inner = bins[len(bins) // 5 : -(len(bins) // 5)]
-    assert (hits[..., inner].max(2) <= covered)[signal.is_whole | signal.takes_all].all()
+    # Without a model of the noise a short result is not searched, and the first may be short.
+    may_be_short = (signal.places_in_segments == 0) & (signal.period is None)
+    assert (hits[..., inner].max(2) <= covered)[
+        signal.is_whole & ~may_be_short | signal.takes_all
+    ].all()
 
 
 class Detect(Stage):

@@ -11,7 +11,7 @@ def part_of(axis, kept):
     part = axis.at(kept)
     if axis.spectrum == "full":
         part = part.but(spectrum="part")
-    if part.is_in_order:
+    if part.is_in_order or not axis.is_even:
         return part
     bins = Axis.even("bin", "", part.size, start)
     return part.but(name=bins.name, unit=bins.unit, values=bins.values, step=1)

@@ -39,7 +39,10 @@ class Zoom(Stage):
         if isinstance(frequency, list):
             # The new axis has the frequencies, and those of the frame count from them.
             band = Axis("band", "Hz", np.array(frequency), is_even=False)
-            signal = signal.but(channel_axes=(*signal.channel_axes, band), channel_names=None)
+            names = signal.names and tuple(
+                f"{name}.{index}" for name in signal.names for index in range(band.size)
+            )
+            signal = signal.but(channel_axes=(*signal.channel_axes, band), channel_names=names)
             frequency = 0
         framing = replace(framing, segments=segments, decimate=decimate, reach=55 * decimate)
         fields = framing.cut(int(np.prod(signal.shape)))
