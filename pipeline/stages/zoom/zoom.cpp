@@ -126,6 +126,7 @@ class ZoomStage final : public Stage {
     signal.flat_share = flat_share;
     if (!is_list_) return;
     signal.channel_axes.push_back({Axis::uneven("band", "Hz", frequencies_)});
+    if (zoom_.bands == 1) return;  // An axis of one place adds nothing to the channels' names.
     const std::vector<std::string> names = std::exchange(signal.channel_names, {});
     for (const std::string& name : names) {
       for (Count index = 0; index < zoom_.bands; ++index)

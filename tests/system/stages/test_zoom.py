@@ -39,9 +39,8 @@ class Zoom(Stage):
         if isinstance(frequency, list):
             # The new axis has the frequencies, and those of the frame count from them.
             band = Axis("band", "Hz", np.array(frequency), is_even=False)
-            names = signal.names and tuple(
-                f"{name}.{index}" for name in signal.names for index in range(band.size)
-            )
+            endings = [f".{index}" for index in range(band.size)] if band.size > 1 else [""]
+            names = signal.names and tuple(name + end for name in signal.names for end in endings)
             signal = signal.but(channel_axes=(*signal.channel_axes, band), channel_names=names)
             frequency = 0
         framing = replace(framing, segments=segments, decimate=decimate, reach=55 * decimate)
