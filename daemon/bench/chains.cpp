@@ -5,7 +5,6 @@
 #include <random>
 
 #include "daemon/bench/rates.hpp"
-#include "daemon/cli/table.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/graph/fusion.hpp"
 
@@ -15,6 +14,7 @@ namespace {
 constexpr Count least_frame = 100;
 constexpr Count most_frame = 1 << 22;
 constexpr Count most_result_values = 1 << 24;
+constexpr Count chains_per_ceiling = 10;
 
 // The standard fixes this generator's numbers, but not those of its distributions.
 class Dice {
@@ -63,18 +63,34 @@ BenchJob draw_job(Dice& dice) {
 }  // namespace
 
 void bench_chains(const BenchSetup& setup, Count count, Seconds duration) {
-  Dice dice;
-  Table table{{"CHAIN", "FACTORS", "RATE", "CEILING", "RATIO"}};
-  for (Count index = 0; index < count; ++index) {
-    const BenchJob job = draw_job(dice);
-    const double ceiling = device_ceiling(setup.hardware, job.frame, duration);
-    const double rate = BenchRun(setup, job).measure(duration).per_second *
-                        setup.signal(job).layout.bytes_per_sample();
-    table.push_back({job.name(), has_only_small_factors(job.frame) ? "2, 3, 5" : "others",
-                     format_si(rate, "B/s"), format_si(ceiling, "B/s"), percent(rate / ceiling)});
-  }
+  // Rows are printed as they come, since all of them take minutes.
+  const auto print_row = [](const auto&... cells) {
+    fmt::print("{:<4} {:<56} {:<8} {:<10} {:<10} {:<7} {}\n", cells...);
+    std::fflush(stdout);
+  };
   fmt::print("\nRandom chains from shared memory, for {} each\n\n", format_duration(duration));
-  print_table(table);
+  print_row("", "CHAIN", "FACTORS", "RATE", "CEILING", "RATIO", "COMPUTING");
+  Dice dice;
+  double ceiling = 0;
+  Count failures = 0;
+  for (Count index = 0, measured = 0; index < count; ++index) {
+    const BenchJob job = draw_job(dice);
+    if (!setup.wants_row(job.name())) continue;
+    // A GPU's ceiling is its link, whatever the frame.
+    if (measured++ % chains_per_ceiling == 0 || !setup.on_gpu())
+      ceiling = device_ceiling(setup.hardware, job.frame, duration);
+    try {
+      const BenchRun::Rate rate = BenchRun(setup, job).measure(duration);
+      const double bytes = rate.per_second * setup.signal(job).layout.bytes_per_sample();
+      print_row(index + 1, job.name(), has_only_small_factors(job.frame) ? "2, 3, 5" : "others",
+                format_si(bytes, "B/s"), format_si(ceiling, "B/s"), percent(bytes / ceiling),
+                percent(rate.per_second / rate.per_device_second));
+    } catch (const std::runtime_error& error) {
+      fmt::print("{:<4} {} has failed: {}\n", index + 1, job.name(), error.what());
+      ++failures;
+    }
+  }
+  if (failures > 0) throw std::runtime_error(plural(failures, "chain") + " failed");
 }
 
 }  // namespace spectrad

@@ -57,11 +57,9 @@ std::vector<std::string> measure_row(const BenchSetup& setup, const BenchJob& jo
 void bench_jobs(const BenchSetup& setup, const std::vector<BenchJob>& jobs, Count rounds,
                 Seconds duration) {
   Table table{{"FROM", "FRAME", "RATE", "", "CEILING", "", "RATIO", "LEAST", "MOST"}};
-  const std::string wanted = setup.flags.path("rows").value_or("");
   for (const BenchJob& job : jobs) {
     const std::string row = ceiling_of(setup, job, duration).source + " " + job.name();
-    if (row.find(wanted) != std::string::npos)
-      table.push_back(measure_row(setup, job, rounds, duration));
+    if (setup.wants_row(row)) table.push_back(measure_row(setup, job, rounds, duration));
   }
   fmt::print(
       "\nci8, Hann window, power averaged over {} frames, read over TCP\nMedians of {} of {}\n\n",
@@ -111,6 +109,7 @@ void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
 void bench_packets(const BenchSetup& setup, Count rounds, Seconds duration) {
   bench_jobs(setup,
              {{.feed = Feed::packets, .packet_bytes = 1440},
+              {.feed = Feed::packets, .threads = 3, .packet_bytes = 1440},
               {.feed = Feed::packets},
               {.feed = Feed::packets, .threads = 3}},
              rounds, duration);

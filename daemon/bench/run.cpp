@@ -85,6 +85,14 @@ const BenchSignal& BenchSetup::signal(const BenchJob& job) const {
   return signals_.try_emplace({job.format, job.channels}, job.format, job.channels).first->second;
 }
 
+bool BenchSetup::wants_row(const std::string& name) const {
+  std::istringstream texts(flags.path("rows").value_or(""));
+  for (std::string text; std::getline(texts, text, '|');) {
+    if (name.find(text) != std::string::npos) return true;
+  }
+  return texts.view().empty();
+}
+
 Config BenchSetup::configure(const BenchJob& job) const {
   Flags all = flags;
   all.set("format", job.format);

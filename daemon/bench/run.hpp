@@ -43,6 +43,8 @@ struct BenchSetup {
   // It is made when it is first asked for, which only the main thread may do.
   const BenchSignal& signal(const BenchJob& job = {}) const;
 
+  bool wants_row(const std::string& name) const;  // By `--rows`.
+
   Config configure(const BenchJob& job) const;
   // With `has_client`, it looks for modules as the user's own scripts do, and finds this program.
   Command python(const char* script, std::vector<std::string> arguments,

@@ -273,7 +273,8 @@ class CommandLine {
                 "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
                 "pool on a GPU, else rates and recovery"},
                {"rows", "TEXT",
-                "Of rates and packets, only the rows whose source or frame has this text"},
+                "Of rates, packets and chains, only the rows that have this text, or one of "
+                "several with | between them"},
                {"chains", "N", "How many random chains; default 100"},
                {"streams", "N", "How many slow streams; default 256"},
                {"engine", "auto|cufft", "cufft keeps to the general path"},

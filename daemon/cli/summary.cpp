@@ -79,10 +79,14 @@ Table summarise(const ProductConfig& product, const ProductPlan& plan) {
   facts.push_back({"averaging", averaging(plan, description)});
   for (const auto& [label, text] : product.remarks.facts) facts.push_back({label, text});
   for (const Round& round : plan.rounds) {
+    const std::string output =
+        round.role == Round::Role::survey
+            ? "for their mean"
+            : format_bytes(round.slab_bytes()) +
+                  (round.role == Round::Role::folds ? " of sums each" : " each");
     facts.push_back(
-        {"round", fmt::format("{} of {} along axis {}, {} each", plural(round.slabs(), "slab"),
-                              plural(round.thickness, "plane"), round.axis,
-                              format_bytes(round.slab_bytes()))});
+        {"round", fmt::format("{} of {} along axis {}, {}", plural(round.slabs(), "slab"),
+                              plural(round.thickness, "plane"), round.axis, output)});
   }
   const auto bytes = static_cast<double>(description.result_bytes());
   if (description.aligned_seconds ||

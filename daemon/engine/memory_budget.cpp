@@ -36,7 +36,8 @@ Count device_bytes(const RingPlan& plan, DeviceKind kind, std::optional<Count> c
   const Count slots =
       kind == DeviceKind::cuda
           ? traits.slots * (std::min<Count>(2, sizes.run_blocks) * sizes.input_bytes +
-                            std::max(sizes.output_bytes, sizes.slab_bytes))
+                            std::max(sizes.output_bytes, sizes.slab_bytes)) +
+                channel_rows_bytes(plan)
           : sizes.slab_bytes;
   constexpr Count for_known_answer = 32 * KiB;
   return work_bytes(graph, kind, traits.batch_bytes) + table_bytes(graph) + slots +
@@ -58,8 +59,10 @@ void size_tasks(RingPlan& plan, const Hardware& hardware) {
 }
 
 bool fits_whole(RingPlan plan, const ProductPlan& product, const Hardware& hardware) {
-  for (const Pass& pass : build_program(product.per_frame)) {
-    if (pass.sweep.elements() > limits::whole_frame_samples) return false;
+  for (const Recipe* recipe : {&product.per_frame, &product.per_result}) {
+    for (const Pass& pass : build_program(*recipe)) {
+      if (pass.sweep.elements() > limits::whole_frame_samples) return false;
+    }
   }
   if (product.footprint.span > limits::whole_frame_samples) return false;
   plan.products = {product};
@@ -105,6 +108,7 @@ void add_needs(const RingPlan& plan, const Hardware& hardware, MemoryNeeds& need
         needs.device, device.threads * device_bytes(plan, device.kind, hardware.device_memory));
   }
   for (const ProductPlan& product : plan.products) {
+    if (product.in_slabs()) continue;  // Its sums are in the store.
     // The sum that is growing, and up to two that are being finished.
     needs.results += 3 * product.sum_channels(plan.layout.channels) * product.sum_bytes();
   }

@@ -35,8 +35,11 @@ ResultOrder::ResultOrder(const StreamPlan& stream, Count ring_index, Ring& ring,
       sums_(plan_, ring, tally_) {
   for (Count index = 0; index < std::ssize(plan_.products); ++index) {
     const ProductPlan& product = plan_.products[index];
-    if (product.in_slabs()) slabbed_.try_emplace(index, plan_, index, slab_store);
-    heap_limit_ += product.sum_channels(plan_.layout.channels) * product.sum_bytes();
+    if (product.in_slabs()) {
+      slabbed_.try_emplace(index, plan_, index, slab_store);
+    } else {
+      heap_limit_ += product.sum_channels(plan_.layout.channels) * product.sum_bytes();
+    }
     tally_.range_faults.try_emplace(shown_name(product.name));
     start_finder(index, product);
   }
@@ -53,9 +56,22 @@ void ResultOrder::succeed(ResultOrder& earlier, const Kept& kept) {
     const std::string& name = plan_.products[product].name;
     const std::optional<Count> before = earlier.plan_.find(name);
     if (!before || !kept.contains(name)) continue;
-    sums_.restore(product, earlier.sums_.sum_of(*before));
+    restore_sum(product, earlier.sum_of(*before));
     if (finders_.contains(product)) finders_.at(product) = std::move(earlier.finders_.at(*before));
   }
+}
+
+std::vector<double> ResultOrder::sum_of(Count product) const {
+  return slabbed_.contains(product) ? slabbed_.at(product).sum() : sums_.sum_of(product);
+}
+
+void ResultOrder::restore_sum(Count product, std::span<const double> sum) {
+  slabbed_.contains(product) ? slabbed_.at(product).restore(sum) : sums_.restore(product, sum);
+}
+
+bool ResultOrder::all_lent() const {
+  return !sums_.has_steps() && queued_.empty() &&
+         std::ranges::all_of(slabbed_, [](const auto& entry) { return entry.second.is_idle(); });
 }
 
 bool ResultOrder::has_room() const {
@@ -106,9 +122,14 @@ void ResultOrder::add_slabbed_frame(const Block& block, Count number, Count prod
   const bool scans = product == 0 && slabbed_.size() == plan_.products.size();
   SlabRounds::Awaited awaited = slabbed_.at(product).add(
       {block.segment.position, stretch, number, scans ? std::exchange(scanned_, end) : end});
-  for (const auto& part : awaited.first_round) sums_.add({number, product, 0, part});
-  queue_results(product, stretch.whole, block.anchor, std::move(awaited.last_round)).arrived =
-      block.arrived;
+  for (const auto& part : awaited.reading) sums_.add({number, product, 0, part});
+  if (!plan_.products[product].reduces()) {
+    queue_results(product, stretch.whole, block.anchor, std::move(awaited.last_round)).arrived =
+        block.arrived;
+  } else if (stretch.completed || stretch.job.results > 0) {
+    queue_finished_sum(product, stretch.completed.value_or(stretch.whole), block.anchor, number)
+        .arrived = block.arrived;
+  }
 }
 
 std::vector<Work> ResultOrder::add_whole_frames(const Block& block, Count number) {
@@ -143,7 +164,8 @@ void ResultOrder::add_stretch(const Block& block, Count product, Count origin,
   Parts finished(works.size());
   Range summed;
   if (stretch.completed) {
-    Queued& queued = queue_finished_sum(product, *stretch.completed, block.anchor);
+    Queued& queued =
+        queue_finished_sum(product, *stretch.completed, block.anchor, works.front().block);
     queued.arrived = block.arrived;
     finished = queued.parts;
     summed = stretch.completed->samples();
@@ -168,9 +190,10 @@ void ResultOrder::add_ending(const Ending& ending) {
   const auto done = std::make_shared<Part>();
   for (const Ending::Product& product : ending.products) {
     if (product.last) {
-      Queued& queued = queue_finished_sum(product.index, *product.last, ending.anchor);
+      Queued& queued = queue_finished_sum(product.index, *product.last, ending.anchor, next_block_);
       if (!product.last_is_whole) queued.onward = Onward::left_out;
-      for (Count task = 0; task < std::ssize(queued.parts); ++task) {
+      const Count tasks = slabbed_.contains(product.index) ? 0 : std::ssize(queued.parts);
+      for (Count task = 0; task < tasks; ++task) {
         sums_.add({next_block_, product.index, task, nullptr, queued.parts[task],
                    product.last->samples()});
       }
@@ -200,7 +223,7 @@ ResultOrder::Queued& ResultOrder::queue_results(Count product, const ResultSpan&
 }
 
 ResultOrder::Queued& ResultOrder::queue_finished_sum(Count product, const ResultSpan& span,
-                                                     const Anchor& anchor) {
+                                                     const Anchor& anchor, Count block) {
   const Job job{.product = product,
                 .version = span.revision->version,
                 .results = 1,
@@ -209,6 +232,8 @@ ResultOrder::Queued& ResultOrder::queue_finished_sum(Count product, const Result
                 .stream_hop = span.results.samples / span.results.frames,
                 .first_frame = span.first_frame,
                 .first_result = span.first_result};
+  if (slabbed_.contains(product))
+    return queue_results(product, span, anchor, slabbed_.at(product).finish_sum(job, span, block));
   Parts parts;
   for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
     parts.push_back(std::make_shared<Part>(Part{job, plan_.task_channels(task).count}));

@@ -64,8 +64,11 @@ class ResultOrder {
   std::optional<Outgoing> next_delivery(Instant now);
 
   Count earliest_block() const { return sums_.earliest_block().value_or(next_block_); }
-  bool all_lent() const { return !sums_.has_steps() && queued_.empty(); }
-  RunningSums& sums() { return sums_; }
+  bool all_lent() const;
+
+  // As those of `RunningSums`, wherever the product keeps its sum.
+  std::vector<double> sum_of(Count product) const;
+  void restore_sum(Count product, std::span<const double> sum);
 
  private:
   // What a derived ring is told of a delivery.
@@ -92,7 +95,8 @@ class ResultOrder {
   void add_slabbed_frame(const Block& block, Count number, Count product);
   void add_ending(const Ending& ending);
   Queued& queue_results(Count product, const ResultSpan& span, const Anchor& anchor, Parts parts);
-  Queued& queue_finished_sum(Count product, const ResultSpan& span, const Anchor& anchor);
+  Queued& queue_finished_sum(Count product, const ResultSpan& span, const Anchor& anchor,
+                             Count block);
 
   // In result_order_deliveries.cpp: from finished work to deliveries.
   void complete_results(Queued& queued, Instant now);

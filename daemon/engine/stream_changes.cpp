@@ -24,7 +24,7 @@ bool resume_result(RingState& state, Count product, const CarriedProduct& carrie
   ProductCursor& cursor = state.cutter.cursor(product);
   if (cursor.next_result_sample(state.cutter.timeline()) != carried.next_frame) return false;
   cursor.continue_result(carried.first_sample, carried.frames);
-  state.order.sums().restore(product, carried.sum);
+  state.order.restore_sum(product, carried.sum);
   return true;
 }
 
@@ -171,7 +171,7 @@ CarriedProduct StreamState::carried(ProductPlace place) {
   const Timeline& timeline = source.cutter.timeline();
   CarriedProduct left{cursor.next_result_sample(timeline), cursor.open_frames(),
                       timeline.sample_at(cursor.next_start())};
-  if (left.frames > 0) left.sum = source.order.sums().sum_of(place.product);
+  if (left.frames > 0) left.sum = source.order.sum_of(place.product);
 
   RingState& fed = rings_[plan_.ring_fed_by(place).value()];
   const Count first = fed.cutter.next_frame_start();

@@ -23,10 +23,10 @@ struct Part {
 
 using Parts = std::vector<std::shared_ptr<Part>>;
 
-// The slabs of the round before, for one channel.
+// What a round's slabs of one channel are made of.
 struct SlabSources {
-  std::shared_ptr<const void> keeps;  // Them in their slab buffers.
-  std::vector<Count> slab_buffers;
+  std::vector<std::shared_ptr<const void>> keeps;  // All that they read, and their revision.
+  std::vector<Count> slab_buffers;                 // Of the round's source.
 };
 
 // Whoever holds a weak pointer to it learns when all the work of a lost worker has been dealt with.

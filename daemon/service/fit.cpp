@@ -20,7 +20,7 @@ std::string why_not_in_slabs(const StreamConfig& stream) {
       return "; a device holds every table whole, and a few planes across axis 0 and across axis 1";
     }
     if (product.description.axes.size() > 1 && !plan.can_be_cut) {
-      return "; frames are cut into slabs only in chains without detrend, reshape, a reduction, or "
+      return "; frames are cut into slabs only in chains without reshape, kurtosis, or "
              "a stage that filters or mixes channels";
     }
   }

@@ -39,6 +39,7 @@ class CpuBackend final : public Backend {
   }
 
   void sweep(const SweepCall& call) override { sweep_on_cpu(call); }
+  void find_means(const SweepCall& call) override { find_means_on_cpu(call); }
   void fold(const FoldCall& call) override { fold_on_cpu(call); }
   void inspect(const InspectCall& call) override { inspect_on_cpu(call); }
 
@@ -78,8 +79,8 @@ class CpuDevice final : public Device {
   void load(Count stream, std::shared_ptr<const PlanVersions> plans, StreamMemory memory) override {
     executor_.load(stream, std::move(plans));
     for (const ProductPlan& product : executor_.plan(stream).products) {
-      for (std::size_t round = 1; round < product.rounds.size(); ++round) {
-        backend_.grow(slab_, product.rounds[round].input_bytes);
+      for (const Round& round : product.rounds) {
+        if (round.source != Round::samples) backend_.grow(slab_, round.input_bytes);
       }
     }
     memories_[stream] = memory;
@@ -97,6 +98,7 @@ class CpuDevice final : public Device {
       input = gather(slab_copies(task, plan, input.data), memory.store.data());
       times.upload.count = now() - times.upload.first;
     }
+    std::ranges::copy(memory.earlier_sums(task, plan), memory.slab_buffer(task));
     if (leg.index == 0) {
       times.compute.first = now();
       std::memset(memory.output(task), 0, task.counts_bytes());

@@ -197,6 +197,7 @@ void store(const SweepCall& call, Count first_real, const Tile<Real>& tile) {
 }
 
 Offsets stored_mean(const SweepCall& call, Count frame, Count channel) {
+  if (call.knows_mean) return {call.mean[0], call.mean[1]};
   Offsets totals{};
   for_each_stored_tile(call.sweep, call.source, frame, channel,
                        [&](const Tile<double>& tile, Count /*scrubbed*/) {
@@ -274,6 +275,12 @@ void sweep_as(const SweepCall& call) {
 
 void sweep_on_cpu(const SweepCall& call) {
   return call.precision == Precision::single ? sweep_as<float>(call) : sweep_as<double>(call);
+}
+
+void find_means_on_cpu(const SweepCall& call) {
+  for (Count row = 0; row < call.frames * call.channels; ++row)
+    std::ranges::copy(stored_mean(call, row / call.channels, row % call.channels),
+                      call.totals + 2 * row);
 }
 
 void fold_on_cpu(const FoldCall& call) {

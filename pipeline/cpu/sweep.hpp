@@ -8,6 +8,8 @@ namespace spectrad {
 
 void sweep_on_cpu(const SweepCall& call);
 
+void find_means_on_cpu(const SweepCall& call);
+
 void fold_on_cpu(const FoldCall& call);
 
 // For routines that read any source: some elements of one frame and channel, centred and scaled.

@@ -32,6 +32,7 @@ class CudaBackend final : public Backend {
   }
 
   void sweep(const SweepCall& call) override { launch_sweep(call, stream_.get()); }
+  void find_means(const SweepCall& call) override { launch_means(call, stream_.get()); }
   void fold(const FoldCall& call) override { launch_fold(call, stream_.get()); }
   void inspect(const InspectCall& call) override { launch_inspect(call, stream_.get()); }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "pipeline/cuda/cuda_backend.hpp"
+#include "pipeline/cuda/deinterleave.hpp"
 #include "pipeline/cuda/probe.hpp"
 #include "pipeline/cuda/spin.hpp"
 #include "pipeline/cuda/stopwatch.hpp"
@@ -40,6 +41,7 @@ class CudaDevice final : public Device {
       backend_.grow(slot.output,
                     std::max(plan.sizes.output_bytes, slab_offset + plan.sizes.slab_bytes));
     }
+    backend_.grow(channel_rows_, channel_rows_bytes(plan));
     executor_.load(stream, std::move(plans));
     pinned_.emplace_back(memory.ring);
     pinned_.emplace_back(memory.results);
@@ -62,14 +64,20 @@ class CudaDevice final : public Device {
     slot.is_timed = leg.index == slot.timed_leg;
     if (leg.index >= 2) slot.legs_done[leg.index - 2].hold_up(*uploads_);
     TaskInput input;
-    slot.enqueue(Stopwatch::upload, *uploads_,
-                 [&] { input = upload(task, leg, slot.inputs.at(leg.index % 2).get()); });
+    slot.enqueue(Stopwatch::upload, *uploads_, [&] {
+      input = upload(task, leg, slot.inputs.at(leg.index % 2).get());
+      const std::span sums =
+          memories_.at(task.stream).earlier_sums(task, executor_.plan(task.stream));
+      if (!sums.empty())
+        upload_bytes(slot.output.get() + slab_offset, sums.data(), std::ssize(sums));
+    });
     slot.uploaded.order(*uploads_, backend_.stream());
     slot.enqueue(Stopwatch::compute, backend_.stream(), [&] {
       if (leg.index == 0) {
         check(cudaMemsetAsync(slot.output.get(), 0, task.counts_bytes(), backend_.stream().get()),
               "clear a task's counts");
       }
+      if (input.layout.is_taken_apart() && !input.has_one_run) input = take_apart(task, leg, input);
       executor_.run(task, leg, input, slot.output.get(), slot.output.get() + slab_offset);
     });
     if (!leg.is_last()) return slot.legs_done[leg.index].record(backend_.stream());
@@ -197,7 +205,14 @@ class CudaDevice final : public Device {
       }
       sample += count;
     }
-    return {destination, {format, channels, samples.count}, 0, samples.first};
+    return {destination, {format, channels, samples.count}, 0, samples.first, true};
+  }
+
+  TaskInput take_apart(const Task& task, const Leg& leg, const TaskInput& input) {
+    const SampleLayout rows =
+        launch_deinterleave(input.data, input.layout, leg.samples.end() - input.origin,
+                            task.channels, channel_rows_.get(), backend_.stream().get());
+    return {channel_rows_.get(), rows, 0, input.origin, true};
   }
 
   void upload_bytes(std::byte* destination, const std::byte* source, Count bytes) {
@@ -227,6 +242,7 @@ class CudaDevice final : public Device {
   CudaStream anchoring_;
   std::shared_ptr<const Anchor> anchor_;
   std::vector<Slot> slots_;
+  Scratch channel_rows_;
   const bool times_all_;
   std::minstd_rand dice_;
   Instant last_task_;

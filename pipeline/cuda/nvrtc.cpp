@@ -121,6 +121,8 @@ JitKernel::JitKernel(const std::string& image, const char* name, int block_threa
 }
 
 int JitKernel::resident_blocks(int cluster_blocks) const {
+  // A few frames then take every path that millions do, which a sanitizer would not finish.
+  if (std::getenv("SPECTRAD_FEW_BLOCKS") != nullptr) return 2 * cluster_blocks;
   if (cluster_blocks > 1) {
     check(FROM_DRIVER(cuFuncSetAttribute)(function_,
                                           CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),

@@ -18,7 +18,8 @@ constexpr int block_threads = 256;
 constexpr int warp_threads = 32;
 constexpr int lanes = 4;  // Frames that a thread has in flight.
 constexpr int stored_strip = 8;
-constexpr int total_chunk = 1024;  // Elements that one warp adds up for `detrend`.
+constexpr int total_chunk = 4096;  // Elements that one warp adds up for `detrend`,
+constexpr int total_lanes = 8;     // of which each thread has so many in flight.
 
 // A batch has fewer than 2^32 values, so its threads can divide in 32 bits.
 struct Strips {
@@ -66,8 +67,8 @@ __device__ __forceinline__ void load(const SweepCall& call, const unsigned (&fra
   for (int lane = 0; lane < lanes; ++lane) {
     if (call.sweep.detrend) {
       const double* means = call.totals + 2 * (frames[lane] * call.channels + channel);
-      real = Centre<Wide>(means[0]);
-      imaginary = Centre<Wide>(means[1]);
+      real = Centre<Wide>(call.knows_mean ? call.mean[0] : means[0]);
+      imaginary = Centre<Wide>(call.knows_mean ? call.mean[1] : means[1]);
     }
     values[lane] = {static_cast<Real>(real.taken_from(stored[lane].real) * gain),
                     static_cast<Real>(imaginary.taken_from(stored[lane].imaginary) * gain)};
@@ -250,20 +251,35 @@ __global__ void __launch_bounds__(block_threads)
   if (pairs) fold_atomically(target.reduction, sums + 1, sum.imaginary);
 }
 
+template <bool is_straight>
 __global__ void __launch_bounds__(block_threads)
     total_kernel(const __grid_constant__ SweepCall call, unsigned elements, unsigned chunks) {
   const Count warp = (Count{blockIdx.x} * block_threads + threadIdx.x) / warp_threads;
   const Count row = warp / chunks;
   if (row >= call.frames * call.channels) return;
+  const Count frame = row / call.channels;
+  const Count channel = row % call.channels;
   const unsigned first = warp % chunks * total_chunk;
   const unsigned end = min(first + total_chunk, elements);
 
   Value<double> total{0, 0};
   for (unsigned element = first + threadIdx.x % warp_threads; element < end;
-       element += warp_threads) {
-    const Value<double> value = read_one(call.source, row / call.channels, row % call.channels,
-                                         locate(call.sweep, element).source_element);
-    total = {total.real + value.real, total.imaginary + value.imaginary};
+       element += total_lanes * warp_threads) {
+    Count indices[total_lanes];
+#pragma unroll
+    for (int lane = 0; lane < total_lanes; ++lane) {
+      const unsigned own = min(element + lane * warp_threads, end - 1);
+      const Count read = is_straight ? own : locate(call.sweep, own).source_element;
+      indices[lane] = call.source.index(call.source.position(frame, read), channel);
+    }
+    Value<double> values[total_lanes];
+    with_stored_type(call.source,
+                     [&](auto type) { read_stored<decltype(type)>(call.source, indices, values); });
+#pragma unroll
+    for (int lane = 0; lane < total_lanes; ++lane) {
+      if (element + lane * warp_threads >= end) break;
+      total = {total.real + values[lane].real, total.imaginary + values[lane].imaginary};
+    }
   }
   for (int distance = warp_threads / 2; distance > 0; distance /= 2) {
     total.real += __shfl_down_sync(~0U, total.real, distance);
@@ -304,8 +320,9 @@ void launch_means(const SweepCall& call, cudaStream_t stream) {
   const Count elements = call.sweep.elements();
   const Count chunks = divide_up(elements, total_chunk);
   launch_clear(call.totals, 2 * rows, {}, stream);
-  total_kernel<<<blocks_for(rows * chunks * warp_threads), block_threads, 0, stream>>>(
-      call, elements, chunks);
+  const auto kernel = call.sweep.reads_straight() ? total_kernel<true> : total_kernel<false>;
+  kernel<<<blocks_for(rows * chunks * warp_threads), block_threads, 0, stream>>>(call, elements,
+                                                                                 chunks);
   check(cudaGetLastError(), "start adding up frames");
   divide_kernel<<<blocks_for(2 * rows), block_threads, 0, stream>>>(call.totals, 2 * rows,
                                                                     static_cast<double>(elements));
@@ -313,7 +330,7 @@ void launch_means(const SweepCall& call, cudaStream_t stream) {
 }
 
 void launch_sweep(const SweepCall& call, cudaStream_t stream) {
-  if (call.sweep.detrend) launch_means(call, stream);
+  if (call.sweep.detrend && !call.knows_mean) launch_means(call, stream);
 
   const bool sums = call.target.reduction != Reduction::none;
   Strips strips{};

@@ -75,6 +75,7 @@ class Backend {
   virtual std::unique_ptr<Fused> fuse(const Fusion& fusion, Count most_at_once) = 0;
   virtual std::unique_ptr<Kernel> compile(const KernelSource& source) = 0;
   virtual void sweep(const SweepCall& call) = 0;
+  virtual void find_means(const SweepCall& call) = 0;  // As `detrend` would, into `call.totals`.
   virtual void fold(const FoldCall& call) = 0;
   virtual void inspect(const InspectCall& call) = 0;
   virtual void clear(double* sums, Count count, Folding folding) = 0;  // To their `empty_sum`.

@@ -20,6 +20,12 @@ struct StreamMemory {
   }
   std::byte* output(const Task& task) const { return results.data() + task.output.first; }
   std::byte* slab_buffer(const Task& task) const { return store.data() + task.slab.buffer; }
+
+  // What a slab's output has to hold before it is computed. It is empty for most tasks.
+  std::span<const std::byte> earlier_sums(const Task& task, const RingPlan& plan) const {
+    if (task.slab.earlier_sums < 0) return {};
+    return store.subspan(task.slab.earlier_sums, task.round(plan).slab_bytes());
+  }
 };
 
 struct DeviceOptions {

@@ -12,7 +12,7 @@ namespace {
 Source sample_source(const TaskInput& input, Count channel, Count first_sample, Count hop) {
   const SampleLayout& layout = input.layout;
   const Count step = layout.planar == 1 ? layout.channels : 1;
-  const bool broken = layout.planar > 1 && layout.channels > 1;
+  const bool broken = layout.planar > 1 && layout.channels > 1 && !input.has_one_run;
   return {.data = input.data,
           .format = layout.format,
           .scrub = layout.format.floating(),
@@ -85,19 +85,39 @@ void Executor::run_slab(const Task& task, const TaskInput& input, std::byte* out
   const Job& job = task.jobs.front();
   LoadedRing& ring = rings_.at(task.stream);
   const std::shared_ptr<const PassGraph> graph = ring.versions->at(job.version);
-  const Precision precision = graph->plan.products[job.product].precision;
+  const ProductPlan& plan = graph->plan.products[job.product];
   const PassRunner passes{backend_, loader_.buffers(), ring,         *graph,
-                          task,     precision,         task.channels};
+                          task,     plan.precision,    task.channels};
   const ProductPasses& own = graph->products[job.product];
-  const Passes& round = own.rounds.at(task.slab.round);
+  const Round& round = task.round(graph->plan);
+  const Passes& program = own.rounds.at(task.slab.round);
   auto* faults = reinterpret_cast<RangeFaults*>(output + job.faults_offset);
+  auto* doubles = reinterpret_cast<double*>(slab);
 
-  Frames frame{dense_source(input.data, precision, round.front().source, 1), 1, job.first_frame,
-               job.stream_sample, job.stream_hop};
-  if (task.reads_samples()) frame.source = frames_of(passes, job, input).source;
-  frame = passes.run(round, frame, {slab}, faults);
-  if (&round == &own.rounds.back())
-    passes.inspect(frame, round.back().output, own.underflow, own.can_overflow, faults);
+  Frames frame = task.slab.round < plan.frame_rounds()
+                     ? Frames{{}, 1, job.first_frame, job.stream_sample, job.stream_hop}
+                     : Frames{{},
+                              1,
+                              job.first_result,
+                              job.stream_sample,
+                              job.result_frames * job.stream_hop,
+                              job.result_frames};
+  if (task.reads_samples()) {
+    frame.source = frames_of(passes, job, input).source;
+  } else if (plan.rounds[round.source].role == Round::Role::folds) {
+    frame.source = dense_source(input.data, Precision::dual, program.front().source, 1);
+    frame.source.gain = finishing_gain(plan.reduction, job.result_frames);
+  } else {
+    frame.source = dense_source(input.data, plan.precision, program.front().source, 1);
+  }
+  if (round.role == Round::Role::survey) return passes.survey(program.front(), frame, doubles);
+
+  const bool folds = round.role == Round::Role::folds;
+  if (folds && task.slab.earlier_sums < 0)
+    backend_.clear(doubles, round.slab_bytes() / Count{sizeof(double)}, plan.folding());
+  frame = passes.run(program, frame, {slab, 1, folds ? plan.reduction : Reduction::none}, faults);
+  if (&program == &own.rounds.back())
+    passes.inspect(frame, program.back().output, own.underflow, own.can_overflow, faults);
 }
 
 Frames Executor::frames_of(const PassRunner& passes, const Job& job, const TaskInput& input) {

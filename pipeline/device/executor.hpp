@@ -13,8 +13,9 @@ struct TaskInput {
   const std::byte* data = nullptr;
   // Where it reads samples, how they lie there:
   SampleLayout layout;
-  Count first_channel = 0;  // The task's first channel is this one of the layout.
-  Count origin = 0;         // `data` begins with this sample, counted as the task's are.
+  Count first_channel = 0;   // The task's first channel is this one of the layout.
+  Count origin = 0;          // `data` begins with this sample, counted as the task's are.
+  bool has_one_run = false;  // All of a channel's samples follow each other.
 
   // The input as it lies in the ring.
   static TaskInput in_place(const std::byte* data, const Task& task, const RingPlan& plan) {

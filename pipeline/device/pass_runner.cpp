@@ -79,6 +79,17 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
   return frames;
 }
 
+void PassRunner::survey(const PlannedPass& pass, const Frames& frames, double* mean) const {
+  const Round& round = task.round(graph.plan);
+  const Range own = round.own_planes(task.slab.index);
+  SweepCall call = sweep_call(pass, frames, {});
+  call.knows_mean = false;
+  call.totals = mean;
+  call.sweep.axes[round.axis].start = own.first - round.first_plane(task.slab.index);
+  call.sweep.axes[round.axis].size = own.count;
+  backend.find_means(call);
+}
+
 Source PassRunner::written_by(const Pass& pass, const std::byte* data, Count frames) const {
   const Form& form = pass.output;
   Source source = dense_source(data, precision, form, channels_in(form).count);
@@ -127,6 +138,8 @@ SweepCall PassRunner::sweep_call(const PlannedPass& pass, const Frames& frames,
                  .source = frames.source,
                  .target = target,
                  .totals = reinterpret_cast<double*>(buffers.means.get()),
+                 .knows_mean = task.kind == Task::Kind::slab,
+                 .mean = {task.slab.mean[0], task.slab.mean[1]},
                  .first_sample = frames.sample,
                  .frame_samples = frames.hop};
   if (pass.sweep.crosses) {

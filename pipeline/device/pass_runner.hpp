@@ -45,6 +45,9 @@ struct PassRunner {
   // The last pass writes to `target`. Returns the frames as they then lie there.
   Frames run(const Passes& passes, Frames frames, const Target& target, RangeFaults* faults) const;
 
+  // For a slab of a survey: finds the mean of its own planes.
+  void survey(const PlannedPass& pass, const Frames& frames, double* mean) const;
+
   // Runs the routine of `loaded`. `call` has the output and its sizes.
   void run_routine(const Routine& routine, LoadedPass& loaded, const Frames& frames,
                    const Form& source, RoutineCall call) const;

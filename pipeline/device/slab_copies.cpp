@@ -4,7 +4,7 @@ namespace spectrad {
 
 std::vector<SlabCopy> slab_copies(const Task& task, const RingPlan& plan, const std::byte* input) {
   const Round& round = task.round(plan);
-  const Round& before = plan.products[task.jobs.front().product].rounds[task.slab.round - 1];
+  const Round& before = plan.products[task.jobs.front().product].rounds[round.source];
   const std::span slab_buffers(reinterpret_cast<const Count*>(input), before.slabs());
   const Count first = round.first_plane(task.slab.index);
   const Count cell = before.cell_bytes;

@@ -18,7 +18,7 @@ struct SlabCopy {
   Count rows = 0;
 };
 
-// `input` is the task's input: the slab buffer of each slab of the round before.
+// `input` is the task's input: the slab buffer of each slab of its round's source.
 std::vector<SlabCopy> slab_copies(const Task& task, const RingPlan& plan, const std::byte* input);
 
 }  // namespace spectrad

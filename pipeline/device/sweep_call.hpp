@@ -66,6 +66,8 @@ struct SweepCall {
   Source source;
   Target target;
   double* totals = nullptr;     // Scratch for taking off the mean: two for each frame and channel.
+  bool knows_mean = false;      // The sweep has only a part of a frame, whose mean is this:
+  double mean[2] = {};          // NOLINT(modernize-avoid-c-arrays)
   const Pair* pairs = nullptr;  // If the sweep crosses: one for each output of `pair_map`.
   ChannelMap pair_map;
   SampleIndex first_sample = 0;   // The stream's index of the first sample of frame 0.

@@ -5,9 +5,7 @@ namespace {
 
 bool reads_straight_through(const Pass& pass) {
   const Sweep& sweep = pass.sweep;
-  const ViewAxis& axis = sweep.axes[0];
-  return sweep.rank == 1 && axis.start == 0 && axis.size == axis.period && axis.stride == 1 &&
-         axis.size == pass.source.elements();
+  return sweep.reads_straight() && sweep.elements() == pass.source.elements();
 }
 
 bool is_window(const Operation& operation) {
@@ -84,7 +82,7 @@ std::string_view why_not_fused(const Fusion& fusion, DeviceKind device) {
     return has_only_small_factors(fusion.size) ? "" : "its size has a prime factor above 5";
   }
   if (fusion.size < 64) return "its size is below 64";
-  if (!fusion.contiguous) return "the stream has several channels";
+  if (fusion.among_channels) return "the stream has several channels";
   if (fusion.format.big_endian && !fusion.reads_codes()) return "the samples are big-endian";
   if (fusion.detrends) return "only a GPU fuses detrend";
   if (!fusion.pairs.empty()) return "only a GPU fuses cross";
@@ -103,14 +101,17 @@ void Fusion::give_up_ending() {
 Fusion fuse(std::span<const Pass> passes, const FusionPlace& place) {
   const Sweep& sweep = passes.front().sweep;
   const RingPlan* ring = place.ring;
-  Fusion fusion{.size = sweep.elements(),
-                .format = format_read_by(passes.front(), place),
-                .from_samples = ring != nullptr,
-                .has_levels = ring != nullptr && !ring->levels.empty(),
-                .has_offset = ring != nullptr && ring->offset != 0,
-                .contiguous = ring == nullptr || ring->layout.channels == 1,
-                .detrends = sweep.detrend,
-                .has_window = sweep.operation_count == 1};
+  const bool among_channels = ring != nullptr && ring->layout.channels > 1;
+  Fusion fusion{
+      .size = sweep.elements(),
+      .format = format_read_by(passes.front(), place),
+      .from_samples = ring != nullptr,
+      .has_levels = ring != nullptr && !ring->levels.empty(),
+      .has_offset = ring != nullptr && ring->offset != 0,
+      .among_channels = among_channels,
+      .contiguous = !among_channels || ring->layout.is_taken_apart() || ring->sizes.gathered,
+      .detrends = sweep.detrend,
+      .has_window = sweep.operation_count == 1};
   if (const auto output = output_of(passes[1], place.reduction);
       output && passes.size() == 2 && passes[1].source == passes[0].output) {
     fusion.ends_program = true;

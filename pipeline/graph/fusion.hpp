@@ -19,7 +19,8 @@ struct Fusion {
   bool from_samples = false;  // Otherwise it reads what an earlier pass has written.
   bool has_levels = false;
   bool has_offset = false;
-  bool contiguous = false;
+  bool among_channels = false;  // In the ring, other channels' samples lie between its own.
+  bool contiguous = false;      // On a GPU, none do.
   bool detrends = false;
   bool has_window = false;
   bool ends_program = false;  // It also does the last pass. Otherwise it leaves spectra for that.

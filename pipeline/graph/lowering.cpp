@@ -26,8 +26,7 @@ bool commutes_with_reductions(const Step& step) {
 
 // True if the step can be done on the slabs of a frame, perhaps in several rounds.
 bool works_on_slabs(const Step& step) {
-  return !std::holds_alternative<step::Detrend>(step) &&
-         !std::holds_alternative<step::Reshape>(step) &&
+  return !std::holds_alternative<step::Reshape>(step) &&
          !std::holds_alternative<step::Pairs>(step) && !std::holds_alternative<Routine>(step);
 }
 
@@ -250,8 +249,6 @@ void Lowering::drop_scaling() {
 }
 
 void Lowering::reduce(Reduction reduction, const ReductionLength& length) {
-  need_whole_frames();
-  check_size();
   Timing& timing = signal_.timing;
   const auto* duration = std::get_if<std::chrono::duration<double>>(&length.length);
   timing.frames = duration != nullptr ? frames_in(*duration) : std::get<Count>(length.length);
@@ -352,8 +349,8 @@ void Lowering::check_size() const {
   }
   if (largest_ <= limits::whole_frame_samples) return;
   throw Refusal(fmt::format(
-      "has frames of {} values, and those past {} are cut into slabs, which rules out detrend, "
-      "reshape, reductions and all that filters or mixes channels",
+      "has frames of {} values, and those past {} are cut into slabs, which rules out reshape, "
+      "kurtosis and all that filters or mixes channels",
       largest_, limits::whole_frame_samples));
 }
 

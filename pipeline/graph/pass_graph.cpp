@@ -41,7 +41,8 @@ class GraphBuilder {
     for (Count product = 0; product < std::ssize(plans_); ++product) {
       const ProductPlan& plan = plans_[product];
       ProductPasses& own = graph_.products.emplace_back();
-      if (plan.reduces()) own.per_result = numbered(build_program(plan.per_result));
+      if (plan.reduces() && !plan.in_slabs())
+        own.per_result = numbered(build_program(plan.per_result));
       for (const Round& round : plan.rounds) own.rounds.push_back(numbered(round.program));
       own.marks_index = graph_.pass_count++;
       if (plan.weights) add_weights(plan, own);

@@ -17,9 +17,14 @@ bool ProductPlan::operator==(const ProductPlan& other) const {
   return work(*this) == work(other);
 }
 
+Count ProductPlan::frame_rounds() const {
+  const auto folding = std::ranges::find(rounds, Round::Role::folds, &Round::role);
+  return folding - rounds.begin() + (folding != rounds.end() ? 1 : 0);
+}
+
 Count ProductPlan::working_bytes() const {
   Count reals = in_slabs() ? 0 : working_reals(build_program(per_frame));
-  if (reduces()) reals = std::max(reals, working_reals(build_program(per_result)));
+  if (reduces() && !in_slabs()) reals = std::max(reals, working_reals(build_program(per_result)));
   for (const Round& round : rounds) reals = std::max(reals, working_reals(round.program));
   return reals * real_bytes(precision);
 }

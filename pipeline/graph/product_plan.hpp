@@ -56,13 +56,14 @@ struct ProductPlan {
   std::optional<WeightRecipes> weights;  // If its results have any.
 
   bool can_be_cut = false;    // Into slabs, if a frame is too large for a device.
-  std::vector<Round> rounds;  // If it is, these do the work of `per_frame`.
+  std::vector<Round> rounds;  // If it is, these do the work of both recipes.
 
   std::optional<Marks> marks;
   std::shared_ptr<const EventRule> event_rule;  // It reads the marks. Workers do not get it.
 
   bool reduces() const { return reduction != Reduction::none; }
   bool in_slabs() const { return !rounds.empty(); }
+  Count frame_rounds() const;  // The others are those of a result.
   Folding folding() const { return {reduction, weights ? sum_reals() : 0}; }
   // The recipe, if there is one, that gives the weights of the results themselves.
   const std::optional<Recipe>& result_weights() const {

@@ -86,6 +86,11 @@ struct Sweep {
 
   SPECTRAD_HOST_DEVICE Count reals() const { return elements() * (complex_output ? 2 : 1); }
 
+  // True if each element comes from the same place in the source.
+  bool reads_straight() const {
+    return rank == 1 && axes[0].start == 0 && axes[0].size == axes[0].period && axes[0].stride == 1;
+  }
+
   bool operator==(const Sweep&) const = default;
 };
 

@@ -151,6 +151,12 @@ struct SampleLayout {
     return planar % format.byte_step() == 0 && format.bytes_of(planar) >= 4 * KiB;
   }
 
+  // True for interleaved channels that a GPU copies to a row each, before it computes anything.
+  bool is_taken_apart() const {
+    const Count bits = format.sample_bits();
+    return channels > 1 && planar == 1 && (bits == 8 || bits == 16 || bits == 32 || bits == 64);
+  }
+
   bool operator==(const SampleLayout&) const = default;
 };
 

@@ -196,6 +196,11 @@ DeviceTraits device_traits(DeviceKind kind, std::optional<Count> memory_cap) {
   return traits;
 }
 
+Count channel_rows_bytes(const RingPlan& plan) {
+  if (!plan.layout.is_taken_apart()) return 0;
+  return plan.sizes.input_bytes + plan.layout.channels * channel_alignment;
+}
+
 Count least_ring_bytes(const RingPlan& plan) {
   const Count granule = plan.layout.granule_samples();
   Count samples = granule;
@@ -254,7 +259,7 @@ void lay_out_store(RingPlan& plan, Count spares) {
   Count bytes = 0;
   for (ProductPlan& product : plan.products) {
     for (Round& round : product.rounds) {
-      round.slab_buffers = {bytes, round.slabs() * plan.layout.channels + spares};
+      round.slab_buffers = {bytes, round.tenants() * round.slabs() * plan.layout.channels + spares};
       bytes = round_up(bytes + round.slab_buffers.count * round.slab_bytes(), ring_step);
     }
   }

@@ -30,6 +30,12 @@ DeviceTraits device_traits(DeviceKind kind, std::optional<Count> memory_cap);
 // Rings are whole multiples of this, which is a whole number of pages on every Linux.
 constexpr Count ring_step = 64 * KiB;
 
+// The rows into which a GPU takes interleaved channels apart begin at multiples of so many bytes.
+constexpr Count channel_alignment = 16;
+
+// The GPU's memory for those rows.
+Count channel_rows_bytes(const RingPlan& plan);
+
 // The least ring in which every product can see a whole frame, beside what other consumers hold.
 Count least_ring_bytes(const RingPlan& plan);
 
@@ -45,7 +51,7 @@ Count derived_ring_bytes(const StreamPlan& stream, const RingPlan& plan);
 TaskSizes choose_task_sizes(const RingPlan& plan, Count task_bytes, Count devices,
                             Count most_bytes = 0);
 
-// Gives each round slab buffers for one frame's slabs, and `spares` for those that lost workers
+// Gives each round slab buffers for its tenants' slabs, and `spares` for those that lost workers
 // hold.
 void lay_out_store(RingPlan& plan, Count spares);
 

@@ -65,7 +65,10 @@ struct OutputHeader {
 struct Slab {
   Count round = 0;
   Count index = 0;
-  Count buffer = 0;  // The offset of its output in the slab store.
+  Count source = Round::samples;  // That of its round.
+  Count buffer = 0;               // The offset of its output in the slab store,
+  Count earlier_sums = -1;        // and that of the sums that it goes on from, if there are any.
+  Round::Mean mean{};             // Of the whole frame, if its round begins with `Detrend`.
 };
 
 // When a task was in each part of its device, in nanoseconds of the steady clock.
@@ -95,8 +98,8 @@ struct Task {
   enum class Kind : std::uint8_t {
     block,   // Reads samples from the ring.
     finish,  // Reads a merged sum from the result memory, and makes one result of it.
-    slab,    // Of one channel. In the first round it reads samples, as a block does; later it reads
-             // from the result memory where the last round's slabs lie, and takes its part of each.
+    slab,    // Of one channel. It reads samples, as a block does, or else reads from the result
+             // memory where an earlier round's slabs lie, and takes its part of each.
   };
 
   TaskId id = 0;
@@ -116,7 +119,7 @@ struct Task {
   Count counts_bytes() const;
 
   bool reads_samples() const {
-    return kind == Kind::block || (kind == Kind::slab && slab.round == 0);
+    return kind == Kind::block || (kind == Kind::slab && slab.source == Round::samples);
   }
   const Round& round(const RingPlan& plan) const {
     return plan.products[jobs.front().product].rounds[slab.round];

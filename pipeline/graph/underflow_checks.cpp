@@ -168,7 +168,11 @@ void plan_underflow_checks(PassGraph& graph) {
     ProductPasses& own = graph.products[product];
     if (own.rounds.empty()) continue;
     SizeTracker tracker(ring, ring.products[product].precision);
-    for (Passes& round : own.rounds) tracker.follow(round);
+    for (std::size_t round = 0; round < own.rounds.size(); ++round) {
+      const Round::Role role = ring.products[product].rounds[round].role;
+      if (role != Round::Role::survey) tracker.follow(own.rounds[round]);
+      if (role == Round::Role::folds) tracker.sum();
+    }
     own.underflow = check_results(tracker, own.rounds.back());
   }
 }

@@ -38,8 +38,10 @@ auto members(T& value) {
     auto& [source, output, steps, sweep, tables, pairs, transform, kernel, routine] = value;
     return std::tie(source, output, steps, sweep, tables, pairs, transform, kernel, routine);
   } else if constexpr (std::is_same_v<Plain, Round>) {
-    auto& [program, axis, planes, thickness, across, cell_bytes, input_bytes, buffers] = value;
-    return std::tie(program, axis, planes, thickness, across, cell_bytes, input_bytes, buffers);
+    auto& [role, source, program, axis, planes, thickness, across, cell, input_bytes, buffers] =
+        value;
+    return std::tie(role, source, program, axis, planes, thickness, across, cell, input_bytes,
+                    buffers);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
     auto& [name, footprint, precision, may_fuse, per_frame, reduction, frames, aligned_seconds,
            per_result, result, weights, can_be_cut, rounds, marks, event_rule] = value;

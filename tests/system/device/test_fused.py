@@ -91,6 +91,9 @@ for size, name in {2**15: "cu8", 2**16: "cf32_le", 2**17: "ci8"}.items():
     CASES[f"in-a-cluster-{size}"] = (size, {"format": name}, ["mean", "min"])
 for size, name in {2**22: "ci8", 3**15: "cu8", 2**24: "ri8"}.items():
     CASES[f"long-{size}"] = (size, {"format": name}, ["mean"])
+for channels, name in {2: "ri8", 7: "ci8", 33: "ci16_be", 256: "cf32_le"}.items():
+    CASES[f"among-{channels}"] = (250, {"format": name, "channels": channels}, ["mean", "level"])
+CASES["among-3-in-a-cluster"] = (2**15, {"format": "ci8", "channels": 3}, ["mean"])
 CASES["planar-in-parts"] = (1024, {"format": "ci16", "channels": 40, "planar": 8192}, ["mean"])
 
 
@@ -104,7 +107,7 @@ WINDOWS = {
 }
 
 
-def settings(size, keys, endings):
+def settings(size, keys, endings, engines=("auto", "cufft")):
     products = {
         f"{ending}-{engine}": product(
             [
@@ -118,7 +121,7 @@ def settings(size, keys, endings):
             engine=engine,
         )
         for ending in endings
-        for engine in ("auto", "cufft")
+        for engine in engines
     }
     return stream(products, scale=[0.5 + index for index in range(keys.get("channels", 1))], **keys)
 
@@ -162,17 +165,47 @@ def run(daemon, name, products, data):
 
 
 def test_every_kind_of_size_agrees_with_numpy(daemon):
-    for name in daemon.cases:
-        check_case(daemon, name)
+    for name, case in daemon.cases.items():
+        check_case(daemon, name, case, 2**20)
 
 
-def check_case(daemon, name):
-    size, keys, _ = CASES[name]
+FOLDS_AND_STORES = ["mean", "max", "sizes", "spectra", "kurtosis", "stokes", "level"]
+KERNELS = {  # Each with every way to read and to write that it has.
+    "within-a-warp": (256, "ci8", FOLDS_AND_STORES),
+    "whole": (4096, "ci8", FOLDS_AND_STORES),
+    "whole-real": (2048, "ri16", FOLDS_AND_STORES),
+    "whole-uneven": (1500, "cu8", FOLDS_AND_STORES),
+    "whole-widest": (16384, "cf32_le", ["mean", "sizes"]),
+    **{f"cluster-{bits}": (2**bits, "ci8", ["mean", "min"]) for bits in (15, 16, 17)},
+    "two-passes": (18000, "ci8", FOLDS_AND_STORES),
+    "two-passes-real": (32768, "ri8", FOLDS_AND_STORES),
+    "two-passes-long": (2**18, "ci8", ["mean"]),
+}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_each_kernel_takes_several_frames_in_turn(gpu, tmp_path, name):
+    """It is small enough for `tests/sanitize-gpu racecheck`."""
+    size, format_, endings = KERNELS[name]
+    keys = {"format": format_, "channels": 2 if "stokes" in endings else 1}
+    case = (size, keys, endings, ["auto"])
+    watchdog = {"standby": False, "start_timeout": "2min", "stall_timeout": "2min"}
+    config = {"devices": gpu, "streams": {name: settings(*case)}, "watchdog": watchdog}
+    daemon = Daemon(tmp_path, config, env=os.environ | {"SPECTRAD_FEW_BLOCKS": "1"})
+    try:
+        check_case(daemon.wait_until_ready(), name, case, 6 * size * keys["channels"] + 2**14)
+        daemon.stop()
+    finally:
+        daemon.close()
+
+
+def check_case(daemon, name, case, most_samples):
+    size, keys, endings, *_ = case
     random, channels = np.random.default_rng(zlib.crc32(name.encode())), keys.get("channels", 1)
     planar, complex_ = keys.get("planar", 1), keys["format"][0] == "c"
-    samples = -(-max(2 * size, min(60 * size, 2**20 // channels)) // planar) * planar
+    samples = -(-max(2 * size, min(60 * size, most_samples // channels)) // planar) * planar
     made = noise(random, channels, samples, complex_)
-    if "level" in CASES[name][2]:
+    if "level" in endings:
         made = made * 0.9 + 0.1
     if "f32" in keys["format"]:
         made[0, 5::1000] = np.nan
@@ -180,7 +213,7 @@ def check_case(daemon, name):
     values[np.isnan(values)] = 0
     frames = frames_of(values, size, size // 4) * (0.5 + np.arange(channels))[:, None]
 
-    for key, ours in run(daemon, name, settings(*CASES[name])["products"], data).items():
+    for key, ours in run(daemon, name, settings(*case)["products"], data).items():
         ending = key.split("-")[0]
         window = scipy.signal.get_window(WINDOWS.get(ending, "boxcar"), size)
         means = frames.mean(-1, keepdims=True) * (ending == "level")

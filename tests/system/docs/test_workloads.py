@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import struct
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.signal
-from harness import ROOT, axis_values, example, product, send, spectrad, stream, wait_for
+from harness import ROOT, axis_values, connect, example, product, send, spectrad, stream, wait_for
 from reference import assert_close, encode, frames_of, noise
 
 TABLES = ROOT / "config/examples/tables"
@@ -136,6 +137,30 @@ def test_a_volume_in_slabs_survives_a_death_in_each_round(start, random, tmp_pat
     computed = [event["name"] for event in events if event.get("cat") == "compute"]
     assert computed.count("volume round 1") == 3 * first_round
     assert computed.count("volume round 2") == 3 * (slabs - first_round)
+
+
+def test_a_sum_in_slabs_outlasts_a_death_and_a_reload(serve, device, random):
+    volumes = 3 + random.standard_normal((7, 1, 50, 60, 70), "<f4")
+    chain = ["detrend", "fft", "power", {"average": 5}, "shift", "db"]
+    products = {"p": product(chain, [50, 60, 70])}
+    daemon = serve(stream(products, format="rf32_le"), device, device_memory="1500KiB")
+    assert daemon.logged(r"(?s)slabs.*for their mean.*of sums each")
+    rounds = [int(count) for count in re.findall(r"round (\d+) slabs", daemon.log)]
+    reader = daemon.reader()
+    with connect(daemon.input()) as sender:
+        sender.sendall(volumes[:2])
+        wait_for(lambda: daemon.health()["devices"][0]["blocks"] == 2 * sum(rounds[:3]))
+        os.kill(daemon.health()["devices"][0]["pid"], signal.SIGKILL)
+        sender.sendall(volumes[2:3])
+        wait_for(lambda: daemon.health()["devices"][0]["blocks"] == 3 * sum(rounds[:3]))
+        products["new"] = product(["fft"], outputs=[{"listen": "127.0.0.1:0"}])
+        assert not daemon.reload(stream(products, format="rf32_le"))
+        sender.sendall(volumes[3:])
+    centred = volumes - volumes.astype(float).mean((2, 3, 4), keepdims=True)
+    powers = np.fft.fftshift(np.abs(np.fft.rfftn(centred, axes=(2, 3, 4))) ** 2, (2, 3))
+    segment = reader.segment()
+    assert segment.frames == [5, 2]
+    assert_close(10 ** (segment.results / 10), np.stack([powers[:5].mean(0), powers[5:].mean(0)]))
 
 
 def test_ten_million_counts_are_exact_to_the_last(start, random):

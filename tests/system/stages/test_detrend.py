@@ -5,7 +5,7 @@ from model import Stage
 
 
 class Detrend(Stage):
-    name, works_on_slabs = "detrend", False
+    name = "detrend"
 
     def apply(self, signal):
         means = signal.x.mean(tuple(range(2, signal.x.ndim)), keepdims=True)

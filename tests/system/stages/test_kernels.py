@@ -175,10 +175,12 @@ def test_a_chain_that_does_not_fit_is_refused(check, stages):
 
 def test_frames_that_are_too_large(check):
     assert "is available" in check("[fft]", frame="[8192, 8192, 8192]").stderr
-    message = check("[fft, power, average: 2]", frame="[1024, 1024, 1024]").stderr
-    assert "stage 3, average, has frames of 1073741824 values" in message
-    message = check("[detrend, fft]", frame="[99, 99, 99]", more="device_memory: 4MiB").stderr
-    assert "only in chains without detrend" in message
+    message = check("[fft, power, kurtosis: 2]", frame="[1024, 1024, 1024]").stderr
+    assert "stage 3, kurtosis, has frames of 1073741824 values" in message
+    message = check(
+        "[fft, reshape: [-1, 9]]", frame="[99, 99, 99]", more="device_memory: 4MiB"
+    ).stderr
+    assert "only in chains without reshape" in message
     plan = check("[fft, shift]", status=0, frame="[99, 99, 99]", more="device_memory: 4MiB").stdout
     assert plan.count(" slabs of ") == 2
 

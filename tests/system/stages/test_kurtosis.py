@@ -21,7 +21,7 @@ def spectral_kurtosis(powers, axis):
 
 
 class Kurtosis(Reduction):
-    name, usual = "kurtosis", (5, 1 / 3)
+    name, usual, works_on_slabs = "kurtosis", (5, 1 / 3), False
 
     def reduce(self, arrays):
         return spectral_kurtosis(arrays, 0)

@@ -23,7 +23,7 @@ def utc_intervals(signal, samples, seconds):
 class Reduction(Stage):
     """A subclass has `reduce`, which takes the arrays of one result along their first axis."""
 
-    usual, reduces, works_on_slabs = (5, 1 / 6), True, False
+    usual, reduces = (5, 1 / 6), True
 
     def apply(self, signal, frames, align=None):
         signal = signal.passed_on()

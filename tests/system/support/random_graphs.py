@@ -171,7 +171,9 @@ def attempt_chain(dice):
     frame, overlap = draw_frame(dice, is_usual)
     size = int(np.prod(frame))
     samples = (
-        2 * size - overlap if dice.in_slabs else size * dice.number(1, 45) + dice.number(0, 600)
+        size + (size - overlap) * dice.number(1, 4)
+        if dice.in_slabs
+        else size * dice.number(1, 45) + dice.number(0, 600)
     )
     graph = draw_input(dice, samples)
     draw_stages(graph.add("p", (), frame, overlap), dice, is_usual)

@@ -18,13 +18,15 @@ double ramp_at(SampleIndex sample, Count channel) {
   return static_cast<double>((sample * 31 + channel * 7) % 251);
 }
 
-// The first product goes there and back in three rounds. The second is whole, and shares the ring.
-StreamPlan plan_with_slabs(Dice& dice) {
+// The first product goes there and back in three rounds, with two more if it is to take off its
+// mean and to average. The second is whole, and shares the ring.
+StreamPlan plan_with_slabs(Dice& dice, bool reduces) {
+  const std::string stages = reduces ? "[detrend, fft, ifft, average: 3]" : "[fft, ifft]";
   const std::string frame = dice.among({"[11, 13, 9]", "[37, 41]", "[23, 7, 10]"});
   StreamPlan plan =
       stream_from("format: ru8, counts: true, buffer: 64KiB, channels: " +
                       std::to_string(dice.between(1, 2)),
-                  "v: {precision: double, stages: [fft, ifft], frame: " + frame +
+                  "v: {precision: double, stages: " + stages + ", frame: " + frame +
                       ", overlap: " + dice.among({"0", "30%"}) + "}" +
                       dice.among({"", ", w: {precision: double, stages: [], frame: 500}"}))
           .plan;
@@ -36,7 +38,8 @@ class SlabSchedule {
  public:
   explicit SlabSchedule(std::uint64_t seed)
       : dice_(seed),
-        shared_(shared_input(plan_with_slabs(dice_))),
+        reduces_(seed % 2 == 1),
+        shared_(shared_input(plan_with_slabs(dice_, reduces_))),
         ring_(shared_.plan, shared_.ring->data(), [] {}),
         next_(shared_.plan.products.size()) {
     dispatcher_.add_stream(std::array{shared_.revision}, ring_,
@@ -45,7 +48,7 @@ class SlabSchedule {
   }
 
   void run() {
-    ASSERT_EQ(shared_.plan.products.front().rounds.size(), 3);
+    ASSERT_EQ(shared_.plan.products.front().rounds.size(), reduces_ ? 5 : 3);
     const Count channels = shared_.plan.layout.channels;
     const Count samples = dice_.between(3000, 9000);
     std::byte* bytes = ring_.reserve(0).data();
@@ -114,7 +117,7 @@ class SlabSchedule {
       if (const auto* results = std::get_if<Results>(&item.delivery)) {
         EXPECT_EQ(results->first_sample,
                   std::exchange(next, results->first_sample + results->samples));
-        check(*results, shared_.plan.products[item.place.product].footprint);
+        check(*results, shared_.plan.products[item.place.product]);
       } else {
         next = std::get<SegmentEnd>(item.delivery).next_sample;
       }
@@ -122,22 +125,45 @@ class SlabSchedule {
     }
   }
 
-  void check(const Results& results, Footprint footprint) const {
+  // Of each channel of a result, one after the other.
+  static std::vector<double> expected(SampleIndex first, Count frames, const ProductPlan& product) {
+    const Footprint footprint = product.footprint;
+    std::vector<double> values(product.result.channels * footprint.span);
+    for (Count row = 0; row < frames * product.result.channels; ++row) {
+      const SampleIndex start = first + row / product.result.channels * footprint.hop;
+      const Count channel = row % product.result.channels;
+      double total = 0;
+      for (Count index = 0; product.reduces() && index < footprint.span; ++index)
+        total += ramp_at(start + index, channel);
+      for (Count index = 0; index < footprint.span; ++index) {
+        values[channel * footprint.span + index] +=
+            (ramp_at(start + index, channel) - total / static_cast<double>(footprint.span)) /
+            static_cast<double>(frames);
+      }
+    }
+    return values;
+  }
+
+  void check(const Results& results, const ProductPlan& product) const {
+    const Footprint footprint = product.footprint;
     const Count channels = shared_.plan.layout.channels;
     ASSERT_EQ(results.bytes(), results.count * channels * footprint.span * 8);
+    std::vector<double> all;
+    for (Count result = 0; result < results.count; ++result) {
+      const SampleIndex first = results.first_sample + result * results.frames * footprint.hop;
+      std::ranges::copy(expected(first, results.frames, product), std::back_inserter(all));
+    }
     Count index = 0;
     for (const auto& piece : results.payload) {
       for (const double value :
            std::span(reinterpret_cast<const double*>(piece.data()), piece.size() / 8)) {
-        const Count row = index / footprint.span;
-        const SampleIndex sample =
-            results.first_sample + row / channels * footprint.hop + index++ % footprint.span;
-        if (!(std::abs(value - ramp_at(sample, row % channels)) < 1e-9)) FAIL() << sample;
+        if (!(std::abs(value - all[index++]) < 1e-9)) FAIL() << results.first_sample;
       }
     }
   }
 
   Dice dice_;
+  bool reduces_;
   SharedPlan shared_;
   Ring ring_;
   Dispatcher dispatcher_;
