@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "daemon/engine/known_answer.hpp"
+#include "pipeline/base/parallel.hpp"
 
 namespace spectrad {
 namespace {
@@ -19,18 +20,14 @@ Seconds expect(const Pace& pace, Count points, Instant now) {
   return now - pace.measured_at() > pace_lifetime ? Seconds::zero() : pace.expect(points);
 }
 
-std::shared_ptr<std::byte> copy_of(const std::byte* bytes, Count size) {
-  const auto copy = std::make_shared<std::vector<std::byte>>(bytes, bytes + size);
-  return {copy, copy->data()};
-}
-
 bool has_slab_buffer(const Work& work) {
   return !work.slab_buffers || work.slab_buffers->has_room();
 }
 
-void complete(const Work& work, Region output, const Region& slab_buffer) {
+void complete(const Work& work, Region output, const Region& slab_buffer, Copier& copier) {
   // These ran in the one region that is always kept free, and may now wait behind other results.
-  if (work.finishes() || work.suspect()) output = copy_of(output.get(), work.task.output.count);
+  if (work.finishes() || work.suspect())
+    output = copier.copy(std::span(output.get(), work.task.output.count)).data;
   for (std::size_t index = 0; index < work.parts.size(); ++index) {
     Part& part = *work.parts[index];
     part.output = slab_buffer ? slab_buffer
@@ -133,7 +130,7 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
   const Running running = std::move(worker.running.front());
   worker.running.pop_front();
   const Work& work = running.work;
-  complete(work, running.region, running.slab_buffer);
+  complete(work, running.region, running.slab_buffer, copier_);
 
   const Count ring = work.task.stream;
   if (ring == check_ring()) {
@@ -261,7 +258,7 @@ Task Dispatcher::start(Worker& worker, Work work, Instant now) {
   task.output.first = pool.offset_of(region);
   if (!task.reads_samples()) {
     task.input_offset = task.output.end();
-    std::ranges::copy(work.handed_over(), region.get() + task.output.count);
+    copy_in_parallel(work.handed_over(), region.get() + task.output.count);
   }
   Region slab_buffer = work.slab_buffers ? work.slab_buffers->lease() : nullptr;
   if (slab_buffer) task.slab.buffer = work.slab_buffers->offset_of(slab_buffer.get());

@@ -139,6 +139,7 @@ class Dispatcher {
   std::vector<NumberedRing> rings_;
   Workers workers_;
   std::multimap<WorkerId, Region> haunted_;  // Slab buffers that lost workers may yet write to.
+  Copier copier_;
   Count next_ring_ = 0;
   TaskId next_task_ = 1;
   bool has_fed_ = false;

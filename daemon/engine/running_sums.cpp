@@ -20,7 +20,7 @@ RunningSums::RunningSums(const RingPlan& plan, Ring& ring, Tally& tally)
     : plan_(plan),
       ring_(ring),
       tally_(tally),
-      sums_(plan.products.size(), std::vector<std::vector<double>>(plan.tasks_per_block())) {}
+      sums_(plan.products.size(), std::vector<Copy>(plan.tasks_per_block())) {}
 
 std::vector<Work> RunningSums::take_steps() {
   std::vector<Work> finishing;
@@ -38,21 +38,21 @@ std::optional<Count> RunningSums::earliest_block() const {
 
 void RunningSums::take(const Step& step, std::vector<Work>& finishing) {
   const ProductPlan& product = plan_.products[step.product];
-  std::vector<double>& sum = sums_[step.product][step.task];
+  Copy& sum = sums_[step.product][step.task];
   const Part* input = step.input.get();
   // A sum that lacks some of its frames is left empty, and its result fails.
   const bool done = input != nullptr && input->state == Part::State::done;
-  if (input != nullptr && !done) sum.clear();
-  if (done && input->job.head_frames > 0 && !sum.empty()) {
-    merge(product.folding(), partial_sum(*input, 0, product), sum.data());
+  if (input != nullptr && !done) sum = {};
+  if (done && input->job.head_frames > 0 && sum.data) {
+    merge(product.folding(), partial_sum(*input, 0, product),
+          reinterpret_cast<double*>(sum.data.get()));
   }
-  if (step.result && sum.empty()) step.result->state = Part::State::failed;
-  if (step.result && !sum.empty())
-    finishing.push_back(finishing_work(step, std::exchange(sum, {})));
+  if (step.result && !sum.data) step.result->state = Part::State::failed;
+  if (step.result && sum.data) finishing.push_back(finishing_work(step, std::exchange(sum, {})));
   if (done && input->job.tail_frames > 0) {
     const auto tail =
         partial_sum(*input, JobLayout(product, input->job, input->channels).tail, product);
-    sum.assign(tail.begin(), tail.end());
+    sum = copier_.copy(std::as_bytes(tail));
   }
   if (input != nullptr) {
     non_finite_ += input->non_finite_samples;
@@ -66,7 +66,7 @@ void RunningSums::take(const Step& step, std::vector<Work>& finishing) {
   }
 }
 
-Work RunningSums::finishing_work(const Step& step, std::vector<double> sum) const {
+Work RunningSums::finishing_work(const Step& step, Copy sum) const {
   Work work{.task = {.kind = Task::Kind::finish, .channels = plan_.task_channels(step.task)},
             .parts = {step.result},
             .block = step.block,
@@ -78,19 +78,20 @@ Work RunningSums::finishing_work(const Step& step, std::vector<double> sum) cons
 
 std::vector<double> RunningSums::sum_of(Count product) const {
   std::vector<double> whole;
-  for (const std::vector<double>& sum : sums_[product]) {
-    if (sum.empty()) return {};
-    whole.insert(whole.end(), sum.begin(), sum.end());
+  for (const Copy& sum : sums_[product]) {
+    if (!sum.data) return {};
+    const auto* first = reinterpret_cast<const double*>(sum.data.get());
+    whole.insert(whole.end(), first, first + sum.size / Count{sizeof(double)});
   }
   return whole;
 }
 
 void RunningSums::restore(Count product, std::span<const double> sum) {
   const ProductPlan& plan = plan_.products[product];
-  if (std::ssize(sum) != reals_in_sum(plan, plan_.layout.channels)) return;
+  if (sum.empty() || std::ssize(sum) != reals_in_sum(plan, plan_.layout.channels)) return;
   for (Count task = 0; task < plan_.tasks_per_block(); ++task) {
     const std::span own = sum.first(reals_in_sum(plan, plan_.task_channels(task).count));
-    sums_[product][task].assign(own.begin(), own.end());
+    sums_[product][task] = copier_.copy(std::as_bytes(own));
     sum = sum.subspan(own.size());
   }
 }

@@ -48,12 +48,13 @@ class RunningSums {
 
  private:
   void take(const Step& step, std::vector<Work>& finishing);
-  Work finishing_work(const Step& step, std::vector<double> sum) const;
+  Work finishing_work(const Step& step, Copy sum) const;
 
   const RingPlan& plan_;
   Ring& ring_;
   Tally& tally_;
-  std::vector<std::vector<std::vector<double>>> sums_;  // By product, then by task.
+  Copier copier_;
+  std::vector<std::vector<Copy>> sums_;  // By product, then by task.
   std::deque<Step> steps_;
   Count non_finite_ = 0;  // Samples in the present segment.
 };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/engine/copier.hpp"
 #include "daemon/engine/slab_buffers.hpp"
 #include "pipeline/graph/task.hpp"
 
@@ -42,7 +43,7 @@ struct Work {
   Parts parts;      // One for each job.
   Count block = 0;  // Counts the stream's blocks.
   Range samples;    // Of the stream, that its results are made of.
-  std::vector<double> sum;                     // The input of a finishing task.
+  Copy sum;         // The input of a finishing task.
   std::shared_ptr<SlabBuffers> slab_buffers;   // For a slab: where it will go,
   std::shared_ptr<const SlabSources> sources;  // and what it is made of.
   bool counts_non_finite = false;
@@ -62,8 +63,7 @@ struct Work {
 
   // What goes to the worker through its result memory.
   std::span<const std::byte> handed_over() const {
-    return sources ? std::as_bytes(std::span(sources->slab_buffers))
-                   : std::as_bytes(std::span(sum));
+    return sources ? std::as_bytes(std::span(sources->slab_buffers)) : sum.bytes();
   }
 };
 

@@ -84,4 +84,13 @@ void in_parallel(Count count, const std::function<void(Count)>& work) {
   helpers.run(count, work);
 }
 
+void copy_in_parallel(std::span<const std::byte> bytes, std::byte* destination) {
+  constexpr Count share = 2 * MiB;
+  in_parallel(divide_up(std::ssize(bytes), share), [&](Count index) {
+    const Count first = index * share;
+    std::copy_n(bytes.data() + first, std::min(share, std::ssize(bytes) - first),
+                destination + first);
+  });
+}
+
 }  // namespace spectrad

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "pipeline/base/basics.hpp"
 
@@ -11,5 +12,7 @@ namespace spectrad {
 // and returns when all are done. It throws what a call has thrown. Any thread may call it: one
 // whose helpers are busy or stuck with another's work does its own.
 void in_parallel(Count count, const std::function<void(Count)>& work);
+
+void copy_in_parallel(std::span<const std::byte> bytes, std::byte* destination);
 
 }  // namespace spectrad

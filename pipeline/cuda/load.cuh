@@ -21,6 +21,26 @@ struct alignas(parts * alignof(Stored) == parts * sizeof(Stored) ? parts * sizeo
   Stored part[parts];
 };
 
+// Where an element of a sweep lies along its axes, and in its source.
+struct Place {
+  unsigned along[limits::frame_axes];
+  Count source_element;
+};
+
+__device__ __forceinline__ Place locate(const Sweep& sweep, unsigned element) {
+  Place place{};
+#pragma unroll
+  for (int axis = limits::frame_axes - 1; axis >= 0; --axis) {
+    if (axis >= sweep.rank) continue;
+    const ViewAxis& view = sweep.axes[axis];
+    const auto size = static_cast<unsigned>(view.size);
+    place.along[axis] = axis == 0 ? element : element % size;
+    if (axis > 0) element /= size;
+    place.source_element += view.source_index(place.along[axis]) * view.stride;
+  }
+  return place;
+}
+
 template <class Stored>
 __device__ __forceinline__ Stored reversed(Stored stored) {
   unsigned char bytes[sizeof(Stored)];

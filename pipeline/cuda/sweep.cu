@@ -15,11 +15,8 @@ namespace spectrad {
 namespace {
 
 constexpr int block_threads = 256;
-constexpr int warp_threads = 32;
 constexpr int lanes = 4;  // Frames that a thread has in flight.
 constexpr int stored_strip = 8;
-constexpr int total_chunk = 4096;  // Elements that one warp adds up for `detrend`,
-constexpr int total_lanes = 8;     // of which each thread has so many in flight.
 
 // A batch has fewer than 2^32 values, so its threads can divide in 32 bits.
 struct Strips {
@@ -31,25 +28,6 @@ struct Strips {
   unsigned per_group;
   unsigned threads;
 };
-
-struct Place {
-  unsigned along[limits::frame_axes];
-  Count source_element;
-};
-
-__device__ __forceinline__ Place locate(const Sweep& sweep, unsigned element) {
-  Place place{};
-#pragma unroll
-  for (int axis = limits::frame_axes - 1; axis >= 0; --axis) {
-    if (axis >= sweep.rank) continue;
-    const ViewAxis& view = sweep.axes[axis];
-    const auto size = static_cast<unsigned>(view.size);
-    place.along[axis] = axis == 0 ? element : element % size;
-    if (axis > 0) element /= size;
-    place.source_element += view.source_index(place.along[axis]) * view.stride;
-  }
-  return place;
-}
 
 template <class Stored, class Real>
 __device__ __forceinline__ void load(const SweepCall& call, const unsigned (&frames)[lanes],
@@ -251,51 +229,6 @@ __global__ void __launch_bounds__(block_threads)
   if (pairs) fold_atomically(target.reduction, sums + 1, sum.imaginary);
 }
 
-template <bool is_straight>
-__global__ void __launch_bounds__(block_threads)
-    total_kernel(const __grid_constant__ SweepCall call, unsigned elements, unsigned chunks) {
-  const Count warp = (Count{blockIdx.x} * block_threads + threadIdx.x) / warp_threads;
-  const Count row = warp / chunks;
-  if (row >= call.frames * call.channels) return;
-  const Count frame = row / call.channels;
-  const Count channel = row % call.channels;
-  const unsigned first = warp % chunks * total_chunk;
-  const unsigned end = min(first + total_chunk, elements);
-
-  Value<double> total{0, 0};
-  for (unsigned element = first + threadIdx.x % warp_threads; element < end;
-       element += total_lanes * warp_threads) {
-    Count indices[total_lanes];
-#pragma unroll
-    for (int lane = 0; lane < total_lanes; ++lane) {
-      const unsigned own = min(element + lane * warp_threads, end - 1);
-      const Count read = is_straight ? own : locate(call.sweep, own).source_element;
-      indices[lane] = call.source.index(call.source.position(frame, read), channel);
-    }
-    Value<double> values[total_lanes];
-    with_stored_type(call.source,
-                     [&](auto type) { read_stored<decltype(type)>(call.source, indices, values); });
-#pragma unroll
-    for (int lane = 0; lane < total_lanes; ++lane) {
-      if (element + lane * warp_threads >= end) break;
-      total = {total.real + values[lane].real, total.imaginary + values[lane].imaginary};
-    }
-  }
-  for (int distance = warp_threads / 2; distance > 0; distance /= 2) {
-    total.real += __shfl_down_sync(~0U, total.real, distance);
-    total.imaginary += __shfl_down_sync(~0U, total.imaginary, distance);
-  }
-  if (threadIdx.x % warp_threads == 0) {
-    atomicAdd(call.totals + 2 * row, total.real);
-    atomicAdd(call.totals + 2 * row + 1, total.imaginary);
-  }
-}
-
-__global__ void divide_kernel(double* values, Count count, double divisor) {
-  const Count index = Count{blockIdx.x} * block_threads + threadIdx.x;
-  if (index < count) values[index] /= divisor;
-}
-
 __global__ void clear_kernel(double* sums, Count count, Folding folding) {
   const Count index = Count{blockIdx.x} * block_threads + threadIdx.x;
   if (index < count) sums[index] = empty_sum(folding.at(index));
@@ -314,20 +247,6 @@ auto* kernel_for(const SweepCall& call) {
 }
 
 }  // namespace
-
-void launch_means(const SweepCall& call, cudaStream_t stream) {
-  const Count rows = call.frames * call.channels;
-  const Count elements = call.sweep.elements();
-  const Count chunks = divide_up(elements, total_chunk);
-  launch_clear(call.totals, 2 * rows, {}, stream);
-  const auto kernel = call.sweep.reads_straight() ? total_kernel<true> : total_kernel<false>;
-  kernel<<<blocks_for(rows * chunks * warp_threads), block_threads, 0, stream>>>(call, elements,
-                                                                                 chunks);
-  check(cudaGetLastError(), "start adding up frames");
-  divide_kernel<<<blocks_for(2 * rows), block_threads, 0, stream>>>(call.totals, 2 * rows,
-                                                                    static_cast<double>(elements));
-  check(cudaGetLastError(), "start taking means");
-}
 
 void launch_sweep(const SweepCall& call, cudaStream_t stream) {
   if (call.sweep.detrend && !call.knows_mean) launch_means(call, stream);

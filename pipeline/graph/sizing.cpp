@@ -72,6 +72,8 @@ Count choose_run_blocks(const RingPlan& plan, const TaskSizes& sizes, Count devi
   const Count spare = plan.ring_samples() - plan.longest_span() - plan.held_samples;
   const double by_output = 2 * static_cast<double>(sum_bytes) /
                            (output_per_sample(plan) * static_cast<double>(sizes.channels));
+  // A run that fell just short of a result would split every one.
+  wanted = round_up(wanted, sizes.block_samples);
   const double samples =
       std::min(static_cast<double>(std::min(wanted, spare / (devices + 2))), by_output);
   return std::clamp<Count>(static_cast<Count>(samples) / sizes.block_samples, 1,

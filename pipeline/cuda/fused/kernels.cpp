@@ -101,7 +101,7 @@ class FusedKernels::Launcher final : public Fused {
     const KernelChoice& choice = family_.choice;
     sweep.totals = reinterpret_cast<double*>(owner_.means_.get());
     if (sweep.sweep.detrend) launch_means(sweep, owner_.stream_.get());
-    launch_tiles(family_.passes.front(), divide_up(choice.second.size, choice.first.lanes), call,
+    launch_tiles(family_.passes.front(), divide_up(choice.columns, choice.first.lanes), call,
                  {work.frames, work.frames, sweep.channels});
     launch_tiles(family_.passes.back(), choice.kept_rows / choice.second.lanes, call, work);
   }

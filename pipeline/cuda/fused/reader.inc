@@ -133,7 +133,7 @@ struct Reader {
       const int last = j * width + width - 1;
       const float2 value = centred(words[j * width], mean);
       const float second = width == 2 ? centred(words[last], mean).x : value.y;
-      values[j] = {side_gain * value.x * weights[j * width], real_input && width == 1 ? 0 : side_gain * second * weights[last]};
+      values[j] = {side_gain * value.x * weights[j * width], side_gain * second * weights[last]};
     }
     if (First::prefetches) fetch(turn + 1);
   }

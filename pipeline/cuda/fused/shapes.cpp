@@ -140,15 +140,20 @@ Shape whole_shape(const Fusion& fusion) {
 
 // A block takes several neighbouring columns or rows, so that it reads whole lines of memory.
 Shape pass_shape(int size, const Fusion& fusion, bool is_first, const GpuLimits& gpu) {
-  const bool was_timed = is_power_of_two(size) && size <= 1024 && is_plain(fusion);
+  const bool was_timed =
+      is_power_of_two(size) && size <= 1024 && (is_first || registers_of_sums(fusion) <= 1);
   Shape shape = was_timed ? with_radix(size, size < 1024 ? 16 : 32)
                           : cheapest_shape(size, size <= 2048 ? 128 : 512);
   shape.lanes = was_timed && size >= 1024 ? 8 : std::max(16, 4096 / size / 16 * 16);
   while (shape.shared_bytes() > gpu.shared_bytes || shape.block_threads() > 512) shape.lanes /= 2;
   shape.blocks = size >= 1024 ? 1 : std::max(1, 512 / shape.block_threads());
   shape.prefetches = is_first && is_worth_prefetching(fusion);
-  if (!was_timed)
+  if (is_first && !fusion.format.complex) {
+    spare_registers(shape, 2,
+                    2);  // A second column's samples and weights need as many as sums would.
+  } else if (!was_timed || (is_first && fusion.detrends)) {
     spare_registers(shape, is_first ? 1 : 0, is_first ? 0 : registers_of_sums(fusion));
+  }
   return shape;
 }
 
@@ -173,11 +178,13 @@ std::optional<KernelChoice> in_cluster(const Fusion& fusion, const GpuLimits& gp
 }
 
 KernelChoice in_two_passes(const Fusion& fusion, const GpuLimits& gpu) {
+  const int width = fusion.format.complex ? 1 : 2;
   auto row = static_cast<int>(std::sqrt(fusion.size));
-  while (fusion.size % row != 0) --row;
+  while (fusion.size % row != 0 || row % width != 0) --row;
   KernelChoice choice{KernelChoice::Kind::two_passes,
                       pass_shape(static_cast<int>(fusion.size / row), fusion, true, gpu),
                       pass_shape(row, fusion, false, gpu)};
+  choice.columns = row / width;
   // The columns of real samples have half spectra, so only about half of the rows are needed.
   const int rows = fusion.format.complex ? choice.first.size : choice.first.size / 2 + 1;
   choice.kept_rows = static_cast<int>(round_up(rows, choice.second.lanes));

@@ -39,6 +39,7 @@ struct KernelChoice {
   Shape first;   // The whole frame, or else its columns.
   Shape second;  // Its rows.
   int cluster_blocks = 1;
+  int columns = 0;    // That the first of two passes transforms. Real ones go in pairs.
   int kept_rows = 0;  // Between two passes.
 };
 

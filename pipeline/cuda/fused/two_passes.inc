@@ -8,22 +8,46 @@ INLINE float2* matrix_of(const FusedCall& call, int frame, int channel) {
   return static_cast<float2*>(call.between) + (static_cast<long long>(frame) * call.channels + channel) * (Second::size * kept_rows);
 }
 
+// Two neighbouring columns of real samples are transformed as one of complex values.
+constexpr int width = real_input ? 2 : 1;
+
+// Writes the half spectra of both.
+template <class Transform, class Output = typename Transform::Output>
+INLINE void write_untangled(const Transform& fft, const float2 (&pairs)[Output::count], float2* out, bool writes) {
+  Transform::meet();
+#pragma unroll
+  for (int j = 0; j < Output::count; ++j) {
+    if (Output::has(fft.place, j)) fft.template at<Output>(j) = pairs[j];
+  }
+  Transform::meet();
+#pragma unroll
+  for (int j = 0; j < Output::count; ++j) {
+    const int bin = fft.place + Output::offset(j);
+    if (2 * Output::offset(j) > First::size || 2 * bin > First::size || !writes || !Output::has(fft.place, j)) continue;
+    const float2 z = pairs[j];
+    const float2 mirror = fft.memory[Transform::padded(bin == 0 ? 0 : First::size - bin)];
+    out[Output::offset(j)] = {z.x + mirror.x, z.y - mirror.y};
+    out[Output::offset(j) + kept_rows] = {z.y + mirror.y, mirror.x - z.x};
+  }
+}
+
 // Neighbouring threads read neighbouring columns, and write neighbouring bins of one column.
 extern "C" __global__ void __launch_bounds__(First::lanes * First::threads, First::blocks)
     columns(const __grid_constant__ FusedCall call) {
   using Transform = Fft<First, false, false>;
   using Output = Transform::Output;
+  constexpr int count = Second::size / width;
   const int thread = threadIdx.x;
   const Seat before{thread % First::lanes, thread / First::lanes};
   const Seat after{thread / First::threads, thread % First::threads};
   Transform fft(shared, before, after);
-  const int read = min(static_cast<int>(blockIdx.x) * First::lanes + before.lane, Second::size - 1);
+  const int read = min(static_cast<int>(blockIdx.x) * First::lanes + before.lane, count - 1);
   const int written = blockIdx.x * First::lanes + after.lane;
-  const bool writes = Second::size % First::lanes == 0 || written < Second::size;
+  const bool writes = count % First::lanes == 0 || written < count;
 
   for (int index = blockIdx.y; index < call.strips; index += gridDim.y) {
     const Strip<1> strip(call, index);
-    Reader<Transform::Input, 1, Second::size, 1> reader(call, strip, before.place, before.place * Second::size + read);
+    Reader<Transform::Input, width, Second::size, 1> reader(call, strip, before.place, before.place * Second::size + width * read);
 #pragma unroll 1
     for (int turn = 0; turn < strip.turns; ++turn) {
       const double* mean = call.means + 2 * ((strip.first + turn) * call.channels + strip.row);
@@ -32,11 +56,14 @@ extern "C" __global__ void __launch_bounds__(First::lanes * First::threads, Firs
       reader.take(turn, values, detrends ? Mean(mean[0], mean[1]) : Mean(0, 0));
       float2 spectrum[Output::count];
       fft.run(values, spectrum);
-      float2* out = matrix_of(call, strip.first + turn, strip.row) + written * kept_rows + after.place;
+      float2* out = matrix_of(call, strip.first + turn, strip.row) + width * written * kept_rows + after.place;
+      if constexpr (real_input) {
+        write_untangled(fft, spectrum, out, writes);
+      } else {
 #pragma unroll
-      for (int j = 0; j < Output::count; ++j) {
-        const bool is_kept = !real_input || after.place + Output::offset(j) < kept_rows;
-        if (writes && is_kept && Output::has(after.place, j)) out[Output::offset(j)] = spectrum[j];
+        for (int j = 0; j < Output::count; ++j) {
+          if (writes && Output::has(after.place, j)) out[Output::offset(j)] = spectrum[j];
+        }
       }
     }
   }

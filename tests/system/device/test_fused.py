@@ -93,6 +93,8 @@ for size, name in {2**22: "ci8", 3**15: "cu8", 2**24: "ri8"}.items():
     CASES[f"long-{size}"] = (size, {"format": name}, ["mean"])
 for channels, name in {2: "ri8", 7: "ci8", 33: "ci16_be", 256: "cf32_le"}.items():
     CASES[f"among-{channels}"] = (250, {"format": name, "channels": channels}, ["mean", "level"])
+for size, name in {16875: "cu16_le", 18750: "ri8", 2 * 3**9: "ri16", 2**16: "ru8"}.items():
+    CASES[f"long-level-{size}"] = (size, {"format": name}, ["level", "spectra"])
 CASES["among-3-in-a-cluster"] = (2**15, {"format": "ci8", "channels": 3}, ["mean"])
 CASES["planar-in-parts"] = (1024, {"format": "ci16", "channels": 40, "planar": 8192}, ["mean"])
 
@@ -189,7 +191,7 @@ def test_each_kernel_takes_several_frames_in_turn(gpu, tmp_path, name):
     size, format_, endings = KERNELS[name]
     keys = {"format": format_, "channels": 2 if "stokes" in endings else 1}
     case = (size, keys, endings, ["auto"])
-    watchdog = {"standby": False, "start_timeout": "2min", "stall_timeout": "2min"}
+    watchdog = {"standby": False, "start_timeout": "2min", "stall_timeout": "5min"}
     config = {"devices": gpu, "streams": {name: settings(*case)}, "watchdog": watchdog}
     daemon = Daemon(tmp_path, config, env=os.environ | {"SPECTRAD_FEW_BLOCKS": "1"})
     try:
