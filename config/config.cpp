@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/input_settings.hpp"
+#include "config/observation_settings.hpp"
 #include "config/product_settings.hpp"
 #include "config/review.hpp"
 #include "config/tuning.hpp"
@@ -78,6 +79,8 @@ StreamConfig read_stream(const Setting& entry, const std::filesystem::path& fold
   warnings.insert(warnings.end(), input.warnings.begin(), input.warnings.end());
   if (tunings.contains(name)) tune(stream.input, tunings.at(name));
   stream.graph.name = name;
+  Observation& observation = stream.input.signal.observation;
+  observation = keys.read("observation", read_observation, observation).value_or(observation);
   if (const Setting* forward = keys.find("forward")) {
     if (stream.input.source->is_pooled() || keys.find("products") != nullptr)
       forward->refuse(
@@ -148,6 +151,8 @@ const OptionTable& stream_options() {
        true},
       {"products", named(defined("product", ""), "a map from names to products"), "",
        "What is computed from the samples."},
+      {"observation", map_of(observation_options(), "a map"), "",
+       "What a telescope looks at, for the files that say so."},
       {"forward", defined("forward", "a pool"), "",
        "In place of products, the pool that computes them."}};
   return table;

@@ -127,8 +127,8 @@ bool InputConfig::takes_samples_as(const InputConfig& other) const {
 
 std::string InputConfig::terms() const {
   const SampleLayout& layout = signal.layout;
-  return fmt::format("{} {} {} {}", source->terms(), layout.format.full_name(), layout.channels,
-                     layout.planar);
+  return fmt::format("{} {} {} {}{}", source->terms(), layout.format.full_name(), layout.channels,
+                     layout.planar, layout.bins > 1 ? fmt::format(" {}", layout.bins) : "");
 }
 
 }  // namespace spectrad

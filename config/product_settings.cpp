@@ -49,7 +49,7 @@ Count as_overlap(const Setting& setting, Count span) {
   return static_cast<Count>(value);
 }
 
-// With `from`, a frame is a number of results.
+// With `from`, or in a stream of spectra, a frame is a number of results.
 void read_stacking(const Keys& keys, Chain& chain) {
   const Setting* frame = keys.find("frame");
   if (frame != nullptr) {
@@ -67,6 +67,8 @@ Chain read_chain(const Setting& entry, const InputReader& input, bool fuses) {
   if (const Setting* from = keys.find("from")) {
     if (from->kind != Setting::Kind::text) from->expected("the name of one product");
     chain.from = *from;
+    read_stacking(keys, chain);
+  } else if (input.keys().find("bins") != nullptr) {
     read_stacking(keys, chain);
   } else {
     read_frame(input.frame_of(keys), chain.frame);

@@ -118,6 +118,13 @@ const OptionTable& signal_options() {
   return table;
 }
 
+OptionTable spectra_options() {
+  return {{"bins", value_type::integer(1, limits::whole_frame_samples), "",
+           "Says that each sample of a channel is a whole spectrum, of so many values."},
+          {"bin_width", value_type::frequency(), "",
+           "The step from each bin of those to the next, which may be negative."}};
+}
+
 SampleFormat as_format(const Setting& setting) {
   if (const std::optional<SampleFormat> format = find_sample_format(as_text(setting)))
     return *format;
@@ -143,7 +150,9 @@ SampleLayout read_layout(const Keys& input, SampleFormat format) {
   }
   const Count channels = input.read("channels", as_channel_count).value_or(1);
   const Count run = input.read("planar", as_integer, 1, limits::planar_samples).value_or(1);
-  return {format, channels, channels > 1 ? run : 1};
+  const Count bins = input.read("bins", as_integer, 1, limits::whole_frame_samples).value_or(1);
+  if (bins > 1 && run > 1) input.require("planar").refuse("spectra cannot be planar");
+  return {format, channels, channels > 1 ? run : 1, bins};
 }
 
 void read_live_signal_key(const Setting& setting, InputSignal& signal) {
@@ -169,6 +178,11 @@ InputSignal read_signal(const Keys& keys, SampleFormat format) {
   signal.lower_sideband = keys.read("sideband", as_choice, Words{"upper", "lower"}) == 1;
   if (const Setting* axes = keys.find("channels")) signal.channel_axes = as_channel_axes(*axes);
   signal.subband_width = keys.read("subband_width", as_subband_width, signal.channel_axes);
+  if (keys.find("bins") != nullptr || keys.find("bin_width") != nullptr) {
+    keys.require("bins");
+    signal.bin_width = as_frequency(keys.require("bin_width"));
+    if (signal.bin_width == 0) keys.require("bin_width").expected("a frequency other than 0");
+  }
   for (const Option& option : signal_options()) {
     const Setting* given = keys.find(option.name);
     if (given != nullptr && option.is_live) read_live_signal_key(*given, signal);

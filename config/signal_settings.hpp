@@ -9,6 +9,9 @@ namespace spectrad {
 // Those keys. A key that is added here is accepted by every kind of input, and is in the schema.
 const OptionTable& signal_options();
 
+// The further keys of the kinds of input that can take spectra.
+OptionTable spectra_options();
+
 // These throw Refusal. The caller passes the format, since a transport may imply one.
 SampleFormat as_format(const Setting& setting);
 Count as_channel_count(const Setting& setting);  // Of all the axes together.

@@ -15,14 +15,14 @@
 namespace spectrad {
 namespace {
 
-// It reads one byte past the limit, so that the stage can tell that the file is too long.
+// It stops a little past the limit, so that the stage can tell that the file is too long.
 OptionFile read_text_file(const Setting& setting, const std::filesystem::path& folder) {
-  OptionFile read{as_path(setting, folder), {}, std::string(limits::kernel_bytes + 1, '\0')};
+  OptionFile read{as_path(setting, folder)};
   std::ifstream file(read.path, std::ios::binary);
-  file.read(read.text.data(), std::ssize(read.text));
+  for (std::string more(64 * KiB, '\0'); file && std::ssize(read.text) <= limits::text_file_bytes;)
+    read.text.append(more, 0, file.read(more.data(), std::ssize(more)).gcount());
   if (!file.is_open() || file.bad())
     setting.refuse(fmt::format("cannot read {}: {}", read.path.string(), std::strerror(errno)));
-  read.text.resize(file.gcount());
   if (constexpr std::string_view mark = "\uFEFF"; read.text.starts_with(mark))
     read.text.erase(0, mark.size());
   return read;

@@ -39,8 +39,8 @@ set(CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA
 set(cuda ${CUDAToolkit_VERSION_MAJOR}-${CUDAToolkit_VERSION_MINOR})
 set(CPACK_DEBIAN_CUDA_PACKAGE_NAME spectrad-cuda)
 set(CPACK_DEBIAN_CUDA_DESCRIPTION
-    "The worker for NVIDIA GPUs. It needs the driver, and cuFFT and NVRTC of CUDA ${CUDAToolkit_VERSION_MAJOR}.")
+    "The worker for NVIDIA GPUs. It needs the driver, and cuFFT, NVRTC and, for correlators, cuBLAS of CUDA ${CUDAToolkit_VERSION_MAJOR}.")
 set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "spectrad (= ${PROJECT_VERSION})")
-set(CPACK_DEBIAN_CUDA_PACKAGE_RECOMMENDS "libcufft-${cuda}, cuda-nvrtc-${cuda}")
+set(CPACK_DEBIAN_CUDA_PACKAGE_RECOMMENDS "libcufft-${cuda}, cuda-nvrtc-${cuda}, libcublas-${cuda}")
 set(CPACK_DEBIAN_CUDA_PACKAGE_CONTROL_EXTRA ${debian}/cuda/postinst)
 include(CPack)

@@ -30,7 +30,10 @@ const Words& input_flag_keys() {
                           "subband_width",
                           "bit_order",
                           "levels",
-                          "when_missing"};
+                          "when_missing",
+                          "bins",
+                          "bin_width",
+                          "date"};
   return keys;
 }
 
@@ -98,7 +101,7 @@ Setting Flags::configuration(const std::string& stream, std::vector<Setting> sou
                                     {map("outputs", {}, std::move(outputs))})});
   const Setting input = map("input", input_flag_keys(), std::move(source));
   return map("the configuration", {"devices", "device_memory", "cpu_threads", "engine", "http"},
-             {map("streams", {}, {map(stream, {}, {input, products})})});
+             {map("streams", {}, {map(stream, {"observation"}, {input, products})})});
 }
 
 }  // namespace spectrad

@@ -32,15 +32,21 @@ const std::vector<FlagHelp> layout_flags{
      "Such as 2 or '[antenna: 4, polarization: 2]'; interleaved unless planar"},
     {"planar", "N", "N samples of one channel, then N of the next"},
     {"skip_bytes", "N", "Of a header; the rest is bare samples, whatever the file's name"},
+    {"date", "DAY", "Within 500 days of a Mark 5B recording, such as 2026-12-25"},
     {"capture", "N", "Of a SigMF recording, the one to take, counted from 0"}};
 
 const std::vector<FlagHelp> product_flags{
     {"sideband", "upper|lower", "lower makes the frequency axis run downwards"},
     {"subband_width", "HZ", "The step in frequency along the channel axis named subband"},
+    {"bins", "N", "Each sample of a channel is a whole spectrum, of so many values"},
+    {"bin_width", "HZ", "The step from each bin of those to the next"},
+    {"observation", "MAP", "Such as '{source: B0329+54, ra: 03:32:59.4, dec: +54:34:43.6}'"},
+    {"bits", "8|32", "Of each value in a .fil file; default 32"},
     {"channel_names", "A,B", "A name for each channel"},
     {"scale", "X|[X,Y]", "A factor, or one for each channel"},
     {"unit", "UNIT", "What the scale leads to; default FS, or counts for unscaled values"},
     {"start_time", "TIME", "Of the first sample, such as 2026-12-25T11:00:00Z"},
+    {"when_missing", "gap|flag", "With flag, what a file has lost is left out of sums"},
     {"buffer", "SIZE", "The ring's size, such as 256MiB"},
     {"frame", "N|NxM", "Samples in a frame, or its shape; default: the file's, or 1024"},
     {"overlap", "50%|0.5|N", "Of one frame with the next; default none"},

@@ -1,4 +1,6 @@
 // `spectrad process`: the daemon's engine, over files.
+#include <fmt/format.h>
+
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/progress_bar.hpp"
 #include "daemon/cli/signals.hpp"
@@ -15,19 +17,33 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string default_stages(const std::string& output, Count frames) {
+// Spectra need no transform, and a format with one axis of frequency needs subbands joined.
+std::string default_stages(const InputSignal& input, const std::string& output, Count frames) {
   const OutputFormat* format = find_output_format(output);
-  const bool has_more = format != nullptr && format->usual_stages != nullptr;
-  return fmt::format("[window: hann, fft, power: density{}]",
-                     has_more ? ", " + format->usual_stages(frames) : "");
+  std::vector<std::string> stages;
+  if (!input.bin_width) stages.emplace_back("window: hann, fft, power: density");
+  if (input.subband_width && format != nullptr && format->lacks != nullptr)
+    stages.emplace_back("join");
+  if (format != nullptr && format->usual_stages != nullptr)
+    stages.push_back(format->usual_stages(frames));
+  return fmt::format("[{}]", fmt::join(stages, ", "));
+}
+
+// What the files' headers and the flags say of the samples.
+InputSignal signal_of(const std::vector<std::string>& inputs, const Flags& flags) {
+  InputReader reader(flags.map("input", input_flag_keys(), {files_setting(inputs)}), {},
+                     all_kinds());
+  return read_file_input(reader, false).signal;
 }
 
 // `frames` is how many the inputs hold, or 0 while that is not known.
 Config configure(const std::vector<std::string>& inputs, const std::string& output, Flags flags,
                  Count frames) {
-  flags.set_default("stages", default_stages(output, frames));
-  Config config = read_config(flags.configuration("input", {files_setting(inputs)}, "result",
-                                                  {text_setting("--output", "file", output)}),
+  if (!flags.has("stages"))
+    flags.set("stages", default_stages(signal_of(inputs, flags), output, frames));
+  std::vector<Setting> keys{text_setting("--output", "file", output)};
+  if (flags.has("bits")) keys.push_back(flags.get("bits"));
+  Config config = read_config(flags.configuration("input", {files_setting(inputs)}, "result", keys),
                               {}, all_kinds());
   StreamConfig& stream = config.streams.front();
   const auto source = std::make_shared<FileSource>(stream.input.source->as<FileSource>());
@@ -149,6 +165,8 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
        range_warnings(done.tally.all_range_faults(), {}, lowest_precision(plan)))
     log::warning("{}", warning);
   if (quiet) return;
+  if (const Count clipped = done.tally.all_range_faults().clipped; clipped > 0)
+    fmt::print(stderr, "quantize clipped {}\n", plural(clipped, "value"));
   const Description& description = wanted.products.front().description;
   const std::string events =
       description.has_events ? plural(done.tally.whole_events, "event") + " in " : "";

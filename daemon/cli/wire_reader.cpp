@@ -40,7 +40,7 @@ Description read_description(const Json& message) {
   Description description{
       .stream = message.at("stream"),
       .product = message.at("product"),
-      .precision = dtype == "<f4" || dtype == "<c8" ? Precision::single : Precision::dual,
+      .precision = dtype == "<f8" || dtype == "<c16" ? Precision::dual : Precision::single,
       .complex = dtype.starts_with("<c"),
       .channels = message.at("shape").at(0),
       .unit = message.at("unit"),
@@ -48,6 +48,7 @@ Description read_description(const Json& message) {
                          ? SampleRate(message.at("sample_rate").get<double>())
                          : SampleRate(),
       .hop = message.at("hop")};
+  description.integer_bytes = dtype == "|i1" ? 1 : dtype == "<i2" ? 2 : 0;
   description.axes = read_axes(message.at("axes"));
   description.channel_axes = read_axes(message.value("channel_axes", Json::array()));
   auto values = static_cast<double>(description.channels);
@@ -226,10 +227,10 @@ std::optional<WireReader::Message> WireReader::read_message() try {
 std::vector<double> WireReader::values(Count result, Count channel) const {
   const Count bytes = description_.result_bytes() / description_.channels;
   const std::byte* first = payload_.data() + (result * description_.channels + channel) * bytes;
-  const Count count = bytes / real_bytes(description_.precision) / (description_.complex ? 2 : 1);
-  return description_.precision == Precision::single
-             ? magnitudes<float>(first, count, description_.complex)
-             : magnitudes<double>(first, count, description_.complex);
+  return description_.with_stored_type([&]<class Stored>(Stored /*type*/) {
+    const Count count = bytes / Count{sizeof(Stored)} / (description_.complex ? 2 : 1);
+    return magnitudes<Stored>(first, count, description_.complex);
+  });
 }
 
 std::optional<std::string> WireReader::read_line() {

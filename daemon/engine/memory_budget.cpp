@@ -39,8 +39,13 @@ Count device_bytes(const RingPlan& plan, DeviceKind kind, std::optional<Count> c
                             std::max(sizes.output_bytes, sizes.slab_bytes)) +
                 channel_rows_bytes(plan)
           : sizes.slab_bytes;
+  Count matrices = 0;
+  graph.for_each_pass([&](const PlannedPass& pass, const ProductPlan& /*product*/) {
+    if (pass.correlation && kind == DeviceKind::cuda)
+      matrices = std::max(matrices, pass.correlation->scratch_bytes(traits.batch_bytes));
+  });
   constexpr Count for_known_answer = 32 * KiB;
-  return work_bytes(graph, kind, traits.batch_bytes) + table_bytes(graph) + slots +
+  return work_bytes(graph, kind, traits.batch_bytes) + table_bytes(graph) + slots + matrices +
          for_known_answer;
 }
 

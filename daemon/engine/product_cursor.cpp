@@ -52,7 +52,8 @@ bool ProductCursor::move_on(SampleIndex next_frame_sample) {
 Count ProductCursor::next_revised_frame(const Timeline& timeline) const {
   const RevisionPointer next = revisions_->after(*revision_);
   if (!next) return far_away;
-  return std::max(frames_cut_ + 1, first_frame_from(next->first_sample_for(place_), timeline));
+  const Count frame = first_frame_from(next->first_sample_for(place_), timeline);
+  return round_up(std::max(frames_cut_ + 1, frame), footprint_.group);
 }
 
 Count ProductCursor::first_frame_from(SampleIndex sample, const Timeline& timeline) const {
@@ -78,7 +79,8 @@ Count ProductCursor::next_result_end(const Timeline& timeline) const {
 // A job's frames are evenly spaced in the stream, and all have the same revision.
 Count ProductCursor::next_change(const Timeline& timeline) const {
   const Count even = (timeline.end_of_run(next_start()) - footprint_.origin) / footprint_.hop;
-  return std::clamp(even, frames_cut_ + 1, next_revised_frame(timeline));
+  return std::clamp(round_down(even, footprint_.group), frames_cut_ + footprint_.group,
+                    next_revised_frame(timeline));
 }
 
 Count ProductCursor::end_of_result(Count first_frame, SampleIndex first_sample,
@@ -138,6 +140,7 @@ Stretch ProductCursor::cut(Count limit, const Timeline& timeline) {
   stretch.revision = revision_;
   job.version = revision_->version;
   job.first_frame = frames_cut_;
+  job.clock = timeline.anchor().clock();
   job.stream_sample = sample_of(frames_cut_, timeline);
   job.stream_hop = sample_of(frames_cut_ + 1, timeline) - job.stream_sample;
   stretch.offsets = {next_start(), footprint_.end_of(end - 1) - next_start()};

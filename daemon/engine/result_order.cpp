@@ -231,7 +231,8 @@ ResultOrder::Queued& ResultOrder::queue_finished_sum(Count product, const Result
                 .stream_sample = span.results.first_sample,
                 .stream_hop = span.results.samples / span.results.frames,
                 .first_frame = span.first_frame,
-                .first_result = span.first_result};
+                .first_result = span.first_result,
+                .clock = anchor.clock()};
   if (slabbed_.contains(product))
     return queue_results(product, span, anchor, slabbed_.at(product).finish_sum(job, span, block));
   Parts parts;
@@ -256,6 +257,7 @@ std::vector<Work> ResultOrder::merge_finished() {
 }
 
 void ResultOrder::count(Count product, const RangeFaults& faults) {
+  if (faults.unmodelled > 0) unmodelled_ = shown_name(plan_.products[product].name);
   if (faults != RangeFaults{})
     tally_.range_faults[shown_name(plan_.products[product].name)] += faults;
 }

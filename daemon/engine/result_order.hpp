@@ -115,6 +115,7 @@ class ResultOrder {
   std::map<Count, std::unique_ptr<EventFinder>> finders_;
   std::map<Count, DerivedRing*> feeds_;
   std::deque<Queued> queued_;
+  std::string unmodelled_;  // A product that has lacked its model since the last delivery.
   Count next_block_ = 0;
   Count scanned_ = 0;     // The segment's samples that tasks were asked to look at for NaNs.
   Count heap_bytes_ = 0;  // Of the finished sums and the events that are queued.

@@ -39,6 +39,7 @@ bool ResultOrder::Queued::has_failed() const {
 }
 
 std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
+  if (!unmodelled_.empty()) tally_.last_unmodelled[std::exchange(unmodelled_, "")] = now;
   // Events that are queued with none in them stand for those that a break will end.
   for (; !queued_.empty() && std::holds_alternative<Events>(queued_.front().delivery);
        queued_.pop_front()) {

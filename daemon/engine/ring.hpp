@@ -106,6 +106,10 @@ class Ring {
   // on. False, and nothing is done, unless the plan asks for that, a segment is open, and they fit.
   bool flag(Count samples);
 
+  // Before those samples are committed: they are missing in some channels. Stretches have to come
+  // in the order of their first samples. If there are too many, the last grows to cover the rest.
+  void flag_channels(const Missing& missing);
+
   // After a change of layout: passes over the indices up to its next granule.
   void skip_to_granule();
 

@@ -15,7 +15,8 @@ bool Ring::flag(Count samples) {
   {
     const std::scoped_lock lock(mutex_);
     if (open() == nullptr || missing_.size() >= limits::missing_in_ring) return false;
-    if (!missing_.empty() && missing_.back().samples.end() == first) {
+    if (!missing_.empty() && missing_.back().samples.end() == first &&
+        missing_.back().channels.count == layout_.channels) {
       missing_.back().samples.count += samples;
     } else {
       missing_.push_back({{first, samples}, {0, layout_.channels}});
@@ -26,6 +27,16 @@ bool Ring::flag(Count samples) {
   std::memset(room.data(), 0, layout_.bytes_of(samples));
   commit(first, samples, std::nullopt, false);
   return true;
+}
+
+void Ring::flag_channels(const Missing& missing) {
+  const std::scoped_lock lock(mutex_);
+  losses_.reported.add(1, Clock::now());
+  if (missing_.size() < limits::missing_in_ring) return missing_.push_back(missing);
+  Missing& last = missing_.back();
+  last = {{last.samples.first,
+           std::max(last.samples.end(), missing.samples.end()) - last.samples.first},
+          {0, layout_.channels}};
 }
 
 SampleIndex Ring::end_of_task_flags() const {

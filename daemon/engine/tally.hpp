@@ -35,6 +35,7 @@ struct Tally {
   Count whole_events = 0;               // Those that have ended, and not as a part of another.
   std::map<std::string, Count> events;  // By product.
   std::map<std::string, RangeFaults> range_faults;  // By product.
+  std::map<std::string, Instant> last_unmodelled;   // Likewise.
 
   RangeFaults all_range_faults() const {
     RangeFaults all;

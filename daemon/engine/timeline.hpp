@@ -22,6 +22,7 @@ struct Anchor {
   Dating dating;
   double sample_rate = 1;
 
+  SampleClock clock() const { return {sample, dating.time.value_or(Timestamp{})}; }
   Dating dating_of(SampleIndex other) const { return dating.after(other - sample, sample_rate); }
 
   // The first sample, later than `after`, that is taken on or after a multiple of `seconds` since

@@ -58,12 +58,14 @@ class ListedSegment final : public Recording {
         name_(real.name()),
         size_(real.size()),
         time_(real.time()),
-        missing_before_(real.samples_missing_before()) {}
+        missing_before_(real.samples_missing_before()),
+        missing_(real.missing()) {}
 
   std::string name() const override { return name_; }
   std::optional<Count> size() const override { return size_; }
   std::optional<Timestamp> time() const override { return time_; }
   Count samples_missing_before() const override { return missing_before_; }
+  std::vector<Missing> missing() const override { return missing_; }
 
   std::optional<Count> read(std::span<std::byte> room) override {
     return files_->get(file_).segments[segment_]->read(room);
@@ -81,6 +83,7 @@ class ListedSegment final : public Recording {
   const std::optional<Count> size_;
   const std::optional<Timestamp> time_;
   const Count missing_before_;
+  const std::vector<Missing> missing_;
 };
 
 }  // namespace

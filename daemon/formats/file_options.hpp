@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pipeline/base/basics.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad {
 
@@ -15,6 +15,12 @@ struct FileOptions {
   std::optional<Count> channels;  // As the user has said, which decides the axes of an array.
   bool has_frequency = false;     // The user has said that, so the file's need not agree.
   bool as_stored = false;         // The stored numbers are wanted, without a zero or a calibration.
+  bool flags_missing = false;     // What some channels have lost need not end a segment.
+
+  // As the user has said them, for headers that do not.
+  std::optional<double> sample_rate;
+  std::optional<Count> bits;
+  std::optional<Timestamp> date;  // Roughly.
 
   bool operator==(const FileOptions&) const = default;
 };

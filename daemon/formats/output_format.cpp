@@ -31,15 +31,20 @@ std::optional<std::string> OutputFormat::refusal_of(const Description& descripti
                      general->extension);
 }
 
-const OutputFormat* find_output_format(const std::filesystem::path& path) {
+const OutputFormat* find_output_format(const std::filesystem::path& path, Count bits) {
   const std::string extension = extension_of(path);
-  const auto found = std::ranges::find(output_formats(), extension, &OutputFormat::extension);
+  const auto found = std::ranges::find_if(output_formats(), [&](const OutputFormat& format) {
+    return format.extension == extension && (bits == 0 || format.bits == bits);
+  });
   return found != output_formats().end() ? &*found : nullptr;
 }
 
 std::string output_extensions() {
   std::vector<std::string_view> extensions;
-  for (const OutputFormat& format : output_formats()) extensions.push_back(format.extension);
+  for (const OutputFormat& format : output_formats()) {
+    if (std::ranges::count(extensions, format.extension) == 0)
+      extensions.push_back(format.extension);
+  }
   return join_words(extensions, "or");
 }
 

@@ -59,6 +59,8 @@ struct OutputFormat {
   bool is_redrawn = false;         // The head is the whole file, and is made only now and then.
   bool holds_one_segment = false;  // A break in the samples begins a new file.
   bool states_times = false;       // The file has to say when its samples were taken.
+  Count bits =
+      0;  // Of a value, where several formats have the extension. The first is the default.
 
   bool has_rows() const { return make_encoding != nullptr; }
 
@@ -72,8 +74,9 @@ std::unique_ptr<Encoding> new_encoding(const Description& description) {
   return std::make_unique<Concrete>(description);
 }
 
-// The format that has the path's extension, or null.
-const OutputFormat* find_output_format(const std::filesystem::path& path);
+// The format that has the path's extension, and those bits unless they are 0. Null if there is
+// none.
+const OutputFormat* find_output_format(const std::filesystem::path& path, Count bits = 0);
 
 std::string output_extensions();  // ".npy, .fil or .csv"
 

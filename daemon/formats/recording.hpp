@@ -4,8 +4,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "pipeline/base/timestamp.hpp"
+#include "pipeline/graph/weights.hpp"
 
 namespace spectrad {
 
@@ -25,6 +27,10 @@ class Recording {
   // What its file says of the place of its first sample.
   virtual std::optional<Timestamp> time() const { return std::nullopt; }
   virtual Count samples_missing_before() const { return 0; }
+
+  // Its samples that stand in for lost ones, counted from its first and in the order of those.
+  // There are any only with `FileOptions::flags_missing`.
+  virtual std::vector<Missing> missing() const { return {}; }
 };
 
 }  // namespace spectrad

@@ -52,6 +52,13 @@ void SampleFile::describe(const SampleLayout& stated) {
   keys["format"] = stated.format.name();
   keys["channels"] = std::to_string(stated.channels);
   if (layout->planar > 1) keys["planar"] = std::to_string(stated.planar);
+  if (stated.format.is_packed()) keys["bit_order"] = stated.format.bit_order();
+}
+
+void SampleFile::describe_subbands(const std::string& axes, double center_frequency, double width) {
+  subband_keys = {{"channels", axes},
+                  {"center_frequency", fmt::format("{}", center_frequency)},
+                  {"subband_width", fmt::format("{}", width)}};
 }
 
 void SampleFile::describe(const std::string& key, double value) {
@@ -71,6 +78,9 @@ SampleFile open_sample_file(const fs::path& path, const FileOptions& options) {
     if (options.capture && !file.kind.starts_with("SigMF"))
       throw Refusal("only SigMF has captures");
     if (options.iq) pair_channels(file);
+    if (!options.channels && !options.has_frequency && !options.iq) {
+      for (const auto& [key, value] : file.subband_keys) file.keys[key] = value;
+    }
     if (file.layout && file.shape.empty()) read_recorder_name(path, file);
     for (std::string& warning : file.warnings) warning.insert(0, name + ": ");
     return file;

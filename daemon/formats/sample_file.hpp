@@ -8,6 +8,7 @@
 
 #include "daemon/formats/file_options.hpp"
 #include "daemon/formats/recording.hpp"
+#include "pipeline/graph/observation.hpp"
 #include "pipeline/graph/sample_format.hpp"
 
 namespace spectrad {
@@ -33,6 +34,13 @@ struct SampleFile {
   std::vector<std::shared_ptr<Recording>> segments;
   std::vector<std::string> warnings;
   std::string name_ambiguity;  // Why the tuning in its name is not used. Usually empty.
+
+  Observation observation;
+
+  // For channels that lie side by side in frequency. They have no such axis where the user gives
+  // the channels or the centre, so these are kept apart from `keys`.
+  std::map<std::string, std::string> subband_keys;
+  void describe_subbands(const std::string& axes, double center_frequency, double width);
 
   std::string kind;                            // Its format's name, such as "WAV".
   std::map<std::string, std::string> origins;  // Of those keys that are not from its header.

@@ -21,6 +21,7 @@ class Joined final : public Recording {
   std::optional<Count> size() const override { return size_; }
   std::optional<Timestamp> time() const override { return parts_.front()->time(); }
   Count samples_missing_before() const override { return parts_.front()->samples_missing_before(); }
+  std::vector<Missing> missing() const override { return parts_.front()->missing(); }
 
   std::optional<Count> read(std::span<std::byte> room) override {
     for (; next_ < parts_.size(); ++next_) {
@@ -107,12 +108,15 @@ void Sequence::append(const SampleFile& file,
   }
   for (const auto& segment : placed) {
     if (segment->samples_missing_before() > most_missing_samples - missing_) {
-      throw Refusal(
-          fmt::format("by its core:global_index, the gaps are past the limit of {} samples in all",
-                      most_missing_samples));
+      throw Refusal(fmt::format(
+          "by its times or its core:global_index, the gaps are past the limit of {} samples in all",
+          most_missing_samples));
     }
     missing_ += segment->samples_missing_before();
-    if (!std::exchange(continues, false)) parts_.emplace_back();
+    // Flagged samples count from the start of their own recording, so that is not joined to
+    // another.
+    const bool has_flags = !segment->missing().empty();
+    if (!std::exchange(continues, false) || has_flags) parts_.emplace_back();
     parts_.back().push_back(segment);
   }
   last_keys_ = file.keys;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 namespace spectrad {
 
@@ -26,7 +28,6 @@ std::optional<std::string> lacks_decibels(const Description& description) {
 Spectra::Spectra(Description description, Order order)
     : description_(std::move(description)),
       axis_(description_.last_axis_of(0)),
-      doubles_(description_.precision == Precision::dual ? description_.channels * axis_.size : 0),
       values_(description_.channels * axis_.size) {
   axis_.roll = 0;
   if ((axis_.step > 0) != (order == Order::rising)) {
@@ -36,11 +37,15 @@ Spectra::Spectra(Description description, Order order)
 }
 
 std::span<const float> Spectra::read(const Rows& results, Count index) {
-  const std::span<std::byte> room = doubles_.empty() ? std::as_writable_bytes(std::span(values_))
-                                                     : std::as_writable_bytes(std::span(doubles_));
-  std::ranges::copy(results.bytes.subspan(index * room.size(), room.size()), room.begin());
-  std::ranges::transform(doubles_, values_.begin(),
-                         [](double value) { return static_cast<float>(value); });
+  description_.with_stored_type([&]<class Stored>(Stored value) {
+    const std::byte* next = &results.bytes[index * values_.size() * sizeof(Stored)];
+    largest_ = 0;
+    for (float& each : values_) {
+      std::memcpy(&value, std::exchange(next, next + sizeof(value)), sizeof(value));
+      each = static_cast<float>(value);
+      if constexpr (std::is_same_v<Stored, double>) largest_ = std::max(largest_, std::abs(value));
+    }
+  });
   const Axis& stored = description_.axes[0];
   for (auto first = values_.begin(); first != values_.end(); first += axis_.size) {
     std::rotate(first, first + stored.roll, first + axis_.size);
@@ -50,9 +55,7 @@ std::span<const float> Spectra::read(const Rows& results, Count index) {
 }
 
 bool Spectra::left_range() const {
-  double largest = 0;
-  for (const double value : doubles_) largest = std::max(largest, std::abs(value));
-  return std::isnormal(largest) && !std::isnormal(static_cast<float>(largest));
+  return std::isnormal(largest_) && !std::isnormal(static_cast<float>(largest_));
 }
 
 Timestamp Spectra::time_of(const Rows& results, Count index) const {

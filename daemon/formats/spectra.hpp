@@ -32,7 +32,7 @@ class Spectra {
  private:
   Description description_;
   Axis axis_;
-  std::vector<double> doubles_;
+  double largest_ = 0;  // Of the last result, if it has doubles.
   std::vector<float> values_;
 };
 

@@ -16,6 +16,7 @@ class Playback final : public RawInput {
       : RawInput(stream, config, ring),
         playlist_(std::move(playlist)),
         kind_(config.kind),
+        layout_(config.signal.layout),
         rate_is_known_(config.signal.sample_rate.is_known()),
         location_(playlist_.recordings.front()->name()),
         pacer_(config.signal, config.realtime) {
@@ -80,6 +81,25 @@ class Playback final : public RawInput {
     // After a gap, a segment without a time of its own counts on from the last that had one.
     if (playlist_.keeps_own_time && (recording.time() || gap == 0 || !rate_is_known_))
       intake().date(recording.time());
+    playlist_.missing.clear();
+    for (Missing stretch : recording.missing()) {
+      stretch.samples.first += intake().ring().next_sample();
+      playlist_.missing.push_back(stretch);
+    }
+  }
+
+  // Those that begin within the bytes that are about to be stored.
+  void flag_missing(Count bytes) {
+    std::deque<Missing>& missing = playlist_.missing;
+    const SampleIndex end =
+        intake().ring().next_sample() + layout_.samples_in(bytes) + layout_.granule_samples();
+    for (; !missing.empty() && missing.front().samples.first < end; missing.pop_front()) {
+      const auto [samples, channels] = missing.front();
+      losses_("{}: flagged {} from sample {} on as missing, in channels {} to {}",
+              intake().stream(), plural(samples.count, "sample"), samples.first, channels.first,
+              channels.end() - 1);
+      intake().ring().flag_channels(missing.front());
+    }
   }
 
   // False if it was stopped before the end.
@@ -89,6 +109,7 @@ class Playback final : public RawInput {
       if (room.empty()) break;
       const std::optional<Count> bytes = pacer_.read(recording, room);
       if (!bytes) return true;
+      if (!playlist_.missing.empty()) flag_missing(*bytes);
       intake().filled(*bytes);
       if (const Instant due = pacer_.due(*bytes); due != Instant{}) {
         activity().lag = pacer_.slipped();
@@ -101,12 +122,14 @@ class Playback final : public RawInput {
 
   Playlist playlist_;
   const std::string kind_;
+  const SampleLayout layout_;
   const bool rate_is_known_;
   const std::string location_;
   std::atomic<bool> interrupted_ = false;
   Count unwanted_bytes_ = 0;
   Count missing_ = 0;
   Pacer pacer_;
+  log::Throttle losses_{log::Level::warning};
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::jthread thread_;

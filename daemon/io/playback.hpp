@@ -1,6 +1,8 @@
 // An input that plays recordings on a thread of its own, each as one segment.
 #pragma once
 
+#include <deque>
+
 #include "daemon/formats/recording.hpp"
 #include "daemon/io/input.hpp"
 
@@ -12,6 +14,7 @@ struct Playlist {
   std::size_t next = 0;    // The one that is being played,
   bool has_begun = false;  // and whether it is under way.
   bool keeps_own_time = true;
+  std::deque<Missing> missing;  // Still to come in that one, with the stream's indices.
 
   std::optional<Count> bytes() const;  // Of all, where that is known.
 };

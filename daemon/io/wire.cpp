@@ -78,6 +78,7 @@ Json to_message(const Event& event) {
   message["high_frequency"] = event.high_frequency;
   message["level"] = std::round(100 * event.level) / 100;
   message["peak"] = event.peak;
+  for (const auto& [name, value] : event.measures) message[name] = value;
   if (event.cut_short) message["cut_short"] = true;
   if (event.joined) message["joined"] = *event.joined;
   return message;

@@ -46,9 +46,8 @@ Picture Picture::of(const Results& results, Count result, const Description& des
   values.reserve(picture.height * picture.width);
   for (const auto& piece : results.pieces(
            {((result * description.channels + channel) * planes + stored_plane) * bytes, bytes})) {
-    (description.precision == Precision::single
-         ? append<float>
-         : append<double>)(piece, description.complex, values);
+    description.with_stored_type(
+        [&]<class Stored>(Stored /*type*/) { append<Stored>(piece, description.complex, values); });
   }
   for (auto row = values.begin(); row != values.end(); row += picture.width) {
     std::rotate(row, row + axes.back().roll, row + picture.width);

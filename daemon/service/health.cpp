@@ -114,6 +114,10 @@ void list_problems(StreamHealth& stream, Health& health, Instant now) {
   if (stream.engine.switched_off.empty() &&
       within(stream.engine.tally.last_failure, dropping_for, now))
     add("samples became a gap, because their work could not be done");
+  for (const auto& [product, last] : stream.engine.tally.last_unmodelled) {
+    if (within(last, dropping_for, now))
+      add(product + " has values that are NaN, " + why_unmodelled);
+  }
   // A source that is being held back is not silent.
   const Duration silence = std::min(health.uptime, now - input.last_arrival);
   stream.silent =

@@ -58,6 +58,8 @@ Json describe(const StreamHealth& stream) {
           {"overflowed_values", faults.overflows},
           {"underflowed_values", faults.underflows},
           {"negative_values", faults.negatives},
+          {"clipped_values", faults.clipped},
+          {"unmodelled_values", faults.unmodelled},
           {"results", stream.engine.tally.results},
           {"ring_fill", rounded(stream.engine.ring.fill)},
           {"lag_seconds", rounded(Seconds(stream.lag()).count())},

@@ -134,7 +134,8 @@ void add(Families& all, const StreamHealth& stream) {
   for (const auto& [product, faults] : tally.range_faults) {
     for (const auto& [cause, values] : faults.by_cause())
       all.count("values_out_of_range",
-                "Values that overflowed, underflowed, or were negative in db.",
+                "Values that overflowed, underflowed, were negative in db, were clipped, or had no "
+                "model.",
                 with(with(labels, "product", product), "cause", cause), values);
   }
   all.count("results", "Results of all the stream's products.", labels, tally.results);

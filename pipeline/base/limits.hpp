@@ -8,6 +8,9 @@ namespace spectrad::limits {
 constexpr Count frame_samples = Count{1} << 40;
 constexpr Count whole_frame_samples = Count{1} << 27;  // Past this, a frame is cut into slabs.
 constexpr Count slabs = 16384;                         // Of all its channels, in one round.
+// That a stage reads along a series, in one channel.
+constexpr Count series_values = Count{1} << 30;
+constexpr Count text_file_bytes = 64 * MiB;  // That a stage is given.
 constexpr Count table_values = Count{1} << 27;
 constexpr Count kernel_bytes = 64 * KiB;
 constexpr int kernel_parameters = 64;

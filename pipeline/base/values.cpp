@@ -144,6 +144,11 @@ std::chrono::duration<double> as_duration(const Setting& setting) {
   return std::chrono::duration<double>(seconds);
 }
 
+double as_seconds(const Setting& setting) {
+  if (!is_duration(setting)) return as_number(setting);
+  return static_cast<double>(in_units(setting, time_units(), "a number of seconds"));
+}
+
 bool is_duration(const Setting& setting) {
   const std::optional<Measure> measure = split_measure(setting);
   return measure && time_units().contains(lower_case(measure->unit));

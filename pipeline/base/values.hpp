@@ -16,6 +16,7 @@ double as_rate(const Setting& setting);       // 2.4e6, 2.4M, 2.4 MS/s
 Count as_integer(const Setting& setting, Count least, Count most);
 Count as_bytes(const Setting& setting);                             // 64MiB, 1.5 GB
 std::chrono::duration<double> as_duration(const Setting& setting);  // 500ms, 2 h
+double as_seconds(const Setting& setting);  // Of any sign: -1.5us, or a plain number.
 bool is_duration(const Setting& setting);
 bool as_flag(const Setting& setting);
 std::string as_text(const Setting& setting);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "pipeline/base/vectors.hpp"
+#include "pipeline/cpu/each_index.hpp"
 #include "pipeline/cpu/sweep.hpp"
 #include "pipeline/device/weighing.hpp"
 #include "pipeline/graph/primitives.hpp"
@@ -105,12 +106,31 @@ void multiply_by_matrix(const RoutineCall& call) {
   }
 }
 
-struct OnCpu {
-  template <class Kernel>
-  static void run(const Kernel& kernel, const RoutineCall& /*call*/) {
-    for (Count index = 0; index < kernel.count; ++index) kernel(index);
+// A few arrays at a time, so that each line of the output is written whole.
+template <class Real>
+void make_series(const RoutineCall& call) {
+  constexpr Count rows = 16;
+  constexpr Count columns = 256;
+  const Count values = call.routine->filter.step;
+  const Count length = call.output_elements;
+  std::array<std::array<Real, columns>, rows> tile;
+  for (Count corner = 0; corner < call.channels * divide_up(length, rows); ++corner) {
+    const Count channel = corner % call.channels;
+    const Count time = corner / call.channels * rows;
+    const Count height = std::min(rows, length - time);
+    for (Count first = 0; first < values; first += columns) {
+      const Count width = std::min(columns, values - first);
+      for (Count row = 0; row < height; ++row)
+        read_on_cpu(call.source, 0, channel, {(time + row) * values + first, width}, false,
+                    tile[row].data());
+      Real* output =
+          reinterpret_cast<Real*>(call.output) + (channel * values + first) * length + time;
+      for (Count column = 0; column < width; ++column) {
+        for (Count row = 0; row < height; ++row) output[column * length + row] = tile[row][column];
+      }
+    }
   }
-};
+}
 
 }  // namespace
 
@@ -119,6 +139,7 @@ RoutineKernels cpu_primitives() {
   kernels.insert(
       {{"sum_along", by_precision<sum_terms<float>, sum_terms<double>>},
        {"gather_rows", by_precision<copy_rows<float>, copy_rows<double>>},
+       {"as_series", by_precision<make_series<float>, make_series<double>>},
        {"matrix_product", by_precision<multiply_by_matrix<float>, multiply_by_matrix<double>>}});
   return kernels;
 }

@@ -13,6 +13,7 @@
 #include "pipeline/base/vectors.hpp"
 #include "pipeline/cpu/tiles.hpp"
 #include "pipeline/device/arithmetic.hpp"
+#include "pipeline/device/rounding.hpp"
 
 namespace spectrad {
 namespace {
@@ -139,18 +140,43 @@ void mix_down(const BinMixer& mixer, Count first_bin, SampleIndex sample, Tile<R
   }
 }
 
+// `first` numbers the tile's first element, and the next is `step` on.
+template <class Real>
+void round_tile(const Operation& operation, SampleIndex sample, Count channel, Count first,
+                Count step, RangeFaults& faults, Tile<Real>& tile) {
+  const int parts = tile.complex ? 2 : 1;
+  const auto gain = static_cast<Real>(operation.factor);
+  map_reals(tile, [gain](Real value) { return value * gain; });
+  for (Count index = 0; operation.kind == Operation::Kind::dither_and_round && index < tile.count;
+       ++index) {
+    const Dither dither(sample, channel, first + index * step);
+    for (int part = 0; part < parts; ++part)
+      tile.values[index * parts + part] += dither.of_part(part);
+  }
+  int clipped = 0;
+  map_reals(tile, [&, limit = static_cast<Real>(operation.offset)](Real value) {
+    return rounded_within(value, limit, clipped);
+  });
+  faults.clipped += clipped;
+}
+
 template <class Real>
 void apply(int index, const SweepCall& call, Count frame, Count channel, const Stretch& stretch,
            Tile<Real>& tile) {
   const Operation& operation = call.sweep.operations[index];
   const auto factor = static_cast<Real>(operation.factor);
+  const TableView& view = operation.table;
+  Count first = channel * view.channel_stride;
+  for (int axis = 0; axis < call.sweep.rank; ++axis)
+    first += stretch.place[axis] * view.strides[axis];
   switch (operation.kind) {
+    case Operation::Kind::round:
+    case Operation::Kind::dither_and_round:
+      return round_tile(operation, call.first_sample + frame * call.frame_samples,
+                        call.first_channel + channel, view.first + first,
+                        view.strides[call.sweep.rank - 1], *call.faults, tile);
     case Operation::Kind::multiply:
     case Operation::Kind::subtract: {
-      const TableView& view = operation.table;
-      Count first = channel * view.channel_stride;
-      for (int axis = 0; axis < call.sweep.rank; ++axis)
-        first += stretch.place[axis] * view.strides[axis];
       const Real* table = reinterpret_cast<const Real*>(call.tables[index]);
       return combine(operation, table + first * (view.complex ? 2 : 1),
                      view.strides[call.sweep.rank - 1], tile);
@@ -184,6 +210,11 @@ void store(const SweepCall& call, Count first_real, const Tile<Real>& tile) {
     return fold_into(call.target.reduction, values,
                      reinterpret_cast<double*>(call.target.data) +
                          first_real * sums_per_value(call.target.reduction));
+  }
+  if (call.target.integer_bytes > 0) {
+    for (Count index = 0; index < tile.reals(); ++index)
+      store_integer(call, first_real + index, values[index]);
+    return;
   }
   Real* __restrict target = reinterpret_cast<Real*>(call.target.data) + first_real;
   if (tile.complex == call.sweep.complex_output) {

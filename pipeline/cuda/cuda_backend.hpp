@@ -1,6 +1,7 @@
 // The primitives of a GPU, all on one stream.
 #pragma once
 
+#include "pipeline/cuda/correlator.hpp"
 #include "pipeline/cuda/cufft.hpp"
 #include "pipeline/cuda/fused/kernels.hpp"
 #include "pipeline/cuda/nvrtc_kernel.hpp"
@@ -23,6 +24,10 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Fused> fuse(const Fusion& fusion, Count most_at_once) override {
     return fused_.plan(fusion, most_at_once);
+  }
+
+  std::unique_ptr<Fused> correlate(const Correlation& correlation, Count batch_bytes) override {
+    return correlators_.plan(correlation, batch_bytes);
   }
 
   void finish_loading() { fused_.finish_compiling(); }
@@ -71,6 +76,7 @@ class CudaBackend final : public Backend {
   CudaStream stream_;
   Scratch work_area_;
   FusedKernels fused_{*this, stream_};
+  Correlators correlators_{*this, stream_.get()};
 };
 
 }  // namespace spectrad

@@ -65,7 +65,7 @@ class CudaDevice final : public Device {
     if (leg.index >= 2) slot.legs_done[leg.index - 2].hold_up(*uploads_);
     TaskInput input;
     slot.enqueue(Stopwatch::upload, *uploads_, [&] {
-      input = upload(task, leg, slot.inputs.at(leg.index % 2).get());
+      input = upload(task, leg, slot);
       const std::span sums =
           memories_.at(task.stream).earlier_sums(task, executor_.plan(task.stream));
       if (!sums.empty())
@@ -111,6 +111,7 @@ class CudaDevice final : public Device {
 
   struct Slot {
     std::array<Scratch, 2> inputs;  // The legs of a run take turns with them.
+    Range uploaded_bytes;           // Of the task's input, by its latest leg.
     Scratch output;
     CudaEvent uploaded;
     CudaEvent computed;
@@ -153,7 +154,8 @@ class CudaDevice final : public Device {
     return anchor_;
   }
 
-  TaskInput upload(const Task& task, const Leg& leg, std::byte* destination) {
+  TaskInput upload(const Task& task, const Leg& leg, Slot& slot) {
+    std::byte* destination = slot.inputs.at(leg.index % 2).get();
     const RingPlan& plan = executor_.plan(task.stream);
     const std::byte* source = memories_.at(task.stream).input(task);
     if (task.kind == Task::Kind::finish) {
@@ -175,9 +177,25 @@ class CudaDevice final : public Device {
     const SampleLayout& layout = plan.layout;
     if (plan.sizes.gathered) return gather(task, leg, layout, source, destination);
     const Count first = round_down(leg.samples.first, layout.granule_samples());
-    upload_bytes(destination, source + layout.bytes_of(first),
-                 layout.bytes_of(round_up(leg.samples.end(), layout.granule_samples()) - first));
+    const Range bytes{
+        layout.bytes_of(first),
+        layout.bytes_of(round_up(leg.samples.end(), layout.granule_samples()) - first)};
+    const Count kept = keep_overlap(slot, leg, bytes);
+    upload_bytes(destination + kept, source + bytes.first + kept, bytes.count - kept);
     return {destination, layout, task.channels.first, first};
+  }
+
+  // Where long frames overlap, the leg before has brought this one's first bytes. Returns how many.
+  Count keep_overlap(Slot& slot, const Leg& leg, Range bytes) {
+    const Range before = std::exchange(slot.uploaded_bytes, bytes);
+    const Count shared = std::min(before.end(), bytes.end()) - bytes.first;
+    if (leg.index == 0 || bytes.first < before.first || shared < MiB) return 0;
+    const std::byte* earlier = slot.inputs.at((leg.index + 1) % 2).get();
+    check(
+        cudaMemcpyAsync(slot.inputs.at(leg.index % 2).get(), earlier + (bytes.first - before.first),
+                        shared, cudaMemcpyDeviceToDevice, uploads_->get()),
+        "keep overlapping samples");
+    return shared;
   }
 
   // Uploads just the leg's samples of the task's channels, each channel in one piece. The range is

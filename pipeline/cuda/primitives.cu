@@ -1,6 +1,7 @@
 #include "pipeline/cuda/primitives.hpp"
 
 #include "pipeline/cuda/check.hpp"
+#include "pipeline/cuda/each_index.cuh"
 #include "pipeline/cuda/load.cuh"
 #include "pipeline/device/weighing.hpp"
 #include "pipeline/graph/primitives.hpp"
@@ -10,7 +11,8 @@ namespace {
 
 constexpr int block_threads = 256;
 constexpr int warp_threads = 32;
-constexpr int beams_at_once = 8;  // A thread reads each value once for so many outputs.
+constexpr int beams_at_once = 8;   // A thread reads each value once for so many outputs,
+constexpr int frames_at_once = 4;  // and each weight once for so many frames.
 
 __device__ Count thread_index() {
   return Count{blockIdx.x} * block_threads + threadIdx.x;
@@ -116,53 +118,93 @@ __global__ void __launch_bounds__(block_threads)
   const Count strips = divide_up(call.output_channels, beams_at_once);
   const Count element = thread_index() % call.elements;
   const Count first_beam = thread_index() / call.elements % strips * beams_at_once;
-  const Count frame = thread_index() / call.elements / strips;
-  if (frame >= call.frames) return;
+  const Count first_frame = thread_index() / call.elements / strips * frames_at_once;
+  if (first_frame >= call.frames) return;
   const bool complex = call.source.format.complex;
   const Count bin = element % matrix.bins;
-  Value<Real> sums[beams_at_once] = {};
+  Value<Real> sums[frames_at_once][beams_at_once] = {};
   for (Count channel = 0; channel < call.channels; ++channel) {
-    const Value<Real> value = load(
-        call.input<Real>(), (frame * call.channels + channel) * call.elements + element, complex);
+    Value<Real> values[frames_at_once];
+#pragma unroll
+    for (int step = 0; step < frames_at_once; ++step) {
+      const Count frame = min(first_frame + step, call.frames - 1);
+      values[step] = load(call.input<Real>(),
+                          (frame * call.channels + channel) * call.elements + element, complex);
+    }
 #pragma unroll
     for (int lane = 0; lane < beams_at_once; ++lane) {
       const Count beam = min(first_beam + lane, call.output_channels - 1);
       const Value<Real> weight =
           load(call.table<Real>(0), (beam * call.channels + channel) * matrix.bins + bin,
                matrix.parts == 2);
-      sums[lane].real += value.real * weight.real - value.imaginary * weight.imaginary;
-      sums[lane].imaginary += value.real * weight.imaginary + value.imaginary * weight.real;
+#pragma unroll
+      for (int step = 0; step < frames_at_once; ++step) {
+        Value<Real>& sum = sums[step][lane];
+        const auto [real, imaginary] = values[step];
+        sum = {fma(real, weight.real, fma(-imaginary, weight.imaginary, sum.real)),
+               fma(real, weight.imaginary, fma(imaginary, weight.real, sum.imaginary))};
+      }
     }
   }
 #pragma unroll
-  for (int lane = 0; lane < beams_at_once; ++lane) {
-    if (first_beam + lane >= call.output_channels) break;
-    store(call.output, (frame * call.output_channels + first_beam + lane) * call.elements + element,
-          sums[lane], complex || matrix.parts == 2);
+  for (int step = 0; step < frames_at_once; ++step) {
+#pragma unroll
+    for (int lane = 0; lane < beams_at_once; ++lane) {
+      if (first_frame + step >= call.frames || first_beam + lane >= call.output_channels) continue;
+      const Count row = (first_frame + step) * call.output_channels + first_beam + lane;
+      store(call.output, row * call.elements + element, sums[step][lane],
+            complex || matrix.parts == 2);
+    }
   }
 }
 
 template <class Real>
 void launch_matrix_product(const RoutineCall& call) {
-  const Count threads =
-      call.frames * divide_up(call.output_channels, beams_at_once) * call.elements;
+  const Count threads = divide_up(call.frames, frames_at_once) *
+                        divide_up(call.output_channels, beams_at_once) * call.elements;
   matrix_kernel<Real><<<divide_up(threads, block_threads), block_threads, 0, call.stream>>>(
       call, call.arguments<MatrixProduct>());
   check(cudaGetLastError(), "start a matrix product");
 }
 
-template <class Kernel>
-__global__ void __launch_bounds__(block_threads) each_index(const Kernel kernel) {
-  if (thread_index() < kernel.count) kernel(thread_index());
+// A block turns a square of 32 arrays by 32 values.
+template <class Real>
+__global__ void __launch_bounds__(block_threads)
+    series_kernel(const __grid_constant__ RoutineCall call, Count values) {
+  constexpr int side = warp_threads;
+  constexpr int steps = side * side / block_threads;
+  __shared__ Real tile[side][side + 1];
+  const Count length = call.output_elements;
+  const Count across = divide_up(values, side);
+  const Count first = blockIdx.x % across * side;
+  const Count channel = blockIdx.x / across % call.channels;
+  const Count time = blockIdx.x / across / call.channels * side;
+  const int x = threadIdx.x % side;
+  const int y = threadIdx.x / side * steps;
+  Count indices[steps];
+#pragma unroll
+  for (int step = 0; step < steps; ++step) {
+    const Count element = min(time + y + step, length - 1) * values + min(first + x, values - 1);
+    indices[step] = call.source.index(call.source.position(0, element), channel);
+  }
+  Value<Real> read[steps];
+  read_calibrated(call.source, channel, indices, read);
+#pragma unroll
+  for (int step = 0; step < steps; ++step) tile[y + step][x] = read[step].real;
+  __syncthreads();
+  for (int row = y; row < y + steps && first + row < values && time + x < length; ++row)
+    reinterpret_cast<Real*>(call.output)[(channel * values + first + row) * length + time + x] =
+        tile[x][row];
 }
 
-struct OnGpu {
-  template <class Kernel>
-  static void run(const Kernel& kernel, const RoutineCall& call) {
-    each_index<<<divide_up(kernel.count, block_threads), block_threads, 0, call.stream>>>(kernel);
-    check(cudaGetLastError(), "start weighing values");
-  }
-};
+template <class Real>
+void launch_series(const RoutineCall& call) {
+  const Count values = call.routine->filter.step;
+  const Count blocks = call.channels * divide_up(values, warp_threads) *
+                       divide_up(call.output_elements, warp_threads);
+  series_kernel<Real><<<blocks, block_threads, 0, call.stream>>>(call, values);
+  check(cudaGetLastError(), "start making series of arrays");
+}
 
 }  // namespace
 
@@ -170,6 +212,7 @@ RoutineKernels cuda_primitives() {
   RoutineKernels kernels = weighing::kernels<OnGpu>();
   kernels.insert({{"sum_along", by_precision<launch_sum<float>, launch_sum<double>>},
                   {"gather_rows", by_precision<launch_gather<float>, launch_gather<double>>},
+                  {"as_series", by_precision<launch_series<float>, launch_series<double>>},
                   {"matrix_product",
                    by_precision<launch_matrix_product<float>, launch_matrix_product<double>>}});
   return kernels;

@@ -10,6 +10,7 @@
 #include "pipeline/cuda/fold.cuh"
 #include "pipeline/cuda/load.cuh"
 #include "pipeline/device/arithmetic.hpp"
+#include "pipeline/device/rounding.hpp"
 
 namespace spectrad {
 namespace {
@@ -105,7 +106,7 @@ __device__ __forceinline__ void count_negatives(const unsigned (&frames)[lanes],
 #pragma unroll
   for (int lane = 0; lane < lanes; ++lane) {
     if (values[lane].real < 0 && (lane == 0 || frames[lane] != frames[lane - 1]))
-      atomicAdd(reinterpret_cast<unsigned long long*>(count), 1ULL);
+      count_fault(*count);
   }
 }
 
@@ -118,6 +119,33 @@ __device__ __noinline__ Value<Real> mixed_down(Value<Real> value, const BinMixer
   sincospi(static_cast<Real>(mixer.phase_at(bin, sample)), &sine, &cosine);
   return {value.real * cosine - value.imaginary * sine,
           value.real * sine + value.imaginary * cosine};
+}
+
+template <class Real>
+__device__ __forceinline__ void round_lanes(const SweepCall& call, const Operation& operation,
+                                            const unsigned (&frames)[lanes], const Place& place,
+                                            unsigned channel, Value<Real> (&values)[lanes]) {
+  const auto gain = static_cast<Real>(operation.factor);
+  const auto limit = static_cast<Real>(operation.offset);
+  Count number = operation.table.first;
+#pragma unroll
+  for (int axis = 0; axis < limits::frame_axes; ++axis)
+    number += place.along[axis] * operation.table.strides[axis];
+  int clipped = 0;
+#pragma unroll
+  for (int lane = 0; lane < lanes; ++lane) {
+    Value<Real> value{values[lane].real * gain, values[lane].imaginary * gain};
+    if (operation.kind == Operation::Kind::dither_and_round) {
+      const Dither dither(call.first_sample + frames[lane] * call.frame_samples,
+                          call.first_channel + channel, number);
+      value = {value.real + dither.of_part(0), value.imaginary + dither.of_part(1)};
+    }
+    int own = 0;
+    values[lane] = {rounded_within(value.real, limit, own),
+                    rounded_within(value.imaginary, limit, own)};
+    if (lane == 0 || frames[lane] != frames[lane - 1]) clipped += own;
+  }
+  if (clipped > 0) count_fault(call.faults->clipped, clipped);
 }
 
 template <class Real>
@@ -134,6 +162,9 @@ __device__ __forceinline__ void apply(const SweepCall& call, int index,
   auto factor = static_cast<Real>(operation.factor);
   switch (operation.kind) {
     case Operation::Kind::real_part: return each([](Real x, Real /*y*/) { return Result{x, 0}; });
+    case Operation::Kind::round:
+    case Operation::Kind::dither_and_round:
+      return round_lanes(call, operation, frames, place, channel, values);
     case Operation::Kind::mix_down:
 #pragma unroll
       for (int lane = 0; lane < lanes; ++lane) {
@@ -214,6 +245,10 @@ __global__ void __launch_bounds__(block_threads)
       } else if (target.reduction != Reduction::none) {
         sum = {fold(target.reduction, sum.real, values[lane].real),
                sum.imaginary + values[lane].imaginary};
+      } else if (target.integer_bytes > 0) {
+        const Count index = target_index(frame + lane);
+        store_integer(call, sweep.complex_output ? 2 * index : index, values[lane].real);
+        if (sweep.complex_output) store_integer(call, 2 * index + 1, values[lane].imaginary);
       } else if (sweep.complex_output) {
         reinterpret_cast<Value<Real>*>(target.data)[target_index(frame + lane)] = values[lane];
       } else {

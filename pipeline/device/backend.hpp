@@ -73,6 +73,11 @@ class Backend {
   virtual std::unique_ptr<Fft> plan_fft(const Transform& transform, Precision precision,
                                         Count most_at_once) = 0;
   virtual std::unique_ptr<Fused> fuse(const Fusion& fusion, Count most_at_once) = 0;
+  // Null if the device has no better way than a sweep.
+  virtual std::unique_ptr<Fused> correlate(const Correlation& /*correlation*/,
+                                           Count /*batch_bytes*/) {
+    return nullptr;
+  }
   virtual std::unique_ptr<Kernel> compile(const KernelSource& source) = 0;
   virtual void sweep(const SweepCall& call) = 0;
   virtual void find_means(const SweepCall& call) = 0;  // As `detrend` would, into `call.totals`.

@@ -10,15 +10,16 @@ namespace {
 
 // Frames of `hop` that begin at `first_sample`, from the input's channel `channel` on.
 Source sample_source(const TaskInput& input, Count channel, Count first_sample, Count hop) {
-  const SampleLayout& layout = input.layout;
+  SampleLayout layout = input.layout;
+  layout.planar *= layout.bins;  // The values of a spectrum lie as a run of samples would.
   const Count step = layout.planar == 1 ? layout.channels : 1;
   const bool broken = layout.planar > 1 && layout.channels > 1 && !input.has_one_run;
   return {.data = input.data,
           .format = layout.format,
           .scrub = layout.format.floating(),
           .base = (input.first_channel + channel) * layout.planar,
-          .first = (first_sample - input.origin) * step,
-          .frame_stride = hop * step,
+          .first = (first_sample - input.origin) * layout.bins * step,
+          .frame_stride = hop * layout.bins * step,
           .element_stride = step,
           .channel_stride = layout.planar,
           .run = broken ? layout.planar : 0,
@@ -32,7 +33,8 @@ void Executor::run(const Task& task, const Leg& leg, const TaskInput& input, std
   const PassGraph& graph = *rings_.at(task.stream).first;
   if (task.reads_samples() && graph.plan.scrubs()) {
     backend_.count_non_finite(sample_source(input, 0, leg.first_fresh, 0),
-                              leg.samples.end() - leg.first_fresh, task.channels.count,
+                              (leg.samples.end() - leg.first_fresh) * graph.plan.layout.bins,
+                              task.channels.count,
                               &reinterpret_cast<OutputHeader*>(output)->non_finite_samples);
   }
   if (task.kind == Task::Kind::slab) return run_slab(task, input, output, slab);
@@ -67,8 +69,15 @@ void Executor::run_jobs(const Task& task, const Leg& leg, std::span<const Job* c
   const Count at_once = ring.batches[graph->root_of[job.product]].channels;
   for (Count first = task.channels.first; first < task.channels.end(); first += at_once) {
     const Range channels{first, std::min(at_once, task.channels.end() - first)};
-    const PassRunner passes{backend_, loader_.buffers(), ring,     *graph,
-                            task,     precision,         channels, has_weights};
+    const PassRunner passes{backend_,
+                            loader_.buffers(),
+                            ring,
+                            *graph,
+                            task,
+                            precision,
+                            channels,
+                            has_weights,
+                            graph->plan.products[job.product].footprint.group};
     JobRunner runner(passes, jobs, output);
     if (task.kind == Task::Kind::finish) {
       runner.finish_merged_sum(input.data);
@@ -131,7 +140,7 @@ Frames Executor::frames_of(const PassRunner& passes, const Job& job, const TaskI
   samples.levels = doubles(passes.ring.levels, graph.levels);
   samples.offset = graph.plan.offset;
   samples.channel_gains = doubles(passes.ring.gains, graph.gains) + passes.channels.first;
-  return {samples, job.frames(), job.first_frame, job.stream_sample, job.stream_hop};
+  return {samples, job.frames(), job.first_frame, job.stream_sample, job.stream_hop, 1, job.clock};
 }
 
 }  // namespace spectrad

@@ -6,8 +6,12 @@ namespace spectrad {
 
 void JobRunner::run_frames(const Frames& frames, Range range) {
   all_frames_ = frames;
-  run_branch(graph_.roots[graph_.root_of[jobs_.front()->product]], frames.part(range), range.first,
-             0);
+  const Branch& root = graph_.roots[graph_.root_of[jobs_.front()->product]];
+  while (range.count > 0) {
+    const Count count = passes_.frames_together(root.passes, frames.part(range));
+    run_branch(root, frames.part({range.first, count}), range.first, 0);
+    range = {range.first + count, range.count - count};
+  }
 }
 
 // `first` is the place of the frames' first among those of the jobs.
@@ -37,8 +41,7 @@ void JobRunner::run_alone(const Branch& branch, const Job& job, const Frames& fr
     Range range{first + done, std::min(batch_frames(), frames.count - done)};
     if (!plan.reduces()) {
       run_frame_weights(job, range);
-      passes_.run(branch.passes, frames.part({done, range.count}),
-                  {results_of(job, range.first), plan.result_channels(passes_.task.channels.count)},
+      passes_.run(branch.passes, frames.part({done, range.count}), result_target(job, range.first),
                   faults_of(job));
       done += range.count;
       continue;
@@ -170,20 +173,31 @@ void JobRunner::finish_sums(const Job& job, const std::byte* sums, Range results
                 job.first_result + results.first,
                 job.first_result_sample() + results.first * hop,
                 hop,
-                job.result_frames};
-  frames.source.gain = finishing_gain(plan.reduction, job.result_frames);
+                job.result_frames,
+                job.clock};
   const ProductPasses& own = graph_.products[job.product];
   const Count channels = plan.result_channels(passes_.task.channels.count);
-  passes_.run(own.per_result, frames, {results_of(job, results.first), channels}, faults_of(job));
   frames.source.gain = finishing_gain(Reduction::average, job.result_frames);
   passes_.run(own.result_weights, frames, {weights_of(job, results.first), channels},
               faults_of(job));
+  frames.source.gain = finishing_gain(plan.reduction, job.result_frames);
+  passes_.run(own.per_result, frames, result_target(job, results.first), faults_of(job));
+}
+
+Target JobRunner::result_target(const Job& job, Count first) const {
+  const ProductPlan& plan = plan_of(job);
+  Target target{results_of(job, first), plan.result_channels(passes_.task.channels.count)};
+  target.integer_bytes = plan.integer_bytes;
+  if (plan.integer_bytes == 0 || !plan.weights) return target;
+  target.weights = weights_of(job, first);
+  target.has_weights_already = plan.result_weights().has_value();
+  return target;
 }
 
 void JobRunner::review_results() const {
   for (const Job* job : jobs_) {
-    if (job->results == 0) continue;
     const ProductPlan& plan = plan_of(*job);
+    if (job->results == 0 || plan.integer_bytes > 0) continue;
     const ProductPasses& own = graph_.products[job->product];
     const Count task_channels = plan.result_channels(passes_.task.channels.count);
     const Frames results{
@@ -201,7 +215,7 @@ void JobRunner::review_results() const {
                            .weights = weights_of(*job, 0)});
     }
     passes_.inspect(results, plan.result, own.underflow, own.can_overflow, faults_of(*job));
-    if (!plan.marks) continue;
+    if (plan.mark_bytes() == 0) continue;
     std::byte* marks = output_ + job->output_offset +
                        JobLayout(plan, *job, passes_.task.channels.count).marks +
                        offset_in_task(plan.result) * plan.mark_bytes();

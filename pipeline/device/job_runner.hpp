@@ -40,6 +40,7 @@ class JobRunner {
   Count offset_in_task(const Form& form) const;
   std::byte* results_of(const Job& job, Count first) const;
   std::byte* weights_of(const Job& job, Count first) const;
+  Target result_target(const Job& job, Count first) const;
   RangeFaults* faults_of(const Job& job) const;
 
   void run_branch(const Branch& branch, const Frames& frames, Count first, std::size_t depth) const;

@@ -31,7 +31,8 @@ LoadedRing Loader::load(std::shared_ptr<const PlanVersions> versions) {
     const ProductPlan& plan = graph.plan.products[product];
     const ProductPasses& own = graph.products[product];
     for (const Passes& round : own.rounds) load_passes(ring, round, plan.precision, {});
-    if (plan.marks) load_routine(ring.passes[own.marks_index], plan.marks->routine, plan.precision);
+    if (plan.mark_bytes() > 0)
+      load_routine(ring.passes[own.marks_index], plan.marks->routine, plan.precision);
     if (plan.in_slabs()) continue;
     const Batch& batch = ring.batches[graph.root_of[product]];
     for (const Passes* passes : {&own.per_result, &own.result_weights})
@@ -64,6 +65,8 @@ void Loader::load_passes(LoadedRing& ring, const Passes& passes, Precision preci
     if (pass.fusion && why_not_fused(*pass.fusion, backend_.kind()).empty()) {
       loaded.fused = backend_.fuse(*pass.fusion, rows);
       loaded.ends_program = pass.fusion->ends_program;
+    } else if (pass.correlation) {
+      loaded.fused = backend_.correlate(*pass.correlation, batch_bytes_);
     } else if (pass.transforms()) {
       loaded.fft = plan_fft(pass.transform, precision, rows * pass.transforms_per_frame());
     } else if (pass.kernel) {
@@ -79,6 +82,9 @@ void Loader::load_routine(LoadedPass& loaded, const Routine& routine, Precision 
   const auto found = routines_.find(routine.name);
   if (found == routines_.end()) throw Refusal("has no kernel for the routine " + routine.name);
   loaded.routine = found->second;
+  if (const auto [size, count] = routine.transforms; count > 0)
+    loaded.routine_ffts = {plan_fft({{size}}, precision, count),
+                           plan_fft({{size}, false, true}, precision, count)};
   for (const DeviceTable& table : routine.tables)
     loaded.tables.push_back(load_table(table, precision));
 }

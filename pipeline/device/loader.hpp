@@ -24,9 +24,10 @@ struct LoadedPass {
   LoadedTable pairs;
   Fft* fft = nullptr;
   Kernel* kernel = nullptr;
-  RoutineKernel routine = nullptr;
-  std::unique_ptr<Fused> fused;  // In place of the sweep and the transform,
-  bool ends_program = false;     // and perhaps of the next pass too.
+  RoutineKernel routine;
+  std::array<Fft*, 2> routine_ffts{};  // Forward and inverse.
+  std::unique_ptr<Fused> fused;        // In place of the sweep and any transform,
+  bool ends_program = false;           // and perhaps of the next pass too.
 };
 
 struct LoadedRing {

@@ -40,7 +40,8 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
     const Count rows = channels_in(pass.output).count;
     const bool is_last = &pass == &passes.back() || loaded.ends_program ||
                          (!loaded.fft && !loaded.fused && only_copy_follows(pass, passes) &&
-                          target.reduction == Reduction::none && target.channels == rows);
+                          target.reduction == Reduction::none && target.integer_bytes == 0 &&
+                          target.channels == rows);
     std::byte* output = is_last ? target.data : used;
     if (loaded.fft != nullptr || loaded.kernel != nullptr) {
       SweepCall call = sweep_call(pass, frames, {free, rows});
@@ -67,6 +68,8 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
                   {.output = output,
                    .output_channels = rows,
                    .output_elements = written_by(pass, output, frames.count).channel_stride,
+                   .sum_frames = target.sum_frames,
+                   .faults = faults,
                    .weights = buffers.weights.get()});
     } else {
       SweepCall call = sweep_call(pass, frames, is_last ? target : Target{output, rows});
@@ -100,8 +103,15 @@ Source PassRunner::written_by(const Pass& pass, const std::byte* data, Count fra
   return source;
 }
 
-void PassRunner::run_routine(const Routine& routine, LoadedPass& loaded, const Frames& frames,
-                             const Form& source, RoutineCall call) const {
+Count PassRunner::frames_together(const Passes& passes, const Frames& frames) const {
+  const PlannedPass& first = passes.front();
+  const RoutineKernel::Counter counter = ring.passes[first.index].routine.frames_together;
+  return counter != nullptr ? counter(with_frames({}, *first.routine, frames, first.source))
+                            : frames.count;
+}
+
+RoutineCall PassRunner::with_frames(RoutineCall call, const Routine& routine, const Frames& frames,
+                                    const Form& source) const {
   call.precision = precision;
   call.frames = frames.count;
   call.source = frames.source;
@@ -111,13 +121,23 @@ void PassRunner::run_routine(const Routine& routine, LoadedPass& loaded, const F
   call.first_sample = frames.sample;
   call.frame_samples = frames.hop;
   call.summed_frames = frames.summed_frames;
+  call.group_frames = group_frames;
+  call.clock = frames.clock;
+  call.routine = &routine;
+  return call;
+}
+
+void PassRunner::run_routine(const Routine& routine, LoadedPass& loaded, const Frames& frames,
+                             const Form& source, RoutineCall call) const {
+  call = with_frames(call, routine, frames, source);
   for (std::size_t index = 0; index < routine.tables.size(); ++index)
     call.tables[index] = loaded.tables[index].get(routine.tables[index], precision, backend);
   call.scratch = buffers.for_routines.get();
-  call.routine = &routine;
+  call.forward = loaded.routine_ffts[0];
+  call.inverse = loaded.routine_ffts[1];
   call.missing = &task.missing;
   call.stream = backend.routine_stream();
-  loaded.routine(call);
+  loaded.routine.run(call);
 }
 
 void PassRunner::inspect(const Frames& frames, const Form& form, Underflow underflow,
@@ -140,6 +160,7 @@ SweepCall PassRunner::sweep_call(const PlannedPass& pass, const Frames& frames,
                  .totals = reinterpret_cast<double*>(buffers.means.get()),
                  .knows_mean = task.kind == Task::Kind::slab,
                  .mean = {task.slab.mean[0], task.slab.mean[1]},
+                 .first_channel = own.first,
                  .first_sample = frames.sample,
                  .frame_samples = frames.hop};
   if (pass.sweep.crosses) {

@@ -15,6 +15,7 @@ struct Frames {
   SampleIndex sample = 0;  // The stream's index of the first one's first sample.
   Count hop = 0;           // The stream's samples from one to the next.
   Count summed_frames = 1;
+  SampleClock clock;
 
   Frames part(Range frames) const {
     Frames some = *this;
@@ -38,12 +39,16 @@ struct PassRunner {
   Precision precision;
   Range channels;  // Of the ring.
   bool nans_are_missing = false;
+  Count group_frames = 1;
 
   // What its channels have become in values of that form.
   Range channels_in(const Form& form) const;
 
   // The last pass writes to `target`. Returns the frames as they then lie there.
   Frames run(const Passes& passes, Frames frames, const Target& target, RangeFaults* faults) const;
+
+  // How many of the frames can go through those passes at once, as far as the first is concerned.
+  Count frames_together(const Passes& passes, const Frames& frames) const;
 
   // For a slab of a survey: finds the mean of its own planes.
   void survey(const PlannedPass& pass, const Frames& frames, double* mean) const;
@@ -57,6 +62,8 @@ struct PassRunner {
                RangeFaults* faults) const;
 
  private:
+  RoutineCall with_frames(RoutineCall call, const Routine& routine, const Frames& frames,
+                          const Form& source) const;
   Source written_by(const Pass& pass, const std::byte* data, Count frames) const;
   SweepCall sweep_call(const PlannedPass& pass, const Frames& frames, const Target& target) const;
   KernelCall kernel_call(const Pass& pass, const Frames& frames) const;

@@ -6,11 +6,14 @@
 #include <string>
 
 #include "pipeline/device/sweep_call.hpp"
+#include "pipeline/graph/dating.hpp"
 #include "pipeline/graph/weights.hpp"
 
 struct CUstream_st;  // What a cudaStream_t points to.
 
 namespace spectrad {
+
+class Fft;  // In backend.hpp.
 
 struct RoutineCall {
   Precision precision = Precision::single;
@@ -30,6 +33,10 @@ struct RoutineCall {
   SampleIndex first_sample = 0;  // The stream's index of the first sample of frame 0.
   Count frame_samples = 0;       // The stream's samples from one frame to the next.
   Count summed_frames = 1;       // Behind a reduction: the frames that each result is made of.
+  Count group_frames = 1;        // The batch has whole groups of so many. See `Footprint::group`.
+  Count sum_frames = 1;  // If the routine folds: so many frames go into each of the output's sums.
+  SampleClock clock;
+  RangeFaults* faults = nullptr;
 
   // In the device's memory, as the routine's tables say that they are stored.
   const std::byte* tables[Routine::most_tables] = {};  // NOLINT(modernize-avoid-c-arrays)
@@ -39,7 +46,9 @@ struct RoutineCall {
   // These are only for code on the host.
   const Routine* routine = nullptr;
   const std::vector<Missing>* missing = nullptr;  // Those of the task.
-  CUstream_st* stream = nullptr;                  // On a GPU, where the kernels have to be queued.
+  Fft* forward = nullptr;                         // For `Routine::transforms`.
+  Fft* inverse = nullptr;
+  CUstream_st* stream = nullptr;  // On a GPU, where the kernels have to be queued.
 
   template <class Arguments>
   Arguments arguments() const {
@@ -61,12 +70,27 @@ struct RoutineCall {
 };
 
 // On the CPU it does the work. On a GPU it queues the work, and returns.
-using RoutineKernel = void (*)(const RoutineCall& call);
+using RoutineFunction = void (*)(const RoutineCall& call);
+
+struct RoutineKernel {
+  using Counter = Count (*)(const RoutineCall& call);
+
+  RoutineKernel(RoutineFunction its_run = nullptr, Counter counter = nullptr)
+      : run(its_run), frames_together(counter) {}
+
+  // So that a lambda can be assigned too.
+  RoutineKernel& operator=(RoutineFunction its_run) { return *this = {its_run, nullptr}; }
+
+  RoutineFunction run;
+  // Only for a chain's first step, and usually null: how many of the call's first frames can be in
+  // one batch. That call has no output.
+  Counter frames_together;
+};
 
 using RoutineKernels = std::map<std::string, RoutineKernel, std::less<>>;  // By routine.
 
 // A kernel made of one for each precision.
-template <RoutineKernel single, RoutineKernel dual>
+template <RoutineFunction single, RoutineFunction dual>
 void by_precision(const RoutineCall& call) {
   call.precision == Precision::single ? single(call) : dual(call);
 }

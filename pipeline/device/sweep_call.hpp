@@ -56,6 +56,11 @@ struct Target {
   Count channels = 1;
   Reduction reduction = Reduction::none;
   Count sum_frames = 1;  // So many consecutive frames fold into one sum.
+
+  // If not 0, each real is stored as an integer of so many bytes. See rounding.hpp.
+  Count integer_bytes = 0;
+  std::byte* weights = nullptr;      // Of those integers, if they have any,
+  bool has_weights_already = false;  // which may only have to be made 0 where a value is missing.
 };
 
 struct SweepCall {
@@ -70,9 +75,10 @@ struct SweepCall {
   double mean[2] = {};          // NOLINT(modernize-avoid-c-arrays)
   const Pair* pairs = nullptr;  // If the sweep crosses: one for each output of `pair_map`.
   ChannelMap pair_map;
+  Count first_channel = 0;        // Which of all the signal's channels its first one is.
   SampleIndex first_sample = 0;   // The stream's index of the first sample of frame 0.
   Count frame_samples = 0;        // The samples from one frame to the next.
-  RangeFaults* faults = nullptr;  // Where `decibels` counts negative values.
+  RangeFaults* faults = nullptr;  // Where operations count what they cannot represent.
   // For each operation, in the product's precision: the number for the first element and channel.
   const std::byte* tables[Sweep::most_operations] = {};  // NOLINT(modernize-avoid-c-arrays)
 

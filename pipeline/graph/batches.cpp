@@ -14,8 +14,8 @@ Count channels_of(const Pass& pass, const PassGraph& graph, Count channels) {
 }
 
 // The most that one more frame of those channels adds to what any of the passes writes.
-Count bytes_per_frame(const PassGraph& graph, const Passes& passes, Precision precision,
-                      Count channels) {
+Count bytes_per_frame(const PassGraph& graph, std::span<const PlannedPass> passes,
+                      Precision precision, Count channels) {
   Count most = 0;
   for (const Pass& pass : passes) {
     const Count bytes = (written_reals(pass, 2) - written_reals(pass, 1)) * real_bytes(precision);
@@ -28,10 +28,16 @@ Count bytes_per_frame(const PassGraph& graph, const Branch& branch, Count channe
   const Count product = branch.products.front();
   const Precision precision = graph.plan.products[product].precision;
   const ProductPasses& own = graph.products[product];
-  Count most = 0;
-  for (const Passes* passes :
-       {&branch.passes, &own.per_result, &own.frame_weights, &own.result_weights})
-    most = std::max(most, bytes_per_frame(graph, *passes, precision, channels));
+  const ProductPlan& plan = graph.plan.products[product];
+  const bool folds = !branch.is_shared() && plan.folds_as_it_goes();
+  Count most =
+      bytes_per_frame(graph, std::span(branch.passes).first(branch.passes.size() - (folds ? 1 : 0)),
+                      precision, channels);
+  most = std::max(most, bytes_per_frame(graph, own.frame_weights, precision, channels));
+  for (const Passes* passes : {&own.per_result, &own.result_weights}) {
+    const Count bytes = bytes_per_frame(graph, *passes, precision, channels);
+    most = std::max(most, plan.folds_as_it_goes() ? divide_up(bytes, plan.result_frames) : bytes);
+  }
   for (const Branch& later : branch.branches)
     most = std::max(most, bytes_per_frame(graph, later, channels));
   return most;
@@ -44,17 +50,27 @@ Batch choose_batch(const PassGraph& graph, const Branch& root, Count batch_bytes
   Count group = 1;
   for (const Count product : root.products)
     group = std::lcm(group, plan.products[product].channel_group());
-  const Count fitting = batch_bytes / bytes_per_frame(graph, root, group);
-  const Count groups = std::clamp<Count>(fitting, 1, plan.sizes.channels / group);
-  const Count most_frames = plan.block_frames(plan.products[root.products.front()]);
-  return {std::clamp<Count>(fitting / groups, 1, most_frames), groups * group};
+  const Count fitting = batch_bytes / std::max<Count>(1, bytes_per_frame(graph, root, group));
+  const ProductPlan& first = plan.products[root.products.front()];
+  const Count most_frames = plan.block_frames(first);
+  const Count least_frames = std::min(first.efficient_frames(), most_frames);
+  // A sum is read and written once for each batch, so more frames save more than more channels do.
+  const Count liked_frames = std::min({Count{most_single_terms}, first.result_frames, most_frames});
+  const Count groups = std::clamp<Count>(fitting / std::max(least_frames, liked_frames), 1,
+                                         plan.sizes.channels / group);
+  return {
+      std::clamp(round_down(fitting / groups, first.footprint.group), least_frames, most_frames),
+      groups * group};
 }
 
 const PlannedPass* fused_to_end(const Branch& root) {
   const auto pass = std::ranges::find_if(root.passes, [](const Pass& each) {
     return !each.routine || each.routine->filter.step == 0;
   });
-  return !root.is_shared() && pass->fusion && pass->fusion->ends_program ? &*pass : nullptr;
+  return !root.is_shared() && pass != root.passes.end() && pass->fusion &&
+                 pass->fusion->ends_program
+             ? &*pass
+             : nullptr;
 }
 
 // Only its results go through memory, so a batch can have about as many of those as it had frames.

@@ -18,4 +18,10 @@ struct Dating {
   }
 };
 
+// What a device knows of the time: when one sample of the segment was taken.
+struct SampleClock {
+  SampleIndex sample = 0;
+  Timestamp time;
+};
+
 }  // namespace spectrad

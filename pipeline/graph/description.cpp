@@ -3,6 +3,7 @@
 namespace spectrad {
 
 std::string Description::dtype() const {
+  if (integer_bytes > 0) return integer_bytes == 1 ? "|i1" : "<i2";
   if (precision == Precision::single) return complex ? "<c8" : "<f4";
   return complex ? "<c16" : "<f8";
 }
@@ -25,11 +26,12 @@ Description Description::of_weights() const {
   Description weights = *this;
   weights.complex = weights.has_weights = false;
   weights.unit = "";
+  weights.integer_bytes = 0;
   return weights;
 }
 
 Count Description::result_bytes() const {
-  Count bytes = real_bytes(precision) * (complex ? 2 : 1);
+  Count bytes = (integer_bytes > 0 ? integer_bytes : real_bytes(precision)) * (complex ? 2 : 1);
   for (const Count size : shape()) bytes *= size;
   return bytes;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/graph/axis.hpp"
+#include "pipeline/graph/observation.hpp"
 #include "pipeline/graph/sample_rate.hpp"
 #include "pipeline/graph/table.hpp"
 
@@ -33,6 +34,18 @@ struct Description {
   std::vector<Axis> channel_axes;  // The last one changes fastest from channel to channel.
 
   bool has_weights = false;
+
+  // If not 0, the values are signed integers of 1 or 2 bytes. Complex ones then have a last axis
+  // for their two parts, and count as real.
+  Count integer_bytes = 0;
+  Observation observation;
+
+  // Calls `visit` with a value of the type that each real has, and returns what that returns.
+  template <class Visit>
+  auto with_stored_type(Visit visit) const {
+    if (integer_bytes > 0) return integer_bytes == 1 ? visit(std::int8_t{}) : visit(std::int16_t{});
+    return precision == Precision::single ? visit(float{}) : visit(double{});
+  }
 
   std::string name() const { return stream + "/" + product; }
   std::string dtype() const;         // As NumPy spells it.

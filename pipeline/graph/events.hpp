@@ -26,8 +26,9 @@ struct Event {
   double level = 0;  // In dB over the noise.
   double peak = 0;   // In the unit of the results.
   bool has_ended = false;
-  bool cut_short = false;       // By a break in the results.
-  std::optional<Count> joined;  // It goes on as a part of that event.
+  bool cut_short = false;                                // By a break in the results.
+  std::optional<Count> joined;                           // It goes on as a part of that event.
+  std::vector<std::pair<const char*, double>> measures;  // That only some stages have, by name.
 };
 
 // One channel of one result, with the marks that a device has left beside it.

@@ -40,6 +40,19 @@ struct Fusion {
   bool operator==(const Fusion&) const = default;
 };
 
+// The sum over frames of the product of each two channels, at each element.
+struct Correlation {
+  Count channels = 0;
+  Count elements = 0;
+  bool of_bytes = false;  // As `step::Pairs` has it.
+
+  // A GPU's memory for the matrices of at least one element, if a pass writes `batch_bytes`.
+  Count scratch_bytes(Count batch_bytes) const {
+    const Count rows = round_up(2 * channels, 8);
+    return std::max(2 * batch_bytes, rows * (4 * rows + 5 * KiB));
+  }
+};
+
 // Where a pass stands.
 struct FusionPlace {
   const ProductPlan& product;

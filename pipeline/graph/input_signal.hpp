@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pipeline/graph/axis.hpp"
+#include "pipeline/graph/observation.hpp"
 #include "pipeline/graph/sample_format.hpp"
 #include "pipeline/graph/sample_rate.hpp"
 
@@ -23,6 +24,10 @@ struct InputSignal {
   std::optional<double> subband_width;  // The step in frequency along the axis named "subband".
   std::vector<double> levels;  // The value of each code. If it is empty, codes are integers.
   bool flags_missing = false;  // Lost samples are left out of their sums, and are no gap.
+  // If set, each sample is a spectrum of `layout.bins` values, from `center_frequency` on in these
+  // steps. Real ones are powers.
+  std::optional<double> bin_width;
+  Observation observation;
 
   // A stored number x of a channel stands for (x - offset) * gain.
   double offset() const { return is_normalised() ? layout.format.midpoint() : 0; }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "pipeline/base/setting.hpp"
@@ -13,21 +12,20 @@
 namespace spectrad {
 namespace {
 
-// True if the step gives the same before a reduction as after it.
-bool commutes_with_reductions(const Step& step) {
-  const auto* apply = std::get_if<step::Apply>(&step);
-  if (apply == nullptr) return std::holds_alternative<step::Roll>(step);
-  if (!apply->live_stage.empty()) return false;
-  const Operation& operation = apply->operation;
-  if (operation.kind == Operation::Kind::scale) return operation.factor >= 0;
-  return operation.kind == Operation::Kind::multiply && !operation.table.complex &&
-         std::ranges::min(*apply->table.values) >= 0;
-}
-
 // True if the step can be done on the slabs of a frame, perhaps in several rounds.
 bool works_on_slabs(const Step& step) {
+  if (const auto* apply = std::get_if<step::Apply>(&step))
+    return apply->operation.kind != Operation::Kind::dither_and_round;
   return !std::holds_alternative<step::Reshape>(step) &&
          !std::holds_alternative<step::Pairs>(step) && !std::holds_alternative<Routine>(step);
+}
+
+bool only_moves_values(const Step& step, const Form& form) {
+  if (const auto* slice = std::get_if<step::Slice>(&step))
+    return slice->kept.end() <= form.shape[slice->axis];
+  if (const auto* routine = std::get_if<Routine>(&step))
+    return routine->name == "gather_rows" || routine->name == "blank_missing";
+  return std::holds_alternative<step::Roll>(step) || std::holds_alternative<step::Reshape>(step);
 }
 
 AxisPlace find_by_name(const Signal& signal, const std::string& name) {
@@ -50,19 +48,23 @@ AxisPlace find_by_name(const Signal& signal, const std::string& name) {
 
 }  // namespace
 
-Lowering::Lowering(const InputSignal& stream, Signal signal, ProductPlan plan)
+Lowering::Lowering(const InputSignal& stream, Signal signal, ProductPlan plan, bool reads_samples)
     : stream_(&stream),
       signal_(std::move(signal)),
       plan_(std::move(plan)),
       form_{.shape = signal_.shape(),
             .complex = signal_.complex,
             .channels = signal_.channels(),
-            .hop = plan_.footprint.hop},
+            .hop = plan_.footprint.hop * (reads_samples ? stream.layout.bins : 1)},
+      first_timing_(signal_.timing),
+      values_per_sample_(form_.hop / plan_.footprint.hop),
+      is_stacked_(!signal_.axes.empty() && signal_.axes.front().axis.name == "time"),
+      reads_samples_(reads_samples && !stream.bin_width),
       largest_(form_.elements()),
       most_channels_(form_.channels) {
   plan_.per_frame = {form_};
   plan_.result = form_;
-  plan_.can_be_cut = form_.shape.size() > 1;
+  plan_.can_be_cut = form_.shape.size() > 1 && values_per_sample_ == 1;
   if (signal_.has_weights) plan_.weights.emplace();
 }
 
@@ -133,7 +135,7 @@ void Lowering::along(const AxisNames& names,
     indices.push_back(place.index + (place.is_of_channels ? -first_moved : moved));
   if (moved == 0) return lower(indices);
 
-  if (after_transform_) refuse("only the frame's axis, for the stage before it");
+  if (!after_transform_.empty()) refuse("only the frame's axis, for the stage before it");
   if (moved + std::ssize(axes) > limits::frame_axes) {
     refuse(fmt::format("at most {} axes from the channel axis {} to the frame's last",
                        limits::frame_axes, in_quotes(channel_axes[first_moved].axis.name)));
@@ -159,6 +161,7 @@ void Lowering::add(Step step) {
 }
 
 void Lowering::append(Step step) {
+  if (!only_moves_values(step, form_)) signal_.integer_bits = 0;
   form_ = form_after(std::move(form_), step);
   signal_.complex = form_.complex;
   largest_ = std::max(largest_, form_.elements());
@@ -168,7 +171,22 @@ void Lowering::append(Step step) {
   const bool transforms = std::holds_alternative<step::Transform>(step);
   recipe().steps.push_back(std::move(step));
   plan_.result = form_;
-  if (transforms && after_transform_) add(*std::exchange(after_transform_, std::nullopt));
+  if (!transforms) return;
+  for (Deferred& deferred : std::exchange(after_transform_, {})) {
+    std::swap(live_name_, deferred.live_name);
+    deferred.lower(*this);
+    std::swap(live_name_, deferred.live_name);
+  }
+}
+
+void Lowering::after_transform(std::function<void(Lowering&)> lower, std::string otherwise) {
+  after_transform_.push_back({std::move(lower), live_name_, std::move(otherwise)});
+}
+
+void Lowering::begin_weights() {
+  blank_missing_frames();
+  if (!plan_.weights) plan_.weights.emplace();
+  signal_.has_weights = has_blanked_ = true;
 }
 
 // Frames are blanked as late as they can be, so that the steps before that can still be fused.
@@ -207,94 +225,24 @@ void Lowering::read_pairs() {
   append(values_of_pairs(form_));
 }
 
+Count Lowering::integer_bytes() const {
+  return plan_.marks ? 0 : divide_up(signal_.integer_bits, 8);
+}
+
 ProductPlan Lowering::finished_plan() const {
-  if (!plan_.weights || has_blanked_) return plan_;
+  if (!after_transform_.empty()) throw Refusal(after_transform_.front().otherwise);
   Lowering finished = *this;
   finished.blank_missing_frames();
+  finished.plan_.integer_bytes = integer_bytes();
+  if (integer_bytes() == 0) return finished.plan_;
+  finished.need_whole_frames();
+  finished.check_size();
+  // Each part of a complex integer has a weight. The padding of a slice repeats the first.
+  if (plan_.weights && form_.complex && finished.weight_recipe()) {
+    std::vector<Step>& steps = finished.weight_recipe()->steps;
+    steps.insert(steps.end(), {step::Reshape{{form_.elements(), 1}}, step::Slice{1, {0, 2}}});
+  }
   return finished.plan_;
-}
-
-void Lowering::reach(Count values, Count hop_factor) {
-  Recipe& frames = plan_.per_frame;
-  const auto is_filter = [](const Step& step) {
-    return std::holds_alternative<Routine>(step) && std::get<Routine>(step).filter.step > 0;
-  };
-  if (!reads_samples_ || plan_.reduces() || !std::ranges::all_of(frames.steps, is_filter))
-    throw Refusal(
-        "reads the stream's samples, so it has to come before the stages that work on frames");
-  for (auto step = frames.steps.rbegin(); step != frames.steps.rend(); ++step) {
-    auto& filter = std::get<Routine>(*step);
-    filter.shape = {values};
-    values = filter.filter.inputs_for(values);
-  }
-  if (values > limits::whole_frame_samples) {
-    throw Refusal(
-        fmt::format("would read {} samples for a frame, and the limit is {}; decimate less, or "
-                    "give a smaller frame",
-                    values, limits::whole_frame_samples));
-  }
-  frames.input.shape = {values};
-  signal_.timing.span = plan_.footprint.span = values;
-  signal_.timing.hop = frames.input.hop = plan_.footprint.hop *= hop_factor;
-  form_ = frames.output();
-}
-
-void Lowering::drop_scaling() {
-  std::vector<Step>& steps = recipe().steps;
-  const auto* last = steps.empty() ? nullptr : std::get_if<step::Apply>(&steps.back());
-  if (last != nullptr && last->operation.kind == Operation::Kind::scale &&
-      last->operation.factor > 0 && last->live_stage.empty()) {
-    steps.pop_back();
-  }
-}
-
-void Lowering::reduce(Reduction reduction, const ReductionLength& length) {
-  Timing& timing = signal_.timing;
-  const auto* duration = std::get_if<std::chrono::duration<double>>(&length.length);
-  timing.frames = duration != nullptr ? frames_in(*duration) : std::get<Count>(length.length);
-  if (timing.frames != all_frames) as_frames(signal_);  // It refuses a result that is too long.
-  if (length.is_aligned) {
-    if (timing.frames == all_frames) refuse("a duration or a number of frames to align, not all");
-    if (!timing.sample_rate.is_known()) refuse("the stream's sample_rate to align to UTC");
-    const double frame_seconds = static_cast<double>(timing.hop) / timing.sample_rate;
-    const double seconds = duration != nullptr
-                               ? duration->count()
-                               : static_cast<double>(*timing.step()) / timing.sample_rate;
-    if (seconds < frame_seconds * (1 - 1e-12) || seconds > 86400) {
-      refuse(fmt::format("a duration from one frame, which is {}, to one day to align",
-                         format_duration(std::chrono::duration<double>(frame_seconds))));
-    }
-    timing.aligned_seconds = plan_.aligned_seconds = seconds;
-  } else if (timing.aligned_seconds) {
-    *timing.aligned_seconds *= static_cast<double>(timing.frames);
-  }
-  if (signal_.plain_noise && signal_.plain_noise->frames > 1) signal_.plain_noise.reset();
-  if (signal_.plain_noise) signal_.plain_noise->frames = timing.frames;
-
-  if (plan_.weights) {
-    const bool has_recipe = plan_.weights->per_frame.has_value();
-    if (reduction == Reduction::moments && has_recipe)
-      refuse("values that are either whole or missing, and these have weights between 0 and 1");
-    blank_missing_frames();
-    append(weigh_frames(form_, reduction, has_recipe));
-  }
-
-  // What gives the same after the reduction is done there, once for many frames.
-  std::vector<Step>& steps = plan_.per_frame.steps;
-  const auto later =
-      reduction == Reduction::moments
-          ? steps.end()
-          : std::find_if_not(steps.rbegin(), steps.rend(), commutes_with_reductions).base();
-  form_.hop = 0;
-  form_.complex |= reduction == Reduction::moments;
-  plan_.per_result = {form_, {later, steps.end()}};
-  steps.erase(later, steps.end());
-  plan_.reduction = reduction;
-  plan_.result_frames = timing.frames;
-  plan_.result = form_;
-  if (!plan_.weights) return;
-  plan_.weights->per_result = weights_of_pairs(form_);
-  if (reduction != Reduction::moments) append(weighted_results(form_, reduction));
 }
 
 void Lowering::find_events(Routine marks, Count mark_bytes, std::shared_ptr<const EventRule> rule) {
@@ -322,9 +270,8 @@ void Lowering::branch(const std::string& name, bool may_fuse) {
 }
 
 Lowering Lowering::behind_ring(Signal frames, ProductPlan plan) const {
-  Lowering next(*stream_, std::move(frames), std::move(plan));
+  Lowering next(*stream_, std::move(frames), std::move(plan), false);
   next.earlier_stages_ = earlier_stages_;
-  next.reads_samples_ = false;
   if (next.signal_.has_weights) next.read_pairs();
   return next;
 }
@@ -352,19 +299,6 @@ void Lowering::check_size() const {
       "has frames of {} values, and those past {} are cut into slabs, which rules out reshape, "
       "kurtosis and all that filters or mixes channels",
       largest_, limits::whole_frame_samples));
-}
-
-Count Lowering::frames_in(std::chrono::duration<double> duration) {
-  const Timing& timing = signal_.timing;
-  if (!timing.sample_rate.is_known())
-    remarks_.warnings.emplace_back("a duration is counted at the default sample_rate of 1");
-  const double frames =
-      std::round(duration.count() * timing.sample_rate / static_cast<double>(timing.hop));
-  if (frames > static_cast<double>(limits::reduced_frames)) {
-    throw Refusal(fmt::format("would take {:.3g} frames, and the limit is {}; \"all\" has none",
-                              frames, limits::reduced_frames));
-  }
-  return std::max<Count>(1, static_cast<Count>(frames));
 }
 
 }  // namespace spectrad

@@ -33,7 +33,7 @@ struct ReductionLength {
 class Lowering {
  public:
   // `plan` has its name, footprint and precision. `signal` describes the frames that it reads.
-  Lowering(const InputSignal& stream, Signal signal, ProductPlan plan);
+  Lowering(const InputSignal& stream, Signal signal, ProductPlan plan, bool reads_samples = true);
 
   const InputSignal& stream() const { return *stream_; }
   Precision precision() const { return plan_.precision; }
@@ -46,8 +46,12 @@ class Lowering {
   const std::vector<std::string_view>& earlier_stages() const { return earlier_stages_; }
   std::string_view next_stage() const { return next_stage_; }  // Empty for the last.
 
-  // False if its frames are made of another product's results, which lie in a derived ring.
+  // False if its frames are made of another product's results, which lie in a derived ring, or of a
+  // stream's spectra.
   bool reads_samples() const { return reads_samples_; }
+
+  // True if it reads samples, and the stages so far have only filtered those. `reach` needs that.
+  bool has_only_filtered() const;
 
   // Throws Refusal: "got powers of shape [512], and needs " and then `needed`.
   [[noreturn]] void refuse(const std::string& needed) const;
@@ -69,12 +73,26 @@ class Lowering {
   // Adds a step, and updates `Signal::complex`. The stage has to update the signal's axes.
   void add(Step step);
 
-  // Adds a step right after the next transform.
-  void add_after_transform(Step step) { after_transform_ = std::move(step); }
+  // Has `lower` called right after the next transform, to add more of this stage's steps. If no
+  // transform comes, the chain is refused with `otherwise`.
+  void after_transform(std::function<void(Lowering&)> lower, std::string otherwise = "");
 
   // The next step reads so many consecutive values for each frame, from the frame's first on, and
   // the frames begin `hop_factor` times as far apart as they did. Only filters may come before it.
   void reach(Count values, Count hop_factor = 1);
+
+  // For a stage that looks along a sequence of arrays, such as spectra. After `begin_series`, each
+  // value of an array is a channel to the steps, and their one axis is time. The signal stays as it
+  // is. The stage then reaches, adds its routines, changes the signal's axes, and calls
+  // `end_series`, which makes arrays of the channels again.
+  void begin_series();
+  void end_series();
+
+  // So many frames are always computed together, from the first of a segment on.
+  void group_frames(Count count);
+
+  // From here on, a NaN is a missing value, and the results have weights.
+  void begin_weights();
 
   // The stage takes about as long as transforming so many times the frame's points.
   void multiply_work(Count factor) { plan_.footprint.points *= factor; }
@@ -87,7 +105,11 @@ class Lowering {
   // channel of each two.
   void reduce(Reduction reduction, const ReductionLength& length);
 
+  // An average whose sums are added to by `routine`, which `folds`. It makes pairs (weights.hpp).
+  void reduce_with(Routine routine, const ReductionLength& length);
+
   // The routine leaves `mark_bytes` for each channel beside each result, and `rule` reads them.
+  // With no bytes it is not run, and `rule` has only the results.
   void find_events(Routine marks, Count mark_bytes, std::shared_ptr<const EventRule> rule);
 
   // The rest is for the planner.
@@ -96,6 +118,8 @@ class Lowering {
   void begin_stage(std::string live_name, std::string_view next_stage);
   void end_stage(std::string_view name);
   const ProductPlan& plan() const { return plan_; }
+  bool can_give_series() const;       // Without a derived ring.
+  Count integer_bytes() const;        // Of each real, for a product that ends here.
   ProductPlan finished_plan() const;  // For a product that ends here.
 
   // Goes on as the chain of another product, which gives the results of this one to more stages.
@@ -105,6 +129,12 @@ class Lowering {
   Lowering behind_ring(Signal frames, ProductPlan plan) const;
 
  private:
+  struct Deferred {
+    std::function<void(Lowering&)> lower;
+    std::string live_name;
+    std::string otherwise;
+  };
+
   Recipe& recipe() { return plan_.reduces() ? plan_.per_result : plan_.per_frame; }
   std::optional<Recipe>& weight_recipe() {
     return plan_.reduces() ? plan_.weights->per_result : plan_.weights->per_frame;
@@ -115,6 +145,8 @@ class Lowering {
   void read_pairs();
   void need_whole_frames();
   void check_size() const;
+  void set_length(const ReductionLength& length);
+  void begin_results(Reduction reduction, Count first_moved);
   Count frames_in(std::chrono::duration<double> duration);
 
   const InputSignal* stream_;
@@ -122,11 +154,15 @@ class Lowering {
   ProductPlan plan_;
   Remarks remarks_;
   Form form_;
-  std::optional<Step> after_transform_;
+  Timing first_timing_;      // Of the frames that it began with.
+  Count values_per_sample_;  // Of one channel of its ring.
+  bool is_stacked_;
+  std::optional<std::size_t> series_end_;  // The step that `end_series` has added.
+  std::vector<Deferred> after_transform_;
   std::vector<std::string_view> earlier_stages_;
   std::string_view next_stage_;
   std::string live_name_;
-  bool reads_samples_ = true;
+  bool reads_samples_;
   bool has_blanked_ = false;  // Frames with missing samples are NaN by now.
   bool needs_whole_frames_ = false;
   Count largest_ = 0;        // The most values that a frame has had in one channel.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <span>
 
 namespace spectrad {
 namespace {
@@ -48,12 +47,7 @@ std::optional<std::string> warn_of_scale(const InputSignal& signal, Precision pr
 
 std::vector<std::string> range_warnings(const RangeFaults& faults, const RangeFaults& earlier,
                                         Precision precision) {
-  std::vector<std::string> lines = faults.warnings(earlier);
-  if (precision == Precision::dual) return lines;
-  // The line for negative values comes last, and no precision cures them.
-  const std::size_t curable = lines.size() - (faults.negatives > earlier.negatives ? 1 : 0);
-  for (std::string& line : std::span(lines).first(curable)) line += double_advice;
-  return lines;
+  return faults.warnings(earlier, precision == Precision::single ? double_advice : "");
 }
 
 Precision lowest_precision(const RingPlan& stream) {

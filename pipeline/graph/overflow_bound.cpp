@@ -29,6 +29,9 @@ double bound_after(const Operation& operation, const Values& table, double bound
     case Operation::Kind::multiply: return bound + bound_of(*table);
     case Operation::Kind::subtract: return std::max(bound, bound_of(*table)) + 1;
     case Operation::Kind::decibels: return std::max(bound, decibel_bits);
+    case Operation::Kind::round:
+    case Operation::Kind::dither_and_round:
+      return std::max(bound, bound_of({&operation.offset, 1}));
     case Operation::Kind::real_part:
     case Operation::Kind::magnitude:
     case Operation::Kind::mix_down: break;

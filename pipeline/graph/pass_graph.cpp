@@ -71,12 +71,17 @@ class GraphBuilder {
       own.frame_weights = with_fusions(build_program(*recipe), plan, true, Reduction::none);
     if (const std::optional<Recipe>& recipe = plan.weights->per_result)
       own.result_weights = numbered(build_program(*recipe));
-    own.settles_weights = settle_weights(plan.result, plan.result_weights().has_value());
+    // Integers have no NaN, so the sweep that stores them settles their weights.
+    if (plan.integer_bytes == 0)
+      own.settles_weights = settle_weights(plan.result, plan.result_weights().has_value());
     own.settling_index = graph_.pass_count++;
   }
 
   bool agree_at(Count step, Count one, Count other) const {
-    return step < std::min(std::ssize(steps_of(one)), std::ssize(steps_of(other))) &&
+    const auto sharable = [this](Count product) {
+      return std::ssize(steps_of(product)) - (plans_[product].folds_as_it_goes() ? 1 : 0);
+    };
+    return step < std::min(sharable(one), sharable(other)) &&
            steps_of(one)[step] == steps_of(other)[step];
   }
 
@@ -88,8 +93,14 @@ class GraphBuilder {
     const ProductPlan& plan = plans_[leader];
     const Range rest{first, std::ssize(steps_of(leader)) - first};
     // A sweep cannot fold pairs, so those are written as for sharing, and a branch only folds them.
-    if (products.size() == 1 && !(plan.weights && plan.reduces() && rest.count > 0)) {
-      branches.push_back(branch_of(products, input, rest, plan.reduction));
+    const bool folds_pairs = plan.weights && plan.reduces() && !plan.folds_as_it_goes();
+    if (products.size() == 1 && !(folds_pairs && rest.count > 0)) {
+      PlannedPass& last =
+          branches.emplace_back(branch_of(products, input, rest, plan.reduction)).passes.back();
+      if (plan.folds_as_it_goes() && last.sweep.crosses) {
+        const auto& pairs = std::get<step::Pairs>(plan.per_frame.steps.back());
+        last.correlation = {pairs.channels.inputs, last.sweep.elements(), pairs.of_bytes};
+      }
       return;
     }
     while (std::ranges::all_of(products, [&](Count each) { return agree_at(end, leader, each); }))
@@ -152,9 +163,9 @@ class GraphBuilder {
   const std::vector<ProductPlan>& plans_;
 };
 
-// The table without its numbers. Its size is left in their place.
+// The table without its numbers. Its size on the device is left in their place.
 void strip(DeviceTable& table) {
-  if (table) table.values = share({static_cast<double>(table.size())});
+  if (table) table.values = share({static_cast<double>(table.device_bytes(Precision::dual))});
 }
 
 void strip(Routine& routine) {

@@ -18,6 +18,9 @@ struct PlannedPass : Pass {
   // For a pass with a transform: how a device may run it as one kernel, or else why none can.
   std::optional<Fusion> fusion;
   std::string_view why_not_fused;
+
+  // For a last pass that crosses all channels into sums: a device may do it as matrix products.
+  std::optional<Correlation> correlation;
 };
 
 using Passes = std::vector<PlannedPass>;

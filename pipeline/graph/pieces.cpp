@@ -46,12 +46,13 @@ Cutting plan_pieces(const RingPlan& plan, double liked_seconds) {
                       "pool get; detect on one daemon that sees the whole stream",
                       product.name));
     }
-    const auto [span, hop, points, origin] = product.footprint;
+    const auto [span, hop, points, origin, group] = product.footprint;
     cutting.overhang =
         std::max(cutting.overhang, round_up(span - hop, plan.layout.granule_samples()));
     bytes_per_sample = std::max(bytes_per_sample, result_bytes_per_sample(plan, product));
     const bool is_long = hop > limits::piece_bytes / product.result_frames;
-    if (!is_long) cutting.step = std::lcm(cutting.step, hop * product.result_frames);
+    if (!is_long)
+      cutting.step = std::lcm(cutting.step, hop * std::lcm(product.result_frames, group));
     if (is_long || static_cast<double>(cutting.step + cutting.overhang) * bytes_per_sample >
                        limits::piece_bytes) {
       throw Refusal(

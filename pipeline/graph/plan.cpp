@@ -6,7 +6,8 @@ namespace spectrad {
 
 Count RingPlan::longest_span() const {
   Count longest = 1;
-  for (const ProductPlan& product : products) longest = std::max(longest, product.footprint.span);
+  for (const ProductPlan& product : products)
+    longest = std::max(longest, product.footprint.reach());
   return longest;
 }
 

@@ -66,10 +66,10 @@ struct RingPlan {
   Range task_channels(Count task) const;
   std::optional<Count> find(const std::string& product) const;
   Count block_frames(const ProductPlan& product) const {
-    return divide_up(sizes.block_samples, product.footprint.hop);
+    return round_up(divide_up(sizes.block_samples, product.footprint.hop), product.footprint.group);
   }
   Count run_frames(const ProductPlan& product) const {
-    return divide_up(sizes.run_samples(), product.footprint.hop);
+    return round_up(divide_up(sizes.run_samples(), product.footprint.hop), product.footprint.group);
   }
   Count run_results(const ProductPlan& product) const;  // The most whole ones in a job.
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "pipeline/base/text.hpp"
 #include "pipeline/graph/number_range.hpp"
@@ -51,7 +52,11 @@ Description describe(const std::string& stream, const Lowering& lowering) {
                           .span = timing.span,
                           .aligned_seconds = timing.aligned_seconds,
                           .channel_axes = plain_axes(signal.channel_axes),
-                          .has_weights = signal.has_weights};
+                          .has_weights = signal.has_weights,
+                          .integer_bytes = lowering.integer_bytes(),
+                          .observation = lowering.stream().observation};
+  if (description.integer_bytes > 0 && std::exchange(description.complex, false))
+    description.axes.push_back({.name = "part", .size = 2, .labels = {"real", "imaginary"}});
   if (!timing.aligned_seconds) description.samples_per_result = timing.step();
   return description;
 }
@@ -114,10 +119,23 @@ class Planner {
   static ProductPlan finished(const Lowering& lowering, const Chain& chain) try {
     return lowering.finished_plan();
   } catch (const Refusal& refusal) {
-    throw Refusal(fmt::format("{}: with weights, {} {}", chain.place, chain.name, refusal.what()));
+    throw Refusal(fmt::format("{}: {}{} {}", chain.place,
+                              lowering.signal().has_weights ? "with weights, " : "", chain.name,
+                              refusal.what()));
+  }
+
+  Strand begin_from_spectra(const Chain& chain) const {
+    const Count count = Form{chain.frame}.elements();
+    const Footprint footprint{count, count - chain.overlap, count * graph_.input.layout.bins};
+    Signal spectra = as_spectra(graph_.input);
+    if (!chain.frame.empty()) spectra = stacked(std::move(spectra), count, footprint.hop);
+    return {{graph_.input,
+             std::move(spectra),
+             {chain.name, footprint, chain.precision.value_or(Precision::single), chain.may_fuse}}};
   }
 
   Strand begin_from_samples(const Chain& chain) const {
+    if (graph_.input.bin_width) return begin_from_spectra(chain);
     const Count span = Form{chain.frame}.elements();
     const Footprint footprint{span, span - chain.overlap, span};
     return {{graph_.input,
@@ -184,10 +202,16 @@ class Planner {
     if (const std::optional<Count> found = planned_.plan.ring_fed_by(feed)) return *found;
     std::vector<RingPlan>& rings = planned_.plan.rings;
     const ProductPlan& source = planned_.plan.product(feed);
-    const Scalar scalar = source.precision == Precision::single ? Scalar::f32 : Scalar::f64;
+    if (source.integer_bytes > 0 && source.weights)
+      throw Refusal("cannot take integers with weights; put quantize in the last product");
+    const Scalar scalar = source.integer_bytes > 0
+                              ? find_integer(8 * source.integer_bytes, true).value()
+                          : source.precision == Precision::single ? Scalar::f32
+                                                                  : Scalar::f64;
     const Form result = source.result;
     InputSignal results{
         {{scalar, result.complex}, result.channels * (source.weights ? 2 : 1), result.elements()}};
+    results.counts = true;
     results.sample_rate = graph_.input.sample_rate;
     rings.emplace_back(plan_ring(graph_.name, results)).feed = feed;
     return std::ssize(rings) - 1;
@@ -202,8 +226,9 @@ class Planner {
   void take_stage(const Chain& chain, std::size_t index, Strand& strand, PlannedProduct& product) {
     const StageUse& use = chain.stages[index];
     try {
-      if (use.stage->reduces() && strand.lowering.plan().reduces())
-        strand = split_before_reduction(chain, strand, product);
+      if ((use.stage->reduces() && strand.lowering.plan().reduces()) ||
+          (use.stage->reads_series(strand.lowering.signal()) && !strand.lowering.can_give_series()))
+        strand = split(chain, strand, product);
       Lowering& lowering = strand.lowering;
       const Count first_step = std::ssize(lowering.plan().per_frame.steps);
       const bool keeps_noise = use.stage->keeps_plain_noise(lowering.signal());
@@ -223,7 +248,7 @@ class Planner {
   }
 
   // The chain so far becomes an internal product, and the rest of it reads that product's results.
-  Strand split_before_reduction(const Chain& chain, const Strand& strand, PlannedProduct& product) {
+  Strand split(const Chain& chain, const Strand& strand, PlannedProduct& product) {
     ProductPlan first = strand.lowering.plan();
     for (Count number = 1; first.name == chain.name || planned_.plan.find(first.name); ++number)
       first.name = fmt::format("{}#{}", chain.name, number);

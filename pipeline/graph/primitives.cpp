@@ -45,6 +45,14 @@ Routine gather_rows(const Grid& grid, ChannelMap channels, std::vector<Count> sh
           .reads_any_source = true};
 }
 
+Routine as_series(Count values) {
+  return {.name = "as_series",
+          .shape = {1},
+          .channels = {1, values},
+          .reads_any_source = true,
+          .filter = {values, values}};
+}
+
 Routine matrix_product(const Grid& grid, const Array& matrix) {
   const MatrixProduct arguments{matrix.shape.size() > 2 ? matrix.shape[2] : 1,
                                 matrix.complex ? 2 : 1};

@@ -26,6 +26,10 @@ Routine gather_rows(const Grid& grid, ChannelMap channels, std::vector<Count> sh
 // with a number for each place along the frame's last.
 Routine matrix_product(const Grid& grid, const Array& matrix);
 
+// A filter that makes a channel of each of an array's values, with that value of every array in
+// turn.
+Routine as_series(Count values);
+
 // What their kernels are given as `RoutineCall::arguments`.
 struct SumAlong {
   Count terms = 1;

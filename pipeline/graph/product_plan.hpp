@@ -21,10 +21,14 @@ struct Footprint {
 
   Count origin = 0;  // Of frame 0. The daemon sets it for a product that begins within a segment.
 
+  // So many frames are computed together or not at all. They count as ending with the last of them.
+  Count group = 1;
+
+  Count reach() const { return span + (group - 1) * hop; }
   Count start_of(Count frame) const { return origin + frame * hop; }
-  Count end_of(Count frame) const { return start_of(frame) + span; }
+  Count end_of(Count frame) const { return start_of(round_down(frame + group, group) - 1) + span; }
   Count frames_within(Count samples) const {
-    return samples < end_of(0) ? 0 : (samples - end_of(0)) / hop + 1;
+    return samples < end_of(0) ? 0 : ((samples - end_of(0)) / (hop * group) + 1) * group;
   }
 
   bool operator==(const Footprint&) const = default;
@@ -53,6 +57,7 @@ struct ProductPlan {
   std::optional<double> aligned_seconds;
   Recipe per_result;  // Its input is the reduction's sums. Unused without a reduction.
   Form result;
+  Count integer_bytes = 0;  // If not 0, each real of a result is stored as such an integer.
   std::optional<WeightRecipes> weights;  // If its results have any.
 
   bool can_be_cut = false;    // Into slabs, if a frame is too large for a device.
@@ -63,6 +68,10 @@ struct ProductPlan {
 
   bool reduces() const { return reduction != Reduction::none; }
   bool in_slabs() const { return !rounds.empty(); }
+  // True if the last step for each frame adds to the sums as it goes, and is never written out.
+  bool folds_as_it_goes() const;
+  // The fewest frames in a batch for which filters give more values than they read again.
+  Count efficient_frames() const;
   Count frame_rounds() const;  // The others are those of a result.
   Folding folding() const { return {reduction, weights ? sum_reals() : 0}; }
   // The recipe, if there is one, that gives the weights of the results themselves.
@@ -85,8 +94,13 @@ struct ProductPlan {
   // These are for one channel.
   Count sum_reals() const { return reduces() ? per_result.input.reals() : 0; }
   Count sum_bytes() const { return sum_reals() * Count{sizeof(double)}; }
-  Count result_bytes() const { return result.reals() * real_bytes(precision); }
-  Count weight_bytes() const { return weights ? result.elements() * real_bytes(precision) : 0; }
+  Count result_bytes() const {
+    return result.reals() * (integer_bytes > 0 ? integer_bytes : real_bytes(precision));
+  }
+  Count weight_bytes() const {
+    const Count values = integer_bytes > 0 ? result.reals() : result.elements();
+    return weights ? values * real_bytes(precision) : 0;
+  }
   Count mark_bytes() const { return marks ? marks->bytes : 0; }
   Count working_bytes() const;  // The most that a frame, or a slab, takes between two passes.
 };

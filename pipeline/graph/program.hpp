@@ -50,13 +50,16 @@ struct Operation {
     magnitude,
     power,
     decibels,
-    mix_down
+    mix_down,
+    round,
+    dither_and_round
   };
 
   Kind kind = Kind::scale;
-  double factor = 1;  // scale: x * factor. decibels: factor * log10(x) + offset
+  double factor = 1;  // scale: x * factor. decibels: factor * log10(x) + offset.
+                      // round: x * factor, to a whole number from -offset to offset.
   double offset = 0;
-  TableView table;  // multiply, subtract. For mix_down, an element's place in it is its bin.
+  TableView table;  // multiply, subtract. Without a table, it only numbers the elements.
   BinMixer mixer;   // mix_down
 
   bool operator==(const Operation&) const = default;
@@ -143,7 +146,7 @@ struct Pass {
 };
 
 // The last pass of a whole program is a sweep alone, which writes the result or folds it into a
-// sum.
+// sum, or else a routine that folds.
 using Program = std::vector<Pass>;
 
 // The reals that a pass writes for so many frames of one channel, at its widest.

@@ -105,7 +105,9 @@ class ProgramBuilder {
   }
 
   Program finish() {
-    close_sweep(natural_order());
+    const bool has_folded =
+        !program_.empty() && program_.back().routine && program_.back().routine->folds;
+    if (!has_folded) close_sweep(natural_order());
     return std::move(program_);
   }
 

@@ -32,6 +32,8 @@ struct Pairs {
   DeviceTable
       pairs;  // A `Pair` for each output of the map, with channels counted among its inputs.
   bool complex = false;
+  bool are_all = false;   // Each channel with itself and with every later one, in that order.
+  bool of_bytes = false;  // The reals that it is given are whole numbers of at most 8 bits.
 
   bool operator==(const Pairs&) const = default;
 };

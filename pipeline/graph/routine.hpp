@@ -42,7 +42,18 @@ struct Routine {
   // share. Only other filters can come before it.
   Filter filter;
 
+  // If true, it ends a frame's steps, and adds what it makes to the sums of an average itself.
+  bool folds = false;
+
   Count scratch_bytes = 0;  // Of device memory that it may use during a call.
+
+  // It may transform up to so many complex arrays of that size at once, in both directions.
+  struct Transforms {
+    Count size = 0;
+    Count count = 0;
+
+    bool operator==(const Transforms&) const = default;
+  } transforms;
 
   // For the checks of overflow and underflow: an output adds up at most `terms` inputs, and each
   // is multiplied by at most `gain`.

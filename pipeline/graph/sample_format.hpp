@@ -124,7 +124,11 @@ struct SampleLayout {
   Count channels = 1;
   Count planar = 1;  // The run: samples of one channel before the next begins. 1 when interleaved.
 
-  Count sample_bits() const { return format.sample_bits() * channels; }
+  // If above 1, a sample of one channel is a whole spectrum of so many numbers, and `planar` is 1.
+  Count bins = 1;
+
+  Count channel_bits() const { return format.sample_bits() * bins; }
+  Count sample_bits() const { return channel_bits() * channels; }
 
   // A granule is the least that can be received or dropped: the fewest whole runs of every channel
   // that fill whole bytes. Segments begin on granules, and frames may begin inside one.
@@ -154,7 +158,8 @@ struct SampleLayout {
   // True for interleaved channels that a GPU copies to a row each, before it computes anything.
   bool is_taken_apart() const {
     const Count bits = format.sample_bits();
-    return channels > 1 && planar == 1 && (bits == 8 || bits == 16 || bits == 32 || bits == 64);
+    return channels > 1 && planar == 1 && bins == 1 &&
+           (bits == 8 || bits == 16 || bits == 32 || bits == 64);
   }
 
   bool operator==(const SampleLayout&) const = default;

@@ -139,6 +139,15 @@ Signal framed(const InputSignal& input, const std::vector<Count>& frame, Count h
   return signal;
 }
 
+Signal as_spectra(const InputSignal& input) {
+  Signal signal = framed(input, {1}, 1);
+  signal.axes = {{{"frequency", "Hz", input.layout.bins, signal.axes.front().carrier,
+                   input.bin_width.value()}}};
+  signal.quantity = signal.complex ? Quantity::amplitude : Quantity::power;
+  signal.plain_noise.reset();
+  return signal;
+}
+
 Signal as_frames(Signal source) {
   Timing& timing = source.timing;
   const Count step = samples_in(timing.frames, timing.hop);

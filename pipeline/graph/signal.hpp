@@ -2,6 +2,8 @@
 // frames, what each stage makes of them, and a product's results are all such sequences.
 #pragma once
 
+#include <map>
+
 #include "pipeline/graph/axis_state.hpp"
 #include "pipeline/graph/input_signal.hpp"
 #include "pipeline/graph/primitives.hpp"
@@ -22,6 +24,9 @@ struct Timing {
   // unevenly, and `frames` or `hop` is only the usual number.
   std::optional<double> aligned_seconds;
 
+  // How far the middle of the time that a frame stands for lies after the middle of its span.
+  double off_centre = 0;
+
   // From one array to the next. It is absent if an array takes a whole segment.
   std::optional<Count> step() const {
     return frames == all_frames ? std::nullopt : std::optional(frames * hop);
@@ -32,6 +37,14 @@ struct Timing {
 struct PlainNoise {
   Count hop = 1;     // From one frame to the next, in the values that were transformed.
   Count frames = 1;  // That have been averaged.
+};
+
+// What is left to know of spectra that have been summed along the tracks of dispersed pulses.
+struct BandSums {
+  double low_frequency = 0;  // Of the outermost bins.
+  double high_frequency = 0;
+  // By trial of DM: so many arrays in a row have the same value.
+  std::map<double, Count> thinning;
 };
 
 struct Signal {
@@ -51,6 +64,8 @@ struct Signal {
   // The stage, if any, that has hidden a window or a transform by which powers would be scaled.
   std::string_view hides_scaling;
   bool is_one_sided = false;  // It holds one side of a real signal's band, which stands for both.
+  int integer_bits = 0;       // If not 0, every real is a signed whole number of so many bits.
+  std::optional<BandSums> band_sums;
 
   Count channels() const;
   std::vector<Count> shape() const;  // Of one channel.
@@ -71,6 +86,9 @@ struct Signal {
 
 // The stream, cut into frames of that shape which begin `hop` samples apart.
 Signal framed(const InputSignal& input, const std::vector<Count>& frame, Count hop);
+
+// The same for a stream of spectra, with one in each frame.
+Signal as_spectra(const InputSignal& input);
 
 // The axes of such frames alone.
 std::vector<AxisState> frame_axes(const InputSignal& input, const std::vector<Count>& frame);

@@ -44,12 +44,14 @@ double output_per_sample(const RingPlan& plan) {
 double load_per_sample(const RingPlan& plan) {
   double points = 0;
   for (const ProductPlan& product : plan.products) {
-    points += std::max(1.0, fan_out(plan, product)) *
-              static_cast<double>(product.footprint.points) /
-              static_cast<double>(product.footprint.hop);
+    // Sums that are added to as they go take no memory for each frame, and far less time.
+    constexpr double folded_share = 1.0 / 32;
+    points +=
+        std::max(1.0, fan_out(plan, product) * (product.folds_as_it_goes() ? folded_share : 1)) *
+        static_cast<double>(product.footprint.points) / static_cast<double>(product.footprint.hop);
   }
-  return std::max({static_cast<double>(plan.layout.format.sample_bits()) / 8,
-                   output_per_sample(plan), points / 2});
+  return std::max(
+      {static_cast<double>(plan.layout.channel_bits()) / 8, output_per_sample(plan), points / 2});
 }
 
 // So many samples make the product's partial sum small beside them. More than a result's would not
@@ -115,7 +117,7 @@ TaskSizes sizes_for_whole_frames(const RingPlan& plan, Count task_bytes, Count d
   const Count ring_share = plan.ring_bytes / std::max<Count>(8, 4 * devices);
   const auto samples_in = [&](Count bytes) {
     const auto by_load = static_cast<Count>(static_cast<double>(bytes) / load_per_sample(plan));
-    return std::max<Count>(1, std::min(by_load, 8 * ring_share / layout.format.sample_bits()));
+    return std::max<Count>(1, std::min(by_load, 8 * ring_share / layout.channel_bits()));
   };
   const Count task_samples = samples_in(task_bytes);
 
@@ -207,8 +209,10 @@ Count least_ring_bytes(const RingPlan& plan) {
   const Count granule = plan.layout.granule_samples();
   Count samples = granule;
   for (const ProductPlan& product : plan.products) {
-    const auto [span, hop, points, origin] = product.footprint;
-    samples = std::max(samples, round_up(span + (hop % granule == 0 ? 0 : granule - 1), granule));
+    const Footprint& footprint = product.footprint;
+    samples = std::max(
+        samples,
+        round_up(footprint.reach() + (footprint.hop % granule == 0 ? 0 : granule - 1), granule));
   }
   return round_up(plan.layout.bytes_of(samples + round_up(plan.held_samples, granule)), ring_step);
 }
@@ -242,6 +246,12 @@ TaskSizes choose_task_sizes(const RingPlan& plan, Count task_bytes, Count device
   TaskSizes sizes = sizes_for_whole_frames(whole, task_bytes, devices, most_bytes);
   if (plan.feed)
     sizes.block_samples = std::max(sizes.block_samples, block_overlaps * longest_overlap(whole));
+  for (const ProductPlan& product : whole.products) {
+    const Count for_filters =
+        (product.efficient_frames() - product.footprint.group) * product.footprint.hop;
+    const Count spare = plan.ring_samples() - whole.longest_span() - plan.held_samples;
+    sizes.block_samples = std::max(sizes.block_samples, std::min(for_filters, spare / 2));
+  }
   for (const ProductPlan& product : plan.products) {
     if (!product.in_slabs()) continue;
     sizes.block_samples = std::min(sizes.block_samples, product.footprint.hop);

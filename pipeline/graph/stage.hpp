@@ -25,6 +25,9 @@ class Stage {
   // True if `lower` calls `chain.reduce`.
   virtual bool reduces() const { return false; }
 
+  // True if `lower` calls `chain.begin_series` for that input.
+  virtual bool reads_series(const Signal& /*input*/) const { return false; }
+
   // True if `Signal::plain_noise` still holds behind the stage.
   virtual bool keeps_plain_noise(const Signal& /*input*/) const { return false; }
 };
@@ -45,6 +48,7 @@ using OptionFiles = std::map<std::string, OptionFile, std::less<>>;  // By optio
 struct StageOptions : Options {
   const OptionFiles& files;
   const std::filesystem::path& folder;  // That relative paths start from.
+  const Stage* written;  // If a parameter has been set: the stage as the configuration has it.
 
   const OptionFile& file(std::string_view option) const { return files.find(option)->second; }
 };
@@ -76,8 +80,13 @@ struct StageUse {
   std::filesystem::path folder;
   StagePointer stage;
 
+  StagePointer written;  // The first `stage` that was made.
+
   // Makes `stage` from the rest.
-  void make() { stage = kind->make({{options, kind->options}, files, folder}); }
+  void make() {
+    stage = kind->make({{options, kind->options}, files, folder, written.get()});
+    if (!written) written = stage;
+  }
 };
 
 // Keeps what a stage has worked out for its last input, such as a window of some size. Planning is

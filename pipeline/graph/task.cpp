@@ -12,7 +12,7 @@ Count padded(Count bytes) {
 Count first_frame_last_sample(const Task& task, const RingPlan& plan) {
   Count last = task.samples.end() - 1;
   for (const Job& job : task.jobs)
-    last = std::min(last, job.first_sample + plan.products[job.product].footprint.span - 1);
+    last = std::min(last, job.first_sample + plan.products[job.product].footprint.reach() - 1);
   return last;
 }
 

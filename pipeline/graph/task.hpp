@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "pipeline/graph/dating.hpp"
 #include "pipeline/graph/plan.hpp"
 #include "pipeline/graph/range_faults.hpp"
 
@@ -28,6 +29,7 @@ struct Job {
   Count stream_hop = 0;           // The stream's samples from one frame to the next.
   Count first_frame = 0;          // The number of the first frame in its segment,
   Count first_result = 0;         // and that of the first whole result.
+  SampleClock clock;
 
   // In bytes, within the task's output. `Task::add` sets them.
   Count output_offset = 0;

@@ -39,7 +39,7 @@ struct Response {
     };
     if (pass.routine) follow(1, peak_of({&pass.routine->gain, 1}));
     if (pass.sweep.crosses) follow(2, 0);
-    for (int index = 0; index < pass.sweep.operation_count && !gives_decibels; ++index) {
+    for (int index = 0; index < pass.sweep.operation_count && !gives_levels; ++index) {
       const Operation& operation = pass.sweep.operations[index];
       switch (operation.kind) {
         case Operation::Kind::power: follow(2, 0); break;
@@ -49,9 +49,11 @@ struct Response {
           const double floor =
               std::log2(10) * (decibel_floor - operation.offset) / operation.factor;
           least_input = std::max(least_input, (floor - gain) / exponent);
-          gives_decibels = true;
+          gives_levels = true;
           break;
         }
+        case Operation::Kind::round:
+        case Operation::Kind::dither_and_round: gives_levels = true; break;
         default: break;
       }
     }
@@ -59,9 +61,9 @@ struct Response {
 
   double exponent = 1;
   double gain = 0;
-  double highest_gain = 0;  // After any of its operations.
-  double least_input;       // Smaller values underflow somewhere in the sweep.
-  bool gives_decibels = false;
+  double highest_gain = 0;    // After any of its operations.
+  double least_input;         // Smaller values underflow somewhere in the sweep.
+  bool gives_levels = false;  // Decibels or whole numbers, which are never small.
 };
 
 // Follows a product's values from pass to pass, and keeps track of how small they can be.
@@ -91,8 +93,8 @@ class SizeTracker {
     const bool is_mild =
         response.least_input <= unchecked_up_to_ && response.highest_gain <= mild_gain;
     const Underflow found = is_mild ? Underflow{} : check(response.least_input);
-    faintest_ = response.gives_decibels ? 0 : response.gain + response.exponent * faintest_;
-    if (pass.transforms() || response.gives_decibels) {
+    faintest_ = response.gives_levels ? 0 : response.gain + response.exponent * faintest_;
+    if (pass.transforms() || response.gives_levels) {
       are_powers_ = false;
     } else if (response.exponent > 1 || pass.kernel) {
       are_powers_ = true;

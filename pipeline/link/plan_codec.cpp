@@ -19,9 +19,12 @@ auto members(T& value) {
     auto& [shape, complex, channels, groups, hop] = value;
     return std::tie(shape, complex, channels, groups, hop);
   } else if constexpr (std::is_same_v<Plain, Transform> || std::is_same_v<Plain, step::Transform> ||
-                       std::is_same_v<Plain, step::Apply> || std::is_same_v<Plain, step::Pairs>) {
+                       std::is_same_v<Plain, step::Apply>) {
     auto& [first, second, third] = value;
     return std::tie(first, second, third);
+  } else if constexpr (std::is_same_v<Plain, step::Pairs>) {
+    auto& [channels, pairs, complex, are_all, of_bytes] = value;
+    return std::tie(channels, pairs, complex, are_all, of_bytes);
   } else if constexpr (std::is_same_v<Plain, step::Reshape> || std::is_same_v<Plain, Recipe> ||
                        std::is_same_v<Plain, Marks> || std::is_same_v<Plain, WeightRecipes>) {
     auto& [first, second] = value;
@@ -30,10 +33,10 @@ auto members(T& value) {
     auto& [body, file, line, names, values, complex_output, live_stage, missing] = value;
     return std::tie(body, file, line, names, values, complex_output, live_stage, missing);
   } else if constexpr (std::is_same_v<Plain, Routine>) {
-    auto& [name, shape, complex, channels, arguments, tables, reads_any_source, filter,
-           scratch_bytes, gain, terms, normalises, live_stage, missing] = value;
+    auto& [name, shape, complex, channels, arguments, tables, reads_any_source, filter, folds,
+           scratch_bytes, transforms, gain, terms, normalises, live_stage, missing] = value;
     return std::tie(name, shape, complex, channels, arguments, tables, reads_any_source, filter,
-                    scratch_bytes, gain, terms, normalises, live_stage, missing);
+                    folds, scratch_bytes, transforms, gain, terms, normalises, live_stage, missing);
   } else if constexpr (std::is_same_v<Plain, Pass>) {
     auto& [source, output, steps, sweep, tables, pairs, transform, kernel, routine] = value;
     return std::tie(source, output, steps, sweep, tables, pairs, transform, kernel, routine);
@@ -44,9 +47,11 @@ auto members(T& value) {
                     buffers);
   } else if constexpr (std::is_same_v<Plain, ProductPlan>) {
     auto& [name, footprint, precision, may_fuse, per_frame, reduction, frames, aligned_seconds,
-           per_result, result, weights, can_be_cut, rounds, marks, event_rule] = value;
+           per_result, result, integer_bytes, weights, can_be_cut, rounds, marks, event_rule] =
+        value;
     return std::tie(name, footprint, precision, may_fuse, per_frame, reduction, frames,
-                    aligned_seconds, per_result, result, weights, can_be_cut, rounds, marks);
+                    aligned_seconds, per_result, result, integer_bytes, weights, can_be_cut, rounds,
+                    marks);
   } else {
     auto& [name, layout, rate, offset, gains, levels, flags_missing, products, ring_bytes, held,
            sizes, feed] = value;

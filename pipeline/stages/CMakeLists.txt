@@ -2,6 +2,7 @@
 # kernels, its cpu.cpp and cuda.cu define stages::add_NAME_cpu and stages::add_NAME_cuda.
 # `spectrad stages` keeps this order.
 set(stages
+  delay
   zoom
   window
   polyphase
@@ -14,6 +15,8 @@ set(stages
   cross
   reductions
   kurtosis
+  excise
+  fold
   shift
   slice
   select
@@ -21,8 +24,11 @@ set(stages
   rebin
   combine
   join
+  dedisperse
+  quantize
   db
   detect
+  pulses
 )
 
 # Writes a source that calls stages::add_NAME<suffix> for each of the names that follow.

@@ -90,7 +90,11 @@ class Cross final : public Stage {
     for (Count pair = 0; pair < count && count <= limits::named_channels; ++pair)
       axis.labels.push_back(fmt::format("{}*{}", name_of(3 * pair), name_of(3 * pair + 1)));
     signal.channel_axes = {{axis}};
-    return {{channels, count}, {pairs, DeviceTable::Storage::uint32}, true};
+    return {{channels, count},
+            {pairs, DeviceTable::Storage::uint32},
+            true,
+            choice_ == Choice::all,
+            signal.integer_bits > 0 && signal.integer_bits <= 8};
   }
 
   Values list_pairs(Count channels) const {

@@ -6,6 +6,7 @@
 #include "daemon/formats/decoded.hpp"
 #include "daemon/formats/file_format.hpp"
 #include "daemon/formats/key_values.hpp"
+#include "daemon/formats/sky.hpp"
 #include "pipeline/base/limits.hpp"
 #include "pipeline/base/text.hpp"
 
@@ -184,7 +185,11 @@ void describe_band(const KeyValues& header, const DadaSamples& samples, SampleFi
   }
   const double width = header.number("BW").value_or(0);
   if (width < 0) file.keys["sideband"] = "lower";
-  if (samples.bands > 1) {
+  if (samples.bands > 1 && samples.layout.format.complex && width != 0 && header.number("FREQ")) {
+    file.describe_subbands(
+        fmt::format("[subband: {}, polarization: {}]", samples.bands, samples.polarisations),
+        1e6 * *header.number("FREQ"), 1e6 * width / static_cast<double>(samples.bands));
+  } else if (samples.bands > 1) {
     file.warnings.emplace_back(
         "each of its channels has a frequency of its own, so frequencies count from each one's "
         "centre");
@@ -210,6 +215,9 @@ SampleFile open_dada(const StoredFile& stored, const FileOptions& /*options*/) {
   if (const double microseconds = header.number("TSAMP").value_or(0); microseconds > 0)
     file.describe("sample_rate", 1e6 / microseconds);
   describe_band(header, samples, file);
+  const std::optional<double> hours = sexagesimal(header.text("RA"));
+  file.observation = {header.text("SOURCE"), hours ? std::optional(15 * *hours) : std::nullopt,
+                      sexagesimal(header.text("DEC")), header.text("TELESCOPE")};
 
   // Of the whole observation, which may go on over many files.
   const Range bytes{header.whole("OBS_OFFSET", 0, 0, Count{1} << 53), stored.size() - header_bytes};

@@ -16,8 +16,6 @@ using namespace std::string_view_literals;
 constexpr std::string_view to_npy = "save its array with numpy.save";
 constexpr std::string_view to_wav = "turn it into WAV or FLAC, for example with ffmpeg";
 constexpr std::string_view to_tiff = "save it as TIFF";
-constexpr std::string_view by_baseband =
-    "read it with the Python package baseband, and save the samples with numpy.save";
 constexpr std::string_view by_bio_formats = "turn it into OME-TIFF with Bio-Formats' bfconvert";
 constexpr std::string_view by_instrument = "export its samples, and save them with numpy.save";
 constexpr std::string_view by_replay = "send its packets over UDP to a vita49 input";
@@ -65,12 +63,6 @@ bool is_edf(std::string_view beginning) {
          has_only(bytes_at(beginning, 168, 16), "0123456789.");
 }
 
-// Cards of 80 letters, as in FITS.
-bool is_guppi(std::string_view beginning) {
-  return bytes_at(beginning, 8, 2) == "= " && bytes_at(beginning, 88, 2) == "= " &&
-         is_printable(beginning.substr(0, 160));
-}
-
 // A sequence number, a quality, the names of the station and the channel, and a year.
 bool is_miniseed(std::string_view beginning) {
   const auto is_year = [](std::uint32_t year) { return year >= 1900 && year <= 2200; };
@@ -113,29 +105,6 @@ bool is_universal_file(std::string_view beginning) {
   std::string number;
   return std::getline(lines, rest) && has_only(rest, " \r") && lines >> number &&
          has_only(number, "0123456789b");
-}
-
-// Each frame's header repeats the layout of the first, at a time or in a thread of its own.
-bool is_vdif(std::string_view beginning) {
-  const auto word = [beginning](std::size_t frame, std::size_t number) {
-    return word_at(beginning, frame + 4 * number);
-  };
-  const auto seconds = [&](std::size_t frame) { return Count{word(frame, 0) & 0x3fffffff}; };
-  constexpr std::uint32_t thread_bits = 0x3ff << 16;
-  const std::size_t length = 8 * std::size_t{word(0, 2) & 0xffffff};
-  const std::uint32_t epoch = word(0, 1) >> 24;
-  if (length < 40 || length + 16 > beginning.size() || epoch > 63 ||
-      (epoch == 0 && seconds(0) < 1'000'000)) {
-    return false;
-  }
-  for (std::size_t frame = length; frame + 16 <= beginning.size(); frame += length) {
-    if (word(frame, 2) != word(0, 2) || word(frame, 1) >> 24 != epoch ||
-        ((word(frame, 3) ^ word(0, 3)) & ~thread_bits) != 0 ||
-        std::abs(seconds(frame) - seconds(0)) > 1) {
-      return false;
-    }
-  }
-  return bytes_at(beginning, length, 16) != bytes_at(beginning, 0, 16);
 }
 
 // Packets end to end, each with its length, and with a counter that goes up by one.
@@ -204,11 +173,6 @@ FileFormat unsupported_format() {
        {"VITA 49 packets", ".vita49 .vrt", is_vita49, nullptr, by_replay, true},
        {"SPEAD packets", "", magic({"\x53\4\2\6\0\0"sv, "\x53\4\3\5\0\0"sv}), nullptr,
         "read it with the Python package spead2, and save the samples with numpy.save"},
-       {"GUPPI raw", "", is_guppi, nullptr, by_baseband},
-       {"Mark 5B", ".m5b", magic({"\xed\xde\xad\xab"}), nullptr, by_baseband},
-       {"VDIF", ".vdif", is_vdif, nullptr, by_baseband, true},
-       {"a SIGPROC filterbank or time series", ".fil", magic({"\x0c\0\0\0HEADER_START"sv}), nullptr,
-        "a filterbank file holds spectra, and not samples; save a time series with numpy.save"},
        {"a SigMF collection", ".sigmf-collection", {}, nullptr, "name its recordings"},
        {"a PNG picture", ".png", magic({"\x89PNG"}), nullptr, to_tiff},
        {"a JPEG picture", ".jpg .jpeg", both(magic({"\xff\xd8\xff"}), magic({"JFIF", "Exif"}, 6)),

@@ -37,10 +37,10 @@ bool tells_of_content(std::istream& notes) {
 
 }  // namespace
 
-FileSeries::FileSeries(fs::path pattern, const Description& description,
+FileSeries::FileSeries(fs::path pattern, Count bits, const Description& description,
                        std::shared_ptr<FolderIndex> folder)
     : pattern_(std::move(pattern)),
-      format_(*find_output_format(pattern_)),
+      format_(*find_output_format(pattern_, bits)),
       product_(description.name()),
       folder_(std::move(folder)),
       last_name_(pattern_) {}

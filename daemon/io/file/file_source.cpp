@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "config/yaml.hpp"
 #include "daemon/formats/file_list.hpp"
 #include "daemon/formats/sample_file.hpp"
 #include "pipeline/base/limits.hpp"
@@ -53,6 +54,12 @@ bool fits(const std::vector<Count>& frame, const std::vector<Count>& shape) {
   return shape.back() % frame.front() == 0;
 }
 
+Timestamp as_date(const Setting& setting) {
+  const std::optional<Timestamp> time = Timestamp::parse(setting.text.substr(0, 10) + "T00:00:00Z");
+  if (!time) setting.expected("a date such as 2026-12-25");
+  return *time;
+}
+
 std::string layout_text(const SampleLayout& layout) {
   return fmt::format("{} of {}",
                      plural(layout.channels, layout.planar > 1 ? "planar channel" : "channel"),
@@ -66,6 +73,7 @@ Count numbers_in_a_sample(const SampleLayout& layout) {
 // The user's format and channels may regroup a file's numbers, as when two channels become I and Q.
 // They may not cut up other numbers than the file holds.
 bool may_override(const SampleFile& file, const SampleLayout& stated, const SampleLayout& given) {
+  if (given.bins != stated.bins && stated.bins > 1) return false;
   if (file.type_is_open && file.shape.empty()) return true;
   const bool same_numbers = given.format.scalar == stated.format.scalar &&
                             given.format.big_endian == stated.format.big_endian;
@@ -161,7 +169,9 @@ void adopt(const SampleFile& file, const Setting& name, const Keys& given, Input
   for (const auto& [key, value] : file.keys) {
     if (given.find(key) != nullptr) continue;
     const std::string origin = file.origins.contains(key) ? ", from " + file.origins.at(key) : "";
-    reader.supply({printable(name.text) + origin, key, Setting::Kind::text, value});
+    const std::string place = printable(name.text) + origin;
+    reader.supply(value.starts_with('[') ? read_yaml_text(value, place, key)
+                                         : Setting{place, key, Setting::Kind::text, value});
   }
   reader.frame_of = [name, shape = file.shape, axes = file.frame_axes](const Keys& product) {
     return frame_for_files(product, name, shape, axes);
@@ -190,7 +200,12 @@ FileSource read_file_source(const InputReader& reader, bool as_stored) {
       .channels = input.read("channels", as_channel_count),
       .has_frequency = input.find("center_frequency") != nullptr,
       .as_stored = as_stored || input.read("counts", as_flag).value_or(false) || names_unsigned ||
-                   input.find("levels") != nullptr};
+                   input.find("levels") != nullptr,
+      .flags_missing = input.read("when_missing", as_choice, Words{"gap", "flag"}) == 1,
+      .sample_rate = input.read("sample_rate", as_rate),
+      .date = input.read("date", as_date)};
+  if (const auto format = input.read("format", as_format))
+    source.options.bits = format->scalar_bits();
   return source;
 }
 
@@ -224,6 +239,7 @@ InputConfig read_file_input(InputReader& reader, bool as_stored) {
   }
   InputConfig input = reader.read_shared_keys();
   input.source = std::make_shared<FileSource>(source);
+  input.signal.observation = first.value().observation;
   if (const std::string origins = origins_of(keys, first.value()); !origins.empty())
     input.origins = fmt::format("{}: {}", printable(names.front().text), origins);
   return input;
@@ -259,8 +275,11 @@ InputKind file_input_kind() {
        "Takes every byte as part of a sample, even of what looks like a header."},
       {"skip_bytes", size(), "", "The length of a header, after which the file is bare samples."},
       {"capture", integer(0, most_bytes), "",
-       "The one capture of a SigMF recording to play, counted from 0."}};
-  return {options, [](InputReader& reader) { return read_file_input(reader, false); }};
+       "The one capture of a SigMF recording to play, counted from 0."},
+      {"date", text(), "",
+       "A day within 500 of a Mark 5B recording, whose headers have only three digits of it."}};
+  return {options + spectra_options(),
+          [](InputReader& reader) { return read_file_input(reader, false); }};
 }
 
 }  // namespace spectrad

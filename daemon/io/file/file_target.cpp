@@ -75,6 +75,11 @@ std::shared_ptr<const OutputTarget> read_file_output(const Options& keys,
   }
   const auto target = std::make_shared<FileTarget>();
   target->path = (folder / path).replace_filename(name);
+  if (const Setting* bits = keys.find("bits")) {
+    target->bits = keys.integer("bits");
+    if (find_output_format(path, target->bits) == nullptr)
+      bits->refuse("bits can be 8 or 32, and only for a .fil file");
+  }
   target->rotate = rotate;
   target->keep = keep;
   return target;
@@ -113,6 +118,9 @@ OutputKind file_output_kind() {
        "The file to write, whose extension chooses the format, and whose name may have {stream}, "
        "{product} and {time}.",
        true},
+      {"bits", integer(8, 32), "",
+       "Of each value in a .fil file: 32 for floats, or 8 for bytes that are levelled in each "
+       "bin."},
       {"rotate", list_of(text(), "a time, a size, or both"), "",
        "Begins a new file at each multiple of a time, or before a size is passed."},
       {"keep", list_of(text(), "a time, a size or a number of files, or a list of those"), "",

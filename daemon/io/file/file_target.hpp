@@ -16,6 +16,7 @@ struct FileLimit {
 
 struct FileTarget final : OutputTarget {
   std::filesystem::path path;  // Its name may have a {time}.
+  Count bits = 0;              // Of a value, where the format has a choice.
   FileLimit rotate;
   FileLimit keep;
   bool replace = false;  // True to replace an existing file, and false to take the next free name.

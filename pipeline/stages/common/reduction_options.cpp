@@ -16,7 +16,7 @@ OptionTable reduction_options() {
 }
 
 ReductionLength read_reduction_length(const Options& options) {
-  const Setting& frames = options.require("frames");
+  const Setting frames = options.value("frames");
   const bool is_aligned = options.choice("align") == 1;
   if (lower_case(frames.text) == "all") return {all_frames, is_aligned};
   if (is_duration(frames)) return {as_duration(frames), is_aligned};

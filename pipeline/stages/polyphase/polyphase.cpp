@@ -43,12 +43,10 @@ class Polyphase final : public Stage {
   }
 
   void lower(Lowering& chain) const override {
-    const auto is_zoom = [](std::string_view stage) { return stage == "zoom"; };
-    if (!std::ranges::all_of(chain.earlier_stages(), is_zoom) || chain.next_stage() != "fft" ||
-        !chain.reads_samples()) {
+    if (!chain.has_only_filtered() || chain.next_stage() != "fft") {
       throw Refusal(
           "has to come first, in the place of window, with fft right after it; only zoom can be "
-          "before it");
+          "before it, and delay and dedisperse");
     }
     Signal& signal = chain.signal();
     if (signal.axes.size() > 1) chain.refuse("a frame of one axis");
@@ -67,7 +65,10 @@ class Polyphase final : public Stage {
                       .reads_any_source = true,
                       .gain = std::ranges::max(*time.taper),
                       .terms = static_cast<double>(taps_)});
-    if (baseband_) chain.add_after_transform(mix_down(time.axis, signal.timing.sample_rate));
+    if (baseband_) {
+      chain.after_transform([step = mix_down(time.axis, signal.timing.sample_rate)](
+                                Lowering& later) { later.add(step); });
+    }
     if (chain.remarks().how_to_read_less.empty()) chain.remarks().how_to_read_less = "fewer taps";
   }
 

@@ -50,8 +50,8 @@ class ZoomStage final : public Stage {
   }
 
   void lower(Lowering& chain) const override {
-    if (!chain.earlier_stages().empty() || !chain.reads_samples())
-      throw Refusal("has to come first");
+    if (!chain.has_only_filtered() || std::ranges::count(chain.earlier_stages(), "zoom") > 0)
+      throw Refusal("has to come first; only delay and dedisperse can be before it");
     if (chain.stream().subband_width)
       throw Refusal("needs channels that all have the same frequency, and these are subbands");
     Signal& signal = chain.signal();
@@ -120,9 +120,10 @@ class ZoomStage final : public Stage {
     const InputSignal band{.sample_rate = stream.sample_rate / static_cast<double>(zoom_.decimate),
                            .center_frequency = is_list_ ? 0 : frequencies_.front(),
                            .lower_sideband = stream.lower_sideband};
+    const double start = signal.axes.front().axis.start;
     signal.axes = frame_axes(band, frame);
     const Count delay = Zoom::taps / 2 * zoom_.decimate;
-    signal.axes.front().axis.start = static_cast<double>(delay) / stream.sample_rate;
+    signal.axes.front().axis.start = start + static_cast<double>(delay) / stream.sample_rate;
     signal.flat_share = flat_share;
     if (!is_list_) return;
     signal.channel_axes.push_back({Axis::uneven("band", "Hz", frequencies_)});

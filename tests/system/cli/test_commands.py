@@ -291,6 +291,6 @@ def test_the_readmes_walk_with_nc_and_the_python_example(serve, recordings):
 def test_bench_of_packets_files_and_random_chains():
     flags = ["--duration", "50ms", "--rounds", 1, "--chains", 1, "--devices", "cpu"]
     table = spectrad("bench", "--only", "packets,striped-packets,files,chains", *flags).stdout
-    assert len(re.findall(r"^\d UDP sockets? .* bare recvmmsg .*%$", table, re.M)) == 4
+    assert len(re.findall(r"^\d UDP sockets? .* bare recvmmsg .*%$", table, re.M)) == 5
     assert re.search(r"8 BARE PREAD LOOPS.*\n.*B/s .*B/s .*%$", table, re.M)
     assert re.search(r"^32768, 50% overlap, 8 channels .*%$", table, re.M)

@@ -28,12 +28,6 @@ def saved(save, *arguments, **options):
     return buffer.getvalue()
 
 
-def vdif_frame(number):
-    return (
-        struct.pack("<4I", 86400, 40 << 24 | number, 1232 // 8, 1 << 26) + bytes(16) + BODY[:1200]
-    )
-
-
 FOREIGN = {
     "TDMS": b"TDSm" + struct.pack("<2I2Q", 14, 4713, len(BODY), 0) + BODY,
     "UFF": b"    -1\r\n    58b     1     2\r\n" + BODY,
@@ -50,8 +44,6 @@ FOREIGN = {
     "NumPy archive": saved(np.savez, x=IQ),
     "HDF5": b"\x89HDF\r\n\x1a\n" + BODY,
     "FITS": b"SIMPLE  =                    T".ljust(80) + b"BITPIX  = 16".ljust(2800) + BODY,
-    "GUPPI": b"NBITS   = 8".ljust(80) + b"BLOCSIZE= 2400".ljust(80) + b"END".ljust(80) + BODY,
-    "VDIF": b"".join(map(vdif_frame, range(3))),
     "pcap": struct.pack(">I2H4I", 0xA1B23C4D, 2, 4, 0, 0, 9000, 1) + BODY,
     "GNU Radio": b"\x09\x07\x02\x00\x07rx_rate\x04" + struct.pack(">d", 1e6) + BODY,
     "rtl_tcp": b"RTL0" + struct.pack(">2I", 5, 29) + BODY,

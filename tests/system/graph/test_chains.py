@@ -27,7 +27,9 @@ def test_every_stage_that_the_program_knows_has_a_reference(tmp_path):
 def test_the_chains_draw_every_stage(tmp_path):
     chains = (draw_chain(seed, tmp_path).products["p"] for seed in range(USUAL_CHAINS))
     drawn = Counter(name for chain in chains for name in set(chain.signal.history))
-    assert {name: drawn[name] for name in all_stages() if drawn[name] < 5} == {}
+    assert [
+        name for name, stage in all_stages().items() if stage.is_drawn and drawn[name] < 5
+    ] == []
 
 
 @pytest.mark.parametrize("first", range(0, CHAINS, 30))

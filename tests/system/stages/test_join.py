@@ -7,7 +7,7 @@ from model import Stage, require
 
 
 class Join(Stage):
-    name, odds, closing, works_on_slabs = "join", 3, (0, 0.5), False
+    name, odds, closing, works_on_slabs = "join", 3, (0, 0.9), False
 
     def apply(self, signal):
         found = [

@@ -142,6 +142,7 @@ class Signal:
     takes_all: bool = False  # True if the last reduction is over whole segments.
     is_carried: bool = False  # True if reductions go on across restarts, as for a derived ring.
     framing: Framing | None = None  # None once a stage has changed the frames.
+    after_transform: object = None  # What an earlier stage still has to do to the next spectrum.
     has_negatives: bool = False  # True if health has to count negative values.
     checks: tuple = ()  # More to assert, given the results, the events and the description.
 
@@ -271,6 +272,8 @@ class Stage:
 
     # How often it is drawn, among the stages that can stand anywhere.
     odds = 1
+    # False for a stage whose weights or events this model cannot follow. Its tests call `apply`.
+    is_drawn = True
     # Random chains also have rows, each of which gives one stage or none. A stage takes part with
     # the number of its row, and its chance there. Every chain begins with the `opening` rows and
     # ends with the `closing` ones. Half of them go on from their opening as people write them,
@@ -329,4 +332,6 @@ def apply(entry, signal, changes=()):
         x, is_late = after.x.copy(), signal.first >= sample
         x[is_late] = stage.apply(signal, **(options if is_map else {}) | change).x[is_late]
         after = after.but(x=x)
+    if name == "fft" and signal.after_transform:
+        after = signal.after_transform(after).but(after_transform=None)
     return after.but(history=(*signal.history, name))

@@ -84,7 +84,7 @@ class Dice:
             yield from stages[np.searchsorted(np.cumsum(shares), roll) :][:1]
 
     def any_stages(self, count):
-        stages = [each for each in all_stages().values() for _ in range(each.odds)]
+        stages = [each for each in all_stages().values() for _ in range(each.odds * each.is_drawn)]
         stages = [each for each in stages if each.works_on_slabs or not self.in_slabs]
         return [self.pick(stages) for _ in range(count)]
 
@@ -109,6 +109,7 @@ def draw_stages(product, dice, is_usual):
     reached = max((usual[0] for usual in done if usual), default=0)
     stages = [stage for stage in dice.rows("usual") if is_usual and stage.usual[0] > reached]
     stages += dice.any_stages(dice.number(0, 3) if is_usual else dice.number(2, 7))
+    require(not product.signal.after_transform)
     for stage in [*stages, *dice.rows("closing")]:
         try_stage(product, stage, dice)
 

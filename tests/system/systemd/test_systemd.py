@@ -127,7 +127,7 @@ def test_the_man_page_has_every_flag_and_no_fault(prefix):
     [
         ("s", "serve send status set stages schema"),
         ("tail --t", "--token-file"),
-        ("process --o", "--output --overlap"),
+        ("process --o", "--output --observation --overlap"),
         ("drill h", "hang"),
         ("serve x", ""),
     ],

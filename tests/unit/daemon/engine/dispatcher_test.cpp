@@ -69,7 +69,7 @@ struct Auditor {
   void operator()(const Results& results) {
     ASSERT_EQ(results.first_sample, next);
     ASSERT_FALSE(std::exchange(was_short, results.frames < product.result_frames));
-    const auto [span, hop, taps, origin] = product.footprint;
+    const auto [span, hop, taps, origin, group] = product.footprint;
     std::vector<double> expected;
     for (Count result = 0; result < results.count; ++result, next += results.frames * hop) {
       for (Count channel = 0; channel < channels; ++channel) {

@@ -1,0 +1,46 @@
+#include "pipeline/stages/common/text_rows.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/algorithm/string.hpp>
+
+#include "pipeline/base/limits.hpp"
+#include "pipeline/base/text.hpp"
+
+namespace spectrad {
+
+std::vector<std::vector<Setting>> text_rows(const OptionFile& file) {
+  if (std::ssize(file.text) > limits::text_file_bytes)
+    throw Refusal(fmt::format("{} is longer than the limit of {}", printable(file.path.native()),
+                              format_bytes(limits::text_file_bytes)));
+  const std::string text = boost::replace_all_copy(file.text, "\r\n", "\n");
+  std::vector<std::string> lines;
+  boost::split(lines, text, boost::is_any_of("\r\n"));
+  std::vector<std::vector<Setting>> rows;
+  for (std::size_t number = 0; number < lines.size(); ++number) {
+    const std::string line = boost::trim_copy_if(lines[number].substr(0, lines[number].find('#')),
+                                                 boost::is_any_of(" \t"));
+    const std::size_t last = line.find_last_not_of(",; \t\"");
+    if (last == std::string::npos) continue;
+    const std::string place =
+        fmt::format("{}:{}", printable(file.path.filename().native()), number + 1);
+    const char* separator = line.find(';') != std::string::npos   ? ";"
+                            : line.find(',') != std::string::npos ? ","
+                                                                  : " \t";
+    std::vector<std::string> fields;
+    boost::split(fields, line.substr(0, last + 1), boost::is_any_of(separator),
+                 *separator == ' ' ? boost::token_compress_on : boost::token_compress_off);
+    std::vector<Setting>& row = rows.emplace_back();
+    for (std::string& field : fields) {
+      boost::trim_if(field, boost::is_any_of(" \t\""));
+      row.push_back({place, fmt::format("field {}", row.size() + 1), Setting::Kind::text, field});
+      if (field.find_first_of(" \t") != std::string::npos && !Timestamp::parse(field))
+        row.back().refuse(
+            "the row has commas and spaces between its fields; write decimal points, and one kind "
+            "of separator");
+    }
+  }
+  return rows;
+}
+
+}  // namespace spectrad

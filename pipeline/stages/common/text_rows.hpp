@@ -1,0 +1,15 @@
+// The rows of a table in a text file that a stage is given, as people and other programs write
+// them.
+#pragma once
+
+#include "pipeline/graph/stage.hpp"
+
+namespace spectrad {
+
+// Each field is a setting whose place is its file and line, so the usual readers can refuse it.
+// Fields are parted by spaces, tabs, commas or semicolons. Empty rows, and all from a # on, are
+// left out. Throws Refusal for a row that has commas beside another separator, since those may be
+// decimal.
+std::vector<std::vector<Setting>> text_rows(const OptionFile& file);
+
+}  // namespace spectrad
