@@ -1,6 +1,7 @@
 #include "pipeline/cuda/fused/kernels.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <semaphore>
 #include <thread>
 
@@ -30,15 +31,27 @@ struct Workload {
 };
 
 // Strips as long as they may be, but so that they fill the GPU's places a whole number of times.
-void cut_strips(FusedCall& call, const Workload& work, Count places) {
+Count length_that_fills(const Workload& work, Count places) {
   const Count all = work.frames * work.rows;
-  const Count waves = divide_up(all, places * most_single_terms);
+  return divide_up(all, places * divide_up(all, places * most_single_terms));
+}
+
+// Each strip takes a block for each of its tiles, and beginning a block costs about two frames.
+Count length_that_ends_first(const Workload& work, Count tiles, Count resident_blocks) {
   const Count group = work.group_frames;
-  const Count longest = std::min(group, divide_up(all, places * waves));
+  const auto turns = [&](Count length) {
+    const Count strips = work.frames * work.rows / group * divide_up(group, length);
+    return divide_up(strips * tiles, resident_blocks) * (length + 2);
+  };
+  return std::ranges::min(std::views::iota(Count{1}, Count{most_single_terms} + 1), {}, turns);
+}
+
+void cut_strips(FusedCall& call, const Workload& work, Count longest) {
+  const Count group = work.group_frames;
   call.group_frames = static_cast<int>(group);
   call.strip_frames = static_cast<int>(divide_up(group, divide_up(group, longest)));
   call.group_strips = static_cast<int>(divide_up(group, call.strip_frames));
-  call.strips = static_cast<int>(all / group * call.group_strips);
+  call.strips = static_cast<int>(work.frames * work.rows / group * call.group_strips);
 }
 
 }  // namespace
@@ -92,7 +105,7 @@ class FusedKernels::Launcher final : public Fused {
     const KernelChoice& choice = family_.choice;
     const auto& [kernel, resident] = family_.passes.front();
     const Count clusters = resident / choice.cluster_blocks;
-    cut_strips(call, work, clusters * choice.first.lanes);
+    cut_strips(call, work, length_that_fills(work, clusters * choice.first.lanes));
     const Count used = std::min(clusters, divide_up(call.strips, choice.first.lanes));
     kernel.launch(used * choice.cluster_blocks, 1, &call, owner_.stream_.get());
   }
@@ -108,9 +121,9 @@ class FusedKernels::Launcher final : public Fused {
 
   void launch_tiles(const Family::Loaded& pass, Count tiles, FusedCall call,
                     const Workload& work) const {
-    const Count places = std::max<Count>(1, pass.resident_blocks / tiles);
-    cut_strips(call, work, places);
-    pass.kernel.launch(tiles, std::min<Count>(places, call.strips), &call, owner_.stream_.get());
+    constexpr int tallest_grid = 65535;
+    cut_strips(call, work, length_that_ends_first(work, tiles, pass.resident_blocks));
+    pass.kernel.launch(tiles, std::min(tallest_grid, call.strips), &call, owner_.stream_.get());
   }
 
   const Count sides_;

@@ -41,28 +41,35 @@ double cost_of(const Shape& shape) {
   return instructions * shape.threads * for_bank_conflicts * for_registers * for_short_reads;
 }
 
+struct Room {
+  int threads;                      // For one transform.
+  int values = most_thread_values;  // That a thread should hold. More count as twice the cost.
+};
+
 // Tries every way to go on from the stages that `shape` has so far.
-void try_stages(Shape shape, int left, int most_threads, std::pair<double, Shape>& best) {
+void try_stages(Shape shape, int left, Room room, std::pair<double, Shape>& best) {
   constexpr std::size_t most_stages = 4;
   for (int radix = 2; radix <= most_thread_values && shape.radices.size() < most_stages; ++radix) {
     if (left % radix != 0) continue;
     shape.radices.push_back(radix);
-    try_stages(shape, left / radix, most_threads, best);
+    try_stages(shape, left / radix, room, best);
     shape.radices.pop_back();
   }
   if (left > 1 || shape.radices.size() < 2) return;
   for (const int radix : shape.radices) {
     for (int groups = 1; groups * radix <= most_thread_values; ++groups) {
       shape.threads = static_cast<int>(divide_up(shape.size / radix, groups));
-      if (shape.threads > most_threads || shape.most_values() > most_thread_values) continue;
-      if (const double cost = cost_of(shape); cost < best.first) best = {cost, shape};
+      if (shape.threads > room.threads || shape.most_values() > most_thread_values) continue;
+      const double cost = cost_of(shape) * (shape.most_values() > room.values ? 2 : 1);
+      // Of equals, the one that begins with small radices comes first, and needs fewer registers.
+      if (cost < best.first * (1 - 1e-9)) best = {cost, shape};
     }
   }
 }
 
-Shape cheapest_shape(int size, int most_threads) {
+Shape cheapest_shape(int size, Room room) {
   std::pair best(std::numeric_limits<double>::infinity(), Shape{});
-  try_stages({.size = size}, size, most_threads, best);
+  try_stages({.size = size}, size, room, best);
   return best.second;
 }
 
@@ -125,7 +132,7 @@ Shape whole_shape(const Fusion& fusion) {
   const int width = fusion.format.complex ? 1 : 2;
   const auto size = static_cast<int>(fusion.size / width);
   if (is_power_of_two(size) && is_plain(fusion)) return timed_whole_shape(size, fusion);
-  Shape shape = cheapest_shape(size, 768);
+  Shape shape = cheapest_shape(size, {768});
   const auto idle_share = [&shape](int lanes) {
     const int threads = lanes * shape.threads;
     return static_cast<double>(round_up(threads, warp_threads)) / threads;
@@ -139,21 +146,55 @@ Shape whole_shape(const Fusion& fusion) {
 }
 
 // A block takes several neighbouring columns or rows, so that it reads whole lines of memory.
-Shape pass_shape(int size, const Fusion& fusion, bool is_first, const GpuLimits& gpu) {
-  const bool was_timed =
-      is_power_of_two(size) && size <= 1024 && (is_first || registers_of_sums(fusion) <= 1);
-  Shape shape = was_timed ? with_radix(size, size < 1024 ? 16 : 32)
-                          : cheapest_shape(size, size <= 2048 ? 128 : 512);
-  shape.lanes = was_timed && size >= 1024 ? 8 : std::max(16, 4096 / size / 16 * 16);
-  while (shape.shared_bytes() > gpu.shared_bytes || shape.block_threads() > 512) shape.lanes /= 2;
-  shape.blocks = size >= 1024 ? 1 : std::max(1, 512 / shape.block_threads());
-  shape.prefetches = is_first && is_worth_prefetching(fusion);
-  if (is_first && !fusion.format.complex) {
-    spare_registers(shape, 2,
-                    2);  // A second column's samples and weights need as many as sums would.
-  } else if (!was_timed || (is_first && fusion.detrends)) {
-    spare_registers(shape, is_first ? 1 : 0, is_first ? 0 : registers_of_sums(fusion));
+void fit_lanes(Shape& shape, int most_threads, const GpuLimits& gpu) {
+  shape.lanes = std::max(16, 4096 / shape.size / 16 * 16);
+  while (shape.shared_bytes() > gpu.shared_bytes || shape.block_threads() > most_threads)
+    shape.lanes /= 2;
+}
+
+Shape timed_pass_shape(int size, const GpuLimits& gpu) {
+  Shape shape = with_radix(size, size < 1024 ? 16 : 32);
+  fit_lanes(shape, size < 1024 ? 512 : 256, gpu);
+  shape.blocks = size < 1024 ? std::max(1, 512 / shape.block_threads()) : 1;
+  return shape;
+}
+
+bool is_timed_pass(int size) {
+  return is_power_of_two(size) && size <= 1024;
+}
+
+// Samples are small and come from the cache, so several small blocks do best: one computes while
+// another reads.
+Shape columns_shape(int size, const Fusion& fusion, const GpuLimits& gpu) {
+  Shape shape;
+  if (is_timed_pass(size)) {
+    shape = timed_pass_shape(size, gpu);
+    shape.prefetches = is_worth_prefetching(fusion);
+  } else {
+    shape = cheapest_shape(size, {size <= 2048 ? 128 : 512, size <= 1024 ? 16 : 32});
+    const bool has_small_samples = fusion.format.sample_bits() <= 32;
+    fit_lanes(shape, has_small_samples && shape.threads <= 64 ? 256 : 512, gpu);
   }
+  // A second column's samples and weights need as many registers as sums would.
+  if (!fusion.format.complex) {
+    spare_registers(shape, 2, 2);
+  } else if (!is_timed_pass(size) || fusion.detrends) {
+    spare_registers(shape, 1, 0);
+    shape.prefetches = is_worth_prefetching(fusion) && shape.most_values() <= 12;
+  }
+  return shape;
+}
+
+// The matrix comes from memory, so few threads for a row and many rows do best, with the next
+// frame's lines asked for ahead.
+Shape rows_shape(int size, const Fusion& fusion, const GpuLimits& gpu) {
+  const int sums = registers_of_sums(fusion);
+  if (is_timed_pass(size) && sums <= 1) return timed_pass_shape(size, gpu);
+  Shape shape = sums <= 1 ? cheapest_shape(size, {32}) : Shape{};
+  if (shape.radices.empty()) shape = cheapest_shape(size, {size <= 2048 ? 128 : 512});
+  fit_lanes(shape, 512, gpu);
+  spare_registers(shape, 0, sums);
+  shape.warms = shape.lanes >= 16;
   return shape;
 }
 
@@ -182,8 +223,8 @@ KernelChoice in_two_passes(const Fusion& fusion, const GpuLimits& gpu) {
   auto row = static_cast<int>(std::sqrt(fusion.size));
   while (fusion.size % row != 0 || row % width != 0) --row;
   KernelChoice choice{KernelChoice::Kind::two_passes,
-                      pass_shape(static_cast<int>(fusion.size / row), fusion, true, gpu),
-                      pass_shape(row, fusion, false, gpu)};
+                      columns_shape(static_cast<int>(fusion.size / row), fusion, gpu),
+                      rows_shape(row, fusion, gpu)};
   choice.columns = row / width;
   // The columns of real samples have half spectra, so only about half of the rows are needed.
   const int rows = fusion.format.complex ? choice.first.size : choice.first.size / 2 + 1;

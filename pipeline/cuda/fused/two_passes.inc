@@ -96,6 +96,13 @@ extern "C" __global__ void __launch_bounds__(Second::lanes * Second::threads, Se
       float2 values[Input::count];
 #pragma unroll
       for (int j = 0; j < Input::count; ++j) values[j] = Input::has(seat.place, j) ? in[Input::offset(j) * kept_rows] : float2{};
+      if (Second::warms && seat.lane % 4 == 0 && turn + 1 < strip.turns) {
+        const float2* next = matrix_of(call, strip.first + (turn + 1) / sides, strip.channel(turn + 1)) + seat.place * kept_rows + row;
+#pragma unroll
+        for (int j = 0; j < Input::count; ++j) {
+          if (Input::has(seat.place, j)) asm volatile("prefetch.global.L2 [%0];" : : "l"(next + Input::offset(j) * kept_rows));
+        }
+      }
       float2 spectrum[Output::count];
       fft.run(values, spectrum);
 #pragma unroll
