@@ -9,12 +9,6 @@
 namespace spectrad {
 namespace {
 
-Timestamp as_timestamp(const Setting& setting) {
-  const std::optional<Timestamp> time = Timestamp::parse(setting.text);
-  if (!time) setting.expected("a date and time with its zone, such as 2026-12-25T11:00:00Z");
-  return *time;
-}
-
 const InputKind& kind_of_input(const Setting& input, const Kinds& kinds) {
   Words known = keys_of(kinds.inputs);
   const Words shared = names_of(shared_input_options());
@@ -41,6 +35,12 @@ std::string inputs_that_take(std::string_view key, const Kinds& kinds) {
 }
 
 }  // namespace
+
+Timestamp as_timestamp(const Setting& setting) {
+  const std::optional<Timestamp> time = Timestamp::parse(setting.text);
+  if (!time) setting.expected("a date and time with its zone, such as 2026-12-25T11:00:00Z");
+  return *time;
+}
 
 const OptionTable& shared_input_options() {
   using namespace value_type;

@@ -15,6 +15,8 @@ const OptionTable& shared_input_options();
 Option realtime_option();
 Option hole_timeout_option(std::string_view only_for = {});
 
+Timestamp as_timestamp(const Setting& setting);
+
 // The state of reading one `input`, which is passed to `InputKind::read`. All of it throws Refusal.
 class InputReader {
  public:

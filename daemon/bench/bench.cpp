@@ -23,7 +23,7 @@ void run_benchmarks(const Flags& flags) {
   const Count chains = flags.has("chains") ? as_integer(flags.get("chains"), 1, 1000) : 100;
   const Words parts{"rates",           "sharing",   "peers",  "streams", "latency",
                     "recovery",        "workloads", "volume", "pool",    "packets",
-                    "striped-packets", "files",     "arrays", "chains"};
+                    "striped-packets", "files",     "arrays", "chains",  "antennas"};
   Words only;
   if (flags.has("only")) {
     const Setting chosen = flags.get("only");
@@ -43,6 +43,7 @@ void run_benchmarks(const Flags& flags) {
   if (wanted("striped-packets", gpu)) bench_striped_packets(setup, rounds, duration);
   if (wanted("files", gpu)) bench_files(setup, rounds, duration);
   if (wanted("sharing", gpu)) bench_sharing(setup, rounds, duration);
+  if (wanted("antennas", gpu)) bench_antennas(setup, rounds, duration);
   if (wanted("peers", gpu)) bench_peers(setup, rounds, duration);
   if (wanted("streams", gpu)) bench_streams(setup, streams, 5 * duration);
   if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);

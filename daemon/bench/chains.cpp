@@ -51,8 +51,8 @@ BenchJob draw_job(Dice& dice) {
   job.channels = dice.one_in(2) ? 1 : dice.between(2, 256);
   job.channels = std::min(job.channels, most_result_values / job.frame);
   job.detrends = dice.one_in(5);
-  job.stokes = job.channels == 2 && dice.one_in(2);
-  if (!job.stokes && dice.one_in(5)) job.reduction = "max";
+  if (job.channels == 2 && dice.one_in(2)) job.ending = BenchEnding::stokes;
+  if (job.ending == BenchEnding::powers && dice.one_in(5)) job.reduction = "max";
   // As docs/performance.md advises for large sums.
   job.ring_bytes = std::clamp(512 * job.frame * job.channels, job.ring_bytes, 4 * GiB);
   // A result's samples then take a small part of the measurement.

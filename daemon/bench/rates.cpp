@@ -61,9 +61,11 @@ void bench_jobs(const BenchSetup& setup, const std::vector<BenchJob>& jobs, Coun
     const std::string row = ceiling_of(setup, job, duration).source + " " + job.name();
     if (setup.wants_row(row)) table.push_back(measure_row(setup, job, rounds, duration));
   }
-  fmt::print(
-      "\nci8, Hann window, power averaged over {} frames, read over TCP\nMedians of {} of {}\n\n",
-      setup.averaged_frames, plural(rounds, "round"), format_duration(duration));
+  fmt::print("\nci8, {}, read over TCP\nMedians of {} of {}\n\n",
+             jobs.front().is_for_array()
+                 ? "no window, long averages"
+                 : fmt::format("Hann window, power averaged over {} frames", setup.averaged_frames),
+             plural(rounds, "round"), format_duration(duration));
   print_table(table);
 }
 
@@ -87,18 +89,20 @@ double device_ceiling(const Hardware& hardware, Count frame, Seconds duration) {
 void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
   std::vector<BenchJob> jobs{{.frame = 4096}, {.frame = 131072}, {.feed = Feed::tcp}};
   if (setup.on_gpu()) {
-    jobs.insert(
-        jobs.begin() + 2,
-        {{.frame = 4096, .overlap = 3072},
-         {.frame = 131072, .overlap = 98304},
-         {.frame = 30720, .overlap = 15360},
-         {.frame = 1 << 22, .ring_bytes = 2 * GiB},
-         {.frame = 4096, .format = "ri10"},
-         {.frame = 4096, .format = "ci4"},
-         {.frame = 16384, .format = "ri8", .polyphase = true},
-         {.frame = 16384, .format = "ri8", .channels = 2, .polyphase = true, .stokes = true},
-         {.frame = 1024, .decimate = 10},
-         {.frame = 1024, .averaged_frames = 16, .decimate = 1000}});
+    jobs.insert(jobs.begin() + 2, {{.frame = 4096, .overlap = 3072},
+                                   {.frame = 131072, .overlap = 98304},
+                                   {.frame = 30720, .overlap = 15360},
+                                   {.frame = 1 << 22, .ring_bytes = 2 * GiB},
+                                   {.frame = 4096, .format = "ri10"},
+                                   {.frame = 4096, .format = "ci4"},
+                                   {.frame = 16384, .format = "ri8", .polyphase = true},
+                                   {.frame = 16384,
+                                    .format = "ri8",
+                                    .channels = 2,
+                                    .polyphase = true,
+                                    .ending = BenchEnding::stokes},
+                                   {.frame = 1024, .decimate = 10},
+                                   {.frame = 1024, .averaged_frames = 16, .decimate = 1000}});
     jobs.push_back({.feed = Feed::striped, .sockets = 8});
     jobs.push_back(
         {.feed = Feed::striped, .sockets = 8, .uses_sendfile = true, .ring_bytes = 512 * MiB});
@@ -117,6 +121,22 @@ void bench_packets(const BenchSetup& setup, Count rounds, Seconds duration) {
 
 void bench_striped_packets(const BenchSetup& setup, Count rounds, Seconds duration) {
   bench_jobs(setup, {{.feed = Feed::packets, .sockets = 4}}, rounds, duration);
+}
+
+void bench_antennas(const BenchSetup& setup, Count rounds, Seconds duration) {
+  std::vector<BenchJob> jobs{{.frame = 256, .channels = 16, .ending = BenchEnding::pairs},
+                             {.frame = 256, .channels = 64, .ending = BenchEnding::pairs},
+                             {.frame = 256, .channels = 256, .ending = BenchEnding::pairs},
+                             {.frame = 16, .channels = 1024, .ending = BenchEnding::pairs_of_bytes},
+                             {.frame = 256, .channels = 256, .ending = BenchEnding::beams}};
+  for (BenchJob& job : jobs) {
+    if (!setup.on_gpu()) continue;
+    // A correlator's sum has up to 128 MiB, and goes home once for each third of the ring.
+    const bool is_large = job.ending != BenchEnding::beams && job.channels >= 256;
+    job.ring_bytes = is_large ? 8 * GiB : GiB;
+    job.averaged_frames = job.ring_bytes / job.frame / job.channels;
+  }
+  bench_jobs(setup, jobs, rounds, duration);
 }
 
 void bench_sharing(const BenchSetup& setup, Count rounds, Seconds duration) {

@@ -11,6 +11,7 @@ double device_ceiling(const Hardware& hardware, Count frame, Seconds duration);
 void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration);
 void bench_packets(const BenchSetup& setup, Count rounds, Seconds duration);
 void bench_striped_packets(const BenchSetup& setup, Count rounds, Seconds duration);
+void bench_antennas(const BenchSetup& setup, Count rounds, Seconds duration);
 void bench_sharing(const BenchSetup& setup, Count rounds, Seconds duration);
 
 }  // namespace spectrad

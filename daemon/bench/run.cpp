@@ -1,7 +1,9 @@
 #include "daemon/bench/run.hpp"
 
 #include <cmath>
+#include <complex>
 #include <ctime>
+#include <fstream>
 #include <numbers>
 #include <numeric>
 #include <random>
@@ -11,6 +13,7 @@
 #include "config/stage_settings.hpp"
 #include "config/yaml.hpp"
 #include "daemon/cli/program.hpp"
+#include "daemon/formats/npy/npy.hpp"
 #include "daemon/io/transports.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/graph/sizing.hpp"
@@ -47,6 +50,43 @@ std::vector<Setting> source_for(const BenchJob& job) {
           text_setting("bench", "protocol", job.feed == Feed::striped ? "framed" : "raw")};
 }
 
+constexpr double gain_for_bytes = 8;
+
+std::string stages_for_each_frame(const BenchJob& job, const std::string& beams) {
+  if (job.ending == BenchEnding::pairs) return "fft, cross: all";
+  if (job.ending == BenchEnding::pairs_of_bytes)
+    return fmt::format("fft, quantize: {{gain: {}}}, cross: all", gain_for_bytes);
+  if (job.ending == BenchEnding::beams) return fmt::format("fft, combine: '{}', power", beams);
+  return fmt::format("{}{}{}, fft, {}",
+                     job.decimate > 0 ? fmt::format("zoom: {{frequency: {}, decimate: {}}}, ",
+                                                    BenchSignal::frequency, job.decimate)
+                                      : "",
+                     job.detrends ? "detrend, " : "",
+                     job.polyphase ? "polyphase: 16" : "window: hann",
+                     job.ending == BenchEnding::stokes ? "cross: {pairs: stokes, scaling: spectrum}"
+                                                       : "power: spectrum");
+}
+
+// A fan of 16, of which the second points at the tone.
+void write_beams(const std::string& path, Count channels) {
+  constexpr Count beams = 16;
+  std::ofstream file(path, std::ios::binary);
+  file << npy_output().make_encoding({.complex = true, .channels = channels})->head(beams);
+  for (Count index = 0; index < beams * channels; ++index) {
+    const auto weight = std::polar(1 / static_cast<float>(channels),
+                                   static_cast<float>((index / channels - 1) * (index % channels)));
+    file.write(reinterpret_cast<const char*>(&weight), sizeof(weight));
+  }
+}
+
+// How much greater the tone's bin is than the tone's power.
+double gain_of(const BenchJob& job) {
+  if (!job.is_for_array()) return job.ending == BenchEnding::stokes ? 2 : 1;
+  return std::pow(static_cast<double>(job.frame) *
+                      (job.ending == BenchEnding::pairs_of_bytes ? gain_for_bytes : 1),
+                  2);
+}
+
 Seconds computing_time(const std::vector<DeviceStatus>& devices) {
   Seconds total{};
   for (const DeviceStatus& device : devices) total += device.time_in[1];
@@ -65,10 +105,11 @@ std::string BenchJob::name() const {
   if (overlap > 0) text += fmt::format(", {}% overlap", (100 * overlap + frame / 2) / frame);
   if (decimate > 0) text += fmt::format(", zoomed by {}", decimate);
   if (format != BenchJob{}.format) text += " " + format;
-  if (channels > 1 && !stokes) text += ", " + plural(channels, "channel");
+  if (channels > 1 && ending != BenchEnding::stokes) text += ", " + plural(channels, "channel");
   if (detrends) text += ", detrend";
   if (polyphase) text += ", 16 taps";
-  if (stokes) text += ", Stokes";
+  text += std::array{"", ", Stokes", ", all pairs", ", quantize, all pairs", " to 16 beams"}.at(
+      static_cast<std::size_t>(ending));
   return reduction == BenchJob{}.reduction ? text : text + ", " + reduction;
 }
 
@@ -103,15 +144,12 @@ Config BenchSetup::configure(const BenchJob& job) const {
   all.set("buffer", std::to_string(round_up(job.ring_bytes, step)));
   all.set("frame", std::to_string(job.frame));
   all.set("overlap", fmt::format("{{samples: {}}}", job.overlap));
-  all.set(
-      "stages",
-      fmt::format("[{}{}{}, fft, {}, {}: {}]",
-                  job.decimate > 0 ? fmt::format("zoom: {{frequency: {}, decimate: {}}}, ",
-                                                 BenchSignal::frequency, job.decimate)
-                                   : "",
-                  job.detrends ? "detrend, " : "", job.polyphase ? "polyphase: 16" : "window: hann",
-                  job.stokes ? "cross: {pairs: stokes, scaling: spectrum}" : "power: spectrum",
-                  job.reduction, job.averaged_frames.value_or(averaged_frames)));
+  const std::string beams = temporary_path("npy");
+  const std::shared_ptr<void> remove(nullptr,
+                                     [&beams](void* /*none*/) { ::unlink(beams.c_str()); });
+  if (job.ending == BenchEnding::beams) write_beams(beams, job.channels);
+  all.set("stages", fmt::format("[{}, {}: {}]", stages_for_each_frame(job, beams), job.reduction,
+                                job.averaged_frames.value_or(averaged_frames)));
   const Setting any_port = text_setting("bench", "listen", "0");
   Config config =
       read_config(all.configuration("bench", source_for(job), "psd",
@@ -197,12 +235,12 @@ SampleIndex BenchRun::read() {
 
 void BenchRun::verify() const {
   for (Count result = 0; result < latest_count_; ++result)
-    verify_tone(job_, signal_, reader_->values(result, 0));
+    verify_tone(job_, signal_, reader_->values(result, job_.is_for_array() ? 1 : 0));
 }
 
 void verify_tone(const BenchJob& job, const BenchSignal& signal, std::span<const double> spectrum) {
   const double level = BenchSignal::amplitude * BenchSignal::amplitude /
-                       (signal.layout.format.complex ? 1 : 2) * (job.stokes ? 2 : 1);
+                       (signal.layout.format.complex ? 1 : 2) * gain_of(job);
   const auto peak = std::ranges::max_element(spectrum);
   const auto frame = static_cast<double>(job.frame);
   const double off = static_cast<double>(peak - spectrum.begin()) -

@@ -10,6 +10,9 @@ namespace spectrad {
 
 enum class Feed { shared_memory, tcp, striped, packets, none };
 
+// What is made of the spectra, before they are reduced.
+enum class BenchEnding { powers, stokes, pairs, pairs_of_bytes, beams };
+
 // Averaged power spectra of a tone in noise.
 struct BenchJob {
   Feed feed = Feed::shared_memory;
@@ -23,13 +26,16 @@ struct BenchJob {
   Count channels = 1;
   bool detrends = false;
   bool polyphase = false;  // With 16 taps, in place of a Hann window.
-  bool stokes = false;     // In place of the powers of two channels.
+  BenchEnding ending = BenchEnding::powers;
   std::string reduction = "average";
   std::optional<Count> averaged_frames;
   Count decimate = 0;              // Of a zoom on the tone.
   bool has_more_products = false;  // Three others then reduce the same powers in other ways.
   Count ring_bytes = BenchSignal::usual_ring_bytes;
 
+  bool is_for_array() const {
+    return ending != BenchEnding::powers && ending != BenchEnding::stokes;
+  }
   std::string name() const;  // Its frame, and how else it differs from the usual job.
 };
 

@@ -32,6 +32,18 @@ bool Ring::flag(Count samples) {
 void Ring::flag_channels(const Missing& missing) {
   const std::scoped_lock lock(mutex_);
   losses_.reported.add(1, Clock::now());
+  // An antenna that stays away takes one stretch.
+  for (std::size_t index = 0;
+       index < std::min<std::size_t>(missing_.size(), limits::missing_in_task); ++index) {
+    Missing& earlier = missing_[index];
+    if (earlier.samples.end() != missing.samples.first ||
+        earlier.channels.first != missing.channels.first ||
+        earlier.channels.count != missing.channels.count) {
+      continue;
+    }
+    earlier.samples.count += missing.samples.count;
+    return;
+  }
   if (missing_.size() < limits::missing_in_ring) return missing_.push_back(missing);
   Missing& last = missing_.back();
   last = {{last.samples.first,

@@ -107,8 +107,13 @@ SampleLayout FrameShape::set_layout() const {
 void FrameShape::place(Count source, std::span<const std::byte> payload, std::byte* set) const {
   if (layout.channels == 1 || sources == 1) {
     std::ranges::copy(payload, set + source * frame_bytes());
-    return;
+  } else {
+    interleave(source, payload, set);
   }
+}
+
+void FrameShape::interleave(Count source, std::span<const std::byte> payload,
+                            std::byte* set) const {
   const Count bits = layout.sample_bits();
   for (Count sample = 0; sample < samples; ++sample) {
     const Count from = sample * bits;

@@ -23,6 +23,8 @@ struct FrameShape {
 
   // Puts a frame's payload in its place, in a set that began as zeros.
   void place(Count source, std::span<const std::byte> payload, std::byte* set) const;
+  // The same, for a set whose channels are all interleaved.
+  void interleave(Count source, std::span<const std::byte> payload, std::byte* set) const;
 };
 
 struct StoredFrame {

@@ -2,17 +2,35 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
+#include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
 
 namespace spectrad {
 
+Count as_identifier(const Setting& setting, int bits) {
+  const Count most = (Count{1} << bits) - 1;
+  const std::string text = lower_case(setting.text);
+  if (!text.starts_with("0x")) return as_integer(setting, 0, most);
+  Count id = 0;
+  const auto [rest, error] = std::from_chars(text.data() + 2, text.data() + text.size(), id, 16);
+  if (error != std::errc() || *rest != '\0' || id < 0 || id > most)
+    setting.expected(fmt::format("a number of {} bits, such as 7 or 0x1F", bits));
+  return id;
+}
+
+std::vector<Address> as_addresses(const Setting& setting) {
+  constexpr std::size_t most = 64;
+  if (setting.items().empty() || setting.items().size() > most)
+    setting.expected(fmt::format("an address, or a list of 1 to {}", most));
+  std::vector<Address> addresses;
+  for (const Setting& address : setting.items()) addresses.push_back(as_address(address));
+  return addresses;
+}
+
 PacketSettings PacketSettings::read(const Options& keys, const std::string& key) {
-  constexpr std::size_t most_addresses = 64;
-  const Setting& list = keys.require(key);
-  if (list.items().empty() || list.items().size() > most_addresses)
-    list.expected(fmt::format("an address, or a list of 1 to {}", most_addresses));
-  PacketSettings settings;
-  for (const Setting& address : list.items()) settings.addresses.push_back(as_address(address));
+  PacketSettings settings{as_addresses(keys.require(key))};
   settings.threads = keys.integer("threads");
   const Seconds reorder = keys.read("reorder", as_duration).value_or(Seconds(0.02));
   if (reorder > Seconds(1)) keys.require("reorder").expected("at most 1s");

@@ -22,6 +22,11 @@ struct PacketSettings {
   bool operator==(const PacketSettings&) const = default;
 };
 
+// A number of so many bits, as headers have them: 7, or 0x1F.
+Count as_identifier(const Setting& setting, int bits);
+
+std::vector<Address> as_addresses(const Setting& setting);
+
 // The input's own key, `threads` and `reorder`.
 OptionTable packet_options(std::string_view key, std::string_view help);
 

@@ -1,3 +1,5 @@
-# `run` builds the fuzzer itself, with Clang. This keeps its source compiling, and linted.
-add_library(framed-fuzzer OBJECT framed_fuzzer.cpp)
-target_link_libraries(framed-fuzzer PRIVATE spectrad_io)
+# `run` builds the fuzzers itself, with Clang. This keeps their sources compiling, and linted.
+foreach(name framed telescope)
+  add_library(${name}-fuzzer OBJECT ${name}_fuzzer.cpp)
+  target_link_libraries(${name}-fuzzer PRIVATE spectrad_io)
+endforeach()

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <vector>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>

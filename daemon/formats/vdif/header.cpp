@@ -61,7 +61,7 @@ FrameShape VdifHeader::shape() const {
   return {layout, payload_bits / layout.sample_bits()};
 }
 
-std::vector<double> VdifHeader::levels() const {
+std::vector<double> vdif_levels(Count bits) {
   if (bits == 1) return {-1, 1};
   if (bits == 2) return {-vlbi_high_level, -1, 1, vlbi_high_level};
   std::vector<double> all(1 << bits);

@@ -16,7 +16,6 @@ struct VdifHeader {
   bool has_layout_of(const VdifHeader& other) const;
 
   FrameShape shape() const;  // With one source. Throws Refusal.
-  std::vector<double> levels() const;
   Timestamp second() const;  // In UTC.
 
   bool is_invalid;
@@ -32,5 +31,7 @@ struct VdifHeader {
   Count station;
   std::optional<double> sample_rate;
 };
+
+std::vector<double> vdif_levels(Count bits);
 
 }  // namespace spectrad

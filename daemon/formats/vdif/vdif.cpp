@@ -70,8 +70,9 @@ SampleFile open_vdif(const StoredFile& stored, const FileOptions& options) {
   for (auto& [id, place] : threads) place = shape.sources++;
   for (StoredFrame& frame : frames) frame.source = threads.at(frame.source);
 
-  SampleFile file{.keys = {{"counts", "true"},
-                           {"levels", fmt::format("[{}]", fmt::join(first.levels(), ", "))}}};
+  SampleFile file{
+      .keys = {{"counts", "true"},
+               {"levels", fmt::format("[{}]", fmt::join(vdif_levels(first.bits), ", "))}}};
   file.describe("sample_rate", *rate);
   if (end < stored.size())
     file.warnings.push_back(fmt::format("its last {} are not a whole frame, and go unused",

@@ -1,7 +1,5 @@
 #include "daemon/io/vita49/vita49_settings.hpp"
 
-#include <charconv>
-
 #include "config/input_settings.hpp"
 #include "daemon/io/vita49/vita49_input.hpp"
 #include "pipeline/base/text.hpp"
@@ -11,16 +9,6 @@ namespace spectrad {
 namespace {
 
 constexpr SampleFormat widened_format{Scalar::i16, true, true};
-
-std::uint32_t as_stream_id(const Setting& setting) {
-  const std::string text = lower_case(setting.text);
-  if (!text.starts_with("0x")) return as_integer(setting, 0, 0xffffffff);
-  std::uint32_t id = 0;
-  const auto [rest, error] = std::from_chars(text.data() + 2, text.data() + text.size(), id, 16);
-  if (error != std::errc() || *rest != '\0')
-    setting.expected("a number of 32 bits, such as 7 or 0x1F");
-  return id;
-}
 
 void warn_of_byte_order(const InputConfig& input, std::vector<std::string>& warnings) {
   const SampleFormat& format = input.signal.layout.format;
@@ -40,7 +28,7 @@ InputConfig read_vita49(InputReader& reader) {
     keys.require("counts").refuse("counts needs the format too, for vita49");
   const auto source = std::make_shared<Vita49Source>();
   source->packets = PacketSettings::read(keys, "vita49");
-  source->stream_id = keys.read("stream_id", as_stream_id);
+  source->stream_id = keys.read("stream_id", as_identifier, 32);
   source->has_format = has_format;
   source->trusts_time = keys.flag("timestamps");
   if (!source->trusts_time && source->packets.readers() > 1)

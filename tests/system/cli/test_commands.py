@@ -294,3 +294,9 @@ def test_bench_of_packets_files_and_random_chains():
     assert len(re.findall(r"^\d UDP sockets? .* bare recvmmsg .*%$", table, re.M)) == 5
     assert re.search(r"8 BARE PREAD LOOPS.*\n.*B/s .*B/s .*%$", table, re.M)
     assert re.search(r"^32768, 50% overlap, 8 channels .*%$", table, re.M)
+
+
+def test_bench_of_a_correlator_and_of_beams():
+    flags = ["--duration", "50ms", "--rounds", 1, "--rows", "16 channels|beams", "--devices", "cpu"]
+    table = spectrad("bench", "--only", "antennas", *flags).stdout
+    assert re.search(r"16 channels, all pairs .*%\n.*256 channels to 16 beams .*%$", table)

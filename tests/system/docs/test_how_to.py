@@ -1,50 +1,19 @@
-"""The manual's how-tos, command for command. Only their ports are changed, to free ones."""
+"""The manual's how-tos."""
 
 import json
 import os
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PATIENCE, PROGRAM, ROOT, free_ports, needs, wait_for
+from harness import PROGRAM, ROOT, needs
+from how_to import follow
+from peers import ask_peer, needs_peers
 from reference import encode, tone
-
-
-def follow(name, folder, **environment):
-    """Returns what each command has printed."""
-    text = (ROOT / "docs/how-to" / name).read_text()
-    numbers = set(re.findall(r"127\.0\.0\.1:(\d+)", text))
-    ports = dict(zip(numbers, free_ports(len(numbers)), strict=True))
-    text = re.sub(r"\b\d+\b", lambda found: str(ports.get(found[0], found[0])), text)
-    for file, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", text, re.S):
-        (folder / file).write_text(content)
-    environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}", **environment}
-    commands = "".join(re.findall(r"```sh\n(.*?)```", text, re.S)).splitlines()
-    logs = [folder / f"printed{index}" for index in range(len(commands))]
-    with ExitStack() as running:
-        for command, log in zip(commands, logs, strict=True):
-            words, output = (
-                shlex.split(command.removesuffix("&")),
-                running.enter_context(log.open("w")),
-            )
-            process = running.enter_context(
-                subprocess.Popen(words, cwd=folder, env=environment, stdout=output, stderr=output)
-            )
-            running.callback(process.kill)
-            if command.startswith("spectrad serve"):
-                wait_for(
-                    lambda log=log, process=process: " ready\n" in log.read_text() or process.poll()
-                )
-            if not command.endswith("&"):
-                assert process.wait(PATIENCE) == 0, log.read_text()
-    return [log.read_text() for log in logs]
 
 
 @needs("rtl_tcp", "cc", "stdbuf")
@@ -99,7 +68,7 @@ print(json.dumps([file.data.shape, peaks.tolist(), file.data.max((0, 2)).tolist(
 """
 
 
-@needs("watutil")
+@needs_peers
 def test_turn_telescope_voltages_into_a_filterbank_file(tmp_path):
     keys = {"HDR_SIZE": 4096, "NBIT": 16, "NDIM": 2, "NPOL": 2, "TSAMP": 0.0625, "FREQ": 320}
     keys |= {"BW": 16, "UTC_START": "2030-01-01-06:00:00", "OBS_OFFSET": 0}
@@ -110,9 +79,7 @@ def test_turn_telescope_voltages_into_a_filterbank_file(tmp_path):
     printed = follow("filterbank.md", tmp_path)[-1]
     assert "2030-01-01T06:00:00.000" in printed
     assert re.search(r"tsamp : +0.000256", printed)
-    python = Path(shutil.which("watutil")).parent / "python"
-    read = subprocess.check_output([python, "-c", BLIMPY], cwd=tmp_path).splitlines()[-1]
-    shape, megahertz, powers = json.loads(read)
+    shape, megahertz, powers = ask_peer(BLIMPY, cwd=tmp_path)
     assert (shape, megahertz) == ([10, 2, 256], [322, 315])
     assert powers == pytest.approx([1000**2, 3000**2], rel=1e-3)
 

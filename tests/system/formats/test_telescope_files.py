@@ -11,6 +11,8 @@ import scipy.signal
 from file_runs import dada, read, refusal, written
 from harness import PROGRAM, axis_values, spectrad
 
+pytestmark = pytest.mark.usefixtures("in_own_folder")
+
 H = 3.316505
 MARK5B = ["--sample-rate", "32M", "--channels", 8]
 

@@ -19,8 +19,8 @@ import _paths  # noqa: F401
 import numpy as np
 from brokers import Server, ask, assert_same, metric, pooled, read, segments
 from harness import PATIENCE, PROGRAM, Daemon, connect, product, send, stream, wait_for
+from networks import ISOLATE, Machine, make_switch
 
-ISOLATE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 RATE = 1_000_000
 STAGES = [{"window": "hann"}, "fft", {"power": "density"}, {"average": 64}]
 ONE = stream(
@@ -31,47 +31,9 @@ ONE = stream(
 )
 
 
-def ip(*words, wrapper=()):
-    subprocess.run([*wrapper, "ip", *map(str, words)], check=True)
-
-
-class Machine:
-    def __init__(self, number):
-        self.host, self.cable = f"10.9.0.{number}", f"cable{number}"
-        self.holder = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
-        own = os.readlink("/proc/self/ns/net")
-        wait_for(lambda: os.readlink(f"/proc/{self.holder.pid}/ns/net") != own)
-        self.wrapper = ["nsenter", f"--net=/proc/{self.holder.pid}/ns/net"]
-        ip(
-            "link",
-            "add",
-            "name",
-            self.cable,
-            "type",
-            "veth",
-            "peer",
-            "name",
-            "eth0",
-            "netns",
-            self.holder.pid,
-        )
-        ip("link", "set", self.cable, "up")
-        ip("address", "add", f"{self.host}/24", "dev", "eth0", wrapper=self.wrapper)
-        ip("link", "set", "eth0", "up", wrapper=self.wrapper)
-        ip("link", "set", "lo", "up", wrapper=self.wrapper)
-        self.plug(True)
-
-    def plug(self, is_in):
-        """Packets vanish, and the machine sees no change in its link."""
-        ip("link", "set", self.cable, *(["master", "switch"] if is_in else ["nomaster"]))
-
-
 class Pool:
     def __init__(self, folder, stack, outage):
-        ip("link", "add", "name", "switch", "type", "bridge")
-        ip("address", "add", "10.9.0.100/24", "dev", "switch")
-        for link in ("switch", "lo"):
-            ip("link", "set", link, "up")
+        make_switch()
         self.folder, self.stack, self.outage = folder, stack, outage
         hosts = [Machine(number) for number in (1, 2, 3)]
         routes = ", ".join(f'"nats://{machine.host}:6222"' for machine in hosts)

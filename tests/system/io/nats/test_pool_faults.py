@@ -6,7 +6,7 @@ import sys
 import pytest
 from brokers import needs_nats
 from harness import ROOT, needs
-from pool_faults import ISOLATE
+from networks import ISOLATE
 
 
 @needs_nats
