@@ -15,12 +15,14 @@
 namespace spectrad {
 void run_benchmarks(const Flags& flags) {
   const Seconds duration = flags.has("duration") ? as_duration(flags.get("duration")) : Seconds(1);
-  const Count rounds = flags.has("rounds") ? as_integer(flags.get("rounds"), 1, 100) : 3;
-  const Count drills = flags.has("drills") ? as_integer(flags.get("drills"), 0, 1000) : 20;
-  const Count edge = flags.has("volume") ? as_integer(flags.get("volume"), 64, 1280) : 1024;
-  const Count streams =
-      flags.has("streams") ? as_integer(flags.get("streams"), 1, limits::streams) : 256;
-  const Count chains = flags.has("chains") ? as_integer(flags.get("chains"), 1, 1000) : 100;
+  const auto number = [&flags](const char* flag, Count usual, Count least, Count most) {
+    return flags.has(flag) ? as_integer(flags.get(flag), least, most) : usual;
+  };
+  const Count rounds = number("rounds", 3, 1, 100);
+  const Count drills = number("drills", 20, 0, 1000);
+  const Count edge = number("volume", 1024, 64, 1280);
+  const Count streams = number("streams", 256, 1, limits::streams);
+  const Count chains = number("chains", 100, 1, 1000);
   const Words parts{"rates",           "sharing",   "peers",  "streams", "latency",
                     "recovery",        "workloads", "volume", "pool",    "packets",
                     "striped-packets", "files",     "arrays", "chains",  "antennas"};

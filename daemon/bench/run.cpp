@@ -73,8 +73,8 @@ void write_beams(const std::string& path, Count channels) {
   std::ofstream file(path, std::ios::binary);
   file << npy_output().make_encoding({.complex = true, .channels = channels})->head(beams);
   for (Count index = 0; index < beams * channels; ++index) {
-    const auto weight = std::polar(1 / static_cast<float>(channels),
-                                   static_cast<float>((index / channels - 1) * (index % channels)));
+    const Count radians = (index / channels - 1) * (index % channels);
+    const auto weight = std::polar(1 / static_cast<float>(channels), static_cast<float>(radians));
     file.write(reinterpret_cast<const char*>(&weight), sizeof(weight));
   }
 }

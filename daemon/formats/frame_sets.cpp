@@ -59,7 +59,7 @@ class FrameSets final : public DecodedRecording {
                      std::min(divide_up(MiB, set_bytes()), run_.sets().count - sets_done_)};
     batch_.assign(sets.count * set_bytes(), {});
     std::vector<std::byte> payload(shape_.frame_bytes());
-    for (auto frame = std::ranges::lower_bound(run_.frames, StoredFrame{sets.first});
+    for (auto frame = std::ranges::lower_bound(run_.frames, sets.first, {}, &StoredFrame::set);
          frame != run_.frames.end() && frame->set < sets.end(); ++frame) {
       file_.read(frame->offset, payload);
       shape_.place(frame->source, payload, &batch_[(frame->set - sets.first) * set_bytes()]);
@@ -130,8 +130,8 @@ void describe_frames(const StoredFile& stored, std::vector<StoredFrame> frames,
                      const FrameShape& shape,
                      const std::function<std::optional<Timestamp>(Count set)>& time_of,
                      bool flags_missing, SampleFile& file) {
-  std::ranges::sort(frames);
   const auto place_of = [](const StoredFrame& frame) { return std::pair(frame.set, frame.source); };
+  std::ranges::stable_sort(frames, {}, place_of);
   if (const auto twice = std::ranges::adjacent_find(frames, {}, place_of); twice != frames.end())
     throw Refusal(fmt::format("its frames at bytes {} and {} have the same time and thread",
                               twice[0].offset, twice[1].offset));

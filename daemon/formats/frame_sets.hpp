@@ -31,8 +31,6 @@ struct StoredFrame {
   Count set = 0;  // Counted from any time.
   Count source = 0;
   Count offset = 0;  // Of its payload.
-
-  auto operator<=>(const StoredFrame&) const = default;
 };
 
 // Gives the file its layout, its segments and its joints. Throws Refusal.

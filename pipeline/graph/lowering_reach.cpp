@@ -57,7 +57,8 @@ bool Lowering::can_give_series() const {
 
 void Lowering::begin_series() {
   if (signal_.has_weights)
-    refuse("values without weights: leave out excise and when_missing: flag");
+    refuse(
+        "values without weights, so neither when_missing: flag nor a stage that leaves values out");
   if (is_stacked_ || signal_.complex || signal_.timing.aligned_seconds)
     refuse("real values at even times, one result after the other: leave out frame and align");
   if (series_end_) {

@@ -56,9 +56,9 @@ void read_heaps(std::span<const std::byte> bytes, bool is_channelised) {
       std::abort();
     sets.add(*fragment, {});
   }
-  for (Count last = -1; const std::optional<PacketSet> set = sets.take(never);
-       last = set->position) {
-    if (set->position <= last || set->bytes > shape.bytes() ||
+  Count last = -1;
+  while (const std::optional<PacketSet> set = sets.take(never)) {
+    if (set->position <= std::exchange(last, set->position) || set->bytes > shape.bytes() ||
         set->lacking_sources(shape).empty() != (set->bytes == shape.bytes())) {
       std::abort();
     }

@@ -1,7 +1,6 @@
 #include "pipeline/cuda/fused/kernels.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <semaphore>
 #include <thread>
 
@@ -43,7 +42,11 @@ Count length_that_ends_first(const Workload& work, Count tiles, Count resident_b
     const Count strips = work.frames * work.rows / group * divide_up(group, length);
     return divide_up(strips * tiles, resident_blocks) * (length + 2);
   };
-  return std::ranges::min(std::views::iota(Count{1}, Count{most_single_terms} + 1), {}, turns);
+  Count best = 1;
+  for (Count length = 2; length <= most_single_terms; ++length) {
+    if (turns(length) < turns(best)) best = length;
+  }
+  return best;
 }
 
 void cut_strips(FusedCall& call, const Workload& work, Count longest) {

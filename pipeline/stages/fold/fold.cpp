@@ -47,8 +47,8 @@ class Fold final : public Stage {
             "bins that are longer than blank and a frame together, or all frames would be left "
             "out");
     }
-    signal.axes.insert(signal.axes.begin(),
-                       {{"phase", "", folding.bins, 0, 1 / static_cast<double>(folding.bins)}});
+    signal.axes.insert(signal.axes.begin(), AxisState{{"phase", "", folding.bins, 0,
+                                                       1 / static_cast<double>(folding.bins)}});
     chain.reduce_with({.name = "fold",
                        .shape = signal.shape(),
                        .complex = signal.complex,

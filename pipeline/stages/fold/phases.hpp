@@ -46,7 +46,8 @@ struct FoldByPhase {
     const auto close = [&] {
       const double share = 1 / static_cast<double>(folding.places);
       for (Count part = 0; open >= 0 && part < parts; ++part)
-        add_to(sums[open * inner * parts + part], share * totals[part]);
+        add_to(sums[open * inner * parts + part],
+               share * totals[part]);  // NOLINT(modernize-avoid-c-arrays)
       if (open >= 0) add_to(sums[(call.output_elements + open * inner) * parts], share * totals[2]);
       if (open == unmodelled) count_fault(call.faults->unmodelled, static_cast<Count>(totals[2]));
       totals[0] = totals[1] = totals[2] = 0;

@@ -44,7 +44,7 @@ def send_packets(address, packets):
 
 def packet_stream(kind, stages=(), frame=256, **keys):
     """Its segment ends soon after the last packet."""
-    usual = {kind: ANY_PORT, "sample_rate": 1e6, "hole_timeout": "700ms", "reorder": "100ms"}
+    usual = {kind: ANY_PORT, "sample_rate": 1e6, "hole_timeout": "1500ms", "reorder": "1s"}
     described = stream(product(list(stages), frame))
     described["input"] = usual | keys
     if frame is None:

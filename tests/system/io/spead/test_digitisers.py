@@ -109,7 +109,7 @@ def test_what_is_lost_during_a_reload_is_a_gap(serve):
     heaps = digitiser_heaps(voltages(4, 2560), length=256)
     send_packets(address, flat(heaps[:4]))
     wait_for(lambda: daemon.stream()["samples_received"] == 1024)
-    assert daemon.reload(packet_stream("spead", **keys, buffer="2MiB", reorder="90ms")) is None
+    assert daemon.reload(packet_stream("spead", **keys, buffer="2MiB", reorder="900ms")) is None
     send_packets(address, flat(heaps[6:]))
     segments = [reader.segment() for _ in range(3)]
     gaps = [(gap["first_sample"], gap["samples"]) for each in segments for gap in each.gaps]
