@@ -88,6 +88,25 @@ void throw_on_failure(const Health& health) {
   }
 }
 
+void print_summary(const std::string& output, const ProductConfig& product,
+                   const StreamStatus& done, Seconds elapsed) {
+  if (const Count clipped = done.tally.all_range_faults().clipped; clipped > 0)
+    fmt::print(stderr, "quantize clipped {}\n", plural(clipped, "value"));
+  const Description& description = product.description;
+  const std::string events =
+      description.has_events ? plural(done.tally.whole_events, "event") + " in " : "";
+  fmt::print(stderr, "{}: {}{} of shape {} in {}, from {} in {}\n", printable(output), events,
+             plural(done.tally.results, "result"), format_shape(description.shape()),
+             description.unit, plural(done.ring.samples_received, "sample"),
+             format_duration(elapsed));
+  // A search that reaches far beyond each result leaves much of a short recording out.
+  const Count left =
+      done.ring.samples_received - done.tally.results * description.samples_per_result.value_or(0);
+  if (description.has_events && description.samples_per_result &&
+      !product.remarks.how_to_read_less.empty() && left > done.ring.samples_received / 100)
+    fmt::print(stderr, "the last {} went unsearched\n", plural(left, "sample"));
+}
+
 }  // namespace
 
 void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
@@ -108,7 +127,11 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
         "several",
         format.extension, playlist.recordings.size()));
   }
-  if (format.states_times && !flags.has("start_time") && !playlist.recordings.front()->time()) {
+  const Remarks& remarks = config.streams.front().products.front().remarks;
+  const bool needs_time =
+      format.states_times ||
+      std::ranges::any_of(remarks.facts, [](const auto& fact) { return fact.first == "clock"; });
+  if (needs_time && !flags.has("start_time") && !playlist.recordings.front()->time()) {
     log::warning(
         "the input does not say when it was recorded, so it is dated now; --start-time gives its "
         "time");
@@ -150,11 +173,14 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
           "passed on; give it fewer frames",
           plural(done.ring.samples_received, "sample")));
     }
-    const std::string& less = wanted.products.front().remarks.how_to_read_less;
-    throw Refusal(fmt::format(
-        "no input holds a frame of {}: there {} {} in all; give a smaller --frame{}",
-        plural(plan.longest_span(), "sample"), done.ring.samples_received == 1 ? "is" : "are",
-        done.ring.samples_received, less.empty() ? "" : ", or " + less));
+    const std::string& less = remarks.how_to_read_less;
+    const std::string advice = less.empty()           ? "a smaller --frame"
+                               : plan.layout.bins > 1 ? less
+                                                      : "a smaller --frame, or " + less;
+    throw Refusal(fmt::format("no input holds a frame of {}: there {} {} in all; give {}",
+                              plural(plan.longest_span(), "sample"),
+                              done.ring.samples_received == 1 ? "is" : "are",
+                              done.ring.samples_received, advice));
   }
   service.finish();
   if (done.tally.non_finite_samples > 0) {
@@ -165,15 +191,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
        range_warnings(done.tally.all_range_faults(), {}, lowest_precision(plan)))
     log::warning("{}", warning);
   if (quiet) return;
-  if (const Count clipped = done.tally.all_range_faults().clipped; clipped > 0)
-    fmt::print(stderr, "quantize clipped {}\n", plural(clipped, "value"));
-  const Description& description = wanted.products.front().description;
-  const std::string events =
-      description.has_events ? plural(done.tally.whole_events, "event") + " in " : "";
-  fmt::print(stderr, "{}: {}{} of shape {} in {}, from {} in {}\n", printable(output), events,
-             plural(done.tally.results, "result"), format_shape(description.shape()),
-             description.unit, plural(done.ring.samples_received, "sample"),
-             format_duration(progress.elapsed()));
+  print_summary(output, wanted.products.front(), done, progress.elapsed());
 }
 
 }  // namespace spectrad

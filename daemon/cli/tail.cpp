@@ -3,6 +3,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cmath>
+
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/spectrum_plot.hpp"
 #include "daemon/cli/wire_reader.hpp"
@@ -57,6 +59,20 @@ class Screen {
   SpectrumPlot plot_;
 };
 
+// Some axes do not hold like values: the two parts of a complex integer, and a search's measures.
+PlottedSpectrum plotted(Description description, Count channel, std::vector<double> values) {
+  std::vector<Axis>& axes = description.axes;
+  if (!axes.empty() && axes.back().name == "part") {
+    for (std::size_t index = 0; index < values.size() / 2; ++index)
+      values[index] = std::hypot(values[2 * index], values[2 * index + 1]);
+    values.resize(values.size() / 2);
+    axes.pop_back();
+  }
+  if (axes.size() > 1 && axes.front().name == "measure")
+    values.resize(values.size() / axes.front().size);
+  return {description, channel, values};
+}
+
 }  // namespace
 
 void tail(WireReader&& reader, const TailOptions& options) {
@@ -84,8 +100,8 @@ void tail(WireReader&& reader, const TailOptions& options) {
       const bool last = --left == 0;
       if (screen && !last && (result + 1 < data.count || Clock::now() < next_redraw)) continue;
       next_redraw = Clock::now() + redraw_interval;
-      PlottedSpectrum spectrum(description, options.channel,
-                               reader.values(result, options.channel));
+      PlottedSpectrum spectrum =
+          plotted(description, options.channel, reader.values(result, options.channel));
       const std::string title =
           fmt::format("{}, sample {}, {}", printable(description.name()),
                       data.first_sample + result * data.samples, plural(data.frames, "frame"));

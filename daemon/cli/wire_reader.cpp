@@ -79,6 +79,13 @@ std::string describe_change(const Json& change) {
 }
 
 std::string describe_event(const Json& event) {
+  if (event.contains("dm")) {
+    return fmt::format(
+        "event {} in channel {}: a pulse of S/N {:.1f} at DM {:.1f}, {} wide, from sample {}",
+        event.at("id").get<Count>(), event.at("channel").get<Count>(),
+        event.at("snr").get<double>(), event.at("dm").get<double>(),
+        format_si(event.at("width"), "s"), event.at("first_sample").get<Count>());
+  }
   const bool has_ended = event.at("state") == "end";
   return fmt::format(
       "event {} {} in channel {}: {}, {} wide, {:.1f} dB over the noise, from sample {}{}",

@@ -82,8 +82,10 @@ class SetInput final : public RawInput {
 
   void admit(std::span<const std::byte> datagram, const Datagrams& origin) {
     Placing placing = format_->place(datagram);
-    if (const auto* unplaced = std::get_if<Unplaced>(&placing))
+    if (const auto* unplaced = std::get_if<Unplaced>(&placing)) {
+      if (!sets_) format_ = make_format_();  // Only a packet that fits may choose the sender.
       return pass_over(*unplaced, datagram, origin);
+    }
     if (!sets_) follow(origin);
     auto& fragment = std::get<Fragment>(placing);
     fragment.memory = origin.memory;
@@ -95,7 +97,10 @@ class SetInput final : public RawInput {
       case SetAssembler::Fate::late:
         return pass_over({unfit, "a packet that came later than reorder allows"}, datagram, origin);
       case SetAssembler::Fate::stray:
-        return pass_over({unfit, "a packet whose time does not fit the others'"}, datagram, origin);
+        return pass_over({unfit,
+                          "a packet whose time does not fit the others', or the samples that each "
+                          "is said to have"},
+                         datagram, origin);
     }
   }
 

@@ -42,6 +42,10 @@ void SetWriter::move_to(Count position) {
   due = position + shape_.samples;
   if (lost >= 0 && static_cast<double>(lost) < 86400 * signal_.sample_rate)
     return intake_.skip(lost);
+  restarts_(
+      "{}: the sender's count has started anew, which begins a segment; its times are right only "
+      "if the time that it counts from is still the same",
+      intake_.stream());
   intake_.end();
 }
 

@@ -38,6 +38,7 @@ class SetWriter {
   std::vector<Held> run_;  // They follow each other.
   std::vector<std::byte> scratch_;
   std::map<Count, Instant> last_lacking_;  // By source.
+  log::Throttle restarts_{log::Level::warning};
 };
 
 }  // namespace spectrad

@@ -27,7 +27,8 @@ std::vector<std::string> RangeFaults::warnings(const RangeFaults& earlier,
   const auto add = [&lines](Count values, const std::string& text) {
     if (values > 0) lines.push_back(plural(values, "value") + text);
   };
-  add(overflows - earlier.overflows,
+  // Values that no model covers are NaN too, and have a warning of their own.
+  add(unmodelled > earlier.unmodelled ? 0 : overflows - earlier.overflows,
       " overflowed, or became NaN in a kernel; use a smaller scale" + more_advice);
   add(underflows - earlier.underflows,
       " underflowed, and may read 0 or -300 dB; use a larger scale or a smaller reference for db" +

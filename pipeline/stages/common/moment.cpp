@@ -1,5 +1,7 @@
 #include "pipeline/stages/common/moment.hpp"
 
+#include <cmath>
+
 #include "pipeline/base/limits.hpp"
 #include "pipeline/base/values.hpp"
 
@@ -16,6 +18,8 @@ Moment as_moment(const Setting& setting) {
   if (const std::optional<Timestamp> time = Timestamp::parse(setting.text)) return {1, *time};
   if (setting.text.find(':') != std::string::npos) setting.expected(moment_type().description);
   if (is_duration(setting)) return {.seconds = as_seconds(setting)};
+  if (const double number = as_number(setting); number != std::floor(number))
+    setting.expected(moment_type().description);
   return {.sample = as_integer(setting, 0, limits::result_samples)};
 }
 

@@ -18,8 +18,9 @@ std::vector<std::vector<Setting>> text_rows(const OptionFile& file) {
   boost::split(lines, text, boost::is_any_of("\r\n"));
   std::vector<std::vector<Setting>> rows;
   for (std::size_t number = 0; number < lines.size(); ++number) {
-    const std::string line = boost::trim_copy_if(lines[number].substr(0, lines[number].find('#')),
+    const std::string line = boost::trim_copy_if(lines[number].substr(0, lines[number].find("# ")),
                                                  boost::is_any_of(" \t"));
+    if (line.starts_with('#')) continue;
     const std::size_t last = line.find_last_not_of(",; \t\"");
     if (last == std::string::npos) continue;
     const std::string place =

@@ -7,9 +7,9 @@
 namespace spectrad {
 
 // Each field is a setting whose place is its file and line, so the usual readers can refuse it.
-// Fields are parted by spaces, tabs, commas or semicolons. Empty rows, and all from a # on, are
-// left out. Throws Refusal for a row that has commas beside another separator, since those may be
-// decimal.
+// Fields are parted by spaces, tabs, commas or semicolons. Empty rows and comments are left out.
+// Within a row, a comment's # needs a space behind it, since spreadsheets write errors as #N/A.
+// Throws Refusal for a row that has commas beside another separator, since those may be decimal.
 std::vector<std::vector<Setting>> text_rows(const OptionFile& file);
 
 }  // namespace spectrad

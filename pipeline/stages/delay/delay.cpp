@@ -50,6 +50,15 @@ class DelayStage final : public Stage {
         fmt::format("{}, which is {}",
                     format_duration(std::chrono::duration<double>(signal.axes.front().axis.start)),
                     plural(delay.limit, "sample")));
+    if (model_.origin.is_utc != 0)
+      chain.remarks().facts.emplace_back(
+          "clock", "delays count from a time in UTC, so the samples need theirs");
+    chain.remarks().how_to_read_less = "a smaller limit for delay, which counts seconds";
+    if (signal.complex && signal.timing.sample_rate.is_known() &&
+        chain.stream().center_frequency == 0)
+      chain.remarks().warnings.emplace_back(
+          "with a center_frequency of 0, delay turns no fringes; give it if the samples were mixed "
+          "down");
     std::vector<double> mixers = signal.channel_frequencies();
     mixers.resize(delay.channels, chain.stream().center_frequency);
     chain.after_transform([shift, mixers, fastest = model_.fastest](

@@ -71,9 +71,23 @@ void append_stretch(std::pair<double, double> times, const Stretch& stretch,
   }
 }
 
+// Columns are read by their places, so a header must not say otherwise.
+void check_header(const std::vector<Setting>& header) {
+  const Words first{"from", "to", "channel"};
+  for (std::size_t place = 0; place < header.size(); ++place) {
+    const std::string name =
+        place < first.size() ? std::string(first[place]) : fmt::format("c{}", place - first.size());
+    if (lower_case(header[place].text) != name)
+      header[place].expected(name + ", since the columns are from, to, channel, c0, c1 and so on");
+  }
+}
+
 DelayStretches from_file(const Setting& name, const OptionFile& file) {
   std::vector<std::vector<Setting>> rows = text_rows(file);
-  if (!rows.empty() && lower_case(rows.front().front().text) == "from") rows.erase(rows.begin());
+  if (!rows.empty() && lower_case(rows.front().front().text) == "from") {
+    check_header(rows.front());
+    rows.erase(rows.begin());
+  }
   if (rows.empty()) name.refuse("the model of delays has no rows");
   const std::optional<Timestamp> start = Timestamp::parse(rows.front().front().text);
   DelayStretches model{{start ? 1 : 0, start.value_or(Timestamp{})}, 1, 1};

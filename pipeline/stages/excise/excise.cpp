@@ -60,11 +60,12 @@ class Excise final : public Stage {
     const Signal& signal = chain.signal();
     const bool are_amplitudes = signal.quantity == Quantity::amplitude;
     if (are_amplitudes && !signal.complex) chain.refuse("a spectrum: put fft before it");
-    if (!are_amplitudes) chain.need_levels();
     if (!chain.reads_samples() && !are_amplitudes)
       chain.refuse(
           "the spectra of single frames, and these may be averages: put it before the reduction");
     chain.group_frames(excision_.frames);
+    if (!are_amplitudes) need_single_powers(chain);
+    chain.remarks().how_to_read_less = "fewer frames for excise";
     chain.begin_weights();
     Excision excision = excision_;
     excision.are_powers = signal.quantity == Quantity::power ? 1 : 0;
@@ -77,6 +78,18 @@ class Excise final : public Stage {
   }
 
  private:
+  // The limits hold only for the power of one complex value. A sum of several has far less spread.
+  static void need_single_powers(const Lowering& chain) {
+    const Words keep_spread{"shift", "slice", "select", "multiply", "join", "excise"};
+    const auto& earlier = chain.earlier_stages();
+    const auto last = std::find_if(earlier.rbegin(), earlier.rend(), [&](std::string_view stage) {
+      return std::ranges::count(keep_spread, stage) == 0;
+    });
+    if (last == earlier.rend() || (*last != "power" && *last != "magnitude"))
+      chain.refuse("each bin's own power: put it right behind fft or power, before any sum or db");
+    chain.need_levels();
+  }
+
   Excision excision_;
 };
 

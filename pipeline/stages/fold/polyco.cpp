@@ -31,6 +31,18 @@ double fraction_of(Setting field) {
   return fortran_number(field);
 }
 
+// Programs write all coefficients alike, so a shorter one at the very end has lost its exponent.
+void refuse_if_cut_short(const std::vector<std::vector<Setting>>& rows, std::string_view text) {
+  const Setting& last = rows.back().back();
+  const std::string& before = (rows.back().size() > 1 ? rows.back() : rows.end()[-2]).front().text;
+  const auto exponent = [](const std::string& number) {
+    return number.size() - std::min(number.size(), number.find_first_of("eEdD"));
+  };
+  if (text.ends_with(last.text) && exponent(last.text) < exponent(before))
+    last.refuse(
+        "the polyco seems to be cut short in its last number; if it is whole, end its last line");
+}
+
 }  // namespace
 
 std::vector<double> read_polyco(const Setting& name, const OptionFile& file,
@@ -69,6 +81,7 @@ std::vector<double> read_polyco(const Setting& name, const OptionFile& file,
       second[4].refuse("another number of coefficients follows than this line says");
     folding.terms = std::max(folding.terms, terms);
   }
+  refuse_if_cut_short(rows, file.text);
   std::ranges::sort(spans);
   folding.spans = std::ssize(spans);
   folding.period = 1 / spans.front()[PhaseFolding::frequency];

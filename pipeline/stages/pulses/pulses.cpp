@@ -61,6 +61,8 @@ class Pulses final : public Stage {
     signal.may_be_negative = true;
     signal.unit = "S/N";
     signal.band_sums.reset();
+    chain.remarks().how_to_read_less =
+        "a lower DM or a smaller widest; pulses needs 1024 spectra beyond the sweep";
     chain.find_events({}, 0, rule);
     chain.remarks().facts.emplace_back(
         "search",

@@ -188,3 +188,16 @@ def test_a_delay_that_grows_past_its_limit_is_nan_in_its_own_channel(serve, devi
 def test_what_would_give_a_wrong_delay_is_refused(check, tmp_path, stages, rows, words):
     (tmp_path / "m").write_text(rows)
     assert words in check(stages, frame=16, input={"channels": 2}).stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        ("from,to,channel,c1,c0\n0,1,0,0,1\n", "m:1: field 4 must be c0"),
+        ("0,1,0,0,#N/A\n", "m:1: field 5 must be a number"),
+        ("#one\n0 1 0 0 # two\n0\t1\t1\t0\t#VALUE!\n", "m:3: field 5 must be a number"),
+    ],
+)
+def test_a_spreadsheets_other_order_or_error_is_not_misread(check, tmp_path, model, words):
+    (tmp_path / "m").write_text(model)
+    assert words in check("[delay: {file: m}, fft]", frame=8, input={"sample_rate": 1}).stderr

@@ -86,6 +86,9 @@ def test_interference_is_left_out_of_averages_that_do_not_line_up_with_the_runs(
         ("[excise]", "put fft before it"),
         ("[fft, power, average: 4, excise]", "put it before the reduction"),
         ("[fft, power, excise, average: {frames: 1s, align: utc}]", "takes in runs"),
+        ("[fft, power, sum: channel, excise]", "before any sum or db"),
+        ("[fft, power, rebin: 2, shift, excise]", "before any sum or db"),
+        ("[fft, power, db, excise]", "before any sum or db"),
         ("[fft, excise: 8]", "from 32 to 65536"),
     ],
 )

@@ -123,3 +123,15 @@ def test_a_polyco_gives_the_phase_and_health_says_when_it_has_run_out(
 def test_a_broken_polyco_is_refused(check, tmp_path, old, new, words):
     (tmp_path / "polyco.dat").write_text(POLYCO.replace(old, new))
     assert words in check("[fold: {polyco: polyco.dat}]", frame=8, input={"sample_rate": 1}).stderr
+
+
+@pytest.mark.parametrize("cut", [1, 4, 9])
+def test_a_polyco_that_has_lost_its_end_is_refused(check, tmp_path, cut):
+    (tmp_path / "polyco.dat").write_text(POLYCO.rstrip()[:-cut])
+    refusal = check("[fold: {polyco: polyco.dat}]", frame=8, input={"sample_rate": 1}).stderr
+    assert "cut short in its last number" in refusal
+
+
+def test_an_epoch_in_utc_asks_for_the_recordings_time(process):
+    fold = {"fold": {"period": 0.1, "bins": 2, "epoch": "2030-01-01T00:00:00Z"}}
+    assert "--start-time gives" in process(np.ones((1, 999)), [fold], frame=1, sample_rate=99).said

@@ -1,8 +1,11 @@
 """`pulses`: a real burst, and injected ones."""
 
+import re
+
 import numpy as np
 import pytest
 import scipy.special
+from harness import ANY_PORT, spectrad
 from model import Stage
 from test_dedisperse import lag
 
@@ -95,3 +98,19 @@ def test_noise_alone_has_the_spread_that_is_told(process):
 def test_what_cannot_be_searched_is_refused(check, stages, words):
     band = {"format": "ci8", "sample_rate": 1e6, "center_frequency": 1e9}
     assert words in check(stages, frame=64, input=band).stderr
+
+
+def test_a_search_says_what_it_has_left_out(process, recordings):
+    run = process(recordings / "28.fil", [{"dedisperse": 475}, "pulses"])
+    assert "the last 1024 samples went unsearched" in run.said
+
+
+def test_tail_shows_each_pulse_and_the_best_snr(serve, recordings):
+    outputs = [{"listen": ANY_PORT, "when_slow": "wait"}]
+    search = {"stages": [{"dedisperse": [400, 475]}, {"pulses": 8}], "outputs": outputs}
+    played = {"file": str(recordings / "28.fil"), "repeat": True}
+    daemon = serve({"input": played, "products": {"p": search}})
+    printed = spectrad("tail", daemon.output(), "--count", 5).stdout
+    (snr,) = re.findall(r"a pulse of S/N (\S+) at DM 475.0", printed)
+    peaks = [float(peak) for peak in re.findall(r"peak (\S+) S/N", printed)]
+    assert max(peaks) == pytest.approx(float(snr), abs=0.05)

@@ -101,6 +101,15 @@ def test_one_wild_timestamp_costs_nothing_and_a_sender_may_start_anew(serve):
     again = reader.segment()
     assert (again.data[0]["time"][:22], again.gaps) == ("2030-01-01T00:00:00.00", [])
     assert np.array_equal(channels_of(again), samples)
+    daemon.logged("count has started anew")
+
+
+def test_a_packet_that_does_not_fit_does_not_choose_the_digitiser(serve):
+    _, reader, address = listen(serve, "spead", heap_samples=256)
+    samples = voltages(1, 512)
+    unfit = digitiser_heaps(samples, length=512, ids=[8])[0]
+    send_packets(address, unfit + flat(digitiser_heaps(samples, length=256, ids=[2])))
+    assert np.array_equal(channels_of(reader.segment()), samples)
 
 
 def test_what_is_lost_during_a_reload_is_a_gap(serve):
