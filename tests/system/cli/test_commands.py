@@ -293,7 +293,7 @@ def test_bench_of_packets_files_and_random_chains():
     table = spectrad("bench", "--only", "packets,striped-packets,files,chains", *flags).stdout
     assert len(re.findall(r"^\d UDP sockets? .* bare recvmmsg .*%$", table, re.M)) == 5
     assert re.search(r"8 BARE PREAD LOOPS.*\n.*B/s .*B/s .*%$", table, re.M)
-    assert re.search(r"^32768, 50% overlap, 8 channels .*%$", table, re.M)
+    assert re.search(r"^1 +32768, 50% overlap, 8 channels .*%$", table, re.M)
 
 
 def test_bench_of_a_correlator_and_of_beams():

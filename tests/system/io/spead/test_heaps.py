@@ -50,8 +50,9 @@ def test_spectra_off_the_common_grid_are_not_sent(serve):
         daemon.has_problem("give the input align: 64")
 
 
+# Both leave by os._exit, since spead2 4.5.1 sometimes hangs while the interpreter shuts down.
 SPEAD2_READS = """
-import json, sys, spead2, spead2.recv
+import json, os, sys, spead2, spead2.recv
 stream = spead2.recv.Stream(spead2.ThreadPool(), ring_config=spead2.recv.RingStreamConfig(heaps=99))
 stream.add_udp_reader(int(sys.argv[1]), bind_hostname="127.0.0.1")
 print("ready", flush=True)
@@ -60,7 +61,8 @@ while len(heaps) < 12:
     if got := items.update(stream.get()):
         heaps.append({name: item.value.tolist() if name == "feng_raw" else int(item.value)
                       for name, item in got.items()})
-print(json.dumps(heaps))
+print(json.dumps(heaps), flush=True)
+os._exit(0)
 """
 
 
@@ -81,7 +83,7 @@ def test_spead2_reads_our_heaps(serve):
 
 
 SPEAD2_SENDS = """
-import sys, numpy as np, spead2, spead2.send
+import os, sys, numpy as np, spead2, spead2.send
 config = spead2.send.StreamConfig(rate=2e6, max_packet_size=1472)
 stream = spead2.send.UdpStream(spead2.ThreadPool(), [("127.0.0.1", int(sys.argv[1]))], config)
 items = spead2.send.ItemGroup(flavour=spead2.Flavour(4, 64, int(sys.argv[2]), 0))
@@ -95,7 +97,8 @@ for heap_number, polarisation in np.ndindex(5, 2):
     heap.repeat_pointers = True
     stream.send_heap(heap)
 stream.send_heap(items.get_end())
-print("null")
+print("null", flush=True)
+os._exit(0)
 """
 
 
