@@ -1,6 +1,6 @@
 spectrad_library(bench
-  SOURCES bench.cpp chains.cpp files.cpp frames.cpp packets.cpp peers.cpp pool.cpp rates.cpp
-          reader.cpp recovery.cpp run.cpp sources.cpp streams.cpp workloads.cpp
+  SOURCES bench.cpp bursts.cpp chains.cpp channeliser.cpp files.cpp frames.cpp packets.cpp peers.cpp
+          pool.cpp rates.cpp reader.cpp recovery.cpp run.cpp sources.cpp streams.cpp workloads.cpp
   USES spectrad_cli
   PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(frames.cpp PROPERTIES COMPILE_OPTIONS ${full_optimisation})

@@ -1,6 +1,8 @@
 #include "daemon/bench/bench.hpp"
 
+#include "daemon/bench/bursts.hpp"
 #include "daemon/bench/chains.hpp"
+#include "daemon/bench/channeliser.hpp"
 #include "daemon/bench/files.hpp"
 #include "daemon/bench/peers.hpp"
 #include "daemon/bench/pool.hpp"
@@ -25,7 +27,8 @@ void run_benchmarks(const Flags& flags) {
   const Count chains = number("chains", 100, 1, 1000);
   const Words parts{"rates",           "sharing",   "peers",  "streams", "latency",
                     "recovery",        "workloads", "volume", "pool",    "packets",
-                    "striped-packets", "files",     "arrays", "chains",  "antennas"};
+                    "striped-packets", "files",     "arrays", "chains",  "antennas",
+                    "channeliser",     "bursts"};
   Words only;
   if (flags.has("only")) {
     const Setting chosen = flags.get("only");
@@ -46,6 +49,8 @@ void run_benchmarks(const Flags& flags) {
   if (wanted("files", gpu)) bench_files(setup, rounds, duration);
   if (wanted("sharing", gpu)) bench_sharing(setup, rounds, duration);
   if (wanted("antennas", gpu)) bench_antennas(setup, rounds, duration);
+  if (wanted("channeliser", gpu)) bench_channeliser(setup, rounds, duration);
+  if (wanted("bursts", gpu)) bench_bursts(setup, rounds, duration);
   if (wanted("peers", gpu)) bench_peers(setup, rounds, duration);
   if (wanted("streams", gpu)) bench_streams(setup, streams, 5 * duration);
   if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);

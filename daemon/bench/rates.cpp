@@ -86,6 +86,13 @@ double device_ceiling(const Hardware& hardware, Count frame, Seconds duration) {
   return 2 * sum;  // The workers count samples of ci8.
 }
 
+double bare_copies(const DeviceSpec& gpu, Count in, Count out, Seconds duration) {
+  return std::stod(
+      output_of(gpu.worker_command({"exchange", std::to_string(in), std::to_string(out),
+                                    std::to_string(duration.count())}),
+                to_duration(duration + Seconds(60))));
+}
+
 void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration) {
   std::vector<BenchJob> jobs{{.frame = 4096}, {.frame = 131072}, {.feed = Feed::tcp}};
   if (setup.on_gpu()) {

@@ -25,8 +25,12 @@ std::vector<double> reals_at(const spectrad_reader& reader, const spectrad_messa
       first += bytes / real_bytes;
       values = spectrad_piece(&reader, message, piece++, &bytes);
     }
-    reals.push_back(real_bytes == 4 ? static_cast<const float*>(values)[place - first]
-                                    : static_cast<const double*>(values)[place - first]);
+    const auto as = [&]<class Real>(Real /*type*/) -> double {
+      return static_cast<const Real*>(values)[place - first];
+    };
+    reals.push_back(real_bytes == 1   ? as(std::int8_t{})
+                    : real_bytes == 4 ? as(float{})
+                                      : as(double{}));
   }
   return reals;
 }

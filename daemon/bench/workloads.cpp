@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "daemon/bench/frames.hpp"
+#include "daemon/bench/rates.hpp"
 #include "daemon/bench/reader.hpp"
 #include "daemon/cli/program.hpp"
 #include "daemon/cli/table.hpp"
@@ -136,13 +137,6 @@ class WorkloadRun {
   DeliveryPointer kept_;
   std::optional<Service> service_;
 };
-
-double bare_copies(const DeviceSpec& gpu, Count in, Count out, Seconds duration) {
-  return std::stod(
-      output_of(gpu.worker_command({"exchange", std::to_string(in), std::to_string(out),
-                                    std::to_string(duration.count())}),
-                to_duration(duration + 60s)));
-}
 
 const Workload image_workload{
     "1040 x 1392 ru16, double", {Scalar::u16, false}, 1, {1040, 1392}, true, false, 4};

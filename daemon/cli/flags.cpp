@@ -33,7 +33,8 @@ const Words& input_flag_keys() {
                           "when_missing",
                           "bins",
                           "bin_width",
-                          "date"};
+                          "date",
+                          "sync_time"};
   return keys;
 }
 

@@ -33,7 +33,8 @@ const std::vector<FlagHelp> layout_flags{
     {"planar", "N", "N samples of one channel, then N of the next"},
     {"skip_bytes", "N", "Of a header; the rest is bare samples, whatever the file's name"},
     {"date", "DAY", "Within 500 days of a Mark 5B recording, such as 2026-12-25"},
-    {"capture", "N", "Of a SigMF recording, the one to take, counted from 0"}};
+    {"sync_time", "TIME", "Of timestamp 0 in SPEAD packets, such as 2026-12-25T11:00:00Z"},
+    {"capture", "N", "Of SigMF or VITA 49, the one to take, counted from 0"}};
 
 const std::vector<FlagHelp> product_flags{
     {"sideband", "upper|lower", "lower makes the frequency axis run downwards"},
@@ -269,27 +270,28 @@ class CommandLine {
     });
     CLI::App* measuring =
         app_.add_subcommand("bench", "Measure this machine's rates beside their ceilings");
-    add_flags(
-        measuring,
-        {devices_flag,
-         {"duration", "TIME", "Of each measurement; default 1s"},
-         {"rounds", "N", "Default 3"},
-         {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
-         {"only", "PARTS",
-          "Of rates, packets, striped-packets, files, sharing, antennas, peers, streams, latency, "
-          "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
-          "pool on a GPU, else rates and recovery"},
-         {"rows", "TEXT",
-          "Of rates, packets, antennas and chains, only the rows that have this text, or one of "
-          "several with | between them"},
-         {"chains", "N", "How many random chains; default 100"},
-         {"streams", "N", "How many slow streams; default 256"},
-         {"engine", "auto|cufft", "cufft keeps to the general path"},
-         {"cpu_threads", "N", "Of each CPU device; default 1"},
-         {"python", "PROGRAM", "The one that has the peers; default python3"},
-         {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
-         {"trace", "FILE", "Write a timeline of the last workload or volume"},
-         {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
+    add_flags(measuring,
+              {devices_flag,
+               {"duration", "TIME", "Of each measurement; default 1s"},
+               {"rounds", "N", "Default 3"},
+               {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
+               {"only", "PARTS",
+                "Of rates, packets, striped-packets, files, sharing, antennas, channeliser, "
+                "bursts, peers, streams, latency, "
+                "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
+                "pool on a GPU, else rates and recovery"},
+               {"rows", "TEXT",
+                "Of rates, packets, antennas, bursts and chains, only the rows that have this "
+                "text, or one of "
+                "several with | between them"},
+               {"chains", "N", "How many random chains; default 100"},
+               {"streams", "N", "How many slow streams; default 256"},
+               {"engine", "auto|cufft", "cufft keeps to the general path"},
+               {"cpu_threads", "N", "Of each CPU device; default 1"},
+               {"python", "PROGRAM", "The one that has the peers; default python3"},
+               {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
+               {"trace", "FILE", "Write a timeline of the last workload or volume"},
+               {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
     measuring->callback([this] { bench(flags_); });
   }
 

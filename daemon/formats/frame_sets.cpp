@@ -138,9 +138,9 @@ void describe_frames(const StoredFile& stored, std::vector<StoredFrame> frames,
   std::vector<FrameRun> runs = runs_of(frames, shape, flags_missing);
   if (runs.empty())
     throw Refusal(
-        "no time has a valid frame of every thread; when_missing: flag goes on without some");
+        "no time has valid samples of every channel; when_missing: flag goes on without some");
   if (const Count last = frames.back().set + 1 - runs.back().sets().end(); last > 0)
-    file.warnings.push_back(fmt::format("its last {} lack a thread, and go unused",
+    file.warnings.push_back(fmt::format("its last {} lack a channel, and go unused",
                                         plural(last * shape.samples, "sample")));
   file.describe(shape.set_layout());
   file.start = {.time =

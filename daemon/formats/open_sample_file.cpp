@@ -51,8 +51,8 @@ SampleFile open_sample_file(const fs::path& path, const FileOptions& options) {
   const std::string name = path == "-" ? "the standard input" : printable(path.native());
   try {
     SampleFile file = open_path(path, options);
-    if (options.capture && !file.kind.starts_with("SigMF"))
-      throw Refusal("only SigMF has captures");
+    if (options.capture && !file.has_captures)
+      throw Refusal("only SigMF and VITA 49 have captures");
     if (options.iq) pair_channels(file);
     if (!options.channels && !options.has_frequency && !options.iq) {
       for (const auto& [key, value] : file.subband_keys) file.keys[key] = value;

@@ -31,6 +31,16 @@ std::optional<std::string> OutputFormat::refusal_of(const Description& descripti
                      general->extension);
 }
 
+Timestamp start_of_row(const Description& description, const Rows& results, Count index) {
+  const Count later = index * results.samples;
+  const double rate = description.sample_rate;
+  const Timestamp undated =
+      Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{});
+  const Timestamp first =
+      results.time ? results.time->after(later, rate).value_or(undated) : undated;
+  return first.after(description.span - description.hop, 2 * rate).value_or(first);
+}
+
 const OutputFormat* find_output_format(const std::filesystem::path& path, Count bits) {
   const std::string extension = extension_of(path);
   const auto found = std::ranges::find_if(output_formats(), [&](const OutputFormat& format) {

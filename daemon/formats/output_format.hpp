@@ -1,5 +1,6 @@
-// How a file format stores a product's results. A file is a head, followed by a row for each
-// result. The file output in daemon/io/file does the writing, and asks the format for the bytes.
+// How a file format stores a product's results. Most files are a head, followed by a row for
+// each result. The file output in daemon/io/file does the writing, and asks the format for the
+// bytes. A format that needs a library to do the writing has a `Container` instead.
 #pragma once
 
 #include <filesystem>
@@ -17,9 +18,10 @@ struct Rows {
   SampleIndex first_sample = 0;
   std::optional<Timestamp> time;  // Of that sample, if it is known.
   Count count = 0;
-  Count frames = 0;                  // How many frames each result is made of.
-  Count samples = 0;                 // From each result to the next.
-  std::span<const std::byte> bytes;  // The results, as their description lays them out.
+  Count frames = 0;                    // How many frames each result is made of.
+  Count samples = 0;                   // From each result to the next.
+  std::span<const std::byte> bytes;    // The results, as their description lays them out.
+  std::span<const std::byte> weights;  // Only for a container, and if the product has any.
 };
 
 // Makes the bytes of one file. It is used by that file's thread alone.
@@ -38,11 +40,28 @@ class Encoding {
   virtual Count most_row_bytes() const = 0;
 };
 
+// A file that a library writes in place. It holds the weights too. It is used by that file's thread
+// alone, and its calls throw std::system_error.
+class Container {
+ public:
+  virtual ~Container() = default;
+
+  virtual void write(const Rows& rows, Count first_row) = 0;
+
+  // Makes the file on the disk whole, with so many rows. Any that were written past them are lost.
+  virtual void settle(Count rows) = 0;
+
+  virtual Count most_row_bytes() const = 0;
+};
+
 struct OutputFormat {
   std::string_view extension;  // With its dot, in lower case.
 
-  // Null for a format that has only the notes, which are the .jsonl beside any other file.
+  // A format has one of these two, unless it has only the notes, which are the .jsonl beside any
+  // other file. A container begins with an empty file that is there already.
   std::unique_ptr<Encoding> (*make_encoding)(const Description& description) = nullptr;
+  std::unique_ptr<Container> (*make_container)(const std::filesystem::path& path,
+                                               const Description& description) = nullptr;
 
   // What a product lacks for this format, as words that follow "needs". Null if any product fits.
   std::optional<std::string> (*lacks)(const Description& description) = nullptr;
@@ -62,7 +81,7 @@ struct OutputFormat {
   Count bits =
       0;  // Of a value, where several formats have the extension. The first is the default.
 
-  bool has_rows() const { return make_encoding != nullptr; }
+  bool has_rows() const { return make_encoding != nullptr || make_container != nullptr; }
 
   // A sentence that says why it cannot hold the product, or none if it can.
   std::optional<std::string> refusal_of(const Description& description) const;
@@ -73,6 +92,10 @@ template <class Concrete>
 std::unique_ptr<Encoding> new_encoding(const Description& description) {
   return std::make_unique<Concrete>(description);
 }
+
+// When the time that a result stands for begins: half a hop before the centre of its first frame.
+// Where the samples have no time, sample 0 is put at the start of 1970.
+Timestamp start_of_row(const Description& description, const Rows& results, Count index);
 
 // The format that has the path's extension, and those bits unless they are 0. Null if there is
 // none.

@@ -47,6 +47,8 @@ struct SampleFile {
   std::optional<SampleLayout> layout;          // As its header states it. None for bare samples.
   std::optional<double> rate;                  // Likewise.
 
+  bool has_captures = false;  // Its kind has heeded `FileOptions::capture`.
+
   // True where headers are known to get the number type wrong, so that the user may correct it.
   bool type_is_open = false;
 

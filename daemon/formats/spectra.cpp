@@ -21,7 +21,7 @@ std::optional<std::string> lacks_real_spectra(const Description& description) {
 }
 
 std::optional<std::string> lacks_decibels(const Description& description) {
-  if (description.unit.starts_with("dB(")) return std::nullopt;
+  if (description.unit.starts_with("dB")) return std::nullopt;
   return "levels in dB: end the stages with db";
 }
 
@@ -56,16 +56,6 @@ std::span<const float> Spectra::read(const Rows& results, Count index) {
 
 bool Spectra::left_range() const {
   return std::isnormal(largest_) && !std::isnormal(static_cast<float>(largest_));
-}
-
-Timestamp Spectra::time_of(const Rows& results, Count index) const {
-  const Count later = index * results.samples;
-  const double rate = description_.sample_rate;
-  const Timestamp undated =
-      Timestamp{}.after(results.first_sample + later, rate).value_or(Timestamp{});
-  const Timestamp first =
-      results.time ? results.time->after(later, rate).value_or(undated) : undated;
-  return first.after(description_.span - description_.hop, 2 * rate).value_or(first);
 }
 
 }  // namespace spectrad

@@ -25,10 +25,6 @@ class Spectra {
   // True if the largest value of the result last read is a double that no float can stand for.
   bool left_range() const;
 
-  // When the time that a result stands for begins: half a hop before the centre of its first frame.
-  // Where the samples have no time, sample 0 is put at the start of 1970.
-  Timestamp time_of(const Rows& results, Count index) const;
-
  private:
   Description description_;
   Axis axis_;

@@ -39,6 +39,7 @@ struct Description {
   // for their two parts, and count as real.
   Count integer_bytes = 0;
   Observation observation;
+  bool is_conjugated = false;  // Complex values are the conjugates of the sky's: a lower sideband.
 
   // Calls `visit` with a value of the type that each real has, and returns what that returns.
   template <class Visit>

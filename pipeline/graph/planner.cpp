@@ -37,24 +37,27 @@ Edge edge_of(const Lowering& lowering, std::string_view stage, Range steps) {
 Description describe(const std::string& stream, const Lowering& lowering) {
   const Signal& signal = lowering.signal();
   const Timing& timing = signal.timing;
-  Description description{.stream = stream,
-                          .product = lowering.plan().name,
-                          .precision = lowering.precision(),
-                          .complex = signal.complex,
-                          .channels = signal.channels(),
-                          .channel_names = signal.names_of_channels(),
-                          .axes = plain_axes(signal.axes),
-                          .unit = signal.unit,
-                          .sample_rate = timing.sample_rate,
-                          .hop = timing.hop,
-                          .noise_bandwidth = signal.noise_bandwidth,
-                          .has_events = lowering.plan().marks.has_value(),
-                          .span = timing.span,
-                          .aligned_seconds = timing.aligned_seconds,
-                          .channel_axes = plain_axes(signal.channel_axes),
-                          .has_weights = signal.has_weights,
-                          .integer_bytes = lowering.integer_bytes(),
-                          .observation = lowering.stream().observation};
+  const InputSignal& stream_signal = lowering.stream();
+  Description description{
+      .stream = stream,
+      .product = lowering.plan().name,
+      .precision = lowering.precision(),
+      .complex = signal.complex,
+      .channels = signal.channels(),
+      .channel_names = signal.names_of_channels(),
+      .axes = plain_axes(signal.axes),
+      .unit = signal.unit,
+      .sample_rate = timing.sample_rate,
+      .hop = timing.hop,
+      .noise_bandwidth = signal.noise_bandwidth,
+      .has_events = lowering.plan().marks.has_value(),
+      .span = timing.span,
+      .aligned_seconds = timing.aligned_seconds,
+      .channel_axes = plain_axes(signal.channel_axes),
+      .has_weights = signal.has_weights,
+      .integer_bytes = lowering.integer_bytes(),
+      .observation = stream_signal.observation,
+      .is_conjugated = stream_signal.lower_sideband || stream_signal.bin_width.value_or(0) < 0};
   if (description.integer_bytes > 0 && std::exchange(description.complex, false))
     description.axes.push_back({.name = "part", .size = 2, .labels = {"real", "imaginary"}});
   if (!timing.aligned_seconds) description.samples_per_result = timing.step();

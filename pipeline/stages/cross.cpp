@@ -89,6 +89,9 @@ class Cross final : public Stage {
     Axis axis{"pair", "", count};
     for (Count pair = 0; pair < count && count <= limits::named_channels; ++pair)
       axis.labels.push_back(fmt::format("{}*{}", name_of(3 * pair), name_of(3 * pair + 1)));
+    for (const AxisState& state : signal.channel_axes) {
+      if (choice_ == Choice::all) axis.paired.push_back(state.axis);
+    }
     signal.channel_axes = {{axis}};
     return {{channels, count},
             {pairs, DeviceTable::Storage::uint32},

@@ -14,7 +14,10 @@ namespace spectrad {
 
 FileFormat guppi_format();
 FileFormat mark5b_format();
+FileFormat pcap_format();
+FileFormat spead_format();
 FileFormat vdif_format();
+FileFormat vita49_format();
 
 namespace {
 
@@ -78,8 +81,10 @@ void read_polyco(std::span<const std::byte> bytes) try {
 extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, std::size_t size) {
   using namespace spectrad;
   if (size < 2) return 0;
-  static const std::array kinds{vdif_format().inputs.front(), mark5b_format().inputs.front(),
-                                guppi_format().inputs.front(), sigproc_kind()};
+  static const std::array kinds{vdif_format().inputs.front(),  mark5b_format().inputs.front(),
+                                guppi_format().inputs.front(), sigproc_kind(),
+                                pcap_format().inputs.front(),  spead_format().inputs.front(),
+                                vita49_format().inputs.front()};
   const std::span bytes(data + 1, size - 1);
   const auto choice = std::to_integer<std::size_t>(data[0]) / 2 % (kinds.size() + 2);
   const bool variant = std::to_integer<int>(data[0]) % 2 == 1;

@@ -34,7 +34,7 @@ class FilterbankEncoding final : public Encoding {
   }
 
   void encode(const Rows& results, Count first_row, const Write& write) override {
-    if (first_row == 0) start_ = spectra_.time_of(results, 0);
+    if (first_row == 0) start_ = start_of_row(spectra_.description(), results, 0);
     std::string rows;
     for (Count index = 0; index < results.count; ++index) {
       const std::span<const float> row = spectra_.read(results, index);

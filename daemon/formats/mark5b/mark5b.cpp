@@ -31,7 +31,7 @@ FrameShape mark5b_shape(const FileOptions& options) {
         "Mark 5B does not say what it holds; give sample_rate and channels, and format: ru1 if its "
         "samples do not have 2 bits");
   }
-  const Count bits = options.bits.value_or(2);
+  const Count bits = options.format ? options.format->scalar_bits() : 2;
   if (bits > 2 || bits * *options.channels > 32 || 32 % (bits * *options.channels) != 0)
     throw Refusal(
         "Mark 5B has samples of 1 or 2 bits, whose channels fill 1, 2, 4, 8, 16 or 32 bits");

@@ -24,7 +24,7 @@ Overview::Overview(const Description& description)
 void Overview::add(const Rows& results) {
   const Count samples = std::max<Count>(1, results.frames * description().hop);
   if (frames_ == 0) {
-    if (results.time) start_ = spectra_.time_of(results, 0);
+    if (results.time) start_ = start_of_row(spectra_.description(), results, 0);
     first_sample_ = results.first_sample;
     samples_a_line_ = description().samples_per_result.value_or(samples);
   }

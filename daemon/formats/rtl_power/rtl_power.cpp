@@ -23,7 +23,7 @@ class RtlPowerEncoding final : public Encoding {
     std::string lines;
     for (Count index = 0; index < results.count; ++index) {
       const std::span<const float> levels = spectra_.read(results, index);
-      const std::string time = spectra_.time_of(results, index).iso();
+      const std::string time = start_of_row(spectra_.description(), results, index).iso();
       lines += fmt::format("{}, {}, {}, {}, {}, {}, {:.2f}, {:.2f}\n", time.substr(0, 10),
                            time.substr(11, 8), std::llround(axis.start), std::llround(high),
                            axis.step, results.frames, fmt::join(levels, ", "), levels.back());

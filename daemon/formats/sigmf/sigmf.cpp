@@ -230,6 +230,7 @@ SampleFile read_recording(const Json& description, const StoredFile& data,
     throw Refusal(
         fmt::format("it has {}, counted from 0", plural(std::ssize(captures) - 1, "capture")));
   }
+  file.has_captures = true;
   carry_forward(captures, rate);
   carry_back(captures, rate, file);
   if (options.capture) {

@@ -18,7 +18,6 @@ constexpr std::string_view to_wav = "turn it into WAV or FLAC, for example with 
 constexpr std::string_view to_tiff = "save it as TIFF";
 constexpr std::string_view by_bio_formats = "turn it into OME-TIFF with Bio-Formats' bfconvert";
 constexpr std::string_view by_instrument = "export its samples, and save them with numpy.save";
-constexpr std::string_view by_replay = "send its packets over UDP to a vita49 input";
 
 constexpr std::string_view digits = "0123456789";
 
@@ -107,26 +106,6 @@ bool is_universal_file(std::string_view beginning) {
          has_only(number, "0123456789b");
 }
 
-// Packets end to end, each with its length, and with a counter that goes up by one.
-bool is_vita49(std::string_view beginning) {
-  Count counted = 0;
-  std::array<std::optional<std::uint32_t>, 6> last;  // Header, by type of packet.
-  for (std::size_t place = 0; place + 8 <= beginning.size();) {
-    const std::uint32_t header = word_at(beginning, place, true);
-    const std::uint32_t type = header >> 28;
-    if (type >= last.size() || (header & 0xffff) < 4) return false;
-    const std::optional<std::uint32_t> before = std::exchange(last.at(type), header);
-    const bool has_stream_id = type != 0 && type != 2;
-    if (before && has_stream_id && (*before ^ header) >> 20 == 0 &&
-        (((header >> 16) - (*before >> 16)) & 15) == 1 && (*before & 0xffff) == (header & 0xffff) &&
-        word_at(beginning, place + 4) == word_at(beginning, 4)) {
-      ++counted;
-    }
-    place += 4 * std::size_t{header & 0xffff};
-  }
-  return counted >= 2;
-}
-
 }  // namespace
 
 // The first signature that fits decides, so a special case stands before the general one.
@@ -166,13 +145,6 @@ FileFormat unsupported_format() {
        {"SatDump's ZIQ", ".ziq", magic({"ZIQ_", "ZIQ2"}), nullptr, "have SatDump save it as cs16"},
        {"a dump of rtl_tcp", "", magic({"RTL0\0\0\0"sv}), nullptr,
         "skip 12 bytes, and the rest is cu8"},
-       {"a packet capture (pcap)", ".pcap",
-        magic({"\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", "\x4d\x3c\xb2\xa1", "\xa1\xb2\x3c\x4d"}),
-        nullptr, by_replay},
-       {"a packet capture (pcapng)", ".pcapng", magic({"\n\r\r\n"}), nullptr, by_replay},
-       {"VITA 49 packets", ".vita49 .vrt", is_vita49, nullptr, by_replay, true},
-       {"SPEAD packets", "", magic({"\x53\4\2\6\0\0"sv, "\x53\4\3\5\0\0"sv}), nullptr,
-        "read it with the Python package spead2, and save the samples with numpy.save"},
        {"a SigMF collection", ".sigmf-collection", {}, nullptr, "name its recordings"},
        {"a PNG picture", ".png", magic({"\x89PNG"}), nullptr, to_tiff},
        {"a JPEG picture", ".jpg .jpeg", both(magic({"\xff\xd8\xff"}), magic({"JFIF", "Exif"}, 6)),

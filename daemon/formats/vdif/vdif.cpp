@@ -1,7 +1,7 @@
-// VDIF, as VLBI stations record it: frames of several threads, in any order.
+#include "daemon/formats/vdif/vdif.hpp"
+
 #include <fmt/format.h>
 
-#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/vdif/header.hpp"
 #include "pipeline/base/text.hpp"
 
@@ -88,8 +88,12 @@ SampleFile open_vdif(const StoredFile& stored, const FileOptions& options) {
 
 }  // namespace
 
+FileKind vdif_kind() {
+  return {"VDIF", ".vdif", is_vdif, open_vdif, {}, true};
+}
+
 FileFormat vdif_format() {
-  return {{{"VDIF", ".vdif", is_vdif, open_vdif, {}, true}}};
+  return {{vdif_kind()}};
 }
 
 }  // namespace spectrad

@@ -203,9 +203,9 @@ FileSource read_file_source(const InputReader& reader, bool as_stored) {
                    input.find("levels") != nullptr,
       .flags_missing = input.read("when_missing", as_choice, Words{"gap", "flag"}) == 1,
       .sample_rate = input.read("sample_rate", as_rate),
-      .date = input.read("date", as_date)};
-  if (const auto format = input.read("format", as_format))
-    source.options.bits = format->scalar_bits();
+      .format = input.read("format", as_format),
+      .date = input.read("date", as_date),
+      .sync_time = input.read("sync_time", as_timestamp)};
   return source;
 }
 
@@ -275,7 +275,8 @@ InputKind file_input_kind() {
        "Takes every byte as part of a sample, even of what looks like a header."},
       {"skip_bytes", size(), "", "The length of a header, after which the file is bare samples."},
       {"capture", integer(0, most_bytes), "",
-       "The one capture of a SigMF recording to play, counted from 0."},
+       "The one capture to play, counted from 0: of SigMF, or a stream and tuning of VITA 49."},
+      {"sync_time", text(), "", "For SPEAD packets, the time of timestamp 0."},
       {"date", text(), "",
        "A day within 500 of a Mark 5B recording, whose headers have only three digits of it."}};
   return {options + spectra_options(),

@@ -34,6 +34,8 @@ class GrowingFile {
   void overwrite(std::span<const std::byte> bytes, Count offset);  // Within the file.
   void begin_again() { bytes_ = 0; }                               // Once it has been emptied.
 
+  void note_growth() { bytes_ = size_on_disk(); }  // A library has written to it.
+
   // Takes room for so many more bytes, where the file system can. The size stays as it is.
   void reserve(Count bytes) const;
   void try_room(Count bytes) const;  // Throws unless so many more could be appended.

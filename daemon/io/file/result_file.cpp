@@ -14,9 +14,6 @@ namespace fs = std::filesystem;
 // Taken ahead where the file system can, so that a full disk still has room to say so.
 constexpr Count spare_note_bytes = 4 * KiB;
 
-// Results are copied out of their loan in parts of this size, which stay in the processor's cache.
-constexpr Count copied_bytes = 256 * KiB;
-
 std::span<const std::byte> text_bytes(std::string_view text) {
   return std::as_bytes(std::span(text));
 }
@@ -34,7 +31,7 @@ std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, const Outpu
   std::unique_ptr<ResultFile> file;
   try {
     file.reset(new ResultFile(path, format, description, GrowingFile(notes_path(path, format))));
-    if (description.has_weights && format.has_rows() && !format.is_redrawn)
+    if (description.has_weights && format.make_encoding != nullptr && !format.is_redrawn)
       file->weights_.emplace(path, description);
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::file_exists) return nullptr;
@@ -42,7 +39,7 @@ std::unique_ptr<ResultFile> ResultFile::create(const fs::path& path, const Outpu
   }
   file->note(wire::line(description), 0);
   file->keep_ = false;
-  if (format.has_rows()) file->replace_by_head();
+  if (format.has_rows()) file->data_ = RowFile::create(path, format, description);
   return file;
 }
 
@@ -51,62 +48,44 @@ ResultFile::ResultFile(fs::path path, const OutputFormat& format, const Descript
     : path_(std::move(path)),
       format_(format),
       sample_rate_(description.sample_rate),
-      encoding_(format.has_rows() ? format.make_encoding(description) : nullptr),
       notes_(std::move(notes)) {}
 
 // The name of a deleted file may be another file's by now.
 ResultFile::~ResultFile() {
   if (keep_) return;
-  if (data_ && data_->condition() != Condition::deleted) ::unlink(path_.c_str());
+  if (data_ && condition_of_rows() != Condition::deleted) ::unlink(path_.c_str());
   if (weights_ && weights_->file().condition() != Condition::deleted)
     ::unlink(weights_path(path_).c_str());
   if (notes_.condition() != Condition::deleted) ::unlink(notes_path(path_, format_).c_str());
 }
 
 Count ResultFile::bytes() const {
-  return notes_.bytes() + (data_ ? data_->bytes() : 0) + (weights_ ? weights_->file().bytes() : 0);
+  return notes_.bytes() + (data_ ? data_->file().bytes() : 0) +
+         (weights_ ? weights_->file().bytes() : 0);
 }
 
 Count ResultFile::most_row_bytes() const {
-  return (encoding_ ? encoding_->most_row_bytes() : 1) + (weights_ ? weights_->row_bytes() : 0);
+  return (data_ ? data_->most_row_bytes() : 1) + (weights_ ? weights_->row_bytes() : 0);
 }
 
 // Results whose weights are gone can still be read, so those count only as truncated.
 ResultFile::Condition ResultFile::condition() const {
   const bool lacks_weights = weights_ && weights_->file().condition() != Condition::intact;
-  return std::max({notes_.condition(), data_ ? data_->condition() : Condition::intact,
+  return std::max({notes_.condition(), condition_of_rows(),
                    lacks_weights ? Condition::truncated : Condition::intact});
 }
 
 void ResultFile::tidy_up() {
-  if (data_ && data_->condition() != Condition::emptied) return;
+  if (data_ && condition_of_rows() != Condition::emptied) return;
   if (notes_.condition() == Condition::emptied) {
     keep_ = false;
   } else if (data_) {
-    data_->begin_again();
-    data_->append(text_bytes(encoding_->head(format_.is_redrawn ? rows_ : 0)));
+    data_->restore(rows_);
   }
-}
-
-void ResultFile::replace_by_head() {
-  const std::string head = encoding_->head(rows_);
-  const fs::path draft = path_.string() + ".new";
-  GrowingFile data(draft);
-  try {
-    data.append(text_bytes(head));
-    fs::rename(draft, path_);
-  } catch (const std::system_error&) {
-    ::unlink(draft.c_str());
-    throw;
-  }
-  data_ = std::move(data);
-  drawn_rows_ = rows_;
-  if (!format_.is_redrawn) head_ = head;
 }
 
 void ResultFile::redraw() {
-  if (format_.is_redrawn && rows_ > drawn_rows_ && data_->condition() != Condition::deleted)
-    replace_by_head();
+  if (format_.is_redrawn && condition_of_rows() != Condition::deleted) data_->redraw(path_, rows_);
 }
 
 // The end goes first, since that is what can fail. A line is never shorter than one that it
@@ -127,56 +106,23 @@ void ResultFile::note(std::string_view line, Count offset) {
 
 void ResultFile::append(Loan& loan, Range results) {
   const Results outline = std::get<Results>(loan.outline()).part(results, sample_rate_);
-  const Count before = data_ ? data_->bytes() : 0;
+  const Count before = data_ ? data_->file().bytes() : 0;
   const Count samples = outline.samples / outline.count;
   try {
     if (weights_) weights_->append(loan, results, rows_);
-    if (data_) write_rows(loan, results);
+    if (data_) data_->write(loan, results, rows_);
     const bool has_other_length = outline.frames != last_frames_ || samples != last_samples_;
     if (last_frames_ == 0 || (outline.is_uneven && has_other_length))
       note(wire::segment_line(outline, rows_), notes_.bytes());
-    write_head(rows_ + results.count);
+    if (data_) data_->count(rows_ + results.count);
   } catch (const std::system_error&) {
-    if (data_) data_->cut_back(before);
+    if (data_) data_->take_back(rows_, before);
     if (weights_) weights_->cut_back(rows_);
     throw;
   }
   rows_ += results.count;
   last_frames_ = outline.frames;
   last_samples_ = samples;
-}
-
-void ResultFile::write_rows(Loan& loan, Range results) {
-  const Encoding::Write write = [this](std::span<const std::byte> bytes) {
-    // A head may have the time of the first row, which no kill should leave without it.
-    if (rows_ == 0) write_head(0);
-    // The head of a verbatim file counts its rows, so a part of one behind them does no harm.
-    format_.is_verbatim ? data_->append(bytes) : data_->append_unbroken(bytes);
-  };
-  // A result can be a volume of many GiB, which is too much to copy whole.
-  const Count row_bytes = loan.result_bytes();
-  const Count step =
-      format_.is_verbatim ? copied_bytes : std::max<Count>(1, copied_bytes / row_bytes) * row_bytes;
-  const Range all{results.first * row_bytes, results.count * row_bytes};
-  const Results& given = std::get<Results>(loan.outline());
-  const Count samples = given.samples / given.count;
-  std::vector<std::byte> room(std::min(step, all.count));
-  for (Count offset = all.first; offset < all.end(); offset += step) {
-    const std::span copy = std::span(room).first(std::min(step, all.end() - offset));
-    loan.read(offset, copy);
-    const Range rows{offset / row_bytes, std::ssize(copy) / row_bytes};
-    const Results some = given.part(rows, sample_rate_);
-    encoding_->encode({some.first_sample, some.dating.time, some.count, some.frames, samples, copy},
-                      rows_ + rows.first - results.first, write);
-  }
-}
-
-void ResultFile::write_head(Count rows) {
-  if (!encoding_ || format_.is_redrawn) return;
-  if (std::string head = encoding_->head(rows); head != head_) {
-    data_->overwrite(text_bytes(head), 0);
-    head_ = std::move(head);
-  }
 }
 
 void ResultFile::append(const SegmentEnd& end) {
@@ -206,7 +152,7 @@ void ResultFile::append(const Gap& gap) {
 }
 
 void ResultFile::try_room(Count more_bytes) const {
-  (data_ ? *data_ : notes_).try_room(more_bytes);
+  (data_ ? data_->file() : notes_).try_room(more_bytes);
 }
 
 void ResultFile::rename(const fs::path& path) {

@@ -5,8 +5,7 @@
 // with every whole result.
 #pragma once
 
-#include "daemon/formats/output_format.hpp"
-#include "daemon/io/file/growing_file.hpp"
+#include "daemon/io/file/row_file.hpp"
 #include "daemon/io/file/weights_file.hpp"
 #include "pipeline/graph/description.hpp"
 
@@ -62,21 +61,18 @@ class ResultFile {
   ResultFile(std::filesystem::path path, const OutputFormat& format, const Description& description,
              GrowingFile notes);
 
-  void replace_by_head();
-  void write_rows(Loan& loan, Range results);
-  void write_head(Count rows);
+  Condition condition_of_rows() const {
+    return data_ ? data_->file().condition() : Condition::intact;
+  }
   void note(std::string_view line, Count offset);
 
   std::filesystem::path path_;
   const OutputFormat& format_;
   const double sample_rate_;
-  const std::unique_ptr<Encoding> encoding_;  // Null if the format has no rows.
   GrowingFile notes_;
-  std::optional<GrowingFile> data_;
+  std::unique_ptr<RowFile> data_;  // Null if the format has no rows.
   std::optional<WeightsFile> weights_;
-  std::string head_;  // As it stands in the file, unless that is redrawn.
   Count rows_ = 0;
-  Count drawn_rows_ = 0;
   Count last_frames_ = 0;   // Of the last row, if that is in the present segment.
   Count last_samples_ = 0;  // From that row to the next.
   std::optional<std::pair<Gap, Count>> last_gap_;  // If it is the last line, and where that begins.

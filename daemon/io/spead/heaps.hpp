@@ -1,8 +1,8 @@
 // The two layouts of heaps that the input `spead` reads, which are MeerKAT's.
 #pragma once
 
+#include "daemon/formats/spead/packet.hpp"
 #include "daemon/io/set_input.hpp"
-#include "daemon/io/spead/packet.hpp"
 
 namespace spectrad::spead {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/transport.hpp"
-#include "daemon/io/spead/packet.hpp"
+#include "daemon/formats/spead/packet.hpp"
 
 namespace spectrad::spead {
 

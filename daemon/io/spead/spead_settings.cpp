@@ -77,10 +77,8 @@ InputConfig read_spead_input(InputReader& reader) {
   SampleLayout& layout = input.signal.layout;
   heaps.samples = keys.read("heap_samples", as_integer, 1, most_heap_samples)
                       .value_or(heaps.is_channelised ? 256 : 4096);
-  heaps.ids = read_item_ids(
-      keys,
-      heaps.is_channelised ? spead::ItemIds{} : spead::ItemIds{.source = 0x3101, .data = 0x3300},
-      23);
+  heaps.ids =
+      read_item_ids(keys, heaps.is_channelised ? spead::ItemIds{} : spead::digitiser_ids, 23);
   heaps.sync_time = keys.read("sync_time", as_timestamp);
   if (heaps.is_channelised) {
     read_channelised(keys, input.signal, heaps);

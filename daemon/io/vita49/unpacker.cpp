@@ -9,22 +9,6 @@ namespace {
 
 constexpr Count most_run_bytes = 8 * MiB;
 
-// Complex samples lie around the reference frequency. Real ones keep it at the IF, so bin 0 is the
-// edge of the IF's Nyquist zone, and every second zone appears turned over.
-Tuning tuning_told(const Flow& flow, const InputSignal& signal, double sample_rate) {
-  const Context& context = flow.context();
-  const double intermediate = context.if_frequency.value_or(0);
-  if (!context.rf_frequency && intermediate == 0)
-    return {sample_rate, signal.center_frequency, flow.is_inverted()};
-  const double reference = context.rf_frequency.value_or(intermediate);
-  if (signal.layout.format.complex) return {sample_rate, reference, flow.is_inverted()};
-  const double zone = std::max(0.0, std::ceil(2 * intermediate / sample_rate) - 1);
-  const bool is_mirrored = std::fmod(zone, 2) == 1;
-  const double edge = std::ceil(zone / 2) * sample_rate;
-  return {sample_rate, reference + (flow.is_inverted() ? -1 : 1) * (edge - intermediate),
-          flow.is_inverted() != is_mirrored};
-}
-
 }  // namespace
 
 Unpacker::Unpacker(const InputConfig& config, Intake& intake, Retune retune)
@@ -158,7 +142,8 @@ Scalar Unpacker::scalar_for(const Flow& flow) const {
 Tuning Unpacker::tuning_for(const Flow& flow) {
   const double told_rate = flow.context().sample_rate.value_or(signal_.sample_rate);
   const double rate = follows_.sample_rate ? told_rate : signal_.sample_rate.value();
-  Tuning told = tuning_told(flow, signal_, rate);
+  const Band band = flow.band(signal_.layout.format.complex, rate);
+  Tuning told{rate, band.frequency.value_or(signal_.center_frequency), band.is_lower_sideband};
   const Tuning wanted{
       rate, follows_.center_frequency ? told.center_frequency : signal_.center_frequency,
       follows_.sideband ? told.lower_sideband : signal_.lower_sideband, scalar_for(flow)};

@@ -5,8 +5,8 @@
 // have waited.
 #pragma once
 
+#include "daemon/formats/vita49/flow.hpp"
 #include "daemon/io/intake.hpp"
-#include "daemon/io/vita49/flow.hpp"
 #include "daemon/io/vita49/vita49_settings.hpp"
 
 namespace spectrad::vita49 {

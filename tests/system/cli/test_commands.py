@@ -296,6 +296,13 @@ def test_bench_of_packets_files_and_random_chains():
     assert re.search(r"^1 +32768, 50% overlap, 8 channels .*%$", table, re.M)
 
 
+def test_bench_of_a_channeliser_and_of_a_search_for_bursts():
+    flags = ["--devices", "cpu", "--duration", "50ms", "--rounds", 1]
+    table = spectrad("bench", "--only", "channeliser,bursts", *flags).stdout
+    assert re.search(r"^[\d.]+ .S/s +[\d.]+ .S/s +[\d.]+%", table, re.M)
+    assert re.search(r"^DM 0 to 10 with pulses, from a file to events +-?\d", table, re.M)
+
+
 def test_bench_of_a_correlator_and_of_beams():
     flags = ["--duration", "50ms", "--rounds", 1, "--rows", "16 channels|beams", "--devices", "cpu"]
     table = spectrad("bench", "--only", "antennas", *flags).stdout

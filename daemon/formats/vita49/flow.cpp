@@ -1,6 +1,7 @@
-#include "daemon/io/vita49/flow.hpp"
+#include "daemon/formats/vita49/flow.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -81,6 +82,19 @@ bool Flow::is_overfull() const {
 
 bool Flow::lacks_order() const {
   return rules_.readers > 1 && (front().stamp.kind == Stamp::Fraction::none || clock_stands());
+}
+
+// Complex samples lie around the reference frequency. Real ones keep it at the IF, so bin 0 is the
+// edge of the IF's Nyquist zone, and every second zone appears turned over.
+Band Flow::band(bool is_complex, double sample_rate) const {
+  const double intermediate = context_.if_frequency.value_or(0);
+  if (!context_.rf_frequency && intermediate == 0) return {std::nullopt, is_inverted_};
+  const double reference = context_.rf_frequency.value_or(intermediate);
+  if (is_complex) return {reference, is_inverted_};
+  const double zone = std::max(0.0, std::ceil(2 * intermediate / sample_rate) - 1);
+  const bool is_mirrored = std::fmod(zone, 2) == 1;
+  const double edge = std::ceil(zone / 2) * sample_rate;
+  return {reference + (is_inverted_ ? -1 : 1) * (edge - intermediate), is_inverted_ != is_mirrored};
 }
 
 std::optional<Joint> Flow::next(Outlook outlook) {

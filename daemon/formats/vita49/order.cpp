@@ -1,4 +1,4 @@
-#include "daemon/io/vita49/order.hpp"
+#include "daemon/formats/vita49/order.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -145,11 +145,14 @@ Joint Order::timed_joint(const Packet& packet) const {
   if (!since) return {Kind::restart};
   if (*since < 0.5) return {Kind::repeat};
   const auto samples = static_cast<double>(last_->samples);
-  const double late = *since - samples;
-  const double jitter = skipped_before(packet) == 0
+  double late = *since - samples;
+  // Time stamps may be coarse, so whole packets are taken to be lost where the counter agrees.
+  const double packets = std::max(0.0, std::round(late / std::max(1.0, samples)));
+  const double jitter = std::fmod(packets, counter_period) == skipped_before(packet)
                             ? std::min(samples / 2, stamp_jitter_seconds * last_->sample_rate)
                             : 0;
-  if (std::abs(late) < 0.5 + jitter) return {};
+  if (std::abs(late - packets * samples) < 0.5 + jitter) late = packets * samples;
+  if (std::abs(late) < 0.5) return {};
   if (late > 0 && late < std::min(0x1p50, longest_gap_seconds * last_->sample_rate))
     return {Kind::loss, std::llround(late)};
   return {Kind::restart};

@@ -1,4 +1,4 @@
-#include "daemon/io/vita49/packet.hpp"
+#include "daemon/formats/vita49/packet.hpp"
 
 #include <array>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "daemon/io/spead/packet.hpp"
+#include "daemon/formats/spead/packet.hpp"
 
 #include <fmt/format.h>
 
@@ -45,7 +45,7 @@ std::string whole_heap(Count number, std::vector<Item> items,
 
 }  // namespace
 
-std::optional<Packet> Packet::parse(std::span<const std::byte> datagram) {
+std::optional<Packet> Packet::parse_head(std::span<const std::byte> datagram) {
   if (datagram.size() < 8) return std::nullopt;
   const std::uint64_t header = big_word(datagram, 0);
   const std::uint64_t flavour = header >> 32;
@@ -56,12 +56,25 @@ std::optional<Packet> Packet::parse(std::span<const std::byte> datagram) {
   packet.value_bits_ = 8 * static_cast<int>(flavour & 0xff);
   packet.pointers_ = datagram.subspan(8, pointer_bytes);
   packet.payload = datagram.subspan(8 + pointer_bytes);
-  const std::optional<Count> offset = packet.number(payload_offset);
-  const std::optional<Count> length = packet.number(payload_length);
-  if (!offset || !length || *length > std::ssize(packet.payload)) return std::nullopt;
-  packet.offset = *offset;
-  packet.payload = packet.payload.first(*length);
   return packet;
+}
+
+std::optional<Packet> Packet::parse(std::span<const std::byte> datagram) {
+  std::optional<Packet> packet = parse_head(datagram);
+  if (!packet) return std::nullopt;
+  const std::optional<Count> offset = packet->number(payload_offset);
+  const std::optional<Count> length = packet->number(payload_length);
+  if (!offset || !length || *length > std::ssize(packet->payload)) return std::nullopt;
+  packet->offset = *offset;
+  packet->payload = packet->payload.first(*length);
+  return packet;
+}
+
+std::optional<Count> Packet::length_of(std::span<const std::byte> beginning) {
+  const std::optional<Packet> packet = parse_head(beginning);
+  const std::optional<Count> length = packet ? packet->number(payload_length) : std::nullopt;
+  if (!packet || !length) return std::nullopt;
+  return 8 + std::ssize(packet->pointers_) + *length;
 }
 
 Packet::Pointer Packet::pointer(Count index) const {

@@ -21,10 +21,15 @@ struct ItemIds {
   bool operator==(const ItemIds&) const = default;
 };
 
+constexpr ItemIds digitiser_ids{.source = 0x3101, .data = 0x3300};
+
 // It points into its datagram.
 class Packet {
  public:
   static std::optional<Packet> parse(std::span<const std::byte> datagram);
+
+  // The length of the packet that begins so, if its header and pointers are among those bytes.
+  static std::optional<Count> length_of(std::span<const std::byte> beginning);
 
   std::optional<Count> number(Count id) const;
 
@@ -43,6 +48,8 @@ class Packet {
     Count id;
     Count value;
   };
+
+  static std::optional<Packet> parse_head(std::span<const std::byte> datagram);
 
   Count pointer_count() const { return std::ssize(pointers_) / 8; }
   Pointer pointer(Count index) const;

@@ -87,7 +87,8 @@ struct Packet {
   bool is_valid = true;  // By its trailer.
   Indicators indicators;
   Context context;
-  Count arrival = 0;  // Its place among the packets of its stream, as they came.
+  Count file_offset = 0;  // Of its bytes, if they come from a file.
+  Count arrival = 0;      // Its place among the packets of its stream, as they came.
 
   std::span<const std::byte> payload() const {
     return bytes.subspan(payload_offset, divide_up(payload_bits, 8));

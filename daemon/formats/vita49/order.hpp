@@ -7,7 +7,7 @@
 #include <deque>
 #include <map>
 
-#include "daemon/io/vita49/packet.hpp"
+#include "daemon/formats/vita49/packet.hpp"
 
 namespace spectrad::vita49 {
 

@@ -5,9 +5,17 @@
 
 #include <utility>
 
-#include "daemon/io/vita49/order.hpp"
+#include "daemon/formats/vita49/order.hpp"
 
 namespace spectrad::vita49 {
+
+// Where the samples lie in frequency.
+struct Band {
+  std::optional<double> frequency;  // Of bin 0, if the sender has told any.
+  bool is_lower_sideband = false;
+
+  bool operator==(const Band&) const = default;
+};
 
 class Flow {
  public:
@@ -49,6 +57,8 @@ class Flow {
 
   const Context& context() const { return context_; }
   bool is_inverted() const { return is_inverted_; }
+
+  Band band(bool is_complex, double sample_rate) const;
 
   // A context packet before the packet in front has told of lost samples.
   bool follows_loss() const { return follows_loss_; }
