@@ -36,6 +36,7 @@ struct SenderTunes {
   bool center_frequency = false;
   bool sideband = false;
   bool scalar = false;
+  bool is_big_endian = true;  // The order of the numbers that it chooses.
 
   bool operator==(const SenderTunes&) const = default;
 };

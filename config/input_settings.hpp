@@ -48,6 +48,10 @@ class InputReader {
     return product.require("frame");
   };
 
+  // Is called once the products' chains are read, and before they are planned. A source whose
+  // layout depends on their frames sets it, and may change both the input and the chains.
+  std::function<void(StreamConfig& stream)> fit_to_chains;
+
  private:
   bool is_tolerated(const Setting& foreign) const;
 

@@ -20,6 +20,15 @@ void refuse_stray_option(const Setting& setting, const OutputKind& kind) {
 
 OutputConfig read_output(const Setting& setting, const Description& description,
                          const std::filesystem::path& folder, const Kinds& kinds) {
+  // An output that needs no value may be its name alone.
+  if (setting.kind == Setting::Kind::text &&
+      std::ranges::any_of(kinds.outputs, [&](const OutputKind& kind) {
+        return kind.options.front().name == setting.text && !kind.options.front().is_required;
+      })) {
+    const Setting key{setting.place, setting.text, Setting::Kind::text, "true"};
+    return read_output({setting.place, setting.key, Setting::Kind::map, "", {key}}, description,
+                       folder, kinds);
+  }
   for (const OutputKind& kind : kinds.outputs) refuse_stray_option(setting, kind);
   const OutputKind& kind = chosen_kind(Keys(setting, keys_of(kinds.outputs)), kinds.outputs);
   const Options keys(setting, kind.options);

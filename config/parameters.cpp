@@ -110,7 +110,10 @@ void find_key(const StageUse& use, const std::string& key, ParameterName& name) 
 }
 
 void check_input_key(const InputConfig& input, const std::string& key) {
-  const Words known = live_names(signal_options());
+  const auto radio_keys = input.source->radio_keys();
+  if (radio_keys.contains(key)) return;
+  Words known = live_names(signal_options());
+  if (radio_keys.contains("gain")) known.emplace_back("gain");
   if (std::ranges::count(known, key) == 0) {
     throw Refusal(fmt::format("{} of the input cannot be set, but {} can", in_quotes(key),
                               join_words(known, "and")));
@@ -138,10 +141,14 @@ void apply(const Override& given, const std::string& place, StreamGraph& graph) 
   const ParameterName& name = given.name;
   Setting value =
       read_yaml_text(given.value, place, name.member.empty() ? name.option : name.member);
-  if (name.product.empty()) return read_live_signal_key(value, graph.input);
+  if (name.product.empty()) {
+    if (name.option != "gain") read_live_signal_key(value, graph.input);
+    return;
+  }
   StageUse& use = *find_stage(graph, name);
   use.options.place = place;
   use.stage = nullptr;
+  use.files.erase(name.option);
   if (given.file) use.files[name.option] = *given.file;
   put(name.member.empty() ? use.options : *find_child(use.options, name.option), std::move(value));
 }
@@ -196,12 +203,27 @@ std::vector<Override> read_overrides(const StreamConfig& stream, const std::stri
   return {read};
 }
 
+std::map<std::string, std::string> radio_keys_in(const std::vector<Override>& overrides,
+                                                 const InputConfig& input) {
+  const auto known = input.source->radio_keys();
+  std::map<std::string, std::string> keys;
+  for (const Override& each : overrides) {
+    if (each.name.product.empty() && known.contains(each.name.option))
+      keys[each.name.option] = each.value;
+  }
+  return keys;
+}
+
 std::optional<std::string> digest_of_written(const StreamConfig& stream,
                                              const ParameterName& name) {
   const InputSignal& signal = stream.input.signal;
   if (name.product.empty() && name.option == "scale")
     return digest_of(fmt::format("{}", fmt::join(signal.scale, " ")));
   if (name.product.empty()) {
+    const auto radio_keys = stream.input.source->radio_keys();
+    if (const auto key = radio_keys.find(name.option); key != radio_keys.end())
+      return digest_of(key->second);
+    if (name.option != "center_frequency") return std::nullopt;
     const bool is_told = stream.input.sender_tunes && stream.input.sender_tunes->center_frequency;
     if (is_told || stream.input.source->tunes_radio()) return std::nullopt;
     return digest_of(fmt::format("{}", signal.center_frequency));

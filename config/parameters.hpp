@@ -51,4 +51,8 @@ std::string digest_of_chain(const StreamConfig& stream, const std::string& produ
 // Throws Refusal.
 PlannedStream plan_with(const StreamConfig& stream, const Parameters& parameters);
 
+// The values of those among them that are the source's `radio_keys`.
+std::map<std::string, std::string> radio_keys_in(const std::vector<Override>& overrides,
+                                                 const InputConfig& input);
+
 }  // namespace spectrad

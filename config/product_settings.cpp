@@ -129,6 +129,7 @@ void read_products(std::span<const Setting> entries, const InputReader& input, c
                    bool fuses, StreamConfig& stream) {
   for (const Setting& entry : entries)
     stream.graph.chains.push_back(read_chain(entry, input, fuses));
+  if (input.fit_to_chains) input.fit_to_chains(stream);
   plan_products(stream);
   for (const Chain& chain : stream.graph.chains) {
     if (chain.frame.size() > 1) stream.input.frame_shapes.insert(chain.frame);
@@ -138,8 +139,11 @@ void read_products(std::span<const Setting> entries, const InputReader& input, c
     if (outputs == nullptr) continue;
     if (outputs->items().size() > most_outputs)
       outputs->refuse(fmt::format("a product can have at most {} outputs", most_outputs));
-    for (const Setting& output : outputs->items())
+    for (const Setting& output : outputs->items()) {
       product.outputs.push_back(read_output(output, product.description, input.folder(), kinds));
+      const std::string why = product.outputs.back().target->refusal_of(stream.input.signal);
+      if (!why.empty()) output.refuse(why);
+    }
   }
   count_holds(stream);
   for (std::size_t index = 0; index < entries.size(); ++index)

@@ -82,8 +82,13 @@ void review(Config& config) {
     if (stream.input.forward) add(*stream.input.forward, {}, stream.place);
     add(*stream.input.source, stream.input.access, stream.input.place);
     for (const ProductConfig& product : stream.products) {
-      for (const OutputConfig& output : product.outputs)
+      for (const OutputConfig& output : product.outputs) {
         add(*output.target, output.target->admits(), output.place);
+        if (output.target->needs_http() && !config.http)
+          throw Refusal(output.place +
+                        ": this output is served by the daemon's http, which it lacks; add http: "
+                        "127.0.0.1:9470");
+      }
     }
   }
 }

@@ -101,10 +101,18 @@ StageUse read_stage(const Setting& item, const StageKind& kind,
 
 void read_file_of(const Option& option, const Setting& value, const std::filesystem::path& folder,
                   OptionFiles& files) {
-  if (option.type.file == ValueType::File::not_read) return;
-  files[std::string(option.name)] = option.type.file == ValueType::File::text
-                                        ? read_text_file(value, folder)
-                                        : read_array_file(value, option.type, folder);
+  using enum ValueType::File;
+  ValueType::File kind = option.type.file;
+  if (kind == table) {
+    const std::string extension =
+        lower_case(std::filesystem::path(value.text).extension().native());
+    const bool is_name =
+        extension.size() > 1 && std::isalpha(static_cast<unsigned char>(extension[1])) != 0;
+    kind = !is_name ? not_read : extension == ".npy" ? array : text;
+  }
+  if (kind == not_read) return;
+  files[std::string(option.name)] =
+      kind == text ? read_text_file(value, folder) : read_array_file(value, option.type, folder);
 }
 
 std::vector<StageUse> read_stages(const Setting& list, const std::filesystem::path& folder) {

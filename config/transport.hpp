@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "config/access.hpp"
@@ -19,6 +20,7 @@
 namespace spectrad {
 
 struct InputConfig;
+struct InputSignal;
 struct StreamConfig;
 class InputReader;
 
@@ -82,6 +84,8 @@ class InputSource : public TransportSettings {
 
   // True if it sends the signal's center_frequency to a radio, so that this is more than a label.
   virtual bool tunes_radio() const { return false; }
+  // The keys that `spectrad set` can change in its radio, with their values as they are written.
+  virtual std::map<std::string, std::string> radio_keys() const { return {}; }
   // True if its samples are pieces from a pool's queue, which come in any order.
   virtual bool is_pooled() const { return false; }
 
@@ -108,6 +112,11 @@ class OutputTarget : public TransportSettings {
 
   // How far behind the products it may still read the stream's own samples. See `Ring::Hold`.
   virtual Count held_samples() const { return 0; }
+
+  // Why it cannot serve a stream of such samples. Usually empty.
+  virtual std::string refusal_of(const InputSignal& /*samples*/) const { return {}; }
+
+  virtual bool needs_http() const { return false; }
 
   // What `spectrad check` prints about it, and any warning that it logs.
   virtual std::string summary() const = 0;

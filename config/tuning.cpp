@@ -41,7 +41,7 @@ void tune(InputConfig& input, const Tuning& told) {
   if (parts.scalar) {
     SampleFormat& format = input.signal.layout.format;
     format.scalar = told.scalar;
-    format.big_endian = format.scalar_bits() != 8;  // As the network has them.
+    format.big_endian = parts.is_big_endian && format.scalar_bits() != 8;
   }
 }
 

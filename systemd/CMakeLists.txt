@@ -6,7 +6,7 @@ add_custom_target(man-page ALL DEPENDS spectrad.1.gz)
 
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spectrad.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME spectrad)
-install(FILES alerts.yml DESTINATION share/spectrad)
+install(FILES alerts.yml dashboard.json DESTINATION share/spectrad)
 install(FILES spectrad.socket DESTINATION lib/systemd/system)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/config/examples
         DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN __pycache__ EXCLUDE)
@@ -31,7 +31,7 @@ set(CPACK_DEBIAN_DAEMON_PACKAGE_NAME spectrad)
 set(CPACK_DEBIAN_DAEMON_DESCRIPTION "The daemon, its commands, its worker for the CPU, and its units.")
 set(CPACK_DEBIAN_DAEMON_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_DAEMON_PACKAGE_DEPENDS "init-system-helpers, passwd")
-set(CPACK_DEBIAN_DAEMON_PACKAGE_SUGGESTS "spectrad-cuda, g++")
+set(CPACK_DEBIAN_DAEMON_PACKAGE_SUGGESTS "spectrad-cuda, spectrad-soapy, g++")
 set(CPACK_DEBIAN_DAEMON_PACKAGE_CONTROL_EXTRA
     ${debian}/conffiles ${debian}/postinst ${debian}/prerm ${debian}/postrm)
 
@@ -43,4 +43,11 @@ set(CPACK_DEBIAN_CUDA_DESCRIPTION
 set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "spectrad (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_CUDA_PACKAGE_RECOMMENDS "libcufft-${cuda}, cuda-nvrtc-${cuda}, libcublas-${cuda}")
 set(CPACK_DEBIAN_CUDA_PACKAGE_CONTROL_EXTRA ${debian}/cuda/postinst)
+
+set(CPACK_DEBIAN_SOAPY_PACKAGE_NAME spectrad-soapy)
+set(CPACK_DEBIAN_SOAPY_DESCRIPTION "The input for any radio that SoapySDR has a driver for, and the unit's access to USB.")
+set(CPACK_DEBIAN_SOAPY_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_SOAPY_PACKAGE_DEPENDS "spectrad (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_SOAPY_PACKAGE_RECOMMENDS soapysdr-module-all)
+set(CPACK_DEBIAN_SOAPY_PACKAGE_CONTROL_EXTRA ${debian}/soapy/postinst)
 include(CPack)

@@ -1,5 +1,5 @@
 spectrad_library(bench
-  SOURCES bench.cpp bursts.cpp chains.cpp channeliser.cpp files.cpp frames.cpp packets.cpp peers.cpp
+  SOURCES answers.cpp bench.cpp bursts.cpp chains.cpp channeliser.cpp files.cpp frames.cpp packets.cpp peers.cpp
           pool.cpp rates.cpp reader.cpp recovery.cpp run.cpp sources.cpp streams.cpp workloads.cpp
   USES spectrad_cli
   PRIVATE nlohmann_json::nlohmann_json)

@@ -1,5 +1,6 @@
 #include "daemon/bench/bench.hpp"
 
+#include "daemon/bench/answers.hpp"
 #include "daemon/bench/bursts.hpp"
 #include "daemon/bench/chains.hpp"
 #include "daemon/bench/channeliser.hpp"
@@ -28,7 +29,7 @@ void run_benchmarks(const Flags& flags) {
   const Words parts{"rates",           "sharing",   "peers",  "streams", "latency",
                     "recovery",        "workloads", "volume", "pool",    "packets",
                     "striped-packets", "files",     "arrays", "chains",  "antennas",
-                    "channeliser",     "bursts"};
+                    "channeliser",     "bursts",    "answers"};
   Words only;
   if (flags.has("only")) {
     const Setting chosen = flags.get("only");
@@ -51,6 +52,7 @@ void run_benchmarks(const Flags& flags) {
   if (wanted("antennas", gpu)) bench_antennas(setup, rounds, duration);
   if (wanted("channeliser", gpu)) bench_channeliser(setup, rounds, duration);
   if (wanted("bursts", gpu)) bench_bursts(setup, rounds, duration);
+  if (wanted("answers", gpu)) bench_answers(setup, rounds, duration);
   if (wanted("peers", gpu)) bench_peers(setup, rounds, duration);
   if (wanted("streams", gpu)) bench_streams(setup, streams, 5 * duration);
   if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);

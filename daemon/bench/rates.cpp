@@ -54,6 +54,8 @@ std::vector<std::string> measure_row(const BenchSetup& setup, const BenchJob& jo
           percent(std::ranges::max(ratios))};
 }
 
+}  // namespace
+
 void bench_jobs(const BenchSetup& setup, const std::vector<BenchJob>& jobs, Count rounds,
                 Seconds duration) {
   Table table{{"FROM", "FRAME", "RATE", "", "CEILING", "", "RATIO", "LEAST", "MOST"}};
@@ -62,14 +64,13 @@ void bench_jobs(const BenchSetup& setup, const std::vector<BenchJob>& jobs, Coun
     if (setup.wants_row(row)) table.push_back(measure_row(setup, job, rounds, duration));
   }
   fmt::print("\nci8, {}, read over TCP\nMedians of {} of {}\n\n",
-             jobs.front().is_for_array()
+             jobs.front().answer ? "Hann window"
+             : jobs.front().is_for_array()
                  ? "no window, long averages"
                  : fmt::format("Hann window, power averaged over {} frames", setup.averaged_frames),
              plural(rounds, "round"), format_duration(duration));
   print_table(table);
 }
-
-}  // namespace
 
 // Each device by itself, added up. A GPU that is listed twice has still only one link.
 double device_ceiling(const Hardware& hardware, Count frame, Seconds duration) {

@@ -11,6 +11,10 @@ double device_ceiling(const Hardware& hardware, Count frame, Seconds duration);
 // The seconds that it takes to copy so many bytes to the GPU, and so many from it at the same time.
 double bare_copies(const DeviceSpec& gpu, Count in, Count out, Seconds duration);
 
+// Prints a table of those jobs, each beside its ceiling.
+void bench_jobs(const BenchSetup& setup, const std::vector<BenchJob>& jobs, Count rounds,
+                Seconds duration);
+
 void bench_rates(const BenchSetup& setup, Count rounds, Seconds duration);
 void bench_packets(const BenchSetup& setup, Count rounds, Seconds duration);
 void bench_striped_packets(const BenchSetup& setup, Count rounds, Seconds duration);

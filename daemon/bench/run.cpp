@@ -106,6 +106,7 @@ std::string BenchJob::name() const {
   if (decimate > 0) text += fmt::format(", zoomed by {}", decimate);
   if (format != BenchJob{}.format) text += " " + format;
   if (channels > 1 && ending != BenchEnding::stokes) text += ", " + plural(channels, "channel");
+  if (answer) return text + ", " + answer->name;
   if (detrends) text += ", detrend";
   if (polyphase) text += ", 16 taps";
   text += std::array{"", ", Stokes", ", all pairs", ", quantize, all pairs", " to 16 beams"}.at(
@@ -150,6 +151,7 @@ Config BenchSetup::configure(const BenchJob& job) const {
   if (job.ending == BenchEnding::beams) write_beams(beams, job.channels);
   all.set("stages", fmt::format("[{}, {}: {}]", stages_for_each_frame(job, beams), job.reduction,
                                 job.averaged_frames.value_or(averaged_frames)));
+  if (job.answer) all.set("stages", job.answer->stages);
   const Setting any_port = text_setting("bench", "listen", "0");
   Config config =
       read_config(all.configuration("bench", source_for(job), "psd",
@@ -234,8 +236,12 @@ SampleIndex BenchRun::read() {
 }
 
 void BenchRun::verify() const {
-  for (Count result = 0; result < latest_count_; ++result)
-    verify_tone(job_, signal_, reader_->values(result, job_.is_for_array() ? 1 : 0));
+  for (Count result = 0; result < latest_count_; ++result) {
+    const std::vector<double> values = reader_->values(result, job_.is_for_array() ? 1 : 0);
+    if (!job_.answer) verify_tone(job_, signal_, values);
+    if (job_.answer && !job_.answer->is_right(values))
+      throw std::runtime_error(job_.name() + ": a result is wrong");
+  }
 }
 
 void verify_tone(const BenchJob& job, const BenchSignal& signal, std::span<const double> spectrum) {

@@ -33,6 +33,15 @@ struct BenchJob {
   bool has_more_products = false;  // Three others then reduce the same powers in other ways.
   Count ring_bytes = BenchSignal::usual_ring_bytes;
 
+  // For a chain of another kind: its name, all its stages, and whether a result's first channel is
+  // right.
+  struct Answer {
+    std::string name;
+    std::string stages;
+    std::function<bool(std::span<const double> values)> is_right;
+  };
+  std::optional<Answer> answer;
+
   bool is_for_array() const {
     return ending != BenchEnding::powers && ending != BenchEnding::stokes;
   }

@@ -72,14 +72,20 @@ std::shared_ptr<Recording> make_full_ring(Filler filler, Count ring_bytes) {
   return std::make_shared<FullRing>(std::move(filler), ring_bytes);
 }
 
-std::jthread produce(const BenchSignal& signal, const std::string& socket) {
+std::jthread produce(const BenchSignal& signal, const std::string& socket, BenchPulse pulse) {
   spectrad_producer opened{};
   check_call(spectrad_open(&opened, socket.c_str()), "open the daemon's ring");
-  return std::jthread([&signal, producer = opened]() mutable {
+  return std::jthread([&signal, producer = opened, pulse = std::move(pulse)]() mutable {
     const Count piece = std::ssize(signal.bytes);
     for (Count written = 0; void* room = spectrad_reserve(&producer, signal.samples(), 1);
          written += piece) {
-      if (written < producer.stream.ring_bytes) std::memcpy(room, signal.bytes.data(), piece);
+      const Count pulse_at = round_down(signal.layout.bytes_of(pulse.after), piece);
+      const bool has_old_pulse =
+          !pulse.bytes.empty() &&
+          written == pulse_at + round_down(producer.stream.ring_bytes, piece);
+      if (written < producer.stream.ring_bytes || has_old_pulse)
+        std::memcpy(room, signal.bytes.data(), piece);
+      if (written == pulse_at) std::ranges::copy(pulse.bytes, static_cast<std::byte*>(room));
       if (spectrad_commit(&producer, signal.samples()) < 0) break;
     }
     spectrad_close(&producer);

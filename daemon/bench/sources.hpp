@@ -36,8 +36,12 @@ struct BenchSignal {
 std::shared_ptr<Recording> make_full_ring(Filler filler, Count ring_bytes);
 
 // The same through spectrad.h, as a device would whose DMA costs the processor nothing. It ends
-// when the daemon does.
-std::jthread produce(const BenchSignal& signal, const std::string& socket);
+// when the daemon does. A pulse takes the signal's place once, about so many samples in.
+struct BenchPulse {
+  SampleIndex after = 0;
+  std::vector<std::byte> bytes;
+};
+std::jthread produce(const BenchSignal& signal, const std::string& socket, BenchPulse pulse = {});
 
 // Sends the signal as fast as it is taken, until the thread is stopped or the peer closes. With
 // `pieces` it is framed, and shares that count of pieces with the other connections of its stream.

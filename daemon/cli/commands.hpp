@@ -24,6 +24,7 @@ void serve(Config config, const ServeHooks& hooks = {});
 void check(Config config);
 
 void print_stages(const std::string& name);  // Empty for all.
+void list_radios();
 void print_schema(const Kinds& kinds);
 void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
              bool quiet);

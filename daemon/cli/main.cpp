@@ -86,7 +86,7 @@ class CommandLine {
     add_drill();
     add_reload();
     add_set();
-    add_stages_and_schema();
+    add_listings();
   }
 
   int run(int count, char** arguments) {
@@ -182,6 +182,9 @@ class CommandLine {
         "--counts", [this] { flags_.set("counts", "true"); },
         "Take integers as they are, unscaled");
     add_flags(command, product_flags);
+    command->add_flag_callback(
+        "--values", [this] { flags_.set("values", "true"); },
+        "Put the results into a .jsonl file too");
     add_flags(command, {devices_flag, trace_flag});
     command->add_flag("-q,--quiet", quiet_, "Show no progress and no summary");
     command->callback([this] {
@@ -270,28 +273,29 @@ class CommandLine {
     });
     CLI::App* measuring =
         app_.add_subcommand("bench", "Measure this machine's rates beside their ceilings");
-    add_flags(measuring,
-              {devices_flag,
-               {"duration", "TIME", "Of each measurement; default 1s"},
-               {"rounds", "N", "Default 3"},
-               {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
-               {"only", "PARTS",
-                "Of rates, packets, striped-packets, files, sharing, antennas, channeliser, "
-                "bursts, peers, streams, latency, "
-                "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
-                "pool on a GPU, else rates and recovery"},
-               {"rows", "TEXT",
-                "Of rates, packets, antennas, bursts and chains, only the rows that have this "
-                "text, or one of "
-                "several with | between them"},
-               {"chains", "N", "How many random chains; default 100"},
-               {"streams", "N", "How many slow streams; default 256"},
-               {"engine", "auto|cufft", "cufft keeps to the general path"},
-               {"cpu_threads", "N", "Of each CPU device; default 1"},
-               {"python", "PROGRAM", "The one that has the peers; default python3"},
-               {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
-               {"trace", "FILE", "Write a timeline of the last workload or volume"},
-               {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
+    add_flags(
+        measuring,
+        {devices_flag,
+         {"duration", "TIME", "Of each measurement; default 1s"},
+         {"rounds", "N", "Default 3"},
+         {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
+         {"only", "PARTS",
+          "Of rates, packets, striped-packets, files, sharing, antennas, channeliser, "
+          "bursts, answers, peers, streams, latency, "
+          "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
+          "pool on a GPU, else rates and recovery"},
+         {"rows", "TEXT",
+          "Of rates, packets, antennas, bursts, answers and chains, only the rows that have this "
+          "text, or one of "
+          "several with | between them"},
+         {"chains", "N", "How many random chains; default 100"},
+         {"streams", "N", "How many slow streams; default 256"},
+         {"engine", "auto|cufft", "cufft keeps to the general path"},
+         {"cpu_threads", "N", "Of each CPU device; default 1"},
+         {"python", "PROGRAM", "The one that has the peers; default python3"},
+         {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
+         {"trace", "FILE", "Write a timeline of the last workload or volume"},
+         {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
     measuring->callback([this] { bench(flags_); });
   }
 
@@ -335,13 +339,14 @@ class CommandLine {
     });
   }
 
-  void add_stages_and_schema() {
+  void add_listings() {
     CLI::App* listing =
         app_.add_subcommand("stages", "List the stages, or show the options of one");
     listing->add_option("NAME", stage_, "A stage, such as window; default: all");
     listing->callback([this] { print_stages(stage_); });
     app_.add_subcommand("schema", "Print a JSON Schema of the configuration, for editors")
         ->callback([] { print_schema(all_kinds()); });
+    app_.add_subcommand("radios", "List the radios that SoapySDR finds")->callback(list_radios);
   }
 
   void add_socket(CLI::App* command) {

@@ -42,7 +42,9 @@ Config configure(const std::vector<std::string>& inputs, const std::string& outp
   if (!flags.has("stages"))
     flags.set("stages", default_stages(signal_of(inputs, flags), output, frames));
   std::vector<Setting> keys{text_setting("--output", "file", output)};
-  if (flags.has("bits")) keys.push_back(flags.get("bits"));
+  for (const char* key : {"bits", "values"}) {
+    if (flags.has(key)) keys.push_back(flags.get(key));
+  }
   Config config = read_config(flags.configuration("input", {files_setting(inputs)}, "result", keys),
                               {}, all_kinds());
   StreamConfig& stream = config.streams.front();
@@ -128,9 +130,7 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
         format.extension, playlist.recordings.size()));
   }
   const Remarks& remarks = config.streams.front().products.front().remarks;
-  const bool needs_time =
-      format.states_times ||
-      std::ranges::any_of(remarks.facts, [](const auto& fact) { return fact.first == "clock"; });
+  const bool needs_time = format.states_times || remarks.needs_utc;
   if (needs_time && !flags.has("start_time") && !playlist.recordings.front()->time()) {
     log::warning(
         "the input does not say when it was recorded, so it is dated now; --start-time gives its "

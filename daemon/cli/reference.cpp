@@ -37,6 +37,8 @@ Schema one_kind_of(const std::vector<Kind>& kinds, const OptionTable& shared = {
   Schema choices = Schema::array();
   for (const Kind& kind : kinds) {
     OptionTable table = kind.options + shared;
+    if (table.size() == 1 && !table.front().is_required)
+      choices.push_back({{"const", table.front().name}});
     table.front().is_required = true;
     choices.push_back(schema_for(table));
   }

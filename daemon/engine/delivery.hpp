@@ -47,6 +47,8 @@ struct Results {
   // delivered, and the stream waits only if it runs out of result memory.
   std::shared_ptr<const void> memory;
 
+  std::shared_ptr<const EventRule> rule;  // By which they were searched for events, if they were.
+
   Count bytes() const { return bytes_in(payload); }
   Payload pieces(Range bytes) const { return part_of(payload, bytes); }
   Results part(Range results, double sample_rate) const;

@@ -90,6 +90,7 @@ void ResultOrder::complete_results(Queued& queued, Instant now) {
     return;
   }
   attach_payload(results, queued);
+  results.rule = queued.revision->plan.product({ring_index_, queued.product}).event_rule;
   const auto& description = queued.revision->product({ring_index_, queued.product}).description;
   results.is_uneven = description && description->aligned_seconds;
   if (is_internal(plan_.products[queued.product].name)) return;

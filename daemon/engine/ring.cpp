@@ -274,6 +274,7 @@ std::optional<Ring::Record> Ring::front() const {
 
 void Ring::pop() {
   const std::scoped_lock lock(mutex_);
+  keep_for_holds(records_.front());
   records_.pop_front();
   awaited_end_.reset();
   if (records_.empty()) lag_.note_no_work();
@@ -283,6 +284,7 @@ void Ring::pop() {
 void Ring::pop_interrupted(NextFrames next_frames) {
   const std::scoped_lock lock(mutex_);
   interruption_.emplace(std::get<Segment>(records_.front()), std::move(next_frames));
+  keep_for_holds(records_.front());
   records_.pop_front();
 }
 

@@ -155,7 +155,20 @@ class Ring {
     Count position() const { return *place_; }
     void advance(Count position);
 
+    // The samples that are held of one segment, in whole granules. They last until it advances.
+    struct Stretch {
+      Range samples;
+      Dating dating;
+      std::span<const std::byte> bytes;
+    };
+
+    // Of the first segment that has any from that sample on. None if no segment has.
+    std::optional<Stretch> stretch_from(SampleIndex first) const;
+    void advance_to(SampleIndex first);
+
    private:
+    std::optional<Segment> held_from(SampleIndex first) const;
+
     Ring& ring_;
     std::multiset<Count>::iterator place_;
   };
@@ -187,6 +200,7 @@ class Ring {
 
  private:
   Count oldest_position() const;
+  void keep_for_holds(const Record& record);
   Count free_samples() const;
   Count room_from(SampleIndex first) const;
   void add_gap(Count samples, GapCause cause);
@@ -220,6 +234,7 @@ class Ring {
   Count head_position_ = 0;
   Count released_position_ = 0;  // By the products.
   std::multiset<Count> holds_;
+  std::deque<Segment> held_segments_;  // The products are done with them, but a hold is not.
   Count received_ = 0;
   Instant stored_at_;
   Losses losses_;

@@ -41,10 +41,11 @@ Timestamp start_of_row(const Description& description, const Rows& results, Coun
   return first.after(description.span - description.hop, 2 * rate).value_or(first);
 }
 
-const OutputFormat* find_output_format(const std::filesystem::path& path, Count bits) {
+const OutputFormat* find_output_format(const std::filesystem::path& path,
+                                       std::string_view variant) {
   const std::string extension = extension_of(path);
   const auto found = std::ranges::find_if(output_formats(), [&](const OutputFormat& format) {
-    return format.extension == extension && (bits == 0 || format.bits == bits);
+    return format.extension == extension && (variant.empty() || format.variant == variant);
   });
   return found != output_formats().end() ? &*found : nullptr;
 }

@@ -78,8 +78,11 @@ struct OutputFormat {
   bool is_redrawn = false;         // The head is the whole file, and is made only now and then.
   bool holds_one_segment = false;  // A break in the samples begins a new file.
   bool states_times = false;       // The file has to say when its samples were taken.
-  Count bits =
-      0;  // Of a value, where several formats have the extension. The first is the default.
+  bool notes_values = false;       // The notes have each result's values.
+
+  // Where several formats have the extension, the option that chooses this one: "bits: 8". The
+  // first is the default.
+  std::string_view variant;
 
   bool has_rows() const { return make_encoding != nullptr || make_container != nullptr; }
 
@@ -97,9 +100,10 @@ std::unique_ptr<Encoding> new_encoding(const Description& description) {
 // Where the samples have no time, sample 0 is put at the start of 1970.
 Timestamp start_of_row(const Description& description, const Rows& results, Count index);
 
-// The format that has the path's extension, and those bits unless they are 0. Null if there is
+// The format that has the path's extension, and that variant unless it is empty. Null if there is
 // none.
-const OutputFormat* find_output_format(const std::filesystem::path& path, Count bits = 0);
+const OutputFormat* find_output_format(const std::filesystem::path& path,
+                                       std::string_view variant = {});
 
 std::string output_extensions();  // ".npy, .fil or .csv"
 

@@ -79,6 +79,8 @@ struct Senders {
   std::vector<std::uint8_t> position;
 };
 
+using RadioKeys = std::map<std::string, std::string>;  // With their values as they are written.
+
 // Joins those that are not empty, so that one problem does not hide another.
 std::string join_problems(const std::string& one, const std::string& other);
 
@@ -109,6 +111,13 @@ class Input {
   // Answers the tuning that its status asks for. None withdraws an earlier refusal.
   virtual void refuse_tuning(const std::optional<TuningRefusal>& /*refusal*/) {}
 
+  // For `spectrad set`, with those of the source's `radio_keys` that it changes. `commit` is called
+  // once the radio has taken them, and before any sample that comes after. Throws Refusal if the
+  // radio or `commit` does, and the radio is then as it was.
+  virtual void change_radio(const RadioKeys& /*keys*/, const std::function<void()>& commit) {
+    commit();
+  }
+
   virtual InputStatus status() const;
 
  protected:
@@ -131,6 +140,7 @@ struct InputContext {
   IoThreads& threads;
   Ports& ports;
   Retune retune;
+  RadioKeys radio_keys;  // Those that `spectrad set` has changed.
 };
 
 }  // namespace spectrad

@@ -7,13 +7,33 @@
 
 #include "config/config.hpp"
 #include "daemon/engine/delivery.hpp"
+#include "daemon/engine/ring.hpp"
 #include "daemon/net/io_threads.hpp"
 #include "daemon/net/ports.hpp"
 
 namespace spectrad {
 
 // What takes an output's results. Health and the metrics go by this.
-enum class Recipient { readers, disk, broker };
+enum class Recipient { readers, disk, broker, scraper };
+
+// Something that only one kind of output counts. Health and the metrics show it by its name.
+struct OutputCount {
+  const char* name;
+  const char* help;
+  Count value = 0;
+};
+
+// One value of a result, for /metrics.
+struct Reading {
+  std::vector<std::pair<std::string, std::string>> labels;
+  double value = 0;
+};
+
+struct Readings {
+  std::vector<Reading> values;
+  std::optional<Timestamp> time;  // Of their first sample.
+  Instant arrived;
+};
 
 struct OutputStatus {
   Count readers = 0;
@@ -22,6 +42,7 @@ struct OutputStatus {
   bool flushed = true;  // It has passed on all that it was given.
   bool closed = false;
   bool holds_up = false;  // It keeps the stream waiting for its reader or its disk.
+  std::vector<OutputCount> counts;
 };
 
 class Output {
@@ -32,6 +53,7 @@ class Output {
   virtual std::string location() const = 0;  // Its address or path.
   virtual Recipient recipient() const { return Recipient::readers; }
   virtual OutputStatus status() const = 0;
+  virtual std::optional<Readings> readings() const { return std::nullopt; }
 
   // `inherited` are readers that a predecessor with the same terms has released.
   virtual void start(std::vector<Descriptor> inherited) = 0;
@@ -78,6 +100,9 @@ struct OutputContext {
   IoThreads& threads;
   Ports& ports;
   SharedByOutputs& shared;
+  // For an output whose target has `held_samples`. It is opened anew whenever the ring changes.
+  const InputSignal& samples;
+  std::shared_ptr<Ring> ring;
 };
 
 }  // namespace spectrad

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "daemon/formats/result_values.hpp"
+
 namespace spectrad::wire {
 namespace {
 
@@ -32,6 +34,8 @@ Json to_message(const Axis& axis) {
                {"start", number(axis.start)}, {"step", number(axis.step)}, {"roll", axis.roll}};
   for (const double value : axis.values) message["values"].push_back(number(value));
   if (!axis.labels.empty()) message["labels"] = axis.labels;
+  for (const auto& [low, high] : axis.edges)
+    message["edges"].push_back(Json::array({number(low), number(high)}));
   return message;
 }
 
@@ -78,6 +82,7 @@ Json to_message(const Event& event) {
   message["high_frequency"] = event.high_frequency;
   message["level"] = std::round(100 * event.level) / 100;
   message["peak"] = event.peak;
+  if (!event.band.empty()) message["band"] = event.band;
   for (const auto& [name, value] : event.measures) message[name] = value;
   if (event.cut_short) message["cut_short"] = true;
   if (event.joined) message["joined"] = *event.joined;
@@ -132,6 +137,36 @@ std::string weights_line(const Results& results) {
                    {"first_sample", results.first_sample},
                    {"count", results.count},
                    {"bytes", bytes_in(results.weights)}});
+}
+
+std::string value_lines(const Description& description, const Results& results,
+                        std::span<const std::byte> payload) {
+  std::vector<Count> shape = description.shape();
+  if (description.complex) shape.push_back(2);
+  const Count reals = reals_in(description);
+  // The lists that begin at a real, or that end before it.
+  const auto lists_at = [&shape](Count real) {
+    std::size_t lists = 0;
+    for (auto size = shape.rbegin(); size != shape.rend() && real % *size == 0; real /= *size++)
+      ++lists;
+    return lists;
+  };
+  std::string lines;
+  for (Count index = 0; index < results.count; ++index) {
+    const Results one = results.part({index, 1}, description.sample_rate);
+    Json message{{"type", "data"}};
+    add_dating(message, one);
+    message.update({{"frames", one.frames}, {"samples", one.samples}, {"unit", description.unit}});
+    const std::string head = finished(message);
+    lines.append(head, 0, head.size() - 2).append(",\"values\":");
+    for (Count real = 0; real < reals; ++real) {
+      const std::string text = real_as_text(description, payload, index * reals + real);
+      lines.append(real > 0 ? "," : "").append(lists_at(real), '[');
+      lines.append(text.empty() ? "null" : text).append(lists_at(real + 1), ']');
+    }
+    lines += "}\n";
+  }
+  return lines;
 }
 
 std::string position_line(const std::string& run, std::optional<SampleIndex> next_sample) {

@@ -14,6 +14,10 @@ std::string line(const Delivery& delivery);  // Events have one each.
 std::string line(const Event& event);
 std::string weights_line(const Results& results);  // It follows their payload.
 
+// A `data` line for each result, which has its values as numbers. `payload` holds them all.
+std::string value_lines(const Description& description, const Results& results,
+                        std::span<const std::byte> payload);
+
 // For the readers of an output with `keep`. docs/results.md says when each comes.
 std::string position_line(const std::string& run, std::optional<SampleIndex> next_sample);
 constexpr std::string_view resumed_line = "{\"type\":\"resumed\"}\n";

@@ -1,5 +1,5 @@
 spectrad_library(live
-  SOURCES page.cpp picture.cpp view.cpp
+  SOURCES page.cpp past.cpp picture.cpp view.cpp
   USES spectrad_http spectrad_io
   PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(picture.cpp PROPERTIES COMPILE_OPTIONS ${full_optimisation})

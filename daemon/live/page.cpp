@@ -34,7 +34,7 @@ std::string page_state(const std::string& health, const std::vector<std::string>
     events.push_back(
         {{"time", event.time.iso()}, {"level", name_of(event.level)}, {"text", event.text}});
   }
-  return fmt::format(R"({{"health":{},"products":{},"events":{}}})", health, Json(products).dump(),
+  return fmt::format(R"({{"health":{},"products":{},"log":{}}})", health, Json(products).dump(),
                      events.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 

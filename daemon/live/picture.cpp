@@ -28,19 +28,35 @@ Range part_of(Range range, Count index, Count parts) {
   return {range.first + first, range.count * (index + 1) / parts - first};
 }
 
+bool is_search(const Description& description) {
+  return description.has_events && description.axes.size() == 3;
+}
+
+std::vector<Axis> stored_axes(const Description& description) {
+  return description.axes.empty() ? std::vector{description.last_axis_of(0)} : description.axes;
+}
+
+Picture plane_of(const Description& description) {
+  const std::vector<Axis>& axes = description.axes;
+  return {axes.size() > 1 ? axes[axes.size() - 2].size : 1, axes.empty() ? 1 : axes.back().size};
+}
+
 }  // namespace
 
+std::vector<Axis> Picture::axes_of(const Description& description) {
+  return is_search(description) ? std::vector{description.axes[1]} : stored_axes(description);
+}
+
 Picture Picture::shape_of(const Description& description) {
-  const std::vector<Axis>& axes = description.axes;
-  return {axes.size() > 1 ? axes[axes.size() - 2].size : 1, axes.back().size};
+  return is_search(description) ? Picture{1, description.axes[1].size} : plane_of(description);
 }
 
 Picture Picture::of(const Results& results, Count result, const Description& description,
                     Count channel, Count plane) {
-  Picture picture = shape_of(description);
+  Picture picture = plane_of(description);
   const std::vector<Axis>& axes = description.axes;
   const Count planes = axes.size() == 3 ? axes.front().size : 1;
-  const Count stored_plane = (plane + axes.front().roll) % planes;
+  const Count stored_plane = planes > 1 ? (plane + axes.front().roll) % planes : 0;
   const Count bytes = description.result_bytes() / description.channels / planes;
   std::vector<float>& values = picture.values;
   values.reserve(picture.height * picture.width);
@@ -49,6 +65,10 @@ Picture Picture::of(const Results& results, Count result, const Description& des
     description.with_stored_type(
         [&]<class Stored>(Stored /*type*/) { append<Stored>(piece, description.complex, values); });
   }
+  if (axes.empty()) return picture;
+  if (is_search(description))
+    return {1, picture.height,
+            picture.shrunk({0, picture.height}, {0, picture.width}, picture.height, 1).values};
   for (auto row = values.begin(); row != values.end(); row += picture.width) {
     std::rotate(row, row + axes.back().roll, row + picture.width);
   }
@@ -62,7 +82,7 @@ Picture Picture::of(const Results& results, Count result, const Description& des
 void Picture::raise_to(const Picture& other) {
   if (values.empty()) *this = other;
   std::ranges::transform(values, other.values, values.begin(),
-                         [](float one, float another) { return std::max(one, another); });
+                         [](float one, float another) { return std::fmax(one, another); });
 }
 
 Picture Picture::shrunk(Range rows, Range columns, Count to_height, Count to_width,

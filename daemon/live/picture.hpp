@@ -15,6 +15,10 @@ struct Picture {
                     Count channel, Count plane);
   static Picture shape_of(const Description& description);  // Without values.
 
+  // The axes that are shown. Of a search for pulses, that is only the trials, each with its best
+  // S/N.
+  static std::vector<Axis> axes_of(const Description& description);
+
   void raise_to(const Picture& other);
 
   // Part `i` of `n` in a range begins `range.count * i / n` into it.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/parameters.hpp"
 #include "daemon/service/fit.hpp"
 
 namespace spectrad {
@@ -13,7 +14,7 @@ Count share_of_cores(Count divisor) {
   return std::max<Count>(2, std::thread::hardware_concurrency() / divisor);
 }
 
-void take_input(Stream& stream, const Stream* kept, Means& means) {
+void take_input(Stream& stream, const Stream* kept, const Revision& head, Means& means) {
   const StreamConfig& wanted = *stream.config;
   if (kept != nullptr) {
     stream.ring = kept->ring;
@@ -29,7 +30,8 @@ void take_input(Stream& stream, const Stream* kept, Means& means) {
       ring,
       means.ingest_threads,
       means.ports,
-      [&means, name = stream.name()](const Tuning& tuning) { return means.retune(name, tuning); }};
+      [&means, name = stream.name()](const Tuning& tuning) { return means.retune(name, tuning); },
+      radio_keys_in(head.parameters->overrides, wanted.input)};
   std::unique_ptr<Input> input = at(wanted.input.place, [&] {
     return means.input_maker ? means.input_maker(stream.name(), wanted.input, ring)
                              : wanted.input.source->open(context);
@@ -52,15 +54,22 @@ void take_product(Stream& stream, Count product, const Revision& head, const Str
   for (const OutputConfig& target : wanted.outputs) {
     Deployment::NamedOutput named{product, target.target->identity(), &target};
     if (const int use = ++uses[named.name]; use > 1) named.name += fmt::format(" #{}", use);
-    for (std::size_t index = 0; same && index < before->outputs.size(); ++index) {
+    const bool may_go_on =
+        same && (target.target->held_samples() == 0 || before->ring == stream.ring);
+    for (std::size_t index = 0; may_go_on && index < before->outputs.size(); ++index) {
       const Deployment::NamedOutput& other = before->outputs[index];
       if (other.product == same && other.name == named.name) named.output = other.output;
     }
     if (!named.output) {
       named.opened_with = description;
       named.output = at(target.place, [&] {
-        return target.target->open(
-            {stream.owner(named), *description, means.output_threads, means.ports, shared});
+        return target.target->open({stream.owner(named),
+                                    *description,
+                                    means.output_threads,
+                                    means.ports,
+                                    shared,
+                                    stream.config->input.signal,
+                                    {stream.ring, &stream.ring->ring}});
       });
     }
     stream.outputs.push_back(std::move(named));
@@ -102,9 +111,14 @@ Deployment::Deployment(Config its_config, const Succession& succession, Means& m
     const Stream* before = previous != nullptr ? previous->find(wanted.plan.name) : nullptr;
     const StreamSuccession& taken = succession.streams[streams.size()];
     Stream& stream = streams.emplace_back(Stream{.config = &wanted, .kept = taken.kept});
-    take_input(stream, taken.keeps_ring ? before : nullptr, means);
+    take_input(stream, taken.keeps_ring ? before : nullptr, taken.versions.head(), means);
     for (Count product = 0; product < std::ssize(wanted.products); ++product)
       take_product(stream, product, taken.versions.head(), before, means, shared);
+  }
+  Count products = 0;
+  for (const Stream& stream : streams) products += http ? std::ssize(stream.views) : 0;
+  for (const Stream& stream : streams) {
+    for (const std::shared_ptr<View>& view : stream.views) view->share_with(products);
   }
 }
 

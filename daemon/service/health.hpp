@@ -21,6 +21,7 @@ struct OutputHealth {
   OutputStatus status;
   std::string name;  // As configured, whichever file or port it has at present.
   Recipient recipient = Recipient::readers;
+  std::optional<Readings> readings;  // Only for the metrics.
 };
 
 struct StreamHealth {

@@ -44,6 +44,7 @@ Json describe(const StreamHealth& stream) {
         outputs.emplace_back(Json{{"product", output.product}, {output.kind, output.location}});
     if (output.recipient == Recipient::readers) json["readers"] = output.status.readers;
     json["samples_lost"] = output.status.samples_lost;
+    for (const OutputCount& count : output.status.counts) json[count.name] = count.value;
   }
   const RangeFaults faults = stream.engine.tally.all_range_faults();
   return {{"name", stream.name},

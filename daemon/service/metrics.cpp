@@ -87,12 +87,30 @@ void add(Families& all, const Labels& labels, const Latencies& latencies) {
   }
 }
 
+void add(Families& all, const Labels& product, const Readings& readings) {
+  for (const Reading& reading : readings.values) {
+    Labels labels = product;
+    for (const auto& [name, value] : reading.labels) labels.push_back({name, value});
+    all.gauge("result", "A value of the product's latest result.", labels, reading.value);
+  }
+  all.gauge("result_age_seconds", "Since that result came.", product,
+            Seconds(Clock::now() - readings.arrived).count());
+  if (readings.time) {
+    all.gauge("result_timestamp_seconds", "The time of that result's first sample.", product,
+              readings.time->seconds_since({}));
+  }
+}
+
 void add(Families& all, const Labels& stream, const OutputHealth& output) {
+  if (output.readings) add(all, with(stream, "product", output.product), *output.readings);
+  if (output.recipient == Recipient::scraper) return;
   const Labels labels = with(with(stream, "product", output.product), "output", output.name);
   const bool is_file = output.recipient == Recipient::disk;
   all.count("output_samples_lost", "Samples whose results this output alone has missed.",
             with(labels, "cause", name_of(is_file ? GapCause::disk_full : GapCause::slow_reader)),
             output.status.samples_lost);
+  for (const OutputCount& count : output.status.counts)
+    all.count(count.name, count.help, labels, count.value);
   if (output.recipient != Recipient::readers) {
     all.gauge("output_failing", "1 while the file cannot be written, or the broker does not store.",
               labels, !output.status.problem.empty());

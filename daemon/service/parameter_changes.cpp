@@ -99,6 +99,29 @@ void change_from(SampleIndex sample, Revision::Cause cause, HeldStream& held,
   held.revise(std::move(revisions));
 }
 
+SampleIndex add_overrides(std::vector<Override> overrides, std::optional<SampleIndex> asked,
+                          const Deployment::Stream& stream, const Hardware& hardware,
+                          Engine& engine) {
+  HeldStream held(engine, stream.name());
+  const SampleIndex next = held.versions().next_sample;
+  const SampleIndex sample = asked.value_or(next);
+  if (sample < next) {
+    throw Refusal(fmt::format(
+        "sample {} is in the past; the stream has received all before sample {}", sample, next));
+  }
+  check_room(held.versions(), overrides);
+  Revision::Cause cause = Revision::Cause::parameter;
+  for (Override& each : overrides) {
+    each.first_sample = sample;
+    if (each.name.product.empty() && each.name.option == "center_frequency")
+      cause = Revision::Cause::frequency;
+  }
+  change_from(sample, cause, held, *stream.config, hardware, [&overrides](Parameters& parameters) {
+    for (const Override& each : overrides) parameters.add(each);
+  });
+  return sample;
+}
+
 }  // namespace
 
 SampleIndex set_parameters(const SetRequest& request, const Deployment& deployment,
@@ -125,24 +148,15 @@ SampleIndex set_parameters(const SetRequest& request, const Deployment& deployme
   const std::optional<SampleIndex> asked =
       request.at.empty() ? std::nullopt : std::optional(read_sample(request.at, stream));
 
-  HeldStream held(engine, stream.name());
-  const SampleIndex next = held.versions().next_sample;
-  const SampleIndex sample = asked.value_or(next);
-  if (sample < next) {
-    throw Refusal(fmt::format(
-        "sample {} is in the past; the stream has received all before sample {}", sample, next));
-  }
-  check_room(held.versions(), overrides);
-  Revision::Cause cause = Revision::Cause::parameter;
-  for (Override& each : overrides) {
-    each.first_sample = sample;
-    if (each.name.product.empty() && each.name.option == "center_frequency")
-      cause = Revision::Cause::frequency;
-  }
-  change_from(sample, cause, held, config, deployment.hardware,
-              [&overrides](Parameters& parameters) {
-                for (const Override& each : overrides) parameters.add(each);
-              });
+  const RadioKeys for_radio = radio_keys_in(overrides, config.input);
+  if (for_radio.empty())
+    return add_overrides(overrides, asked, stream, deployment.hardware, engine);
+  if (asked)
+    throw Refusal("a radio changes as soon as it can, and not at a sample; leave out --at");
+  SampleIndex sample = 0;
+  stream.input->change_radio(for_radio, [&] {
+    sample = add_overrides(overrides, asked, stream, deployment.hardware, engine);
+  });
   return sample;
 }
 

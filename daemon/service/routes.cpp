@@ -37,7 +37,8 @@ HttpRoutes routes_of(const Service& service) {
     return HttpReply{health.serving() ? 200U : 503U, "application/json", to_json(health)};
   };
   routes["/metrics"].reply = [&service](const HttpQuery& /*query*/) {
-    return HttpReply{200, "text/plain; version=0.0.4; charset=utf-8", to_metrics(service.health())};
+    return HttpReply{200, "text/plain; version=0.0.4; charset=utf-8",
+                     to_metrics(service.health(true))};
   };
   routes["/page/state"].reply = [&service](const HttpQuery& /*query*/) {
     return state_for_page(service);

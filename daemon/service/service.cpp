@@ -129,7 +129,7 @@ void Service::take_over(const Stream& stream) {
   engine().resume(stream.name(), before.graph.remainder, {});
 }
 
-Health Service::health() const {
+Health Service::health(bool with_readings) const {
   const std::scoped_lock lock(mutex_);
   Health health{Clock::now() - born_};
   health.reloads = reloads_;
@@ -148,7 +148,8 @@ Health Service::health() const {
     for (const Deployment::NamedOutput& named : stream.outputs) {
       const Output& output = *named.output;
       live.outputs.push_back({stream.description(named).product, output.kind(), output.location(),
-                              output.status(), named.name, output.recipient()});
+                              output.status(), named.name, output.recipient(),
+                              with_readings ? output.readings() : std::nullopt});
     }
   }
   judge(health, Clock::now());

@@ -31,7 +31,7 @@ class Service {
   void tap(std::function<void(const DeliveryPointer&)> deliver);
 
   void start(const Engine::AllocationProgress& on_allocation = {});
-  Health health() const;
+  Health health(bool with_readings = false) const;
 
   // These two are whole, or not at all: if they throw Refusal, nothing has changed.
   // `read` has to give a configuration that is planned for the tunings that senders have told.

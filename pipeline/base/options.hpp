@@ -15,7 +15,8 @@ using OptionTable = std::vector<Option>;
 // What an option's value may be. The functions in `value_type` make the usual ones.
 struct ValueType {
   // For a path: how the file is read, together with the configuration.
-  enum class File { not_read, array, text };
+  // A `table` is read as an array or a text by its extension, unless it is written in place.
+  enum class File { not_read, array, text, table };
 
   std::string description;  // For help text, such as "a whole number from 1 to 1024".
   std::string schema;       // The same in JSON Schema.

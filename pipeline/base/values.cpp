@@ -102,6 +102,13 @@ double as_decibels(const Setting& setting) {
   return static_cast<double>(in_units(setting, {{"", 1}, {"db", 1}}, "a level such as 10 dB"));
 }
 
+std::optional<std::pair<double, std::string>> as_measure(const Setting& setting) {
+  const std::optional<Measure> measure = split_measure(setting);
+  if (!measure) return std::nullopt;
+  refuse_ambiguous(setting);
+  return std::pair(static_cast<double>(measure->number), measure->unit);
+}
+
 double as_frequency(const Setting& setting) {
   return with_prefix(setting, {"", "hz"}, "a frequency such as 145e6 or 145MHz");
 }
@@ -156,7 +163,7 @@ bool is_duration(const Setting& setting) {
 
 bool as_flag(const Setting& setting) {
   const Words words{"false", "true", "no", "yes", "off", "on"};
-  const auto found = std::ranges::find(words, lower_case(setting.text));
+  const auto found = std::ranges::find(words, lower_case(setting.text), lower_case);
   if (found == words.end()) setting.expected("true or false");
   return (found - words.begin()) % 2 == 1;
 }
@@ -191,7 +198,7 @@ std::vector<Setting> shape_sizes(const Setting& setting) {
 std::size_t as_choice(const Setting& setting, const Words& words) {
   if (setting.kind != Setting::Kind::text)
     setting.expected(fmt::format("a word such as {}", words.front()));
-  const auto found = std::ranges::find(words, lower_case(setting.text));
+  const auto found = std::ranges::find(words, lower_case(setting.text), lower_case);
   if (found == words.end()) {
     setting.refuse(fmt::format("{} cannot be {}{}", setting.subject(), in_quotes(setting.text),
                                suggest(setting.text, words)));

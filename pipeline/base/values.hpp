@@ -10,7 +10,9 @@ namespace spectrad {
 
 double as_number(const Setting& setting);
 double as_positive(const Setting& setting);
-double as_decibels(const Setting& setting);   // 10, 10 dB
+double as_decibels(const Setting& setting);  // 10, 10 dB
+// A number, and whatever unit stands behind it: -60 dBm
+std::optional<std::pair<double, std::string>> as_measure(const Setting& setting);
 double as_frequency(const Setting& setting);  // 145e6, 145M, 145 MHz
 double as_rate(const Setting& setting);       // 2.4e6, 2.4M, 2.4 MS/s
 Count as_integer(const Setting& setting, Count least, Count most);

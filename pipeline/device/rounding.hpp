@@ -14,6 +14,15 @@ SPECTRAD_HOST_DEVICE inline void count_fault(Count& count, Count more = 1) {
 #endif
 }
 
+// For a sum that a GPU's threads share.
+SPECTRAD_HOST_DEVICE inline void add_to(double& sum, double more) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(&sum, more);
+#else
+  sum += more;
+#endif
+}
+
 // The last step of SplitMix64.
 SPECTRAD_HOST_DEVICE inline std::uint64_t scrambled(std::uint64_t bits) {
   bits = (bits ^ bits >> 30U) * 0xbf58476d1ce4e5b9U;

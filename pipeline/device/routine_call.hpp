@@ -95,4 +95,11 @@ void by_precision(const RoutineCall& call) {
   call.precision == Precision::single ? single(call) : dual(call);
 }
 
+// A kernel made of an object that is built from the call, for `Device::run` (cpu/each_index.hpp).
+template <class Device, template <class> class Kernel>
+void on_each_index(const RoutineCall& call) {
+  call.precision == Precision::single ? Device::run(Kernel<float>(call), call)
+                                      : Device::run(Kernel<double>(call), call);
+}
+
 }  // namespace spectrad

@@ -182,20 +182,14 @@ void blank_frames(const RoutineCall& call) {
   }
 }
 
-template <class Device, template <class> class Kernel>
-void run_kernel(const RoutineCall& call) {
-  call.precision == Precision::single ? Device::run(Kernel<float>(call), call)
-                                      : Device::run(Kernel<double>(call), call);
-}
-
 template <class Device>
 RoutineKernels kernels() {
   return {
       {"blank_missing", by_precision<blank_frames<Device, float>, blank_frames<Device, double>>},
-      {"substitute", run_kernel<Device, Substitute>},
-      {"weigh_frames", run_kernel<Device, WeighFrames>},
-      {"weighted_results", run_kernel<Device, WeightedResults>},
-      {"settle_weights", run_kernel<Device, SettleWeights>}};
+      {"substitute", on_each_index<Device, Substitute>},
+      {"weigh_frames", on_each_index<Device, WeighFrames>},
+      {"weighted_results", on_each_index<Device, WeightedResults>},
+      {"settle_weights", on_each_index<Device, SettleWeights>}};
 }
 
 }  // namespace spectrad::weighing

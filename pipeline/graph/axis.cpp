@@ -18,7 +18,7 @@ Axis Axis::at(std::span<const Count> places) const {
   for (const Count place : labels.empty() ? std::span<const Count>() : places)
     some.labels.push_back(labels[place]);
   for (const Count place : edges.empty() ? std::span<const Count>() : places)
-    some.edges.insert(some.edges.end(), {edges[2 * place], edges[2 * place + 1]});
+    some.edges.push_back(edges[place]);
   return some;
 }
 

@@ -20,8 +20,8 @@ struct Axis {
   Count roll = 0;
   std::vector<double> values;
   std::vector<std::string> labels;  // A name for each place, such as I, Q, U and V. May be empty.
-  std::vector<double> edges;        // If its places are bands: the low and the high edge of each.
-  std::vector<Axis> paired;         // If its places are all the pairs of channels: their axes.
+  std::vector<std::pair<double, double>> edges;  // If its places are bands: low and high.
+  std::vector<Axis> paired;  // If its places are all the pairs of channels: their axes.
 
   static Axis uneven(std::string name, std::string unit, std::vector<double> values) {
     return {std::move(name), std::move(unit), std::ssize(values), 0, 1, 0, std::move(values)};

@@ -117,12 +117,15 @@ void AxisState::roll(Count distance) {
   if (axis.is_even()) axis.roll = (axis.roll + distance) % axis.size;
   axis.values = rolled(std::move(axis.values), distance);
   axis.labels = rolled(std::move(axis.labels), distance);
+  axis.edges = rolled(std::move(axis.edges), distance);
+  axis.paired.clear();
   if (taper) taper = share(rolled(*taper, distance));
 }
 
 bool AxisState::slice(Range kept) {
   const bool even = axis.roll <= kept.first || kept.end() <= axis.roll;
   std::vector<std::string> labels = sliced(axis.labels, kept);
+  auto edges = sliced(axis.edges, kept);
   if (!axis.is_even()) {
     axis = Axis::uneven(axis.name, axis.unit, sliced(axis.values, kept));
   } else {
@@ -130,6 +133,7 @@ bool AxisState::slice(Range kept) {
                 : Axis{"bin", "", kept.count, static_cast<double>(kept.first), 1};
   }
   axis.labels = std::move(labels);
+  axis.edges = std::move(edges);
   if (taper) taper = share(sliced(*taper, kept));
   if (spectrum) spectrum->first_bin += kept.first;
   full = false;

@@ -18,8 +18,15 @@ Axis Description::last_axis_of(Count channel) const {
   Axis axis = axes.empty() ? Axis{"value", "", 1} : axes.back();
   const double offset = axis.unit == "Hz" ? frequency_of_channel(channel_axes, channel) : 0;
   for (double& value : axis.values) value += offset;
+  for (auto& [low, high] : axis.edges) std::tie(low, high) = std::pair(low + offset, high + offset);
   if (axis.is_even()) axis.start += offset;
   return axis;
+}
+
+Count Description::values() const {
+  Count count = channels;
+  for (const Axis& axis : axes) count *= axis.size;
+  return count;
 }
 
 Description Description::of_weights() const {

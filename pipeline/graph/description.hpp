@@ -39,7 +39,10 @@ struct Description {
   // for their two parts, and count as real.
   Count integer_bytes = 0;
   Observation observation;
-  bool is_conjugated = false;  // Complex values are the conjugates of the sky's: a lower sideband.
+  bool is_conjugated = false;   // Complex values are the conjugates of the sky's: a lower sideband.
+  double center_frequency = 0;  // The stream's.
+  // By the time that results have reached so many samples past an event's first, it is told of.
+  std::optional<Count> event_delay;
 
   // Calls `visit` with a value of the type that each real has, and returns what that returns.
   template <class Visit>
@@ -52,6 +55,7 @@ struct Description {
   std::string dtype() const;         // As NumPy spells it.
   std::vector<Count> shape() const;  // Of one result, channels first.
   Count result_bytes() const;
+  Count values() const;            // In one result. A complex value counts once.
   Description of_weights() const;  // They are real, and have the shape of the results.
   // The last axis as one channel has it, with the frequency of its subband or band added. A result
   // of no axes is given one of one place, so that it can be plotted.

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "pipeline/graph/dating.hpp"
@@ -23,12 +24,13 @@ struct Event {
   double low_frequency = 0;
   double high_frequency = 0;
   double center_frequency = 0;
-  double level = 0;  // In dB over the noise.
+  double level = 0;  // In dB over the noise, or over a mask.
   double peak = 0;   // In the unit of the results.
   bool has_ended = false;
   bool cut_short = false;                                // By a break in the results.
   std::optional<Count> joined;                           // It goes on as a part of that event.
   std::vector<std::pair<const char*, double>> measures;  // That only some stages have, by name.
+  std::string band;  // Its name, where the results are levels of bands.
 };
 
 // One channel of one result, with the marks that a device has left beside it.
@@ -67,6 +69,12 @@ class EventRule : public std::enable_shared_from_this<EventRule> {
  public:
   virtual ~EventRule() = default;
   virtual std::unique_ptr<EventFinder> start(Count first_id) const = 0;
+
+  virtual Count shortest_event() const { return 0; }  // In samples.
+
+  // The fixed level of each value of a channel, as they are stored, if it has any. It is for
+  // display.
+  virtual std::span<const double> limits(Count /*channel*/) const { return {}; }
 };
 
 }  // namespace spectrad

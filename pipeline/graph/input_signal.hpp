@@ -28,6 +28,9 @@ struct InputSignal {
   // steps. Real ones are powers.
   std::optional<double> bin_width;
   Observation observation;
+  // If set, the samples were taken at this rate, in bursts. `sample_rate` is then how many of them
+  // come in a second, and only dates the results.
+  std::optional<double> burst_rate;
 
   // A stored number x of a channel stands for (x - offset) * gain.
   double offset() const { return is_normalised() ? layout.format.midpoint() : 0; }

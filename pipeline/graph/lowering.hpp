@@ -105,7 +105,8 @@ class Lowering {
   // channel of each two.
   void reduce(Reduction reduction, const ReductionLength& length);
 
-  // An average whose sums are added to by `routine`, which `folds`. It makes pairs (weights.hpp).
+  // An average whose sums are added to by `routine`, which `folds`. If it gives two channels for
+  // each, those are pairs (weights.hpp). Otherwise the results have no weights.
   void reduce_with(Routine routine, const ReductionLength& length);
 
   // The routine leaves `mark_bytes` for each channel beside each result, and `rule` reads them.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "pipeline/base/text.hpp"
 #include "pipeline/graph/lowering.hpp"
@@ -82,8 +83,14 @@ void Lowering::reduce_with(Routine routine, const ReductionLength& length) {
   // The routine runs in one go with the steps before it, so a result must not split their frames.
   if (Count& frames = signal_.timing.frames; frames != all_frames)
     frames = round_up(frames, plan_.footprint.group);
-  begin_weights();
-  plan_.weights->per_frame.reset();
+  if (routine.channels.outputs == 2 * routine.channels.inputs) {
+    begin_weights();
+    plan_.weights->per_frame.reset();
+  } else {
+    blank_missing_frames();
+    routine.nans_are_missing = std::exchange(signal_.has_weights, false);
+    plan_.weights.reset();
+  }
   routine.live_stage = live_name_;
   append(std::move(routine));
   begin_results(Reduction::average, std::ssize(plan_.per_frame.steps));

@@ -61,6 +61,12 @@ Description describe(const std::string& stream, const Lowering& lowering) {
   if (description.integer_bytes > 0 && std::exchange(description.complex, false))
     description.axes.push_back({.name = "part", .size = 2, .labels = {"real", "imaginary"}});
   if (!timing.aligned_seconds) description.samples_per_result = timing.step();
+  description.center_frequency = stream_signal.center_frequency;
+  if (const auto& rule = lowering.plan().event_rule; rule && timing.step()) {
+    const double wait = 3 * static_cast<double>(*timing.step() + timing.hop) +
+                        static_cast<double>(timing.span + rule->shortest_event());
+    description.event_delay = static_cast<Count>(std::min(wait, 0x1p56));
+  }
   return description;
 }
 
@@ -283,7 +289,14 @@ RingPlan plan_ring(const std::string& stream, const InputSignal& samples) {
 }
 
 PlannedStream plan_stream(const StreamGraph& graph) {
-  return Planner(graph).run();
+  PlannedStream planned = Planner(graph).run();
+  std::optional<StreamGraph> finer;
+  for (std::size_t index = 0; index < graph.chains.size(); ++index) {
+    if (graph.chains[index].precision || !planned.products[index].remarks.prefers_double) continue;
+    if (!finer) finer = graph;
+    finer->chains[index].precision = Precision::dual;
+  }
+  return finer ? Planner(*finer).run() : std::move(planned);
 }
 
 }  // namespace spectrad

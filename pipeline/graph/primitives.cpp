@@ -30,6 +30,7 @@ Routine sum_along(const Grid& grid, std::size_t axis, Count terms, bool is_mean)
     inner = product_of(std::span(grid.shape).subspan(axis + 1));
   }
   routine.arguments = pack(SumAlong{terms, inner, is_mean ? 1 : 0});
+  routine.mean_arguments = pack(SumAlong{terms, inner, 1});
   return routine;
 }
 

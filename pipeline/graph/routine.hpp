@@ -62,6 +62,10 @@ struct Routine {
   // True if it divides the squares of its input by each other, so that it gives values near 1.
   bool normalises = false;
 
+  // If it is a sum that leaves missing values out: the arguments with which it gives the mean of
+  // its terms instead. It is run with those on the weights (weights.hpp).
+  std::vector<std::byte> mean_arguments;
+
   // These are set by the planner.
   std::string live_stage;         // See `step::Apply`.
   bool nans_are_missing = false;  // See weights.hpp.

@@ -102,7 +102,7 @@ std::vector<AxisState> frame_axes(const InputSignal& input, const std::vector<Co
   // Without a rate, a frame of several axes is a picture and not a stretch of time.
   const bool timed = frame.size() == 1 || input.sample_rate.is_known();
   std::vector<AxisState> axes(frame.size());
-  double step = 1 / input.sample_rate;
+  double step = 1 / input.burst_rate.value_or(input.sample_rate);
   for (std::size_t index = frame.size(); index-- > 0;) {
     axes[index].axis = timed ? Axis{"time", "s", frame[index], 0, step}
                              : Axis{"position", "px", frame[index], 0, 1};

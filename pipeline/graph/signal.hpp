@@ -63,8 +63,9 @@ struct Signal {
   std::optional<double> flat_share;  // Behind a filter: the middle share of the band that is flat.
   // The stage, if any, that has hidden a window or a transform by which powers would be scaled.
   std::string_view hides_scaling;
-  bool is_one_sided = false;  // It holds one side of a real signal's band, which stands for both.
-  int integer_bits = 0;       // If not 0, every real is a signed whole number of so many bits.
+  bool lacks_scaling = false;  // Its levels are those of a bare transform, and grow with the frame.
+  bool is_one_sided = false;   // It holds one side of a real signal's band, which stands for both.
+  int integer_bits = 0;        // If not 0, every real is a signed whole number of so many bits.
   std::optional<BandSums> band_sums;
 
   Count channels() const;

@@ -38,9 +38,8 @@ class WeightRules {
     routine.complex = false;
     if (routine.name == "gather_rows") return add(std::move(routine));
     if (routine.name == "matrix_product") return add_shares_of(routine);
-    if (routine.name == "sum_along") {
-      const auto sum = unpack<SumAlong>(routine.arguments);
-      routine.arguments = pack(SumAlong{sum.terms, sum.inner, 1});
+    if (!routine.mean_arguments.empty()) {
+      routine.arguments = routine.mean_arguments;
       return add(std::move(routine));
     }
     // A stage's own routine is taken to keep its values apart, unless it changes their number.
@@ -102,7 +101,8 @@ Routine half_of_pairs(const Form& pairs, double which) {
 
 bool leaves_out_missing(const Step& step) {
   const auto* routine = std::get_if<Routine>(&step);
-  return routine != nullptr && (routine->name == "sum_along" || routine->name == "matrix_product");
+  return routine != nullptr &&
+         (!routine->mean_arguments.empty() || routine->name == "matrix_product");
 }
 
 void weights_after(const Step& step, Recipe& weights) {

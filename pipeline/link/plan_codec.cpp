@@ -34,9 +34,10 @@ auto members(T& value) {
     return std::tie(body, file, line, names, values, complex_output, live_stage, missing);
   } else if constexpr (std::is_same_v<Plain, Routine>) {
     auto& [name, shape, complex, channels, arguments, tables, reads_any_source, filter, folds,
-           scratch_bytes, transforms, gain, terms, normalises, live_stage, missing] = value;
+           scratch_bytes, transforms, gain, terms, normalises, mean, live_stage, missing] = value;
     return std::tie(name, shape, complex, channels, arguments, tables, reads_any_source, filter,
-                    folds, scratch_bytes, transforms, gain, terms, normalises, live_stage, missing);
+                    folds, scratch_bytes, transforms, gain, terms, normalises, mean, live_stage,
+                    missing);
   } else if constexpr (std::is_same_v<Plain, Pass>) {
     auto& [source, output, steps, sweep, tables, pairs, transform, kernel, routine] = value;
     return std::tie(source, output, steps, sweep, tables, pairs, transform, kernel, routine);

@@ -13,10 +13,12 @@ set(stages
   reshape
   power
   cross
+  coherence
   reductions
   kurtosis
   excise
   fold
+  histogram
   shift
   slice
   select
@@ -24,9 +26,13 @@ set(stages
   rebin
   combine
   join
+  weighting
+  bands
   dedisperse
   quantize
   db
+  above
+  peaks
   detect
   pulses
 )
@@ -55,6 +61,7 @@ spectrad_library(stages
   SOURCES ${planning} ${CMAKE_CURRENT_BINARY_DIR}/catalog.cpp
   USES spectrad_graph
   PRIVATE Boost::headers)
+set_source_files_properties(detect/limit_watcher.cpp PROPERTIES COMPILE_OPTIONS ${full_optimisation})
 
 set(device cpu)
 write_table(routines.cpp.in cpu_routines.cpp RoutineKernels _cpu ${with_kernels})

@@ -12,7 +12,9 @@ class Magnitude final : public Stage {
     chain.add(step::Apply{{.kind = Operation::Kind::magnitude}});
     Signal& signal = chain.signal();
     signal.lose_phase();
-    if (signal.quantity == Quantity::amplitude) signal.quantity = Quantity::magnitude;
+    if (signal.quantity != Quantity::amplitude) return;
+    signal.quantity = Quantity::magnitude;
+    signal.lacks_scaling = signal.has_spectrum();
   }
 
   bool keeps_plain_noise(const Signal& input) const override { return input.has_spectrum(); }

@@ -90,7 +90,7 @@ OutputFormat filterbank_output() {
           .whole_length = whole_filterbank_rows,
           .holds_one_segment = true,
           .states_times = true,
-          .bits = bits};
+          .variant = bits == 8 ? "bits: 8" : "bits: 32"};
 }
 
 }  // namespace

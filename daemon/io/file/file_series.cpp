@@ -37,10 +37,10 @@ bool tells_of_content(std::istream& notes) {
 
 }  // namespace
 
-FileSeries::FileSeries(fs::path pattern, Count bits, const Description& description,
+FileSeries::FileSeries(fs::path pattern, const std::string& variant, const Description& description,
                        std::shared_ptr<FolderIndex> folder)
     : pattern_(std::move(pattern)),
-      format_(*find_output_format(pattern_, bits)),
+      format_(*find_output_format(pattern_, variant)),
       product_(description.name()),
       folder_(std::move(folder)),
       last_name_(pattern_) {}
@@ -76,11 +76,7 @@ void FileSeries::repair(const fs::path& path) const try {
 }
 
 fs::path FileSeries::name_at(Timestamp time) const {
-  std::string name = pattern_.filename();
-  if (const std::size_t at = name.find(time_field); at != std::string::npos) {
-    name.replace(at, time_field.size(), time.compact());
-  }
-  return pattern_.parent_path() / name;
+  return with_time(pattern_, time);
 }
 
 std::unique_ptr<ResultFile> FileSeries::create(const fs::path& name,
@@ -122,11 +118,9 @@ void FileSeries::expire(const FileLimit& keep, Present present) {
 void FileSeries::trim(Pile& pile, const FileLimit& keep, Count other_files, Count other_bytes) {
   for (; !pile.files.empty(); pile.files.pop_front()) {
     const Finished& oldest = pile.files.front();
-    if (!(keep.time && fs::file_time_type::clock::now() - oldest.written > *keep.time) &&
-        !(keep.bytes && pile.bytes + other_bytes > *keep.bytes) &&
-        !(keep.files && std::ssize(pile.files) + other_files > *keep.files)) {
+    if (!keep.is_passed(oldest.written, pile.bytes + other_bytes,
+                        std::ssize(pile.files) + other_files))
       return;
-    }
     pile.bytes -= oldest.bytes;
     // One that has been written since may be another's, under a name that was free again.
     std::error_code error;

@@ -12,8 +12,8 @@ namespace spectrad {
 class FileSeries {
  public:
   // It does not touch the disk before `create`.
-  FileSeries(std::filesystem::path pattern, Count bits, const Description& description,
-             std::shared_ptr<FolderIndex> folder);
+  FileSeries(std::filesystem::path pattern, const std::string& variant,
+             const Description& description, std::shared_ptr<FolderIndex> folder);
 
   std::filesystem::path name_at(Timestamp time) const;
 

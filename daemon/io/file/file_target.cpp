@@ -13,7 +13,47 @@
 namespace spectrad {
 namespace {
 
-// A time, a size or a number of files; or a list of those, of which the first to be passed counts.
+void fill_in(std::string& name, const std::string& field, const std::string& value) {
+  for (std::size_t at = name.find(field); at != std::string::npos; at = name.find(field, at))
+    name.replace(at, field.size(), value);
+}
+
+std::shared_ptr<const OutputTarget> read_file_output(const Options& keys,
+                                                     const Description& description,
+                                                     const std::filesystem::path& folder) {
+  const Setting& file = keys.require("file");
+  const std::filesystem::path path = as_text(file);
+  if (find_output_format(path) == nullptr)
+    file.expected("a name that ends in " + output_extensions());
+  const auto target = std::make_shared<FileTarget>();
+  if (const Setting* bits = keys.find("bits")) {
+    target->variant = fmt::format("bits: {}", keys.integer("bits"));
+    if (find_output_format(path, target->variant) == nullptr)
+      bits->refuse("bits can be 8 or 32, and only for a .fil file");
+  }
+  if (keys.flag("values")) {
+    target->variant = "values: true";
+    if (find_output_format(path, target->variant) == nullptr)
+      keys.require("values").refuse("values is for a .jsonl file; the others always hold them");
+  }
+  const OutputFormat* format = find_output_format(path, target->variant);
+  if (const auto why = format->refusal_of(description)) file.refuse(*why);
+  const FileLimit rotate = keys.read("rotate", as_limit, false).value_or(FileLimit{});
+  const FileLimit keep = keys.read("keep", as_limit, true).value_or(FileLimit{});
+  if (format->is_redrawn && rotate.bytes)
+    keys.require("rotate").refuse("a picture does not grow, so it can only rotate by time");
+  if (keep.bytes && rotate.bytes && *keep.bytes < *rotate.bytes) {
+    keys.require("keep").refuse(
+        "keep is less than one file, so each would be deleted when it is finished");
+  }
+  target->path = as_file_pattern(file, description, folder);
+  target->rotate = rotate;
+  target->keep = keep;
+  return target;
+}
+
+}  // namespace
+
 FileLimit as_limit(const Setting& setting, bool counts_files) {
   FileLimit limit;
   const auto set = [](const Setting& item, auto& field, auto value) {
@@ -43,48 +83,6 @@ FileLimit as_limit(const Setting& setting, bool counts_files) {
   return limit;
 }
 
-void fill_in(std::string& name, const std::string& field, const std::string& value) {
-  for (std::size_t at = name.find(field); at != std::string::npos; at = name.find(field, at))
-    name.replace(at, field.size(), value);
-}
-
-std::shared_ptr<const OutputTarget> read_file_output(const Options& keys,
-                                                     const Description& description,
-                                                     const std::filesystem::path& folder) {
-  const Setting& file = keys.require("file");
-  const std::filesystem::path path = as_text(file);
-  const OutputFormat* format = find_output_format(path);
-  if (format == nullptr) file.expected("a name that ends in " + output_extensions());
-  if (const auto why = format->refusal_of(description)) file.refuse(*why);
-  std::string name = path.filename();
-  fill_in(name, "{stream}", description.stream);
-  fill_in(name, "{product}", description.product);
-  if (std::ranges::count(name, '{') != (name.find("{time}") == std::string::npos ? 0 : 1) ||
-      path.parent_path().native().find('{') != std::string::npos) {
-    file.expected(
-        "a name whose only fields are {stream}, {product} and one {time}, none of them in its "
-        "folder");
-  }
-  const FileLimit rotate = keys.read("rotate", as_limit, false).value_or(FileLimit{});
-  const FileLimit keep = keys.read("keep", as_limit, true).value_or(FileLimit{});
-  if (format->is_redrawn && rotate.bytes)
-    keys.require("rotate").refuse("a picture does not grow, so it can only rotate by time");
-  if (keep.bytes && rotate.bytes && *keep.bytes < *rotate.bytes) {
-    keys.require("keep").refuse(
-        "keep is less than one file, so each would be deleted when it is finished");
-  }
-  const auto target = std::make_shared<FileTarget>();
-  target->path = (folder / path).replace_filename(name);
-  if (const Setting* bits = keys.find("bits")) {
-    target->bits = keys.integer("bits");
-    if (find_output_format(path, target->bits) == nullptr)
-      bits->refuse("bits can be 8 or 32, and only for a .fil file");
-  }
-  target->rotate = rotate;
-  target->keep = keep;
-  return target;
-}
-
 std::string describe_limit(const FileLimit& limit, const std::string& lead) {
   std::vector<std::string> bounds;
   if (limit.time) bounds.push_back(format_duration(*limit.time));
@@ -93,7 +91,20 @@ std::string describe_limit(const FileLimit& limit, const std::string& lead) {
   return bounds.empty() ? "" : fmt::format("; {} {}", lead, fmt::join(bounds, " or "));
 }
 
-}  // namespace
+std::filesystem::path as_file_pattern(const Setting& setting, const Description& description,
+                                      const std::filesystem::path& folder) {
+  const std::filesystem::path path = as_text(setting);
+  std::string name = path.filename();
+  fill_in(name, "{stream}", description.stream);
+  fill_in(name, "{product}", description.product);
+  if (std::ranges::count(name, '{') != (name.find("{time}") == std::string::npos ? 0 : 1) ||
+      path.parent_path().native().find('{') != std::string::npos) {
+    setting.expected(
+        "a name whose only fields are {stream}, {product} and one {time}, none of them in its "
+        "folder");
+  }
+  return (folder / path).replace_filename(name);
+}
 
 std::unique_ptr<Output> FileTarget::open(const OutputContext& context) const {
   return write_to_file(*this, context.description,
@@ -105,8 +116,11 @@ std::string FileTarget::summary() const {
          describe_limit(keep, "old ones are deleted past");
 }
 
-// It is no refusal, because the daemon may run as another user, or have its folder made for it.
 std::string FileTarget::warning() const {
+  return warn_unless_writable(path);
+}
+
+std::string warn_unless_writable(const std::filesystem::path& path) {
   if (::access((path.parent_path() / ".").c_str(), W_OK) == 0) return {};
   return fmt::format("cannot write {} at present: {}", path.string(), std::strerror(errno));
 }
@@ -121,6 +135,7 @@ OutputKind file_output_kind() {
       {"bits", integer(8, 32), "",
        "Of each value in a .fil file: 32 for floats, or 8 for bytes that are levelled in each "
        "bin."},
+      {"values", flag(), "false", "Puts the results into a .jsonl file too, as numbers."},
       {"rotate", list_of(text(), "a time, a size, or both"), "",
        "Begins a new file at each multiple of a time, or before a size is passed."},
       {"keep", list_of(text(), "a time, a size or a number of files, or a list of those"), "",

@@ -38,7 +38,7 @@ FileWriter::FileWriter(FileTarget target, Description description,
                        std::shared_ptr<FolderIndex> folder)
     : target_(std::move(target)),
       description_(std::move(description)),
-      series_(target_.path, target_.bits, description_, std::move(folder)),
+      series_(target_.path, target_.variant, description_, std::move(folder)),
       name_(series_.name_at(Timestamp::now())) {}
 
 void FileWriter::open() {

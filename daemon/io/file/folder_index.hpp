@@ -9,11 +9,18 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/base/basics.hpp"
+#include "pipeline/base/timestamp.hpp"
 
 namespace spectrad {
 
 constexpr std::string_view time_field = "{time}";
+
+inline std::filesystem::path with_time(const std::filesystem::path& pattern, Timestamp time) {
+  std::string name = pattern.filename();
+  if (const std::size_t at = name.find(time_field); at != std::string::npos)
+    name.replace(at, time_field.size(), time.compact());
+  return pattern.parent_path() / name;
+}
 
 class FolderIndex {
  public:

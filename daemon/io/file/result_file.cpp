@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "daemon/formats/result_values.hpp"
 #include "daemon/io/wire.hpp"
 
 namespace spectrad {
@@ -47,7 +48,7 @@ ResultFile::ResultFile(fs::path path, const OutputFormat& format, const Descript
                        GrowingFile notes)
     : path_(std::move(path)),
       format_(format),
-      sample_rate_(description.sample_rate),
+      description_(description),
       notes_(std::move(notes)) {}
 
 // The name of a deleted file may be another file's by now.
@@ -65,6 +66,8 @@ Count ResultFile::bytes() const {
 }
 
 Count ResultFile::most_row_bytes() const {
+  if (format_.notes_values)
+    return 256 + std::ssize(description_.unit) + 32 * reals_in(description_);
   return (data_ ? data_->most_row_bytes() : 1) + (weights_ ? weights_->row_bytes() : 0);
 }
 
@@ -105,7 +108,7 @@ void ResultFile::note(std::string_view line, Count offset) {
 }
 
 void ResultFile::append(Loan& loan, Range results) {
-  const Results outline = std::get<Results>(loan.outline()).part(results, sample_rate_);
+  const Results outline = std::get<Results>(loan.outline()).part(results, description_.sample_rate);
   const Count before = data_ ? data_->file().bytes() : 0;
   const Count samples = outline.samples / outline.count;
   try {
@@ -114,6 +117,11 @@ void ResultFile::append(Loan& loan, Range results) {
     const bool has_other_length = outline.frames != last_frames_ || samples != last_samples_;
     if (last_frames_ == 0 || (outline.is_uneven && has_other_length))
       note(wire::segment_line(outline, rows_), notes_.bytes());
+    if (format_.notes_values) {
+      std::vector<std::byte> payload(results.count * loan.result_bytes());
+      loan.read(results.first * loan.result_bytes(), payload);
+      note(wire::value_lines(description_, outline, payload), notes_.bytes());
+    }
     if (data_) data_->count(rows_ + results.count);
   } catch (const std::system_error&) {
     if (data_) data_->take_back(rows_, before);

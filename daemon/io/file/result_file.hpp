@@ -68,7 +68,7 @@ class ResultFile {
 
   std::filesystem::path path_;
   const OutputFormat& format_;
-  const double sample_rate_;
+  const Description description_;
   GrowingFile notes_;
   std::unique_ptr<RowFile> data_;  // Null if the format has no rows.
   std::optional<WeightsFile> weights_;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "config/input_settings.hpp"
+#include "daemon/io/rtl_tcp/protocol.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
 
@@ -40,6 +41,15 @@ InputConfig read_rtl_tcp(InputReader& reader) {
     if (std::abs(source.gain.value_or(0)) > 100) gain->expected("auto, or up to 100 dB");
   }
   input.source = std::make_shared<RtlTcpSource>(source);
+  // The server sends a buffer at a time, so a hop may wait for one more.
+  const Seconds overhead(static_cast<double>(stale_samples(source) + 131072) / signal.sample_rate);
+  read_sweep(reader, overhead,
+             [source, place = reader.value()](const SweepPlan& plan, InputConfig& swept) mutable {
+               if (plan.frequency_of(plan.hops - 1) >= 0x1p32)
+                 place.refuse("rtl_tcp cannot tune above 4.29 GHz");
+               source.sweep = plan;
+               swept.source = std::make_shared<RtlTcpSource>(source);
+             });
   return input;
 }
 
@@ -47,9 +57,9 @@ InputConfig read_rtl_tcp(InputReader& reader) {
 
 // Samples of the old tuning are still on their way, so a new tuning takes a new connection.
 std::string RtlTcpSource::terms() const {
-  return fmt::format("rtl_tcp {} {} {} {} {} {} raw", address.text(), frequency.value_or(0),
-                     sample_rate.value_or(0), gain.value_or(-1000), automatic_gain,
-                     ppm.value_or(0));
+  return fmt::format("rtl_tcp {} {} {} {} {} {} {}", address.text(), frequency.value_or(0),
+                     sample_rate.value_or(0), gain.value_or(-1000), automatic_gain, ppm.value_or(0),
+                     sweep ? "sweep" : "raw");
 }
 
 Kinds rtl_tcp_transport() {
@@ -61,7 +71,8 @@ Kinds rtl_tcp_transport() {
       {"ppm", integer(-1000, 1000), "",
        "The correction of the dongle's frequency, in parts per million."},
       {"settle", any_of({choice({"none"}), duration()}, "a duration, or none"), "",
-       "For how long the samples of each new connection are discarded."}};
+       "For how long the samples of each new connection, or hop, are discarded."},
+      sweep_option()};
   return {.inputs = {{options, read_rtl_tcp}}};
 }
 

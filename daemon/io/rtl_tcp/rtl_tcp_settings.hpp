@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "config/transport.hpp"
+#include "daemon/io/sweep_plan.hpp"
 
 namespace spectrad {
 
@@ -16,10 +17,14 @@ struct RtlTcpSource final : Comparable<RtlTcpSource, InputSource> {
   bool automatic_gain = false;
   std::optional<double> ppm;
   std::optional<std::chrono::duration<double>> settle;  // How long a new tuning takes to hold.
+  std::optional<SweepPlan> sweep;
 
   std::unique_ptr<Input> open(const InputContext& context) const override;
   std::string terms() const override;
-  bool continues(const InputSource& /*before*/) const override { return true; }
+  bool continues(const InputSource& /*before*/) const override { return !sweep; }
+  std::vector<std::string> remarks(const StreamConfig& /*stream*/) const override {
+    return sweep ? std::vector{sweep->summary()} : std::vector<std::string>();
+  }
   bool tunes_radio() const override { return true; }
   bool operator==(const RtlTcpSource&) const = default;
 };

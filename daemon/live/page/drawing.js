@@ -9,6 +9,8 @@ export const ink = {
   cursor: "#ffffffa0",
   break: "#fb7185",
   event: "#4ade80",
+  mask: "#fb7185",
+  others: ["#c084fc", "#a3e635", "#f472b6", "#fde047", "#2dd4bf", "#fb923c", "#818cf8", "#56c8ff"],
 };
 
 export function label(context, text, x, y, align) {
@@ -56,6 +58,38 @@ export function labelAcross(context, box, window) {
   context.fillStyle = ink.label;
   context.fillText(unit, box.x - 12, y, box.x - 12);
   return marks;
+}
+
+// Points that are not finite break the line.
+export function stroke(context, points, colour) {
+  context.beginPath();
+  points.forEach(([x, y], index) => {
+    if (Number.isFinite(y))
+      context[Number.isFinite(points[index - 1]?.[1]) ? "lineTo" : "moveTo"](x, y);
+  });
+  context.strokeStyle = colour;
+  context.stroke();
+}
+
+// Each entry is a name and its colour. They stand in a row, as far as there is room.
+export function legend(context, box, entries) {
+  context.textAlign = "left";
+  let x = box.x;
+  for (const [name, colour] of entries) {
+    const { width } = context.measureText(name);
+    if (x + width > box.x + box.width) return;
+    context.fillStyle = colour;
+    context.fillText(name, x, box.y);
+    x += width + 14;
+  }
+}
+
+// The lines of a grid, and their levels to its left.
+export function labelLevels(context, box, levels) {
+  for (const { share, text } of levels.ticks(box.height / 36)) {
+    level(context, box, 1 - share, ink.grid);
+    label(context, text, box.x - 6, box.y + (1 - share) * box.height, "right");
+  }
 }
 
 export function sharesIn(box, point) {

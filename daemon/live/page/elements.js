@@ -20,3 +20,11 @@ export function show(parent, children) {
   });
   while (parent.children.length > children.length) parent.lastElementChild.remove();
 }
+
+export function isOn(id) {
+  return find(id).getAttribute("aria-pressed") === "true";
+}
+
+export function setOn(id, isPressed) {
+  find(id).setAttribute("aria-pressed", Boolean(isPressed));
+}

@@ -22,6 +22,10 @@ export function duration(seconds) {
   return `${Math.round(seconds / 86400)} days`;
 }
 
+export function prettyUnit(unit) {
+  return unit.replaceAll("^2", "²");
+}
+
 // Writes values up to `largest` in one unit, with enough digits to tell `resolution` apart.
 export function writer(unit, largest, resolution) {
   const power = unit === "Hz" || unit === "s" ? prefixPower(largest) : 0;
@@ -35,7 +39,7 @@ export function writer(unit, largest, resolution) {
       : (value / factor).toExponential(digits);
     return Number(text) === 0 ? text.replace("-", "") : text.replace("-", "−");
   };
-  return { number, unit: prefixes[power + 4] + unit };
+  return { number, unit: prefixes[power + 4] + prettyUnit(unit) };
 }
 
 // Round values between two ends, at most `count` of them.

@@ -1,7 +1,8 @@
-// Turns the wheel, drags, pinches and keys on a canvas into zooms, moves and a cursor.
+// Turns the wheel, drags, pinches and keys on a canvas into zooms, moves, taps and a cursor.
 
-export function listen(canvas, { zoom, move, showAll, point }) {
+export function listen(canvas, { zoom, move, showAll, point, tap }) {
   const pressed = new Map();
+  let travelled = 0;
   const placeOf = (event) => ({ x: event.offsetX, y: event.offsetY });
   const middle = () => {
     const places = [...pressed.values()];
@@ -13,6 +14,7 @@ export function listen(canvas, { zoom, move, showAll, point }) {
   canvas.addEventListener("pointerdown", (event) => {
     canvas.setPointerCapture(event.pointerId);
     pressed.set(event.pointerId, placeOf(event));
+    travelled = pressed.size > 1 ? Infinity : 0;
     point(placeOf(event));
   });
   canvas.addEventListener("pointermove", (event) => {
@@ -21,12 +23,14 @@ export function listen(canvas, { zoom, move, showAll, point }) {
     const before = middle();
     pressed.set(event.pointerId, placeOf(event));
     const after = middle();
+    travelled += Math.hypot(after.x - before.x, after.y - before.y);
     move(before.x - after.x, before.y - after.y);
     if (before.spread > 0 && after.spread > 0) zoom(after.spread / before.spread, after);
   });
   for (const name of ["pointerup", "pointercancel"]) {
     canvas.addEventListener(name, (event) => pressed.delete(event.pointerId));
   }
+  canvas.addEventListener("click", (event) => travelled < 5 && tap(placeOf(event)));
   // A finger leaves the cursor where it was lifted.
   canvas.addEventListener(
     "pointerleave",

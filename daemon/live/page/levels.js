@@ -1,5 +1,5 @@
 // How values become heights and colours: perhaps in decibels, in a range that follows the signal.
-import { clamp, ticks, writer } from "./format.js";
+import { clamp, prettyUnit, si, ticks, writer } from "./format.js";
 
 const stops = [
   [0, 8, 11, 24],
@@ -27,14 +27,32 @@ export class Levels {
   constructor(unit, logarithmic) {
     this.logarithmic = logarithmic;
     this.factor = unit.includes("^2") ? 10 : 20;
-    this.unit = (logarithmic ? `dB(${unit})` : unit).replaceAll("^2", "²");
-    this.inDecibels = this.unit.startsWith("dB");
+    // A histogram's colours are logarithmic too, but its values are read as the counts they are.
+    this.isCount = unit === "frames";
+    this.unit = prettyUnit(logarithmic && !this.isCount ? `dB(${unit})` : unit);
+    this.inDecibels = logarithmic || unit.startsWith("dB");
     this.low = NaN;
     this.high = NaN;
+    this.fixed = [];
   }
 
   of(value) {
     return this.logarithmic ? Math.max(-300, this.factor * Math.log10(Math.abs(value))) : value;
+  }
+
+  // As the user reads and types it.
+  reading(level) {
+    return this.isCount && this.logarithmic ? 10 ** (level / this.factor) : level;
+  }
+
+  asDecibels(value) {
+    return this.inDecibels ? this.of(value) : this.factor * Math.log10(Math.abs(value));
+  }
+
+  // An end that is NaN follows the signal.
+  fix(low, high) {
+    this.fixed = low >= high ? [] : [low, high];
+    this.low = this.high = NaN;
   }
 
   shareOf(value) {
@@ -45,11 +63,11 @@ export class Levels {
     return palette[clamp(Math.floor(this.shareOf(value) * 256), 0, 255) || 0];
   }
 
-  // It widens at once, and narrows only when much is unused. True if it has changed.
+  // It widens at once, and narrows only when much is unused.
   follow(lows, highs) {
     const stride = Math.ceil(lows.length / 512);
     const some = lows.filter((value, index) => index % stride === 0 && Number.isFinite(value));
-    const sorted = some.map((value) => this.of(value)).sort();
+    const sorted = some.map((value) => this.of(value)).sort((one, other) => one - other);
     const low = sorted[this.inDecibels ? Math.floor(sorted.length / 10) : 0] ?? 0;
     const greatest = highs.reduce(
       (best, value) => (value < Infinity ? Math.max(best, value) : best),
@@ -58,23 +76,28 @@ export class Levels {
     const high = Math.max(low, this.of(greatest));
     const span = this.inDecibels ? Math.max(high - low, 20) : high - low || Math.abs(high) || 1;
     const fits = low >= this.low && high <= this.high && this.high - this.low < 1.7 * span;
-    if (fits) return false;
-    this.low = low - 0.12 * span;
-    this.high = low + 1.1 * span;
-    return true;
+    if (!fits) [this.low, this.high] = [low - 0.12 * span, low + 1.1 * span];
+    const [fixedLow, fixedHigh] = this.fixed.map((end) => (this.isCount ? this.of(end) : end));
+    if (Number.isFinite(fixedLow))
+      [this.low, this.high] = [fixedLow, this.high > fixedLow ? this.high : fixedLow + span];
+    if (Number.isFinite(fixedHigh))
+      [this.low, this.high] = [this.low < fixedHigh ? this.low : fixedHigh - span, fixedHigh];
   }
 
   describe(value) {
+    if (this.isCount) return `${Math.round(value)} ${this.unit}`;
     const level = this.of(value);
     const text = this.inDecibels ? level.toFixed(1) : String(Number(level.toPrecision(4)));
     return `${text.replace("-", "−")} ${this.unit}`;
   }
 
   ticks(count) {
-    const { step, values } = ticks(this.low, this.high, count);
+    const inDecades = this.isCount && this.logarithmic;
+    const { step, values } = ticks(this.low, this.high, count, inDecades ? this.factor : 0);
     const { number } = writer("", Math.max(Math.abs(this.low), Math.abs(this.high)), step);
     const shareOf = (level) => (level - this.low) / (this.high - this.low);
-    return values.map((level) => ({ share: shareOf(level), text: number(level) }));
+    const textOf = (level) => (inDecades ? si(this.reading(level)) : number(level));
+    return values.map((level) => ({ share: shareOf(level), text: textOf(level) }));
   }
 }
 

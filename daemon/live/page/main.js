@@ -1,10 +1,12 @@
 // Keeps asking the daemon, whatever becomes of it, and asks the user for a token when it wants one.
+import { connect } from "./controls.js";
 import { fetchState, Refused, token } from "./daemon.js";
 import { find } from "./elements.js";
 import { showState, showStatus } from "./panels.js";
 import { Scope } from "./scope.js";
 
 const scope = new Scope();
+connect(scope);
 
 async function repeat(interval, action, onFailure) {
   for (;;) {
@@ -52,4 +54,5 @@ find("login").addEventListener("submit", (event) => {
 });
 
 repeat(400, update, explain);
+repeat(500, () => scope.noteAddress());
 repeat(33, () => scope.poll());

@@ -1,4 +1,4 @@
-// The header, the cards of devices and streams, and the events.
+// The header, the cards of devices and streams, and the log.
 import { find, make, show } from "./elements.js";
 import { duration, si } from "./format.js";
 
@@ -92,7 +92,7 @@ function streamCard(health, stream) {
   );
 }
 
-function eventLine({ time, level, text }) {
+function logLine({ time, level, text }) {
   return make("li", level, make("time", "", time.slice(11, 19)), make("span", "", text));
 }
 
@@ -104,7 +104,7 @@ export function showStatus(status, problems) {
   document.title = status === "ok" ? "spectrad" : `spectrad: ${status}`;
 }
 
-export function showState({ health, events }) {
+export function showState({ health, log }) {
   past = [...past.filter((then) => then.uptime_seconds < health.uptime_seconds).slice(-3), health];
   const refusal = health.reloads.last_refusal;
   showStatus(health.status, [
@@ -120,5 +120,5 @@ export function showState({ health, events }) {
     find("streams"),
     health.streams.map((stream) => streamCard(health, stream)),
   );
-  show(find("events"), events.map(eventLine).reverse());
+  show(find("log"), log.map(logLine).reverse());
 }

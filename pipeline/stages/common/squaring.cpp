@@ -65,6 +65,7 @@ void check_squaring(const Lowering& chain, Scaling scaling) {
 void finish_squaring(Lowering& chain, Scaling scaling, const std::vector<AxisState>& channel_axes) {
   Signal& signal = chain.signal();
   signal.lose_phase();
+  signal.lacks_scaling = scaling == Scaling::none && signal.has_spectrum();
   signal.quantity = Quantity::power;
   signal.unit = bracketed(signal.unit) + "^2";
   if (scaling == Scaling::none) return;

@@ -9,7 +9,7 @@
 
 namespace spectrad {
 
-std::vector<std::vector<Setting>> text_rows(const OptionFile& file) {
+std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_words) {
   if (std::ssize(file.text) > limits::text_file_bytes)
     throw Refusal(fmt::format("{} is longer than the limit of {}", printable(file.path.native()),
                               format_bytes(limits::text_file_bytes)));
@@ -35,7 +35,9 @@ std::vector<std::vector<Setting>> text_rows(const OptionFile& file) {
     for (std::string& field : fields) {
       boost::trim_if(field, boost::is_any_of(" \t\""));
       row.push_back({place, fmt::format("field {}", row.size() + 1), Setting::Kind::text, field});
-      if (field.find_first_of(" \t") != std::string::npos && !Timestamp::parse(field))
+      const std::size_t space = field.find_last_of(" \t");
+      if (space == std::string::npos || Timestamp::parse(field)) continue;
+      if (!has_words || field.find_first_of("0123456789+-.", space) == space + 1)
         row.back().refuse(
             "the row has commas and spaces between its fields; write decimal points, and one kind "
             "of separator");

@@ -6,6 +6,7 @@
 
 #include "pipeline/base/text.hpp"
 #include "pipeline/stages/common/dispersion.hpp"
+#include "pipeline/stages/common/levels.hpp"
 #include "pipeline/stages/dedisperse/tree.hpp"
 
 namespace spectrad::stages {
@@ -82,11 +83,8 @@ std::vector<double> sky_frequencies(const Lowering& chain) {
       signal.axes.front().axis.size < 2)
     chain.refuse("spectra with one axis of frequency, as fft and power give");
   if (!signal.timing.sample_rate.is_known()) chain.refuse("the stream's sample_rate");
-  const std::vector<double> offsets = signal.channel_frequencies();
-  if (!offsets.empty() && std::ranges::min(offsets) != std::ranges::max(offsets))
-    chain.refuse("channels that all have the same frequencies: put join before it");
   const Axis& axis = signal.axes.front().axis;
-  std::vector<double> frequencies(axis.size, offsets.empty() ? 0 : offsets.front());
+  std::vector<double> frequencies(axis.size, common_frequency(chain));
   for (Count bin = 0; bin < axis.size; ++bin) frequencies[bin] += axis.value(bin);
   if (std::ranges::min(frequencies) <= 0)
     chain.refuse("frequencies above 0 Hz: give the stream's center_frequency");

@@ -50,9 +50,7 @@ class DelayStage final : public Stage {
         fmt::format("{}, which is {}",
                     format_duration(std::chrono::duration<double>(signal.axes.front().axis.start)),
                     plural(delay.limit, "sample")));
-    if (model_.origin.is_utc != 0)
-      chain.remarks().facts.emplace_back(
-          "clock", "delays count from a time in UTC, so the samples need theirs");
+    if (model_.origin.is_utc != 0) chain.remarks().needs_utc = true;
     chain.remarks().how_to_read_less = "a smaller limit for delay, which counts seconds";
     if (signal.complex && signal.timing.sample_rate.is_known() &&
         chain.stream().center_frequency == 0)

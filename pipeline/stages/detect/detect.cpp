@@ -11,6 +11,8 @@
 #include "pipeline/graph/stage.hpp"
 #include "pipeline/stages/common/pair_lists.hpp"
 #include "pipeline/stages/detect/detector.hpp"
+#include "pipeline/stages/detect/limit_watcher.hpp"
+#include "pipeline/stages/detect/mask.hpp"
 
 namespace spectrad::stages {
 namespace {
@@ -35,6 +37,12 @@ double as_level_over_noise(const Setting& setting) {
     setting.expected(
         "up to 300 dB over the noise, such as 10 dB (for a fixed threshold, give \"noise\" too)");
   }
+  return level;
+}
+
+double as_hysteresis(const Setting& setting) {
+  const double level = as_decibels(setting);
+  if (level < 0 || level > 100) setting.expected("from 0 to 100 dB");
   return level;
 }
 
@@ -64,6 +72,10 @@ struct DetectOptions {
           bands.emplace_back(as_frequency(band.children[0]), as_frequency(band.children[1]));
       if (low >= high) band.refuse("a band is its lowest frequency and then its highest");
     }
+  }
+
+  Count least_samples(const Timing& timing) const {
+    return std::llround(std::min(min_duration.count() * timing.sample_rate, 0x1p62));
   }
 
   std::optional<double> false_alarm;
@@ -162,16 +174,32 @@ std::string describe_threshold(const Detector& detector, const Signal& signal) {
 
 class Detect final : public Stage {
  public:
-  explicit Detect(const StageOptions& options) : options_(options) {}
+  explicit Detect(const StageOptions& options)
+      : options_(options), hysteresis_(options.read("hysteresis", as_hysteresis)) {
+    if (const Setting* mask = options.find("mask")) {
+      mask_.emplace(options);
+      for (const char* key : {"false_alarm", "above", "reference", "noise"}) {
+        if (options.find(key) != nullptr)
+          mask->refuse(fmt::format("a mask is the threshold, so leave out {}", key));
+      }
+    }
+    const auto* written = static_cast<const Detect*>(options.written);
+    if (written != nullptr && written->mask_.has_value() != mask_.has_value())
+      throw Refusal("a mask can be changed, but only a reload adds or removes one");
+  }
 
   void lower(Lowering& chain) const override {
     if (!chain.next_stage().empty()) throw Refusal("has to come last");
     const Signal& signal = chain.signal();
-    if (signal.axes.size() != 1 || signal.axes.front().axis.name != "frequency" ||
-        !signal.axes.front().axis.is_even()) {
+    const bool has_bands = signal.axes.size() == 1 && !signal.axes.front().axis.edges.empty();
+    if (!has_bands && (signal.axes.size() != 1 || signal.axes.front().axis.name != "frequency" ||
+                       !signal.axes.front().axis.is_even())) {
       chain.refuse("a spectrum with one axis of frequencies");
     }
-    if (signal.quantity != Quantity::decibels || signal.may_be_negative) chain.need_levels();
+    need_levels_or_decibels(chain);
+    if (mask_) return watch_limits(chain, *mask_);
+    if (has_bands) return watch_limits(chain, fixed_threshold(chain));
+    if (hysteresis_) chain.refuse("a mask for its hysteresis");
     const auto detector = std::make_shared<Detector>(plan_detector(signal));
     detector->precision = chain.precision();
     if (detector->least_samples > 0 && detector->least_samples <= signal.timing.span) {
@@ -192,6 +220,48 @@ class Detect final : public Stage {
   bool keeps_plain_noise(const Signal& /*input*/) const override { return true; }
 
  private:
+  static double decibels_in_a_decade(const Signal& signal) {
+    return signal.quantity == Quantity::decibels ? 0 : signal.quantity == Quantity::power ? 10 : 20;
+  }
+
+  // A few bands are too few to find the noise from.
+  Mask fixed_threshold(const Lowering& chain) const {
+    if (!options_.noise || !options_.above || options_.false_alarm)
+      chain.refuse("a mask for the levels of bands, as in detect: {mask: -60}");
+    const double decibels = decibels_in_a_decade(chain.signal());
+    return Mask(decibels == 0 ? *options_.noise + *options_.above
+                              : *options_.noise * std::pow(10, *options_.above / decibels));
+  }
+
+  void watch_limits(Lowering& chain, const Mask& mask) const {
+    const Signal& signal = chain.signal();
+    const Timing& timing = signal.timing;
+    const auto rule = std::make_shared<LimitRule>();
+    rule->axis = signal.axes.front().axis;
+    rule->channel_frequencies = signal.channel_frequencies();
+    std::vector<double> limits = mask.limits_for(signal);
+    for (Count index = 0; !options_.bands.empty() && index < std::ssize(limits); ++index) {
+      const double frequency = rule->axis.value(index % rule->axis.size);
+      if (std::ranges::none_of(options_.bands, [&](const auto& band) {
+            return band.first <= frequency && frequency <= band.second;
+          }))
+        limits[index] = std::numeric_limits<double>::infinity();
+    }
+    if (std::isinf(std::ranges::min(limits))) throw Refusal("has no bin to watch within its bands");
+    rule->levels = share(std::move(limits));
+    rule->precision = chain.precision();
+    rule->decibels = decibels_in_a_decade(signal);
+    rule->hysteresis = hysteresis_.value_or(0);
+    rule->sample_rate = timing.sample_rate;
+    rule->least_samples = options_.least_samples(timing);
+    rule->delay = (timing.span - timing.hop) / 2;
+    // It is never run. It only shows when two plans differ.
+    chain.find_events(
+        {.arguments = pack(std::array{rule->hysteresis, static_cast<double>(rule->least_samples)}),
+         .tables = {{rule->levels, DeviceTable::Storage::host}}},
+        0, rule);
+  }
+
   Detector plan_detector(const Signal& signal) const {
     const Timing& timing = signal.timing;
     Detector detector;
@@ -199,8 +269,7 @@ class Detect final : public Stage {
     detector.channel_frequencies = signal.channel_frequencies();
     detector.sample_rate = timing.sample_rate;
     detector.delay = (timing.span - timing.hop) / 2;
-    detector.least_samples =
-        std::llround(std::min(options_.min_duration.count() * timing.sample_rate, 0x1p62));
+    detector.least_samples = options_.least_samples(timing);
     const NoiseModel& model = detector.model = model_of(signal);
     detector.lag_frames = model.lag_frames;
     const Range usable = usable_places(signal, model);
@@ -254,6 +323,8 @@ class Detect final : public Stage {
   }
 
   DetectOptions options_;
+  std::optional<double> hysteresis_;  // In dB.
+  std::optional<Mask> mask_;
   Memo<std::tuple<DeviceTable, Count, Count, Count>, NoiseModel> model_;
   Memo<std::tuple<Thresholds, NoiseModel, Count>, Levels> levels_;
 };
@@ -264,7 +335,7 @@ void add_detect(StageKinds& kinds) {
   using namespace value_type;
   kinds.push_back(
       {"detect",
-       "Finds signals above the noise, and tells of them as events. It comes last.",
+       "Finds signals above the noise or a mask, and tells of them as events. It comes last.",
        {{.name = "false_alarm",
          .type = number(),
          .help = "False events for each bin of each result; 1e-9 unless above is given.",
@@ -279,6 +350,14 @@ void add_detect(StageKinds& kinds) {
         {.name = "noise",
          .type = number(),
          .help = "The level of the noise in the unit of the results, if it is known.",
+         .is_live = true},
+        {.name = "mask",
+         .type = Mask::type(),
+         .help = "Fixed limits in the unit of the results, in place of a threshold over the noise.",
+         .is_live = true},
+        {.name = "hysteresis",
+         .type = number(),
+         .help = "An event ends only so many dB below its mask.",
          .is_live = true}},
        maker_of<Detect>()});
 }

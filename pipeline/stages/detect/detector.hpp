@@ -111,6 +111,7 @@ struct Marking {
 // All that the daemon needs to turn marks into events.
 struct Detector final : EventRule, Marking {
   std::unique_ptr<EventFinder> start(Count first_id) const override;
+  Count shortest_event() const override { return least_samples; }
   double power_of(double value) const { return thresholds.power_of(value); }
 
   std::vector<std::uint32_t> watched;  // A bit for each place.

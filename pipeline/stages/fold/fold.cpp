@@ -33,9 +33,7 @@ class Fold final : public Stage {
     Signal& signal = chain.signal();
     if (folding_.spans > 0 && !signal.timing.sample_rate.is_known())
       chain.refuse("the stream's sample_rate for a polyco");
-    if (folding_.origin.is_utc != 0)
-      chain.remarks().facts.emplace_back(
-          "clock", "phases count from a time in UTC, so the samples need theirs");
+    if (folding_.origin.is_utc != 0) chain.remarks().needs_utc = true;
     PhaseFolding folding = folding_;
     folding.sample_rate = signal.timing.sample_rate;
     const double extent = take_time_axis(chain, folding) / folding.sample_rate;

@@ -71,14 +71,6 @@ struct FoldByPhase {
     close();
   }
 
-  SPECTRAD_HOST_DEVICE static void add_to(double& sum, double more) {
-#ifdef __CUDA_ARCH__
-    atomicAdd(&sum, more);
-#else
-    sum += more;
-#endif
-  }
-
   SPECTRAD_HOST_DEVICE Count bin_of(Count frame, Count place) const {
     const double time = folding.origin.seconds_to(
         call.first_sample + frame * call.frame_samples,

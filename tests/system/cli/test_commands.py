@@ -303,6 +303,13 @@ def test_bench_of_a_channeliser_and_of_a_search_for_bursts():
     assert re.search(r"^DM 0 to 10 with pulses, from a file to events +-?\d", table, re.M)
 
 
+def test_bench_of_answers_and_a_rare_pulse():
+    flags = ["--devices", "cpu", "--duration", "50ms", "--rounds", 1]
+    table = spectrad("bench", "--only", "answers", *flags).stdout
+    rows = re.findall(r"overlap, (\w+) +[\d.]+ .S/s", table)
+    assert (rows, "caught and captured" in table) == (["histogram", "bands", "peaks", "mask"], True)
+
+
 def test_bench_of_a_correlator_and_of_beams():
     flags = ["--duration", "50ms", "--rounds", 1, "--rows", "16 channels|beams", "--devices", "cpu"]
     table = spectrad("bench", "--only", "antennas", *flags).stdout

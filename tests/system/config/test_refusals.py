@@ -73,7 +73,7 @@ FAULTS = [  # What is replaced, by what; the line, and what the message says.
     (RATE, "buffer: 900TiB", 3, "is available"),
     (RATE, 'unit: "a\\nb"', 7, r'"a\x0ab"'),
     ("vhf:", "../vhf:", 3, 'the name "../vhf"'),
-    ("out.npy", "out.txt", 13, "ends in .npy, .fil, .csv, .png or .jsonl"),
+    ("out.npy", "out.txt", 13, "ends in .npy, .fil, .uvh5, .csv, .png or .jsonl"),
     ("file: out.npy", "listen: 7101, listen: 7101", 13, "already used at"),
     ("devices: cpu", "devices: [gpu]", 1, "cpu and cuda:N"),
     ("devices: cpu", "devices: [cuda:99]", 1, "there is no device cuda:99"),

@@ -24,12 +24,19 @@ def test_every_stage_that_the_program_knows_has_a_reference(tmp_path):
     assert set(re.search(r"known here: (.*)", refusal)[1].split(", ")) == set(all_stages())
 
 
-def test_the_chains_draw_every_stage(tmp_path):
-    chains = (draw_chain(seed, tmp_path).products["p"] for seed in range(USUAL_CHAINS))
-    drawn = Counter(name for chain in chains for name in set(chain.signal.history))
-    assert [
-        name for name, stage in all_stages().items() if stage.is_drawn and drawn[name] < 5
-    ] == []
+def test_every_stage_is_in_five_chains(device, tmp_path):
+    """Further seeds are run for the stages that the usual ones draw too seldom."""
+    lacking = Counter({name: 5 for name, stage in all_stages().items() if stage.is_drawn})
+    further = {}
+    for seed in range(1000):
+        chain = draw_chain(seed, tmp_path)
+        drawn = Counter(set(chain.products["p"].signal.history))
+        if seed >= USUAL_CHAINS and drawn & lacking:
+            further[f"c{seed}"] = chain
+        if not (lacking := lacking - drawn):
+            break
+    assert not lacking
+    assert run_and_count_cuts(further, tmp_path, device) == 0
 
 
 @pytest.mark.parametrize("first", range(0, CHAINS, 30))

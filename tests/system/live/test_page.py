@@ -6,17 +6,12 @@ import threading
 
 import numpy as np
 import pytest
-from browser import Browser
-from harness import ANY_PORT, connect, free_ports, product, send, spectrad, stream, wait_for
+from harness import ANY_PORT, connect, free_ports, send, spectrad, stream, wait_for
+from pages import SPECTRUM, pixels, show, unread
 from reference import assert_close, encode, noise
 
-SPECTRUM = ["fft", {"power": "spectrum"}]
 BINS = 131072
 RADIO = {"sample_rate": BINS * 10, "center_frequency": 145e6}
-
-
-def unread(stages, frame, **keys):
-    return product(stages, frame, [{"listen": ANY_PORT}], **keys)
 
 
 def carrier(at, amplitude=1.0, size=BINS):
@@ -58,7 +53,7 @@ def test_each_column_has_the_extremes_of_its_bins_in_the_order_of_frequency(serv
         assert_close(parts["latest"], pooled(spectra[-1:, first:end], width))
         assert_close(parts["least"], pooled(spectra[-1:, first:end], width, np.minimum))
         assert_close(parts["hold"][0], pooled(spectra.max(0)[first:end], width))
-    assert daemon.get("/page/rows?product=s/p&width=-1")[0] == 400
+    assert daemon.get("/page/rows?product=s/p&again=1&width=-1")[0] == 400
     assert daemon.get("/page/rows?product=s/q")[0] == 404
 
 
@@ -71,32 +66,6 @@ def test_a_plane_of_a_volume_is_in_the_order_of_its_axes(serve, keys):
     send(daemon.input(), data)
     plane = np.fft.fftshift(np.abs(np.fft.fftn(values.reshape(33, 41, 30))))[5]
     assert_close(wait_for(lambda: look(daemon, **query))["latest"], pooled(pooled(plane, 7).T, 9).T)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    pytest.importorskip("selenium", reason="needs chromium-driver and python3-selenium")
-    browser = Browser()
-    yield browser
-    browser.driver.quit()
-
-
-@pytest.fixture
-def browser(chromium):
-    chromium.resize(1400, 800)
-    chromium.errors()
-    yield chromium
-    chromium.driver.get("about:blank")
-
-
-def show(browser, daemon, samples, name="s"):
-    browser.shows("facts", "values")
-    send(daemon.input(name), samples.tobytes())
-
-
-def pixels(browser, y):
-    row = f"plot.getContext('2d').getImageData(62, {y}, plot.width - 76, 1).data"
-    return np.reshape(browser.run(f"return Array.from({row})"), (-1, 4))
 
 
 def test_a_carrier_of_one_bin_shows_and_zooming_finds_its_frequency(serve, browser):
@@ -151,7 +120,7 @@ def test_any_product_and_channel_can_be_chosen_and_names_stay_text(serve, browse
     )
     browser.shows("peak", r"^0\.19 .*, -0\.16 ")
     daemon.reload(**{"<img id=bold>": 1})
-    browser.shows("events", "<img id=bold>")
+    browser.shows("log", "<img id=bold>")
     assert browser.run("return document.getElementById('bold')") is None
     assert browser.errors() == []
 
@@ -165,7 +134,7 @@ def test_a_drill_can_be_watched_and_the_page_outlives_the_daemon(serve, browser)
     browser.shows("devices", "cpu running")
     spectrad("drill", "crash", "--device", "cpu", "--socket", daemon.folder / "c")
     browser.shows("devices", r"restarts 1 .*\(a drill\); recovered in")
-    browser.shows("events", "cpu: drill: crash")
+    browser.shows("log", "cpu: drill: crash")
     daemon.close()
     browser.shows("status", "offline")
     daemon = serve(stream(unread(SPECTRUM, 500), sample_rate=1000), http=port)

@@ -117,6 +117,20 @@ def test_promtool_passes_the_metrics_and_the_alerts_use_only_those(daemon):
 
 
 @needs("promtool")
+def test_the_dashboard_asks_in_promql_for_metrics_that_exist(serve, tmp_path):
+    daemon = serve(stream(product([*SPECTRUM, "detect"], 512, ["metrics", {"listen": 0}])))
+    send(daemon.input(), bytes(4096))
+    wait_for(lambda: b"spectrad_result{" in daemon.get("/metrics")[1])
+    offered = set(re.findall(r"^\w+", daemon.get("/metrics")[1].decode(), re.M))
+    text = ALERTS.with_name("dashboard.json").read_text()
+    assert set(re.findall(r"\bspectrad_\w+", text)) <= offered
+    panels = json.loads(text.replace("$__rate_interval", "1m"))["panels"]
+    rules = [{"record": "r", "expr": each["expr"]} for panel in panels for each in panel["targets"]]
+    (tmp_path / "r.yml").write_text(json.dumps({"groups": [{"name": "g", "rules": rules}]}))
+    subprocess.run(["promtool", "check", "rules", "--lint=none", tmp_path / "r.yml"], check=True)
+
+
+@needs("promtool")
 def test_each_alert_fires_when_it_should_and_only_then(tmp_path):
     names = re.findall(r"alert: Spectrad(\w+)", ALERTS.read_text())
     assert sorted(names) == sorted(FIRING)

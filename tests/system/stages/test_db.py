@@ -1,6 +1,7 @@
 """`db`"""
 
 import numpy as np
+import pytest
 from graphs import Graph
 from model import Stage, require
 
@@ -27,3 +28,25 @@ def test_a_magnitude_and_its_power_read_the_same(agree):
     levels = [graph.add(name, ["fft", name, "db"]).signal.x for name in ("magnitude", "power")]
     assert np.allclose(*levels)
     agree(graph)
+
+
+@pytest.mark.parametrize(
+    ("stage", "unit", "level"),
+    [
+        ({"db": "dBm"}, "V", 13.0103),
+        ({"db": {"unit": "dbm", "ohms": 75}}, "V", 11.2494),
+        ({"db": "dBm"}, "mV", -46.9897),
+    ],
+)
+def test_one_volt_rms_in_dbm(process, stage, unit, level):
+    samples = np.sqrt(2) * np.cos(2 * np.pi * np.arange(1024) / 8)[None]
+    run = process(samples, [{"window": "hann"}, "fft", {"power": "spectrum"}, stage], unit=unit)
+    assert (run.values.max(), run.description["unit"]) == (pytest.approx(level, abs=1e-3), "dBm")
+
+
+def test_dbm_needs_volts_and_a_scaling(check):
+    volts = {"status": 0, "frame": 64, "input": {"unit": "V"}}
+    assert "give the input unit: V" in check("[fft, power: spectrum, db: dBm]").stderr
+    assert "dBm/Hz" in check("[fft, power: density, db: dBm]", **volts).stdout
+    assert "true only behind power: spectrum" in check("[fft, power, db: dBm]", **volts).stderr
+    assert "ohms goes with unit: dBm" in check("[fft, power, db: {ohms: 75}]").stderr

@@ -50,7 +50,10 @@ class Browser:
         return " ".join(self.find(name).text.replace("\u2212", "-").split())
 
     def shows(self, name, pattern):
-        return wait_for(lambda: re.search(pattern, self.text(name)))
+        try:
+            return wait_for(lambda: re.search(pattern, self.text(name)))
+        except AssertionError:
+            raise AssertionError(f"{name} shows {self.text(name)!r}") from None
 
     def place(self, x, y):
         """Of those shares of the plot, within its margins."""
@@ -84,6 +87,8 @@ def photograph(path):
         time.sleep(6)
         subprocess.run([PROGRAM, "drill", "crash", *drill[1:]], check=True)
         time.sleep(9)
+        for name in ("marker-peak", "marker-add"):
+            browser.find(name).click()
         browser.mouse("mouseMoved", 0.2459, 0.2)
         time.sleep(0.2)
         browser.driver.save_screenshot(path)

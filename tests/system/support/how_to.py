@@ -11,12 +11,14 @@ from pathlib import Path
 from harness import PATIENCE, PROGRAM, ROOT, free_ports, wait_for
 
 
-def follow(name, folder, **environment):
-    """Returns what each command has printed."""
+def follow(name, folder, stand_ins=None, patience=PATIENCE, **environment):
+    """Returns what each command has printed. `stand_ins` maps the names of hardware to others."""
     text = (ROOT / "docs/how-to" / name).read_text()
     numbers = set(re.findall(r"127\.0\.0\.1:(\d+)", text))
     ports = dict(zip(numbers, free_ports(len(numbers)), strict=True))
     text = re.sub(r"\b\d+\b", lambda found: str(ports.get(found[0], found[0])), text)
+    for real, stand_in in (stand_ins or {}).items():
+        text = text.replace(real, stand_in)
     for file, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", text, re.S):
         (folder / file).write_text(content)
     path = f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
@@ -39,5 +41,5 @@ def follow(name, folder, **environment):
                     lambda log=log, process=process: " ready\n" in log.read_text() or process.poll()
                 )
             if not command.endswith("&"):
-                assert process.wait(PATIENCE) == 0, log.read_text()
+                assert process.wait(patience) == 0, log.read_text()
     return [log.read_text() for log in logs]

@@ -21,7 +21,9 @@ UNSHARE = [
     "--mount-proc",
 ]
 # A user's manager cannot apply these. tests/package boots a whole system, which does.
-PRIVILEGED = r"User|ExecStartPre|Device\w+|Capability\w+|Private\w+|Protect\w+|RemoveIPC"
+PRIVILEGED = (
+    r"User|Supplementary\w+|ExecStartPre|Device\w+|Capability\w+|Private\w+|Protect\w+|RemoveIPC"
+)
 # It needs a tree of control groups to write to, but not a real one.
 BOOT = """
 mount -t tmpfs run /run && mount -t tmpfs groups /sys/fs/cgroup
@@ -53,7 +55,7 @@ class Systemd:
         self.folder = folder
         install(folder)
         self.units = folder / "lib/systemd/system"
-        for unit in self.units.glob("*.service"):
+        for unit in [*self.units.glob("*.service"), *self.units.glob("*.d/*.conf")]:
             text = re.sub(rf"^({PRIVILEGED})=.*\n", "", unit.read_text(), flags=re.M)
             unit.write_text(
                 text.replace("[Service]", f"[Service]\nStandardError=append:{folder}/%N/log")

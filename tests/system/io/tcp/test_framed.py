@@ -283,6 +283,7 @@ def test_send_resumes_through_many_breaks(serve, recording):
     dated = ["--sample-rate", "1e6", "--flat-out", "--start-time", "2026-12-25T11:00:00Z"]
     spectrad("send", recording, breaker.address, "--protocol", "framed", *dated)
     spectrad("send", "-", daemon.input(), "--protocol", "framed", input=DATA[:8192])
+    daemon.stop()
     results, lines = load_file(daemon.folder / "out.npy")
     assert breaker.breaks > 20
     assert_close(results, np.concatenate([expected(0, SAMPLES), expected(0, 4096)]))

@@ -1,9 +1,9 @@
-// The CSV that rtl_power writes, and that heatmap.py and its like read.
+#include "daemon/formats/csv/rtl_power.hpp"
+
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "daemon/formats/file_format.hpp"
 #include "daemon/formats/spectra.hpp"
 
 namespace spectrad {
@@ -41,24 +41,18 @@ class RtlPowerEncoding final : public Encoding {
   Spectra spectra_;
 };
 
+}  // namespace
+
+std::unique_ptr<Encoding> rtl_power_encoding(const Description& description) {
+  return std::make_unique<RtlPowerEncoding>(description);
+}
+
 std::optional<std::string> rtl_power_lacks(const Description& description) {
   if (auto lacked = lacks_real_spectra(description)) return lacked;
   if (!description.sample_rate.is_known()) return "a sample_rate";
   if (auto lacked = lacks_decibels(description)) return lacked;
   if (description.channels > 1) return "a stream of one channel";
   return std::nullopt;
-}
-
-}  // namespace
-
-FileFormat rtl_power_format() {
-  return {
-      .outputs = {{.extension = ".csv",
-                   .make_encoding = new_encoding<RtlPowerEncoding>,
-                   .lacks = rtl_power_lacks,
-                   .whole_length = whole_lines,
-                   .usual_stages = [](Count /*frames*/) { return std::string("average: 1s, db"); },
-                   .states_times = true}}};
 }
 
 }  // namespace spectrad
