@@ -1,5 +1,6 @@
 #include "config/watchdog_settings.hpp"
 
+#include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
 
 namespace spectrad {
@@ -30,6 +31,8 @@ const OptionTable& watchdog_options() {
   static const OptionTable table{
       {"stall_timeout", duration(), "",
        "How long a worker's oldest task may take, if that is not to be learnt."},
+      {"late_after", any_of({choice({"never"}), duration()}, "a duration, or never"), "20ms",
+       "The least time after which a late worker's tasks are also given to another."},
       {"start_timeout", duration(), "60s",
        "How long a worker may take to make its plans and pass its first check."},
       {"check_every", duration(), "5s",
@@ -50,6 +53,10 @@ WatchdogSettings read_watchdog(const Setting& setting, const std::filesystem::pa
   const Options keys(setting, watchdog_options());
   WatchdogSettings watchdog;
   watchdog.stall_timeout = keys.read("stall_timeout", as_interval);
+  const Setting late_after = keys.value("late_after");
+  watchdog.late_after = lower_case(late_after.text) == "never"
+                            ? std::nullopt
+                            : std::optional(as_interval(late_after));
   watchdog.start_timeout = as_interval(keys.value("start_timeout"));
   watchdog.check_every = as_interval(keys.value("check_every"));
   watchdog.retry_every = as_interval(keys.value("retry_every"));

@@ -7,7 +7,7 @@ add_custom_target(man-page ALL DEPENDS spectrad.1.gz)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spectrad.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME spectrad)
 install(FILES alerts.yml dashboard.json DESTINATION share/spectrad)
-install(FILES spectrad.socket DESTINATION lib/systemd/system)
+install(FILES spectrad.socket spectrad-nvidia.service DESTINATION lib/systemd/system)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/config/examples
         DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN __pycache__ EXCLUDE)
 install(CODE "

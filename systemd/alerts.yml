@@ -42,6 +42,24 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations: {summary: "a worker of {{ $labels.device }} on {{ $labels.instance }} is stuck in its driver"}
+      - alert: SpectradGpuNeedsRepair
+        expr: spectrad_gpu_needs_repair == 1
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.device }} on {{ $labels.instance }} needs a reset or a reboot"}
+      - alert: SpectradGpuSlowedDown
+        expr: spectrad_gpu_throttled{cause!="power_cap"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.device }} on {{ $labels.instance }} is slowed down: {{ $labels.cause }}"}
+      - alert: SpectradGpuMemoryErrors
+        expr: delta(spectrad_gpu_ecc_uncorrected[1h]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.device }} on {{ $labels.instance }} has had errors in its memory that were not corrected"}
+      - alert: SpectradGpuLinkNarrow
+        expr: spectrad_gpu_pcie_width < spectrad_gpu_pcie_max_width
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.device }} on {{ $labels.instance }} uses only some of its PCIe lanes"}
       - alert: SpectradRingFilling
         expr: spectrad_ring_fill_ratio > 0.8
         for: 2m

@@ -44,15 +44,17 @@ void run_benchmarks(const Flags& flags) {
   if (flags.has("soak")) return soak(setup, as_duration(flags.get("soak")));
 
   const bool gpu = setup.on_gpu();
-  if (wanted("rates", true)) bench_rates(setup, rounds, duration);
-  if (wanted("packets", gpu)) bench_packets(setup, rounds, duration);
-  if (wanted("striped-packets", gpu)) bench_striped_packets(setup, rounds, duration);
-  if (wanted("files", gpu)) bench_files(setup, rounds, duration);
-  if (wanted("sharing", gpu)) bench_sharing(setup, rounds, duration);
-  if (wanted("antennas", gpu)) bench_antennas(setup, rounds, duration);
-  if (wanted("channeliser", gpu)) bench_channeliser(setup, rounds, duration);
-  if (wanted("bursts", gpu)) bench_bursts(setup, rounds, duration);
-  if (wanted("answers", gpu)) bench_answers(setup, rounds, duration);
+  for (const auto& [part, measure] : {std::pair("rates", &bench_rates),
+                                      {"packets", &bench_packets},
+                                      {"striped-packets", &bench_striped_packets},
+                                      {"files", &bench_files},
+                                      {"sharing", &bench_sharing},
+                                      {"antennas", &bench_antennas},
+                                      {"channeliser", &bench_channeliser},
+                                      {"bursts", &bench_bursts},
+                                      {"answers", &bench_answers}}) {
+    if (wanted(part, gpu || measure == &bench_rates)) measure(setup, rounds, duration);
+  }
   if (wanted("peers", gpu)) bench_peers(setup, rounds, duration);
   if (wanted("streams", gpu)) bench_streams(setup, streams, 5 * duration);
   if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);

@@ -142,7 +142,7 @@ double measure_broker(const BenchSetup& setup, Seconds duration) {
   const std::jthread feeder = feed(setup, local.address(), done);
   return rate_of(
       [&] {
-        const std::optional<nats::Message> message = puller.next(100ms, true);
+        const std::optional<nats::Message> message = puller.next(100ms, std::chrono::seconds(1));
         if (message) broker.answer(*message, nats::Broker::Answer::done);
         return done += message ? cutting.own : 0;
       },

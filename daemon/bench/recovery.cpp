@@ -9,7 +9,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Count recovery_frame = 4096;
-constexpr auto stall_timeout = 500ms;
 constexpr auto soak_interval = 5s;
 
 class Drills {
@@ -46,7 +45,6 @@ class Drills {
  private:
   static BenchSetup with_standby(BenchSetup setup) {
     setup.hardware.watchdog.standby = true;
-    setup.hardware.watchdog.stall_timeout = stall_timeout;
     return setup;
   }
 
@@ -76,19 +74,21 @@ class Drills {
 void bench_recovery(BenchSetup setup, Count drills) {
   Drills run(std::move(setup));
   fmt::print(
-      "\nA reader's longest wait, from a full ring, with a standby and a stall_timeout of {}; {} "
+      "\nA reader's longest wait, from a full ring, with a standby and the usual deadlines; {} "
       "each\n\n",
-      format_duration(stall_timeout), plural(drills, "drill"));
-  Table table{{"FAULT", "MEDIAN", "WORST"}};
+      plural(drills, "drill"));
+  Table table{{"FAULT", "MEDIAN", "99TH", "WORST"}};
   for (const Fault fault : {Fault::hang, Fault::crash}) {
     std::vector<double> waits;
     for (Count drill = 0; drill < drills; ++drill) {
       run.read_for(100ms);
       waits.push_back(run.rehearse(fault).count());
     }
+    std::ranges::sort(waits);
     table.push_back({std::string(fault_names.at(static_cast<std::size_t>(fault))),
                      format_duration(Seconds(median(waits))),
-                     format_duration(Seconds(std::ranges::max(waits)))});
+                     format_duration(Seconds(waits[divide_up(99 * drills, 100) - 1])),
+                     format_duration(Seconds(waits.back()))});
   }
   print_table(table);
 }

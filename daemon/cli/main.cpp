@@ -84,6 +84,7 @@ class CommandLine {
     add_tail_and_status();
     add_demo_and_bench();
     add_drill();
+    add_drain();
     add_reload();
     add_set();
     add_listings();
@@ -310,6 +311,17 @@ class CommandLine {
                                           Words(fault_names.begin(), fault_names.end()));
       order(fmt::format("drill {} {}", fault_names.at(fault), device_));
     });
+  }
+
+  void add_drain() {
+    for (const auto& [name, help] :
+         {std::pair("drain", "Have a daemon let go of a device, for maintenance"),
+          {"undrain", "Have a daemon use a drained device again"}}) {
+      CLI::App* command = app_.add_subcommand(name, help);
+      command->add_option("DEVICE", device_, "As the health names it, such as cuda:0")->required();
+      add_socket(command);
+      command->callback([this, command] { order(command->get_name() + " " + device_); });
+    }
   }
 
   void add_reload() {

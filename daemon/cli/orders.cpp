@@ -64,9 +64,12 @@ std::vector<std::promise<std::string>> Orders::take_reloads() {
   return std::exchange(reloads_, {});
 }
 
-// "reload", "drill FAULT DEVICE", or what `to_order` makes.
+// "reload", "drain DEVICE", "undrain DEVICE", "drill FAULT DEVICE", or what `to_order` makes.
 std::string Orders::obey(const std::string& request) {
   if (request == "reload") return await_reload();
+  const std::string argument = request.substr(request.find(' ') + 1);
+  if (request.starts_with("drain ")) return service_.devices().drain(argument);
+  if (request.starts_with("undrain ")) return service_.devices().undrain(argument);
   if (request.starts_with(set_prefix))
     return fmt::format("set from sample {}", service_.set(read_set_order(request)));
   for (std::size_t index = 0; index < fault_names.size(); ++index) {

@@ -67,9 +67,11 @@ std::string PlottedSpectrum::describe_peak() const {
   const auto peak = std::ranges::max_element(levels);
   const std::string level =
       unit.starts_with("dB") ? fmt::format("{:.3f}", *peak) : fmt::format("{:.6g}", *peak);
-  return fmt::format("peak {} {} at {} (bin {})", level, unit,
-                     printable(format_on_axis(axis.value(peak - levels.begin()), axis)),
-                     peak_index);
+  const std::string where = format_on_axis(axis.value(peak - levels.begin()), axis);
+  return fmt::format(
+      "peak {} {} at {} (bin {})", level, unit,
+      printable(axis.name == "band" && !axis.labels.empty() ? axis.labels[peak_index] : where),
+      peak_index);
 }
 
 std::vector<std::string> SpectrumPlot::draw(const PlottedSpectrum& spectrum, int width,

@@ -68,6 +68,13 @@ Table summarise(const ProductConfig& product, const ProductPlan& plan) {
     const auto at = [&axis](double value) {
       return axis.unit.empty() ? fmt::format("{:.9g}", value) : format_on_axis(value, axis);
     };
+    const auto name_at = [&](Count place) {
+      return axis.labels.empty() ? at(axis.value(place)) : printable(axis.labels[place]);
+    };
+    if (!axis.is_even()) {
+      facts.push_back({axis.name, fmt::format("{} to {}", name_at(0), name_at(axis.size - 1))});
+      continue;
+    }
     facts.push_back({axis.name, fmt::format("{} to {}{}", at(axis.start), at(last),
                                             axis.roll != 0 ? ", in FFT order" : "")});
     if (!axis.unit.empty())

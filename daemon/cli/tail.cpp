@@ -59,7 +59,8 @@ class Screen {
   SpectrumPlot plot_;
 };
 
-// Some axes do not hold like values: the two parts of a complex integer, and a search's measures.
+// Some axes do not hold like values: the two parts of a complex integer, a search's measures, and
+// the frequency and the level of each of `peaks`.
 PlottedSpectrum plotted(Description description, Count channel, std::vector<double> values) {
   std::vector<Axis>& axes = description.axes;
   if (!axes.empty() && axes.back().name == "part") {
@@ -67,6 +68,16 @@ PlottedSpectrum plotted(Description description, Count channel, std::vector<doub
       values[index] = std::hypot(values[2 * index], values[2 * index + 1]);
     values.resize(values.size() / 2);
     axes.pop_back();
+  }
+  if (axes.size() > 1 && axes.back().name == "measure") {
+    std::vector<double> frequencies;
+    for (std::size_t index = 0; index < values.size() / 2; ++index) {
+      frequencies.push_back(values[2 * index]);
+      values[index] = values[2 * index + 1];
+    }
+    values.resize(frequencies.size());
+    axes = {Axis::uneven("peak", "Hz", std::move(frequencies))};
+    description.channel_axes.clear();  // Those frequencies are whole already.
   }
   if (axes.size() > 1 && axes.front().name == "measure")
     values.resize(values.size() / axes.front().size);

@@ -25,11 +25,12 @@ constexpr Count largest_payload = 64 * GiB;
 std::vector<Axis> read_axes(const Json& list) {
   std::vector<Axis> axes;
   for (const Json& each : list) {
-    const Axis& axis = axes.emplace_back(Axis{each.at("name"), each.at("unit"), each.at("size"),
-                                              each.at("start"), each.at("step"), each.at("roll"),
-                                              each.value("values", std::vector<double>())});
-    if (axis.roll < 0 || axis.roll >= axis.size ||
-        (!axis.is_even() && std::ssize(axis.values) != axis.size))
+    Axis& axis = axes.emplace_back(Axis{each.at("name"), each.at("unit"), each.at("size"),
+                                        each.at("start"), each.at("step"), each.at("roll"),
+                                        each.value("values", std::vector<double>())});
+    axis.labels = each.value("labels", std::vector<std::string>());
+    if ((!axis.labels.empty() && std::ssize(axis.labels) != axis.size) || axis.roll < 0 ||
+        axis.roll >= axis.size || (!axis.is_even() && std::ssize(axis.values) != axis.size))
       throw std::invalid_argument("its description makes no sense");
   }
   return axes;

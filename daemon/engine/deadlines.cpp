@@ -1,6 +1,7 @@
 #include "daemon/engine/deadlines.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace spectrad {
 
@@ -18,13 +19,25 @@ void Deadlines::learn(const TaskShape& shape, Duration took, Instant now) {
 }
 
 Seconds Deadlines::allowed(const TaskShape& shape, Count deaths) const {
-  const Seconds unknown = first_task + first_task_per_point * static_cast<double>(shape.points);
+  const Seconds for_points = first_task_per_point * static_cast<double>(shape.points);
+  const Seconds unknown = first_task + for_points;
+  // A user's kernel may never return, and holds up other streams until it is condemned. So it gets
+  // the full time only at its last try.
+  constexpr std::array user_growth{1, 1, 2, 4};
+  const bool is_hurried = shape.has_user_kernel && deaths < std::ssize(user_growth);
+  const int growth = is_hurried ? user_growth.at(deaths) : 1 << deaths;
   const auto found = kinds_.find({shape.stream, shape.kind});
-  if (found == kinds_.end()) return unknown;
+  if (found == kinds_.end()) return is_hurried ? growth * floor + for_points / 4 : unknown;
   const History& history = found->second;
   // A pace that was measured on tiny tasks is mostly overhead, and says little of a large one.
   const Seconds by_pace = std::min(margin * history.pace.expect(shape.points), unknown);
-  return std::max({floor, by_pace, margin * history.slowest}) * (1 << deaths);
+  return std::max({floor, by_pace, margin * history.slowest}) * growth;
+}
+
+std::optional<Seconds> Deadlines::usual(const TaskShape& shape) const {
+  const auto found = kinds_.find({shape.stream, shape.kind});
+  if (found == kinds_.end()) return std::nullopt;
+  return found->second.pace.expect(shape.points);
 }
 
 }  // namespace spectrad

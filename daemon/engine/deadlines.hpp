@@ -18,9 +18,12 @@ class Deadlines {
 
   void learn(const TaskShape& shape, Duration took, Instant now);
 
-  // Each death doubles a learnt one, so that a task that is only slow is not condemned. The first
-  // is long already, and a kernel that never returns holds a device for five of them.
+  // It grows with the workers that the task has outlived, so that one that is only slow is not
+  // condemned.
   Seconds allowed(const TaskShape& shape, Count deaths) const;
+
+  // None for a kind of task that has not been seen.
+  std::optional<Seconds> usual(const TaskShape& shape) const;
 
  private:
   struct History {

@@ -37,11 +37,13 @@ Gpus find_gpus() {
     std::istringstream lines(
         output_of({{program, "list"}, {{"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}}}, listing_timeout));
     Gpus gpus;
-    for (std::string uuid, memory, node, model;
+    for (std::string uuid, memory, node, address, mode, model;
          std::getline(lines, uuid, '\t') && std::getline(lines, memory, '\t') &&
-         std::getline(lines, node, '\t') && std::getline(lines, model);) {
+         std::getline(lines, node, '\t') && std::getline(lines, address, '\t') &&
+         std::getline(lines, mode, '\t') && std::getline(lines, model);) {
       gpus.found.push_back({fmt::format("cuda:{}", gpus.found.size()), DeviceKind::cuda, uuid,
-                            model, std::stoll(memory), std::stoi(node)});
+                            model, std::stoll(memory), std::stoi(node), address,
+                            mode == "exclusive"});
     }
     return gpus;
   } catch (const std::runtime_error& error) {
@@ -68,6 +70,15 @@ Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), worker_program(kind));
   return {std::move(arguments),
           {{"CUDA_VISIBLE_DEVICES", uuid}, {build_mark_variable, build_mark()}}};
+}
+
+Command Hardware::quarantine_command(const DeviceSpec& device, const std::string& reason,
+                                     const std::string& action) const {
+  return {watchdog.on_quarantine,
+          {{"SPECTRAD_DEVICE", device.name},
+           {"SPECTRAD_DEVICE_UUID", device.uuid},
+           {"SPECTRAD_REASON", reason},
+           {"SPECTRAD_ACTION", action}}};
 }
 
 std::optional<Count> Hardware::memory_limit(const DeviceSpec& device) const {
@@ -120,6 +131,9 @@ std::vector<DeviceSpec> find_devices(const std::vector<DeviceName>& names) {
     devices.push_back(name->kind == DeviceKind::cpu ? cpu() : pick(gpus, name->index));
     // A device that is listed again needs a name of its own in the log and the health.
     if (const auto earlier = std::count(names.begin(), name, *name); earlier > 0) {
+      if (devices.back().is_exclusive)
+        throw Refusal(devices.back().name +
+                      " is in exclusive-process mode, so it can be listed only once");
       devices.back().name += fmt::format("#{}", earlier + 1);
     }
   }

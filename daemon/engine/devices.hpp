@@ -17,9 +17,13 @@ struct DeviceSpec {
   std::string model;
   Count memory_bytes = 0;  // Of a GPU.
   int numa_node = -1;
-  Count threads = 1;  // Of a CPU.
+  std::string pci_address;
+  bool is_exclusive = false;  // Its compute mode lets only one process use it.
+  Count threads = 1;          // Of a CPU.
   bool fallback = false;
 
+  // The same for all entries that name one GPU.
+  const std::string& identity() const { return uuid.empty() ? name : uuid; }
   Count slots() const { return device_traits(kind, std::nullopt).slots * threads; }
 
   // The worker program, seeing this device alone.
@@ -34,8 +38,13 @@ struct Hardware {
   WatchdogSettings watchdog;
 
   bool has_standby(const DeviceSpec& device) const {
-    return !device.fallback && watchdog.standby.value_or(device.kind == DeviceKind::cuda);
+    return !device.fallback && !device.is_exclusive &&
+           watchdog.standby.value_or(device.kind == DeviceKind::cuda);
   }
+
+  // `action` is what the device needs: "reset", "reboot" or "unknown".
+  Command quarantine_command(const DeviceSpec& device, const std::string& reason,
+                             const std::string& action) const;
 
   // The most that one worker, or one of its threads, can take there. None for a CPU without
   // `device_memory`.

@@ -47,6 +47,12 @@ bool Dispatcher::Worker::has_suspect() const {
          (!running.empty() && running.front().work.suspect());
 }
 
+// A slab's buffer is shared by all workers, and a needless one would keep it from later rounds.
+bool Dispatcher::Running::can_be_repeated() const {
+  return !rival && !is_needless && !work.slab_buffers && work.task.kind != Task::Kind::slab &&
+         work.deaths + rival_deaths < Work::deaths_to_suspect;
+}
+
 void Dispatcher::add_stream(std::span<const RevisionPointer> revisions, Ring& input,
                             std::span<const RingMemory> memories) {
   StreamState& stream = streams_.emplace_back(revisions, input, memories, std::ssize(rings_));
@@ -63,9 +69,8 @@ void Dispatcher::add_worker(WorkerId id, Count device, Count slots,
   }
 }
 
-void Dispatcher::set_serving(WorkerId id, bool serving) {
-  if (const auto found = workers_.find(id); found != workers_.end())
-    found->second.serving = serving;
+void Dispatcher::set_duty(WorkerId id, Duty duty) {
+  if (const auto found = workers_.find(id); found != workers_.end()) found->second.duty = duty;
 }
 
 void Dispatcher::check(WorkerId id) {
@@ -79,28 +84,67 @@ Dispatcher::Loss Dispatcher::remove_worker(WorkerId id, bool blame, const Incide
   Worker& worker = removed.mapped();
   Loss loss;
   for (Running& running : worker.running) {
-    Work& work = running.work;
-    const Count ring = work.task.stream;
-    if (ring == check_ring()) continue;
-    --state(ring).running;
+    if (running.work.task.stream == check_ring()) continue;
     if (running.slab_buffer) haunted_.emplace(id, running.slab_buffer);
-    loss.ran_suspect = work.suspect();
-    work.deaths += blame ? 1 : 0;
-    work.last_device = worker.device;
-    if (work.condemned()) {
-      loss.condemned = {ring, work.parts.front()->job.product, work.samples,
-                        state(ring).condemn(work, now)};
-      continue;
+    if (Running* rival = rival_of(running)) {
+      rival->rival.reset();
+      rival->rival_deaths += running.rival_deaths + (blame ? 1 : 0);
+      rival->work.incidents.push_back(incident);
+      make_needless(running);
     }
-    ++loss.unfinished;
-    work.incidents.push_back(incident);
-    state(ring).enqueue(std::move(work));
+    if (running.is_needless) {
+      ++loss.repeated;
+    } else {
+      running.work.incidents.push_back(incident);
+      take_back(running, worker, blame, loss, now);
+    }
   }
   for (Work& work : worker.own) {
     if (const Count ring = work.task.stream; ring != check_ring())
       state(ring).enqueue(std::move(work));
   }
   return loss;
+}
+
+// A product that has lately killed workers gets only one try alone.
+void Dispatcher::take_back(Running& running, const Worker& worker, bool blame, Loss& loss,
+                           Instant now) {
+  Work& work = running.work;
+  RingState& ring = state(work.task.stream);
+  --ring.running;
+  const bool ran_alone = loss.ran_suspect = work.suspect();
+  work.deaths += running.rival_deaths + (blame ? 1 : 0);
+  if (!ran_alone) work.deaths = std::min(work.deaths, Work::deaths_to_suspect);
+  work.last_device = worker.device;
+  const Count product = work.parts.front()->job.product;
+  if (work.condemned() || (ran_alone && blame && ring.was_condemned(product, now))) {
+    loss.condemned = {work.task.stream, product, work.samples,
+                      work.deaths - Work::deaths_to_suspect, ring.condemn(work, now)};
+    return;
+  }
+  ++loss.unfinished;
+  ring.enqueue(std::move(work));
+}
+
+Dispatcher::Running* Dispatcher::rival_of(const Running& running) {
+  if (!running.rival) return nullptr;
+  for (auto& [id, worker] : workers_) {
+    for (Running& other : worker.running) {
+      if (other.work.task.id == *running.rival) return &other;
+    }
+  }
+  return nullptr;
+}
+
+// Its parts would keep the other worker's result memory from being used again.
+void Dispatcher::make_needless(Running& running) {
+  const Task& task = running.work.task;
+  for (const Job& job : task.jobs)
+    running.revisions.push_back(streams_[stream_of(task.stream)].revisions().find(job.version));
+  --state(task.stream).running;
+  running.is_needless = true;
+  running.rival.reset();
+  running.work = {.task = task, .samples = running.work.samples};
 }
 
 void Dispatcher::give_up() {
@@ -129,6 +173,9 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
   Worker& worker = workers_.at(id);
   const Running running = std::move(worker.running.front());
   worker.running.pop_front();
+  finished->is_needless = running.is_needless;
+  if (running.is_needless) return finished;
+  if (Running* rival = rival_of(running)) make_needless(*rival);
   const Work& work = running.work;
   complete(work, running.region, running.slab_buffer, copier_);
 
@@ -139,6 +186,7 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
   } else {
     --state(ring).running;
     state(ring).note_finished(work.task, running.region.get());
+    repeats_left_ = std::min(repeats_left_ + repeats_per_task, most_repeats_at_once);
   }
   return finished;
 }
@@ -147,6 +195,7 @@ std::optional<Dispatcher::Finished> Dispatcher::finish(WorkerId id, TaskId task,
 std::vector<Dispatcher::Assignment> Dispatcher::assign(Instant now) {
   std::vector<Assignment> assignments;
   assign_own(assignments, now);
+  repeat_late_work(assignments, now);
   const Count count = std::ssize(rings_);
   for (Count passed = 0; passed < count;) {
     const Count ring = (next_ring_ + passed++) % count;
@@ -168,6 +217,22 @@ void Dispatcher::assign_own(std::vector<Assignment>& assignments, Instant now) {
         break;
       if (!has_slab_buffer(next)) break;
       assignments.push_back({id, start(worker, std::move(next), now)});
+    }
+  }
+}
+
+void Dispatcher::repeat_late_work(std::vector<Assignment>& assignments, Instant now) {
+  for (auto& [id, worker] : workers_) {
+    if (worker.duty != Duty::late) continue;
+    for (Running& late : worker.running) {
+      if (repeats_left_ < 1) return;
+      if (late.work.task.stream == check_ring() || !late.can_be_repeated()) continue;
+      const auto chosen = choose_worker(late.work, now);
+      if (chosen == workers_.end()) continue;
+      assignments.push_back({chosen->first, start(chosen->second, late.work, now), id});
+      late.rival = assignments.back().task.id;
+      chosen->second.running.back().rival = late.work.task.id;
+      --repeats_left_;
     }
   }
 }
@@ -194,10 +259,11 @@ bool Dispatcher::isolate_suspect(RingState& ring) {
   const auto suspect = std::ranges::find(ring.waiting, true, &Work::suspect);
   if (suspect == ring.waiting.end()) return false;
   const bool elsewhere = std::ranges::any_of(workers_, [&](const auto& entry) {
-    return entry.second.serving && entry.second.device != suspect->last_device;
+    return entry.second.duty == Duty::serves && entry.second.device != suspect->last_device;
   });
   for (auto& [id, worker] : workers_) {
-    if (!worker.takes_work() || (elsewhere && worker.device == suspect->last_device)) continue;
+    if (worker.duty != Duty::serves || worker.has_suspect()) continue;
+    if (elsewhere && worker.device == suspect->last_device) continue;
     check(id);
     worker.own.push_back(std::move(*suspect));
     ring.waiting.erase(suspect);
@@ -286,7 +352,11 @@ std::vector<Progress> Dispatcher::progress() const {
   for (const auto& [id, worker] : workers_) {
     if (worker.running.empty()) continue;
     const Work& work = worker.running.front().work;
-    oldest.push_back({id, worker.oldest_since, {work.task, plan(work.task.stream)}, work.deaths});
+    oldest.push_back({id,
+                      worker.oldest_since,
+                      {work.task, plan(work.task.stream)},
+                      work.deaths,
+                      work.suspect()});
   }
   return oldest;
 }

@@ -22,6 +22,7 @@ class Dispatcher {
   struct Assignment {
     WorkerId worker;
     Task task;
+    std::optional<WorkerId> repeats;  // The late worker that has the same task.
   };
 
   struct Outgoing {
@@ -34,7 +35,8 @@ class Dispatcher {
     Duration took;
     TaskRecord record;
     bool is_check = false;
-    bool wrong = false;  // Known only of a check.
+    bool is_needless = false;  // Another worker had finished the same.
+    bool wrong = false;        // Known only of a check.
   };
 
   // Work that has become a gap.
@@ -42,11 +44,13 @@ class Dispatcher {
     Count ring;  // Its number.
     Count product;
     Range samples;
+    Count deaths;  // Of workers that ran it alone.
     bool switched_off;
   };
 
   struct Loss {
     Count unfinished = 0;  // Tasks that will be handed out again.
+    Count repeated = 0;    // Those that another worker has, or has finished.
     bool ran_suspect = false;
     std::optional<Condemned> condemned;
   };
@@ -56,8 +60,8 @@ class Dispatcher {
                   std::span<const RingMemory> memories);
   void add_worker(WorkerId id, Count device, Count slots, const ResultMemories& memories);
 
-  // A worker gets the streams' work only while it serves. Any worker can be checked.
-  void set_serving(WorkerId id, bool serving);
+  // Any worker can be checked, whatever its duty.
+  void set_duty(WorkerId id, Duty duty);
   void check(WorkerId id);
 
   // With `blame`, the tasks that it was running come under suspicion.
@@ -97,17 +101,31 @@ class Dispatcher {
   Count index_in_stream(Count ring) const { return rings_[ring].index; }
 
  private:
+  // Each finished task earns a part of a repeat, and so many can be saved up.
+  static constexpr double repeats_per_task = 0.04;
+  static constexpr double most_repeats_at_once = 64;
+
   struct Running {
     Work work;
     Region region;
     Region slab_buffer;
     Seconds expected;
+
+    // A late worker's task also runs on another, which is its rival. The first answer counts. The
+    // other task is then needless: it may read samples that are gone, but writes only to its
+    // region.
+    std::optional<TaskId> rival;
+    Count rival_deaths = 0;
+    bool is_needless = false;
+    std::vector<RevisionPointer> revisions;  // Its worker needs them even when it is needless.
+
+    bool can_be_repeated() const;
   };
 
   struct Worker {
     Count device;
     Count slots;
-    bool serving = false;
+    Duty duty = Duty::rests;
     std::vector<std::shared_ptr<RegionPool>> pools;
     std::vector<Pace> paces;
     std::deque<Work> own;  // Checks and a suspect, which are for this worker and come first.
@@ -116,7 +134,9 @@ class Dispatcher {
 
     bool has_suspect() const;
     bool has_slot() const { return std::ssize(running) < slots; }
-    bool takes_work() const { return serving && !has_suspect(); }
+    bool takes_work() const {
+      return (duty == Duty::serves || duty == Duty::stands_in) && !has_suspect();
+    }
   };
 
   struct NumberedRing {
@@ -129,6 +149,10 @@ class Dispatcher {
 
   RingState& state(Count ring) const { return *rings_[ring].state; }
   void assign_own(std::vector<Assignment>& assignments, Instant now);
+  void repeat_late_work(std::vector<Assignment>& assignments, Instant now);
+  Running* rival_of(const Running& running);
+  void make_needless(Running& running);
+  void take_back(Running& running, const Worker& worker, bool blame, Loss& loss, Instant now);
   std::optional<Assignment> assign_one(Count ring, Instant now);
   bool isolate_suspect(RingState& ring);
   BlockCutter::Appetite appetite(Count ring) const;
@@ -140,6 +164,7 @@ class Dispatcher {
   Workers workers_;
   std::multimap<WorkerId, Region> haunted_;  // Slab buffers that lost workers may yet write to.
   Copier copier_;
+  double repeats_left_ = most_repeats_at_once;
   Count next_ring_ = 0;
   TaskId next_task_ = 1;
   bool has_fed_ = false;

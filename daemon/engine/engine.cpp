@@ -104,6 +104,41 @@ void Engine::drill(const std::string& device, Fault fault) {
   wake();
 }
 
+void Engine::set_absence(const std::string& device, Absence absence, bool holds) {
+  const std::scoped_lock lock(mutex_);
+  std::set<Absence>& all = absences_[device];
+  holds ? void(all.insert(absence)) : void(all.erase(absence));
+  if (!stopping_ && !failure_) apply_absences();
+}
+
+void Engine::apply_absences() {
+  const WorkerGroup* newest = proposed_ ? proposed_.get() : group_.get();
+  for (WorkerGroup* group : {group_.get(), proposed_.get(), leaving_.get()}) {
+    for (Count index = 0; group != nullptr && index < std::ssize(group->hardware().devices);
+         ++index) {
+      const std::string& device = group->hardware().devices[index].identity();
+      std::set<Absence> all = absences_[device];
+      all.insert(group == newest && awaited_.contains(device) ? Absence::awaits_predecessor
+                                                              : Absence::none);
+      group->supervisor().set_absence(index, *all.rbegin(), Clock::now());
+    }
+  }
+  wake();
+}
+
+bool Engine::has_let_go_of(const std::string& device) const {
+  const std::scoped_lock lock(mutex_);
+  for (const WorkerGroup* group : {group_.get(), proposed_.get(), leaving_.get()}) {
+    if (group == nullptr) continue;
+    const std::vector<DeviceStatus> statuses = group->devices();
+    for (std::size_t index = 0; index < statuses.size(); ++index) {
+      if (group->hardware().devices[index].identity() == device && statuses[index].processes > 0)
+        return false;
+    }
+  }
+  return killed_.empty();
+}
+
 std::optional<EngineStatus> Engine::status() const {
   // ThreadSanitizer does not see a lock that is taken with a deadline on the steady clock.
   const std::unique_lock lock(mutex_, std::chrono::system_clock::now() + 2s);
@@ -165,6 +200,10 @@ Instant Engine::turn() {
     kill(proposed_->dismiss());
   }
   std::erase_if(killed_, [](const auto& process) { return process->ended(); });
+  if (!awaited_.empty() && !proposed_ && !leaving_ && killed_.empty()) {
+    awaited_.clear();
+    apply_absences();
+  }
   return std::min(next_turn, Clock::now() + (killed_.empty() && moves_.empty() ? 10s : 20ms));
 }
 

@@ -9,6 +9,7 @@
 #pragma once
 
 #include <atomic>
+#include <set>
 #include <thread>
 
 #include "daemon/engine/memory_budget.hpp"
@@ -85,6 +86,10 @@ class Engine {
   // Throws Refusal unless a device of that name is running.
   void drill(const std::string& device, Fault fault);
 
+  // These name a device by its `identity`. An absence outlasts reloads.
+  void set_absence(const std::string& device, Absence absence, bool holds);
+  bool has_let_go_of(const std::string& device) const;  // No worker's process is left on it.
+
   // None if the engine's thread is stuck.
   std::optional<EngineStatus> status() const;
 
@@ -112,6 +117,7 @@ class Engine {
   Instant work(WorkerGroup& group);
   bool try_move(const std::string& stream, const Move& move);
   bool try_parting(StreamState& earlier, const StreamSetup& next);
+  void apply_absences();
   void settle(Count index);
   void deliver(WorkerGroup& group, Dispatcher::Outgoing outgoing);
   void kill(const Processes& processes);
@@ -129,6 +135,8 @@ class Engine {
   std::map<std::string, Move> moves_;  // Those yet to be made.
   Instant accepted_at_;
   Processes killed_;
+  std::map<std::string, std::set<Absence>> absences_;
+  std::set<std::string> awaited_;  // Exclusive devices, that the newest group has yet to get.
   bool stopping_ = false;
   std::exception_ptr failure_;
 

@@ -65,6 +65,12 @@ void Engine::propose(Hardware hardware, std::vector<StreamSetup> streams,
   const std::scoped_lock lock(mutex_);
   proposed_ = std::move(group);
   refusal_.reset();
+  for (const DeviceSpec& device : proposed_->hardware().devices) {
+    if (device.is_exclusive &&
+        std::ranges::count(group_->hardware().devices, device.uuid, &DeviceSpec::uuid) > 0)
+      awaited_.insert(device.identity());
+  }
+  apply_absences();
   // An input whose ring changes is interrupted before `accept`, so this cannot wait until then.
   for (const StreamSetup& setup : proposed_->setups()) {
     if (const auto home = homes_.find(setup.plan().name); home != homes_.end())
@@ -80,11 +86,16 @@ bool Engine::proposal_is_ready() const {
   if (failure_) std::rethrow_exception(failure_);
   if (refusal_) throw Refusal(*refusal_);
   const std::vector<DeviceStatus> devices = proposed_->devices();
-  const auto any_is = [&](DeviceState state) {
-    return std::ranges::count(devices, state, &DeviceStatus::state) > 0;
+  const auto count = [&](DeviceState state) {
+    return std::ranges::count(devices, state, &DeviceStatus::state);
   };
-  if (any_is(DeviceState::starting)) return false;
-  if (any_is(DeviceState::running)) return true;
+  // Those that await their predecessors cannot start until the proposal has been accepted.
+  const Count waiting =
+      std::ranges::count(devices, Absence::awaits_predecessor, &DeviceStatus::absence);
+  if (count(DeviceState::starting) > waiting) return false;
+  if (count(DeviceState::running) + waiting > 0) return true;
+  if (std::ranges::count(devices, Absence::none, &DeviceStatus::absence) == 0)
+    throw Refusal("no device can try it, since each is drained or needs a repair");
   throw Refusal(fmt::format("no device could be started with it; {}: {}", devices.front().name,
                             devices.front().last_failure.value_or(Failure{}).reason));
 }
@@ -94,6 +105,8 @@ void Engine::withdraw() {
   const std::scoped_lock lock(mutex_);
   withdrawn = std::move(proposed_);
   if (withdrawn) kill(withdrawn->dismiss());
+  awaited_.clear();
+  apply_absences();
   for (const auto& [name, home] : homes_) home->state().carry_only(std::nullopt);
   group_->supervisor().keep_standbys(true, Clock::now());
   wake();

@@ -20,12 +20,24 @@ struct TaskShape {
     };
     mix(static_cast<Count>(task.kind));
     mix(task.slab.round);
-    for (const Job& job : task.jobs) mix(job.product);
+    for (const Job& job : task.jobs) {
+      mix(job.product);
+      has_user_kernel |= plan.products[job.product].has_user_kernel();
+    }
   }
 
   Count stream = 0;
   std::uint64_t kind = 0;  // A hash of what the task does, and for which products.
   Count points = 0;
+  bool has_user_kernel = false;
+};
+
+// What a worker is given.
+enum class Duty : std::uint8_t {
+  rests,      // Only checks.
+  serves,     // The streams' work.
+  stands_in,  // The same but for suspects, while its device's own worker is late.
+  late,       // Nothing new, and what it has is given to others as well.
 };
 
 // A task that a device has finished.
@@ -46,6 +58,7 @@ struct Progress {
   Instant since;  // When it was sent, or the one before it finished.
   TaskShape shape;
   Count deaths = 0;
+  bool is_suspect = false;
 };
 
 // Time over points, of the recent tasks. Large tasks count for more, since a small one mostly

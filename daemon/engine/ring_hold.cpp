@@ -27,7 +27,7 @@ void Ring::Hold::advance(Count position) {
 // The caller has the lock.
 std::optional<Segment> Ring::Hold::held_from(SampleIndex first) const {
   const SampleLayout& layout = ring_.layout_;
-  const auto rest_of = [&](Segment segment) -> std::optional<Segment> {
+  const auto rest_of = [&](const Segment& segment) -> std::optional<Segment> {
     const Count unheld =
         round_up(std::max<Count>(0, *place_ - segment.position), layout.granule_bytes());
     const Count skipped = std::max(

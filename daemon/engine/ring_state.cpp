@@ -70,6 +70,11 @@ void RingState::note_finished(const Task& task, const std::byte* output) {
   }
 }
 
+bool RingState::was_condemned(Count product, Instant now) const {
+  const std::deque<Instant>& times = records_[product].condemnations;
+  return !times.empty() && now - times.back() <= condemnation_memory;
+}
+
 bool RingState::condemn(const Work& work, Instant now) {
   Part& part = *work.parts.front();
   part.state = Part::State::failed;

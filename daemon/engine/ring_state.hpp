@@ -29,6 +29,7 @@ class RingState {
 
   // Work that keeps killing workers becomes a gap. True if its product is now switched off.
   bool condemn(const Work& work, Instant now);
+  bool was_condemned(Count product, Instant now) const;  // Lately.
   bool is_switched_off(Count product) const { return records_[product].switched_off; }
 
   // All work in hand, and all that is cut from now on, becomes a gap.

@@ -18,7 +18,8 @@ constexpr auto time_to_die = std::chrono::seconds(5);
 std::vector<Watchdog::Role> roles_of(const Hardware& hardware) {
   std::vector<Watchdog::Role> roles;
   for (const DeviceSpec& device : hardware.devices)
-    roles.push_back({hardware.has_standby(device), device.fallback});
+    roles.push_back(
+        {hardware.has_standby(device), device.fallback, device.is_exclusive, device.threads});
   return roles;
 }
 
@@ -72,7 +73,7 @@ std::optional<TaskRecord> Supervisor::on_done(WorkerId id, TaskId task, Instant 
     give_up(id, "it gave a wrong answer to a block whose answer is known", true, real_now);
   } else if (finished->is_check) {
     passed_check(id, worker, real_now);
-  } else {
+  } else if (!finished->is_needless) {
     ++devices_[worker.device].blocks;
     Range& unchecked =
         worker.unchecked.try_emplace(finished->shape.stream, finished->record.samples)
@@ -111,13 +112,19 @@ void Supervisor::drill(const std::string& name, Fault fault) {
 void Supervisor::keep_standbys(bool keep, Instant real_now) {
   watchdog_.want_standbys(keep);
   for (Count device = 0; !keep && device < std::ssize(devices_); ++device) {
-    const std::optional<WorkerId> id = watchdog_.release_standby(device);
-    if (!id) continue;
-    living_.erase(*id);
-    lingering_[*id] = {device, real_now};
-    workers_.kill(*id);
-    dispatcher_.remove_worker(*id, false, {}, clock_.read(real_now));
+    if (const std::optional<WorkerId> id = watchdog_.release_standby(device))
+      release(*id, real_now);
   }
+}
+
+void Supervisor::set_absence(Count device, Absence absence, Instant real_now) {
+  for (const WorkerId id : watchdog_.set_absence(device, absence)) release(id, real_now);
+}
+
+void Supervisor::release(WorkerId id, Instant real_now) {
+  lingering_[id] = {living_.extract(id).mapped().device, real_now};
+  workers_.kill(id);
+  dispatcher_.remove_worker(id, false, {}, clock_.read(real_now));
 }
 
 Instant Supervisor::turn(Instant real_now) {
@@ -132,8 +139,14 @@ Instant Supervisor::turn(Instant real_now) {
         on_failure(decision.worker, decision.reason, real_now);
     }
   }
-  for (const auto& [id, worker] : living_) dispatcher_.set_serving(id, watchdog_.serves(id));
-  for (const auto& [worker, task] : dispatcher_.assign(now)) workers_.send(worker, task);
+  for (const auto& [id, worker] : living_) dispatcher_.set_duty(id, watchdog_.duty(id));
+  for (const auto& [worker, task, repeats] : dispatcher_.assign(now)) {
+    workers_.send(worker, task);
+    if (!repeats) continue;
+    Device& late = devices_[living_.at(*repeats).device];
+    ++late.blocks_repeated;
+    late.delays("{}: its worker is late, so another gets its block too", late.spec.name);
+  }
   note_recoveries(real_now);
   return clock_.appoint(std::max(now, watchdog_.next_inspection(dispatcher_.progress(), now)));
 }
@@ -181,12 +194,15 @@ void Supervisor::give_up(WorkerId id, const std::string& reason, bool wrong_answ
   }
 
   const std::string cause = worker.drilled ? reason + " (a drill)" : reason;
-  device.last_failure = Failure{cause, loss.unfinished};
+  device.last_failure = Failure{cause, loss.unfinished + loss.repeated};
   device.failed_at = real_now;
   device.incident = incident;
-  device.blocks_redone += loss.unfinished;
-  const std::string story = fmt::format("{}: {}; {} will be done again; {}", device.spec.name,
-                                        cause, plural(loss.unfinished, "block"), in_words(sequel));
+  device.blocks_redone += loss.unfinished + loss.repeated;
+  const std::string story = fmt::format(
+      "{}: {}; {} will be done again{}; {}", device.spec.name, cause,
+      plural(loss.unfinished, "block"),
+      loss.repeated > 0 ? fmt::format(", and {} had gone to another worker", loss.repeated) : "",
+      in_words(sequel));
   if (sequel.kind == Sequel::Kind::quarantine) {
     log::error("{}", story);
     workers_.announce_quarantine(device.spec, cause);
@@ -211,11 +227,10 @@ void Supervisor::log_doubtful_results(const Worker& worker) const {
 
 void Supervisor::log_condemned(const Dispatcher::Condemned& condemned) const {
   const RingPlan& plan = dispatcher_.plan(condemned.ring);
-  log::error(
-      "{}/{}: the work on samples {} to {} has killed {} healthy workers, and becomes a gap{}",
-      plan.name, shown_name(plan.products[condemned.product].name), condemned.samples.first,
-      condemned.samples.end(), Work::deaths_to_condemn,
-      condemned.switched_off ? "; the product keeps doing this, so it is switched off" : "");
+  log::error("{}/{}: the work on samples {} to {} has killed {}, and becomes a gap{}", plan.name,
+             shown_name(plan.products[condemned.product].name), condemned.samples.first,
+             condemned.samples.end(), plural(condemned.deaths, "healthy worker"),
+             condemned.switched_off ? "; the product keeps doing this, so it is switched off" : "");
 }
 
 void Supervisor::note_recoveries(Instant real_now) {
@@ -246,6 +261,10 @@ std::vector<DeviceStatus> Supervisor::devices(Instant real_now) const {
         .restarts = watched.restarts,
         .blocks = device.blocks,
         .blocks_redone = device.blocks_redone,
+        .blocks_repeated = device.blocks_repeated,
+        .processes = watched.lingering + (watched.worker ? 1 : 0) + (watched.standby ? 1 : 0),
+        .absence = watched.absence,
+        .was_absent = watched.was_absent,
         .last_failure = device.last_failure};
     if (status.last_failure) status.last_failure->ago = real_now - device.failed_at;
     statuses.push_back(std::move(status));

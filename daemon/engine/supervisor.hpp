@@ -28,6 +28,10 @@ struct DeviceStatus {
   Count restarts = 0;
   Count blocks = 0;
   Count blocks_redone = 0;
+  Count blocks_repeated = 0;  // Elsewhere, because its worker was late.
+  Count processes = 0;        // With those that were killed, and have yet to end.
+  Absence absence = Absence::none;
+  bool was_absent = false;
   Duration busy_for{};   // With its oldest task.
   Count unkillable = 0;  // Workers that were killed a while ago, and are still there.
   std::optional<Failure> last_failure;
@@ -66,6 +70,9 @@ class Supervisor {
   // Without them, a device has memory for the workers of another configuration.
   void keep_standbys(bool keep, Instant real_now);
 
+  // The work of its workers goes to others, or waits.
+  void set_absence(Count device, Absence absence, Instant real_now);
+
   // Acts on all that has happened. To be called after any event, and by the time that it returns.
   Instant turn(Instant real_now);
 
@@ -76,10 +83,12 @@ class Supervisor {
     DeviceSpec spec;
     Count blocks = 0;
     Count blocks_redone = 0;
+    Count blocks_repeated = 0;
     std::optional<Failure> last_failure;
     Instant failed_at;  // By the real clock.
     std::weak_ptr<const void> incident;
     log::Throttle failures{log::Level::error};
+    log::Throttle delays{log::Level::debug};
     log::Throttle recoveries{log::Level::info};
   };
 
@@ -98,6 +107,7 @@ class Supervisor {
   };
 
   void start(WorkerId id, Count device, Instant real_now);
+  void release(WorkerId id, Instant real_now);
   void passed_check(WorkerId id, Worker& worker, Instant real_now);
   void give_up(WorkerId id, const std::string& reason, bool wrong_answer, Instant real_now);
   void log_doubtful_results(const Worker& worker) const;

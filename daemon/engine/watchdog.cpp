@@ -16,6 +16,9 @@ constexpr auto probation = 30s;
 // Opening a GPU slows the others on it, so the one that has just taken over goes first.
 constexpr auto standby_delay = 100ms;
 
+// A task is late after so many times its usual time.
+constexpr double late_margin = 4;
+
 // None, then 100 ms, and doubling up to about a minute.
 Duration back_off(Count strikes) {
   return strikes <= 1 ? 0ms : 100ms * (1 << std::min<Count>(strikes - 2, 9));
@@ -32,6 +35,7 @@ std::vector<Watchdog::Decision> Watchdog::inspect(std::span<const Progress> prog
   std::vector<Decision> decisions;
   for (auto& [id, worker] : workers_) {
     const auto oldest = std::ranges::find(progress, id, &Progress::worker);
+    worker.is_late = oldest != progress.end() && now >= late_at(*oldest);
     if (now >= start_deadline(worker)) {
       decisions.push_back(
           {Decision::Kind::give_up, id, worker.device,
@@ -61,7 +65,10 @@ Instant Watchdog::next_inspection(std::span<const Progress> progress, Instant no
   // While a deadline runs, short steps let the caller tell a pause of the machine from a stall.
   const Duration step =
       to_duration(std::min<Seconds>(settings_.stall_timeout.value_or(1s) / 4, 100ms));
-  for (const Progress& oldest : progress) next = std::min({next, deadline(oldest), now + step});
+  for (const Progress& oldest : progress) {
+    const Instant late = workers_.at(oldest.worker).is_late ? never : late_at(oldest);
+    next = std::min({next, late, deadline(oldest), now + step});
+  }
   for (const auto& [id, worker] : workers_) {
     next = std::min({next, worker.check_at, worker.ready_at ? never : now + step});
   }
@@ -139,6 +146,22 @@ std::optional<WorkerId> Watchdog::release_standby(Count device) {
   return id;
 }
 
+std::vector<WorkerId> Watchdog::set_absence(Count index, Absence absence) {
+  Device& device = devices_[index];
+  if (std::exchange(device.absence, absence) == absence) return {};
+  std::vector<WorkerId> leaving;
+  for (std::optional<WorkerId>* place : {&device.worker, &device.standby}) {
+    if (*place) workers_.erase(leaving.emplace_back(**place));
+  }
+  device = {.role = device.role,
+            .restarts = device.restarts,
+            .lingering = device.lingering + std::ssize(leaving),
+            .absence = absence,
+            .was_absent = true,
+            .deadlines = std::move(device.deadlines)};
+  return leaving;
+}
+
 bool Watchdog::is_ready(const std::optional<WorkerId>& id) const {
   return id && workers_.at(*id).ready_at;
 }
@@ -146,6 +169,14 @@ bool Watchdog::is_ready(const std::optional<WorkerId>& id) const {
 bool Watchdog::serves(WorkerId id) const {
   const Count index = workers_.at(id).device;
   return devices_[index].worker == id && state(index) == DeviceState::running;
+}
+
+Duty Watchdog::duty(WorkerId id) const {
+  const Worker& worker = workers_.at(id);
+  if (worker.is_late) return Duty::late;
+  if (serves(id)) return Duty::serves;
+  const std::optional<WorkerId>& own = devices_[worker.device].worker;
+  return worker.ready_at && own && workers_.at(*own).is_late ? Duty::stands_in : Duty::rests;
 }
 
 DeviceState Watchdog::state(Count index) const {
@@ -161,7 +192,9 @@ DeviceState Watchdog::state(Count index) const {
 
 DeviceState Watchdog::own_state(const Device& device) const {
   if (is_ready(device.worker)) return DeviceState::running;
-  if (device.quarantined) return DeviceState::quarantined;
+  if (device.absence == Absence::drained) return DeviceState::drained;
+  if (device.quarantined || device.absence == Absence::needs_repair)
+    return DeviceState::quarantined;
   return device.restarts == 0 ? DeviceState::starting : DeviceState::restarting;
 }
 
@@ -173,12 +206,31 @@ Instant Watchdog::deadline(const Progress& progress) const {
                               learnt.allowed(progress.shape, progress.deaths)));
 }
 
+// Never, unless another worker could do its work. A suspect keeps its worker to itself, so for
+// that one it is at once.
+Instant Watchdog::late_at(const Progress& progress) const {
+  const auto is_other = [&](const auto& entry) {
+    return entry.first != progress.worker && entry.second.ready_at &&
+           !devices_[entry.second.device].role.fallback;
+  };
+  const Worker& worker = workers_.at(progress.worker);
+  if (!settings_.late_after || !worker.ready_at || std::ranges::none_of(workers_, is_other))
+    return never;
+  if (progress.is_suspect) return progress.since;
+  const Device& device = devices_[worker.device];
+  const std::optional<Seconds> usual = device.deadlines.usual(progress.shape);
+  if (!usual) return never;
+  const double margin = late_margin * static_cast<double>(device.role.threads);
+  return progress.since + to_duration(std::max(*settings_.late_after, margin * *usual));
+}
+
 Instant Watchdog::start_deadline(const Worker& worker) const {
   return worker.ready_at ? never : worker.started_at + to_duration(settings_.start_timeout);
 }
 
 Instant Watchdog::next_start(const Device& device) const {
-  if (device.lingering >= most_lingering) return never;
+  const Count room = device.role.is_exclusive ? 1 : most_lingering;
+  if (device.absence != Absence::none || device.lingering >= room) return never;
   if (!device.worker) return device.start_at;
   const bool lacks_standby = standbys_wanted_ && device.role.has_standby && !device.standby;
   return lacks_standby && is_ready(device.worker) ? device.standby_at : never;

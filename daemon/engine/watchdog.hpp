@@ -1,5 +1,9 @@
 // Decides when workers are started, checked and given up. Progress and time go in, and decisions
 // come out. Only finished tasks count as signs of life: a live thread can poll a dead GPU.
+//
+// A task has two limits. Soon after its usual time its worker is late, which costs only some
+// repeated work if that is a false alarm. Much later comes the deadline, at which the worker is
+// killed.
 #pragma once
 
 #include <span>
@@ -10,7 +14,15 @@
 
 namespace spectrad {
 
-enum class DeviceState { starting, running, restarting, quarantined, reserve };
+enum class DeviceState { starting, running, restarting, quarantined, reserve, drained };
+
+// Why a device is to have no worker at all. Where several hold, the last counts.
+enum class Absence {
+  none,
+  awaits_predecessor,  // It takes one process, and the last configuration's is still there.
+  needs_repair,
+  drained,
+};
 
 class Watchdog {
  public:
@@ -19,7 +31,9 @@ class Watchdog {
 
   struct Role {
     bool has_standby = false;
-    bool fallback = false;  // Serves only while no other device can.
+    bool fallback = false;      // Serves only while no other device can.
+    bool is_exclusive = false;  // It takes one process at a time.
+    Count threads = 1;          // The tasks that a worker runs at once.
   };
 
   struct Decision {
@@ -56,6 +70,8 @@ class Watchdog {
     bool quarantined = false;
     Count restarts = 0;
     Count lingering = 0;
+    Absence absence = Absence::none;
+    bool was_absent = false;
     Deadlines deadlines;
   };
 
@@ -74,8 +90,12 @@ class Watchdog {
   void want_standbys(bool wanted) { standbys_wanted_ = wanted; }
   std::optional<WorkerId> release_standby(Count device);
 
+  // Returns the workers that have to go. They count against nobody.
+  std::vector<WorkerId> set_absence(Count device, Absence absence);
+
   bool is_ready(const std::optional<WorkerId>& id) const;
   bool serves(WorkerId id) const;
+  Duty duty(WorkerId id) const;  // As of the last inspection.
   DeviceState state(Count device) const;
   const Device& device(Count index) const { return devices_[index]; }
 
@@ -85,9 +105,11 @@ class Watchdog {
     Instant started_at;
     Instant check_at = never;
     std::optional<Instant> ready_at;  // When it first passed a check.
+    bool is_late = false;
   };
 
   Instant deadline(const Progress& progress) const;
+  Instant late_at(const Progress& progress) const;
   Instant start_deadline(const Worker& worker) const;
   Instant next_start(const Device& device) const;
   DeviceState own_state(const Device& device) const;

@@ -125,6 +125,7 @@ std::vector<DeviceStatus> WorkerGroup::devices() const {
     device.restarts += past.restarts;
     device.blocks += past.blocks;
     device.blocks_redone += past.blocks_redone;
+    device.blocks_repeated += past.blocks_repeated;
     device.time_in = past.time_in;
     if (!device.last_failure && past.last_failure) {
       device.last_failure = past.last_failure;
@@ -179,10 +180,7 @@ void WorkerGroup::kill(WorkerId worker) {
 
 void WorkerGroup::announce_quarantine(const DeviceSpec& device, const std::string& reason) try {
   if (hardware_.watchdog.on_quarantine.empty()) return;
-  const Command command{hardware_.watchdog.on_quarantine,
-                        {{"SPECTRAD_DEVICE", device.name},
-                         {"SPECTRAD_DEVICE_UUID", device.uuid},
-                         {"SPECTRAD_REASON", reason}}};
+  const Command command = hardware_.quarantine_command(device, reason, "unknown");
   if (!quarantine_commands_.contains(device.name)) {
     quarantine_commands_[device.name] = std::make_shared<ChildProcess>(command);
   } else {
@@ -220,7 +218,9 @@ void WorkerGroup::listen_to(WorkerId id) {
       supervisor_.on_loaded(id);
     } else if (const auto* failed = std::get_if<message::Failed>(&*message)) {
       for (const DeviceStatus& device : supervisor_.devices(Clock::now())) {
-        if (failed->refusal && device.worker == id && device.state == DeviceState::starting) {
+        // Only a start or a reload can be refused. A device that joins later merely fails.
+        const bool is_first = device.state == DeviceState::starting && !device.was_absent;
+        if (failed->refusal && device.worker == id && is_first) {
           throw Refusal(device.name + ": " + failed->reason());
         }
       }

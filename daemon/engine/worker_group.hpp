@@ -53,6 +53,7 @@ class WorkerGroup final : Supervisor::Workers {
   // Reports bytes done and bytes in all.
   void take_pages(const std::function<void(Count, Count)>& progress) const;
 
+  const Hardware& hardware() const { return hardware_; }
   Supervisor& supervisor() { return supervisor_; }
   Dispatcher& dispatcher() { return supervisor_.dispatcher(); }
   const std::vector<StreamSetup>& setups() const { return setups_; }

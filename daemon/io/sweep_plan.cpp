@@ -100,6 +100,9 @@ SweepPlan plan_sweep(const Setting& setting, Seconds hop_overhead, StreamConfig&
     setting.refuse(
         "a sweep needs products whose frames have a common factor of 4 or more, such as 1024 and "
         "4096");
+  if (span < rate / static_cast<double>(multiple))
+    setting.refuse(
+        "this sweep is narrower than a bin; give its frequencies with their unit, as 88MHz");
   const Count kept =
       2 * std::max<Count>(
               1, std::llround(std::floor(
@@ -107,7 +110,7 @@ SweepPlan plan_sweep(const Setting& setting, Seconds hop_overhead, StreamConfig&
 
   SweepPlan plan{.step = rate * static_cast<double>(kept) / static_cast<double>(divisor)};
   plan.first_frequency = from + plan.step / 2;
-  const double hops = std::ceil(span / plan.step - 1e-9);
+  const double hops = std::ceil((span + rate / static_cast<double>(divisor) / 2) / plan.step);
   const double rounds = std::max(1.0, std::round(as_duration(keys.value("dwell")).count() * rate /
                                                  static_cast<double>(multiple)));
   const double dwell = rounds * static_cast<double>(multiple);
@@ -128,8 +131,7 @@ SweepPlan plan_sweep(const Setting& setting, Seconds hop_overhead, StreamConfig&
   for (Chain& chain : stream.graph.chains) {
     if (chain.from) continue;
     const Count own = kept * chain.frame.front() / divisor;
-    const double bins =
-        std::floor(span / rate * static_cast<double>(chain.frame.front()) + 1e-9) + 1;
+    const double bins = std::round(span / rate * static_cast<double>(chain.frame.front())) + 1;
     join_hops(chain, plan, own, std::min<Count>(own * plan.hops, std::llround(bins)));
   }
   signal.burst_rate = rate;

@@ -48,6 +48,12 @@ Hardware fit_to_devices(Config& config) {
   if (config.watchdog.cpu_fallback && !add_fallback(hardware.devices)) {
     config.warnings.emplace_back("fallback: cpu adds nothing, since a CPU is among the devices");
   }
+  for (const DeviceSpec& device : hardware.devices) {
+    if (!device.is_exclusive) continue;
+    config.warnings.push_back(device.name +
+                              " is in exclusive-process mode, so it has no standby, and pauses "
+                              "while a reload starts its worker");
+  }
   give_threads(hardware.devices, config);
   for (StreamConfig& stream : config.streams) {
     at(fmt::format("{}: stream {}", stream.place, in_quotes(stream.plan.name)),

@@ -75,10 +75,23 @@ std::string describe_delay(const StreamHealth& stream) {
   return fmt::format("it is {} behind, because {}", roughly(stream.lag()), why_held_up(stream));
 }
 
+// A GPU at its power cap is only busy, and one without readings works as well as ever.
+void list_problems(const std::string& name, const GpuHealth& gpu, Health& health) {
+  if (!gpu.need.empty()) {
+    health.problems.push_back(
+        fmt::format("{} is quarantined: it needs a {}, since {}", name, gpu.need, gpu.need_reason));
+  }
+  for (const auto& [cause, holds] : gpu.throttling) {
+    if (holds && cause != "power_cap")
+      health.problems.push_back(fmt::format("{} is slowed down: {}", name, cause));
+  }
+}
+
 void list_problems(const DeviceStatus& device, Health& health) {
+  if (device.state == DeviceState::drained) health.problems.push_back(device.name + " is drained");
   const bool failing =
       device.state == DeviceState::restarting || device.state == DeviceState::quarantined;
-  if (failing && device.last_failure) {
+  if (failing && device.last_failure && device.absence == Absence::none) {
     health.problems.push_back(fmt::format("{} is {}: {}", device.name, name_of(device.state),
                                           device.last_failure->reason));
   }
@@ -164,6 +177,7 @@ void judge(Health& health, Instant now) {
     return std::ranges::count(health.devices, state, &DeviceStatus::state) > 0;
   };
   for (const DeviceStatus& device : health.devices) list_problems(device, health);
+  for (const auto& [name, gpu] : health.gpus) list_problems(name, gpu, health);
   const bool slow_device = std::ranges::any_of(
       health.devices, [](const DeviceStatus& device) { return device.busy_for > device_patience; });
   for (StreamHealth& stream : health.streams) {

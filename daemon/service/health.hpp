@@ -2,14 +2,15 @@
 #pragma once
 
 #include "daemon/engine/engine.hpp"
+#include "daemon/gpu/gpu_health.hpp"
 #include "daemon/io/input.hpp"
 #include "daemon/io/output.hpp"
 
 namespace spectrad {
 
 constexpr std::array<std::string_view, 4> statuses{"ok", "degraded", "starting", "down"};
-constexpr std::array<std::string_view, 5> device_states{"starting", "running", "restarting",
-                                                        "quarantined", "reserve"};
+constexpr std::array<std::string_view, 6> device_states{"starting",    "running", "restarting",
+                                                        "quarantined", "reserve", "drained"};
 constexpr std::array<std::string_view, 9> stream_states{
     "flowing", "idle",   "connecting", "waiting_for_output", "waiting_for_device", "dropping",
     "ended",   "failed", "behind"};
@@ -53,6 +54,7 @@ struct Health {
   std::string status;                 // Set by `judge`,
   std::vector<std::string> problems;  // with its reasons.
   Reloads reloads;
+  std::map<std::string, GpuHealth> gpus;  // By device.
 
   bool serving() const { return status == "ok" || status == "degraded"; }
 };

@@ -20,7 +20,8 @@ Json describe(const DeviceStatus& device) {
             {"pid", device.pid != 0 ? Json(device.pid) : Json()},
             {"restarts", device.restarts},
             {"blocks", device.blocks},
-            {"blocks_redone", device.blocks_redone}};
+            {"blocks_redone", device.blocks_redone},
+            {"blocks_repeated", device.blocks_repeated}};
   if (device.standby_pid != 0) json["standby_pid"] = device.standby_pid;
   if (const std::optional<Failure>& failure = device.last_failure) {
     json["last_failure"] = {
@@ -30,6 +31,20 @@ Json describe(const DeviceStatus& device) {
         {"recovery_seconds",
          failure->recovery ? Json(rounded(Seconds(*failure->recovery).count())) : Json()}};
   }
+  return json;
+}
+
+Json describe(const GpuHealth& gpu) {
+  Json json = Json::object();
+  for (const auto& [key, value] : gpu.readings) json[key] = rounded(value);
+  if (!gpu.throttling.empty()) json["throttling"] = Json::array();
+  for (const auto& [cause, holds] : gpu.throttling) {
+    if (holds) json["throttling"].push_back(cause);
+  }
+  for (const auto& [xid, count] : gpu.xids) json["xids"][std::to_string(xid)] = count;
+  if (!gpu.recovery_action.empty()) json["recovery_action"] = gpu.recovery_action;
+  if (!gpu.need.empty()) json["needs"] = gpu.need;
+  if (!gpu.error.empty()) json["error"] = gpu.error;
   return json;
 }
 
@@ -79,7 +94,10 @@ std::string to_json(const Health& health) {
             {"streams", Json::array()}};
   json["reloads"] = {{"applied", health.reloads.applied}, {"refused", health.reloads.refused}};
   if (!health.reloads.refusal.empty()) json["reloads"]["last_refusal"] = health.reloads.refusal;
-  for (const DeviceStatus& device : health.devices) json["devices"].push_back(describe(device));
+  for (const DeviceStatus& device : health.devices) {
+    Json& entry = json["devices"].emplace_back(describe(device));
+    if (health.gpus.contains(device.name)) entry["gpu"] = describe(health.gpus.at(device.name));
+  }
   for (const StreamHealth& stream : health.streams) json["streams"].push_back(describe(stream));
   return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -62,6 +62,8 @@ void add(Families& all, const DeviceStatus& device) {
   all.count("device_blocks", "Tasks that were finished.", labels, device.blocks);
   all.count("device_blocks_redone", "Tasks that a lost worker left to another.", labels,
             device.blocks_redone);
+  all.count("device_blocks_repeated", "Tasks that another worker got too, since this one was late.",
+            labels, device.blocks_repeated);
   all.gauge("device_unkillable_workers", "Workers that were killed, and are still there.", labels,
             device.unkillable);
   constexpr std::array phases{"upload", "compute", "download"};
@@ -69,6 +71,25 @@ void add(Families& all, const DeviceStatus& device) {
     all.count("device_busy_seconds", "Time in each phase. The phases of different tasks overlap.",
               with(labels, "phase", phases.at(phase)), Seconds(device.time_in.at(phase)).count());
   }
+}
+
+void add(Families& all, const Labels& labels, const GpuHealth& gpu) {
+  for (const auto& [key, help] : gpu_readings) {
+    if (gpu.readings.contains(key))
+      all.gauge(std::string("gpu_") + key, help, labels, gpu.readings.at(key));
+  }
+  for (const auto& [cause, holds] : gpu.throttling)
+    all.gauge("gpu_throttled", "1 while this slows the GPU down.", with(labels, "cause", cause),
+              holds ? 1 : 0);
+  for (const auto& [xid, count] : gpu.xids)
+    all.count("gpu_xids", "Errors that the driver has reported.",
+              with(labels, "xid", std::to_string(xid)), count);
+  if (!gpu.recovery_action.empty())
+    all.one_of("gpu_recovery_action", "1 for what the driver asks for.", labels, "action",
+               recovery_actions, gpu.recovery_action);
+  all.gauge("gpu_needs_repair", "1 while it is set aside for a reset or a reboot.", labels,
+            gpu.need.empty() ? 0 : 1);
+  all.gauge("gpu_unreadable", "1 while NVML gives no readings.", labels, gpu.error.empty() ? 0 : 1);
 }
 
 void add(Families& all, const Labels& labels, const Latencies& latencies) {
@@ -191,6 +212,7 @@ std::string to_metrics(const Health& health) {
   all.gauge("last_reload_refused", "1 from a refused reload until one is applied.", {},
             !health.reloads.refusal.empty());
   for (const DeviceStatus& device : health.devices) add(all, device);
+  for (const auto& [name, gpu] : health.gpus) add(all, {{"device", name}}, gpu);
   for (const StreamHealth& stream : health.streams) add(all, stream);
   return all.text();
 }

@@ -153,6 +153,10 @@ SampleIndex set_parameters(const SetRequest& request, const Deployment& deployme
     return add_overrides(overrides, asked, stream, deployment.hardware, engine);
   if (asked)
     throw Refusal("a radio changes as soon as it can, and not at a sample; leave out --at");
+  // Tuning loses samples, so first see whether the products would refuse it.
+  Parameters tried = *engine.versions(stream.name()).head().parameters;
+  for (const Override& each : overrides) tried.add(each);
+  plan_revision(config, deployment.hardware, std::move(tried));
   SampleIndex sample = 0;
   stream.input->change_radio(for_radio, [&] {
     sample = add_overrides(overrides, asked, stream, deployment.hardware, engine);

@@ -83,6 +83,7 @@ void Service::start(const Engine::AllocationProgress& on_allocation) {
   if (deployment_->http) deployment_->http->start();
   for (const Stream& stream : deployment_->streams) take_over(stream);
   engine().start(on_allocation);
+  devices_.follow(deployment_->hardware);
   for (const Stream& stream : deployment_->streams) {
     stream.input->start(std::move(inherited_.streams.extract(stream.name()).mapped().senders));
   }
@@ -136,6 +137,7 @@ Health Service::health(bool with_readings) const {
   const std::optional<EngineStatus> engine = means_.engine.status();
   if (engine) {
     health.devices = engine->devices;
+    health.gpus = devices_.gpus();
   } else {
     health.problems.emplace_back("the engine's thread does not answer");
   }
@@ -216,6 +218,7 @@ void Service::reload(const std::function<Config(const Tunings&)>& read, const Re
     }
   }
   if (!keeps_workers) engine().conclude();
+  devices_.follow(next->hardware);
   outgoing_.reset();
 }
 

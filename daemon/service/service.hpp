@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/service/deployment.hpp"
+#include "daemon/service/device_keeper.hpp"
 #include "daemon/service/fit.hpp"
 #include "daemon/service/handover.hpp"
 #include "daemon/service/health.hpp"
@@ -25,6 +26,7 @@ class Service {
   ~Service();
 
   Engine& engine() { return means_.engine; }
+  DeviceKeeper& devices() { return devices_; }
   std::shared_ptr<const Deployment> deployment() const;
 
   // Before `start`: the first product's deliveries go there too.
@@ -65,6 +67,7 @@ class Service {
   const Instant born_ = Clock::now();
   std::optional<Trace> trace_;
   Means means_;
+  DeviceKeeper devices_{means_.engine};
   Handover inherited_;
   Succession first_;  // Until `start`.
   std::vector<std::weak_ptr<const void>> probes_;

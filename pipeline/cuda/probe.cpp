@@ -22,7 +22,10 @@ std::vector<Gpu> list_gpus() {
       if (place == 0 || (place >= 4 && place <= 10 && place % 2 == 0)) uuid += '-';
       uuid += fmt::format("{:02x}", static_cast<unsigned char>(properties.uuid.bytes[place]));
     }
-    gpus.push_back({uuid, model, properties.totalGlobalMem, pci_address(index)});
+    int mode = cudaComputeModeDefault;
+    check(cudaDeviceGetAttribute(&mode, cudaDevAttrComputeMode, index), "describe a GPU");
+    gpus.push_back({uuid, model, properties.totalGlobalMem, pci_address(index),
+                    mode == cudaComputeModeExclusiveProcess});
   }
   return gpus;
 }

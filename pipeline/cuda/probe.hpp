@@ -13,6 +13,7 @@ struct Gpu {
   std::string model;
   std::size_t memory_bytes;
   std::string pci_address;
+  bool is_exclusive;  // Only one process can use it at a time.
 };
 
 std::vector<Gpu> list_gpus();

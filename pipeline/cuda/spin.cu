@@ -14,16 +14,27 @@ __device__ unsigned long long nanoseconds() {
   return time;
 }
 
+// All blocks end at the same time, so that one which had to wait for room does not prolong it.
+__device__ unsigned long long spin_until;
+
+__global__ void begin_spin() {
+  spin_until = nanoseconds() + spin_nanoseconds;
+}
+
 __global__ void spin_kernel() {
-  for (const unsigned long long start = nanoseconds(); nanoseconds() - start < spin_nanoseconds;) {
+  for (const unsigned long long until = spin_until; nanoseconds() < until;) {
   }
 }
 
 }  // namespace
 
-// One block: more than can run at once would spin in waves, for longer.
+// It fills the GPU, as a real kernel that hangs would.
 void launch_spin(cudaStream_t stream) {
-  spin_kernel<<<1, 32, 0, stream>>>();
+  int blocks = 0;
+  int threads = 0;
+  check(cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, spin_kernel), "start spinning");
+  begin_spin<<<1, 1, 0, stream>>>();
+  spin_kernel<<<blocks, threads, 0, stream>>>();
   check(cudaGetLastError(), "start spinning");
 }
 

@@ -17,6 +17,12 @@ bool ProductPlan::operator==(const ProductPlan& other) const {
   return work(*this) == work(other);
 }
 
+bool ProductPlan::has_user_kernel() const {
+  const auto is_kernel = [](const Step& step) { return std::holds_alternative<UserKernel>(step); };
+  return std::ranges::any_of(per_frame.steps, is_kernel) ||
+         std::ranges::any_of(per_result.steps, is_kernel);
+}
+
 bool ProductPlan::folds_as_it_goes() const {
   if (reduction != Reduction::average || per_frame.steps.empty()) return false;
   if (const auto* routine = std::get_if<Routine>(&per_frame.steps.back())) return routine->folds;

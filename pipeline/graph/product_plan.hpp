@@ -68,6 +68,7 @@ struct ProductPlan {
 
   bool reduces() const { return reduction != Reduction::none; }
   bool in_slabs() const { return !rounds.empty(); }
+  bool has_user_kernel() const;
   // True if the last step for each frame adds to the sums as it goes, and is never written out.
   bool folds_as_it_goes() const;
   // The fewest frames in a batch for which filters give more values than they read again.

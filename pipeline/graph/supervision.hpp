@@ -15,7 +15,8 @@ namespace spectrad {
 struct WatchdogSettings {
   using Seconds = std::chrono::duration<double>;
 
-  std::optional<Seconds> stall_timeout;  // None to learn it.
+  std::optional<Seconds> stall_timeout;     // None to learn it.
+  std::optional<Seconds> late_after{0.02};  // None if no work is to be repeated.
   Seconds start_timeout{60};
   Seconds check_every{5};
   Seconds retry_every{10};  // Of a device in quarantine.

@@ -50,7 +50,9 @@ class Decibels final : public Stage {
     for (const auto& [volts, decibels] :
          {std::pair<std::string, double>("V", 0), {"mV", -60}, {"uV", -120}, {"µV", -120}}) {
       for (const std::string per : {"", "/Hz"}) {
-        if (signal.unit != volts + (signal.quantity == Quantity::power ? "^2" : "") + per) continue;
+        if (signal.unit !=
+            fmt::format("{}{}{}", volts, signal.quantity == Quantity::power ? "^2" : "", per))
+          continue;
         signal.unit = "dBm" + per;
         return decibels + 30 - 10 * std::log10(ohms);
       }

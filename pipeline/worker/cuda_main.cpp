@@ -19,8 +19,9 @@ namespace {
 std::string list() {
   std::string lines;
   for (const Gpu& gpu : list_gpus())
-    lines += fmt::format("{}\t{}\t{}\t{}\n", gpu.uuid, gpu.memory_bytes,
-                         numa_node_of(gpu.pci_address), gpu.model);
+    lines += fmt::format("{}\t{}\t{}\t{}\t{}\t{}\n", gpu.uuid, gpu.memory_bytes,
+                         numa_node_of(gpu.pci_address), gpu.pci_address,
+                         gpu.is_exclusive ? "exclusive" : "shared", gpu.model);
   return lines;
 }
 

@@ -56,7 +56,7 @@ class TableEncoding final : public Encoding {
       const bool is_named = level == 0 ? !description_.channel_names.empty()
                                        : level > description_.axes.size() ||
                                              !description_.axes[level - 1].labels.empty();
-      text += (is_named ? place : axis + " " + place) + " ";
+      text += is_named ? place + " " : fmt::format("{} {} ", axis, place);
       if (axis == "measure" && place == "frequency") unit = "Hz";
     }
     return fmt::format("{}({})", text.empty() ? "value " : text, unit);
@@ -66,14 +66,20 @@ class TableEncoding final : public Encoding {
   std::string header_ = "time,first_sample";
 };
 
+// rtl_power's lines are of levels, which a share or a coherence is not.
+bool is_for_rtl_power(const Description& description) {
+  return has_frequency_axis(description) && description.unit != "share" &&
+         description.unit != "coherence";
+}
+
 std::unique_ptr<Encoding> csv_encoding(const Description& description) {
-  return has_frequency_axis(description) ? rtl_power_encoding(description)
-                                         : new_encoding<TableEncoding>(description);
+  return is_for_rtl_power(description) ? rtl_power_encoding(description)
+                                       : new_encoding<TableEncoding>(description);
 }
 
 std::optional<std::string> csv_lacks(const Description& description) {
-  return has_frequency_axis(description) ? rtl_power_lacks(description)
-                                         : lacks_few_values(description, most_columns);
+  return is_for_rtl_power(description) ? rtl_power_lacks(description)
+                                       : lacks_few_values(description, most_columns);
 }
 
 }  // namespace

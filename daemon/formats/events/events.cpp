@@ -10,7 +10,7 @@ constexpr Count most_noted_values = 16384;
 
 std::optional<std::string> lacks_events(const Description& description) {
   if (description.has_events) return std::nullopt;
-  return "events: end the stages with detect, or give values: true for the results";
+  return "events: end the stages with detect, or give values: true (or --values) for the results";
 }
 
 }  // namespace

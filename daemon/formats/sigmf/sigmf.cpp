@@ -212,6 +212,11 @@ void find_scale(const Json& global, const SampleFormat& format, SampleFile& file
   const Count bits = whole(global, "sdrangel:rx_bits").value_or(32);
   if (format.scalar == Scalar::i32 && bits > 0 && bits < 32)
     file.describe("scale", std::ldexp(1, static_cast<int>(32 - bits)));
+  if (const auto scale = number(global, "spectrad:scale"); scale && *scale != 1)
+    file.describe("scale", *scale);
+  if (text(global, "spectrad:counts") == "true") file.keys["counts"] = "true";
+  if (const std::string unit = text(global, "spectrad:unit"); !unit.empty())
+    file.keys["unit"] = unit;
 }
 
 SampleFile read_recording(const Json& description, const StoredFile& data,
@@ -223,6 +228,7 @@ SampleFile read_recording(const Json& description, const StoredFile& data,
   const std::optional<double> rate = number(global, "core:sample_rate");
   if (rate && *rate < 1e-9) throw Refusal(fmt::format("its core:sample_rate is {}", *rate));
   if (rate) file.describe("sample_rate", *rate);
+  if (text(global, "spectrad:sideband") == "lower") file.keys["sideband"] = "lower";
   if (!options.as_stored) find_scale(global, layout.format, file);
 
   std::vector<Capture> captures = read_captures(description, data.size(), layout, file);

@@ -95,8 +95,18 @@ void CaptureFile::write_description() const {
               {"core:recorder", recorder_}};
   if (signal_.sample_rate.is_known())
     global["core:sample_rate"] = signal_.sample_rate / static_cast<double>(step);
-  if (signal_.lower_sideband && !decimation_)
-    global["core:description"] = "The samples are of a lower sideband.";
+  // SigMF has no keys for these. Floats that were converted have their scale in them already.
+  global["core:extensions"] =
+      Json::array({{{"name", "spectrad"}, {"version", "1.0.0"}, {"optional", true}}});
+  const bool is_verbatim = fits_sigmf(signal_) && !only_band_;
+  if (!is_verbatim || signal_.scale.size() == 1) global["spectrad:unit"] = signal_.unit;
+  if (is_verbatim && signal_.scale.size() == 1)
+    global.update({{"spectrad:scale", signal_.scale.front()}, {"spectrad:counts", signal_.counts}});
+  if (signal_.lower_sideband && !decimation_) {
+    global["spectrad:sideband"] = "lower";
+    global["core:description"] =
+        "The samples are of a lower sideband, so their spectrum is mirrored.";
+  }
   Json capture{{"core:sample_start", 0},
                {"core:global_index", start_.first_sample / step},
                {"core:frequency", frequency_}};
@@ -109,15 +119,15 @@ void CaptureFile::write_description() const {
     const bool is_cut = event.cut_short || !event.has_ended || end > samples_;
     if (event.joined || first >= samples_) continue;
     sorted.emplace(
-        first,
-        Json{{"core:sample_start", first / step},
-             {"core:sample_count", divide_up(std::min(end, samples_), step) - first / step},
-             {"core:freq_lower_edge", event.low_frequency},
-             {"core:freq_upper_edge", event.high_frequency},
-             {"core:label", event.band.empty() ? fmt::format("event {}", id) : event.band},
-             {"core:comment",
-              fmt::format("Event {} in channel {}, at a level of {:.1f} dB.{}", id, event.channel,
-                          event.level, is_cut ? " It may go on beyond this recording." : "")}});
+        first, Json{{"core:sample_start", first / step},
+                    {"core:sample_count", divide_up(std::min(end, samples_), step) - first / step},
+                    {"core:freq_lower_edge", event.low_frequency},
+                    {"core:freq_upper_edge", event.high_frequency},
+                    {"core:label", event.band.empty() ? fmt::format("event {}", id) : event.band},
+                    {"core:comment",
+                     fmt::format("Event {} in the product's channel {}, at a level of {:.1f} dB.{}",
+                                 id, event.channel, event.level,
+                                 is_cut ? " It may go on beyond this recording." : "")}});
   }
   Json annotations = Json::array();
   for (auto& [first, annotation] : sorted) annotations.push_back(std::move(annotation));

@@ -21,7 +21,6 @@ constexpr const char* label_header = "Spectrad";
 constexpr const char* consumer_name = "pool";
 constexpr Count header_bytes = 4 * KiB;
 constexpr auto api_timeout = 2s;
-constexpr auto pull_lifetime = 1s;
 constexpr int id_is_in_process = 10158;  // An error of servers from 2.11, which nats.c 3.4 lacks.
 
 std::int64_t milliseconds(Duration duration) {
@@ -100,6 +99,16 @@ std::shared_ptr<natsConnection> connect(const BrokerConfig& config) {
   natsConnection* connection = nullptr;
   check(natsConnection_Connect(&connection, options));
   return owning(connection, natsConnection_Destroy);
+}
+
+std::uint64_t reconnections_of(natsConnection* connection) {
+  natsStatistics* statistics = nullptr;
+  check(natsStatistics_Create(&statistics));
+  const auto owner = owning(statistics, natsStatistics_Destroy);
+  std::uint64_t count = 0;
+  check(natsConnection_GetStats(connection, statistics));
+  check(natsStatistics_GetCounts(statistics, nullptr, nullptr, nullptr, nullptr, &count));
+  return count;
 }
 
 Json parse_reply(natsMsg* reply) {
@@ -335,7 +344,7 @@ void Broker::answer(const Message& message, Answer answer) {
   check(natsConnection_PublishString(connection()->handle.get(), message.reply.c_str(), word));
 }
 
-std::optional<Message> Broker::Puller::next(Duration timeout, bool asks) {
+std::optional<Message> Broker::Puller::next(Duration timeout, std::optional<Duration> asks_for) {
   const std::shared_ptr<Connection> connection = broker_.connection();
   if (!subscription_ || subscription_->connection != connection) {
     auto made = std::make_shared<Subscription>(Subscription{connection});
@@ -343,14 +352,18 @@ std::optional<Message> Broker::Puller::next(Duration timeout, bool asks) {
     check(natsConnection_SubscribeSync(&handle, connection->handle.get(), made->inbox.c_str()));
     made->handle = owning(handle, natsSubscription_Destroy);
     subscription_ = std::move(made);
+    asked_until_ = {};
   }
-  if (asks && Clock::now() >= asked_until_) {
+  // A server that has been away has forgotten the request.
+  const std::uint64_t reconnections = reconnections_of(connection->handle.get());
+  if (std::exchange(reconnections_, reconnections) != reconnections) asked_until_ = {};
+  if (asks_for && Clock::now() >= asked_until_) {
     const std::string call =
         fmt::format("$JS.API.CONSUMER.MSG.NEXT.{}.{}", queue_.name, consumer_name);
-    const Json wanted{{"batch", 1}, {"expires", nanoseconds(pull_lifetime)}};
+    const Json wanted{{"batch", 1}, {"expires", nanoseconds(*asks_for)}};
     check(natsConnection_PublishRequestString(connection->handle.get(), call.c_str(),
                                               subscription_->inbox.c_str(), wanted.dump().c_str()));
-    asked_until_ = Clock::now() + pull_lifetime;
+    asked_until_ = Clock::now() + *asks_for;
   }
   natsMsg* received = nullptr;
   const natsStatus status =

@@ -111,8 +111,8 @@ class Broker {
    public:
     Puller(Broker& broker, BrokerStream queue) : broker_(broker), queue_(std::move(queue)) {}
 
-    // Without `asks`, it only takes what it has asked for before.
-    std::optional<Message> next(Duration timeout, bool asks);
+    // A request stays open for `asks_for`. With none, it only takes what it has asked for before.
+    std::optional<Message> next(Duration timeout, std::optional<Duration> asks_for);
 
    private:
     struct Subscription;
@@ -121,6 +121,7 @@ class Broker {
     const BrokerStream queue_;
     std::shared_ptr<Subscription> subscription_;
     Instant asked_until_;
+    std::uint64_t reconnections_ = 0;  // When it asked.
   };
 
  private:

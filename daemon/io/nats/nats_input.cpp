@@ -20,6 +20,12 @@ constexpr auto redeliver_after = 5s;
 constexpr auto deserted_after = 3s;
 constexpr auto starved_after = 3s;
 
+// How often the queue is looked at, and asked for a piece. A stream that has had none for a while
+// is quiet, and asks seldom, so that a thousand of those cost little.
+constexpr auto busy_interval = 1s;
+constexpr auto quiet_interval = 15s;
+constexpr auto quiet_after = 5s;
+
 // A daemon that cannot finish a piece must not keep it from the others for ever.
 constexpr auto longest_hold = 60s;
 
@@ -75,17 +81,18 @@ class NatsInput final : public Input {
     while (!quit.stop_requested() && !has_given_up_ && (!stopping_ || !claims_.empty())) {
       const bool works = retrier_.attempt([this] {
         settle();
-        if (Clock::now() >= next_look_) look_at_queue();
+        if (Clock::now() - looked_at_ >= interval()) look_at_queue();
         pull();
       });
-      if (!works) next_look_ = {};
+      if (!works) looked_at_ = {};
       if (std::exchange(worked, works) != works)
         set_state(works ? InputState::connected : InputState::connecting, works ? location() : "");
     }
     // The broker would hand them out again by itself, but later.
     if (retrier_.problem().empty()) {
       retrier_.attempt([this] {
-        if (const auto late = puller_.next(1ms, false)) broker_->answer(*late, Answer::give_back);
+        if (const auto late = puller_.next(1ms, std::nullopt))
+          broker_->answer(*late, Answer::give_back);
         for (const Claim& claim : claims_) broker_->answer(claim.message, Answer::give_back);
       });
     }
@@ -123,7 +130,14 @@ class NatsInput final : public Input {
     set_problem(why_it_waits());
     queued_pieces_ = facts->messages;
     floor_ = std::max<Count>(1, facts->first_sequence);
-    next_look_ = Clock::now() + 1s;
+    looked_at_ = Clock::now();
+    if (joins || is_outdated_ || facts->messages > 0 || !retrier_.problem().empty())
+      busy_at_ = looked_at_;
+  }
+
+  Duration interval() const {
+    return claims_.empty() && Clock::now() - busy_at_ > quiet_after ? quiet_interval
+                                                                    : busy_interval;
   }
 
   // True if this daemon has asked in vain for a while, although a piece waits that no daemon has
@@ -184,7 +198,7 @@ class NatsInput final : public Input {
   // Pieces in hand are looked at less often as they age, or an overloaded daemon would do little
   // else.
   Duration patience(bool wants) const {
-    if (claims_.empty()) return wants ? 250ms : 50ms;
+    if (claims_.empty()) return !wants ? 50ms : interval() == quiet_interval ? 1000ms : 250ms;
     const Duration age = Clock::now() - claims_.back().piece->arrived;
     return std::clamp<Duration>(wants ? 2 * age : age / 2, 2ms, 100ms);
   }
@@ -196,9 +210,13 @@ class NatsInput final : public Input {
 
   void pull() {
     const bool wants = wants_piece();
-    const std::optional<nats::Message> message = puller_.next(patience(wants), wants);
+    const std::optional<nats::Message> message =
+        puller_.next(patience(wants), wants ? std::optional(interval()) : std::nullopt);
     if (!message) return;
-    if (!wants) return broker_->answer(*message, Answer::give_back);
+    busy_at_ = Clock::now();
+    // The pool's terms may have changed while the stream was quiet.
+    if (busy_at_ - looked_at_ > 2 * busy_interval) look_at_queue();
+    if (!wants || is_outdated_) return broker_->answer(*message, Answer::give_back);
     if (message->deliveries > 1) ++redeliveries_;
     const std::optional<nats::PieceLabel> label = nats::read_piece_label(message->label);
     if (label) return take({*message, std::make_shared<Piece>()}, *label);
@@ -305,7 +323,8 @@ class NatsInput final : public Input {
   log::Throttle warnings_{log::Level::warning};
 
   std::list<Claim> claims_;
-  Instant next_look_;
+  Instant looked_at_;
+  Instant busy_at_;
   Count floor_ = 1;
   bool has_joined_ = false;
   bool is_outdated_ = false;

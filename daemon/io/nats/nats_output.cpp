@@ -99,7 +99,9 @@ class NatsOutput final : public Output {
     std::unique_lock lock(mutex_);
     std::optional<ResultBatch> batch;
     for (bool works = false; !stop.stop_requested();) {
-      if (works) changed_.wait_for(lock, stop, 2s, [this] { return packer_->has_batch(); });
+      // In a pool, the input tells the health of a broker that is away.
+      const auto interval = target_.is_pooled ? 60s : 2s;
+      if (works) changed_.wait_for(lock, stop, interval, [this] { return packer_->has_batch(); });
       if (!batch && packer_->has_batch()) {
         batch = packer_->take();
         held_ = std::move(batch->held);

@@ -49,6 +49,27 @@ function failureNote({ reason, seconds_ago, recovery_seconds }) {
   );
 }
 
+function gpuFigures(gpu) {
+  const all = {
+    heat: gpu.temperature_celsius !== undefined && `${gpu.temperature_celsius} °C`,
+    power: gpu.power_watts !== undefined && `${Math.round(gpu.power_watts)} W`,
+    PCIe: gpu.pcie_width !== undefined && `${gpu.pcie_generation} ×${gpu.pcie_width}`,
+    "ECC errors":
+      gpu.ecc_corrected !== undefined && `${gpu.ecc_corrected} + ${gpu.ecc_uncorrected}`,
+  };
+  return figures(Object.fromEntries(Object.entries(all).filter(([, text]) => text)));
+}
+
+function gpuNote({ needs, throttling = [], xids = {}, error }) {
+  const notes = [
+    needs && `needs a ${needs}`,
+    throttling.length > 0 && `slowed by ${throttling.join(", ").replaceAll("_", " ")}`,
+    ...Object.entries(xids).map(([xid, count]) => `Xid ${xid} (${count})`),
+    error && `no readings: ${error}`,
+  ].filter(Boolean);
+  return notes.length > 0 ? make("div", "note warning", notes.join("; ")) : undefined;
+}
+
 function deviceCard(health, device) {
   return make(
     "div",
@@ -59,7 +80,10 @@ function deviceCard(health, device) {
       "blocks/s": si(Math.round(rate(health, "devices", device, "blocks"))),
       restarts: device.restarts,
       "blocks redone": device.blocks_redone,
+      repeated: device.blocks_repeated,
     }),
+    device.gpu && gpuFigures(device.gpu),
+    device.gpu && gpuNote(device.gpu),
     device.last_failure && failureNote(device.last_failure),
   );
 }

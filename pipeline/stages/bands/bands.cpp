@@ -71,7 +71,9 @@ class Bands final : public Stage {
   explicit Bands(const StageOptions& options)
       : from_(options.read("from", as_frequency)), to_(options.read("to", as_frequency)) {
     if (const Setting& given = options.one_of({"ranges", "octave"}); given.key == "octave") {
-      fraction_ = std::array{1, 3, 6, 12, 24}.at(options.choice("octave"));
+      Setting bands = given;
+      if (bands.text.starts_with("1/")) bands.text.erase(0, 2);
+      fraction_ = std::array{1, 3, 6, 12, 24}.at(as_choice(bands, {"1", "3", "6", "12", "24"}));
     } else {
       if (from_ || to_) given.refuse("from and to go with octave");
       ranges_ = as_ranges(given);
@@ -120,6 +122,11 @@ class Bands final : public Stage {
       made.labels.push_back(band.name);
       made.edges.emplace_back(band.low - offset, band.high - offset);
     }
+    const auto lowest_edge =
+        std::ranges::min(made.edges, {}, &std::pair<double, double>::first).first;
+    const auto highest_edge =
+        std::ranges::max(made.edges, {}, &std::pair<double, double>::second).second;
+    warn_of_slopes(chain, offset + lowest_edge, offset + highest_edge, "a band");
     made.size = std::ssize(made.values);
     const Count count = made.size;
     signal.axes.back() = {std::move(made)};

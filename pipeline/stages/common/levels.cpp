@@ -65,6 +65,21 @@ const AxisState& frequency_axis(const Lowering& chain) {
   return signal.axes.back();
 }
 
+void warn_of_slopes(Lowering& chain, double low, double high, const std::string& what) {
+  const Signal& signal = chain.signal();
+  const std::optional<Spectrum>& spectrum = signal.axes.back().spectrum;
+  const std::vector<double> offsets = signal.channel_frequencies();
+  if (!signal.flat_share || !spectrum || spectrum->half ||
+      (!offsets.empty() && offsets.front() != offsets.back()))
+    return;
+  const double centre = spectrum->carrier + (offsets.empty() ? 0 : offsets.front());
+  const double reach = *signal.flat_share / 2 / spectrum->source.step;
+  if (low >= centre - reach && high <= centre + reach) return;
+  chain.remarks().warnings.push_back(fmt::format(
+      "{} reaches the slopes of the zoom, where levels read low; it is flat from {} to {}", what,
+      format_si(centre - reach, "Hz", 9), format_si(centre + reach, "Hz", 9)));
+}
+
 double common_frequency(const Lowering& chain) {
   const std::vector<double> offsets = chain.signal().channel_frequencies();
   if (offsets.empty()) return 0;

@@ -28,6 +28,9 @@ void need_levels_or_decibels(const Lowering& chain);
 // Refuses all but a last axis in Hz, and returns it.
 const AxisState& frequency_axis(const Lowering& chain);
 
+// Warns if those frequencies reach the slopes of a filter before it, where levels read low.
+void warn_of_slopes(Lowering& chain, double low, double high, const std::string& what);
+
 // What all channels add to that axis. Refuses subbands, which add different frequencies.
 double common_frequency(const Lowering& chain);
 

@@ -3,11 +3,31 @@
 #include <fmt/core.h>
 
 #include <boost/algorithm/string.hpp>
+#include <regex>
 
 #include "pipeline/base/limits.hpp"
 #include "pipeline/base/text.hpp"
 
 namespace spectrad {
+namespace {
+
+// Spreadsheets part fields with semicolons where the comma is decimal, and there a point groups
+// thousands. Other programs use semicolons too, so 1.000 and 1,000 can each be either.
+void read_decimal_comma(Setting& field, bool has_semicolons) {
+  static const std::regex grouped(R"([-+]?[1-9]\d{0,2}([.,])\d{3})");
+  static const std::regex decimal(R"([-+]?\d+,\d+[^,.]*)");
+  std::smatch found;
+  if (field.text.size() > 100) return;
+  if (std::regex_match(field.text, found, grouped) && (has_semicolons || found[1] == ",")) {
+    field.refuse(
+        fmt::format("{} may have a decimal mark or a mark between thousands; add a 0 behind the "
+                    "first, or leave out the second",
+                    field.text));
+  }
+  if (std::regex_match(field.text, decimal)) std::ranges::replace(field.text, ',', '.');
+}
+
+}  // namespace
 
 std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_words) {
   if (std::ssize(file.text) > limits::text_file_bytes)
@@ -25,16 +45,22 @@ std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_wor
     if (last == std::string::npos) continue;
     const std::string place =
         fmt::format("{}:{}", printable(file.path.filename().native()), number + 1);
+    const bool has_tabs =
+        has_words && line.find('\t') < last && line.find(",\t") == std::string::npos;
     const char* separator = line.find(';') != std::string::npos   ? ";"
+                            : has_tabs                            ? "\t"
                             : line.find(',') != std::string::npos ? ","
                                                                   : " \t";
     std::vector<std::string> fields;
-    boost::split(fields, line.substr(0, last + 1), boost::is_any_of(separator),
-                 *separator == ' ' ? boost::token_compress_on : boost::token_compress_off);
+    boost::split(
+        fields, line.substr(0, last + 1), boost::is_any_of(separator),
+        std::isspace(*separator) != 0 ? boost::token_compress_on : boost::token_compress_off);
     std::vector<Setting>& row = rows.emplace_back();
     for (std::string& field : fields) {
       boost::trim_if(field, boost::is_any_of(" \t\""));
       row.push_back({place, fmt::format("field {}", row.size() + 1), Setting::Kind::text, field});
+      if (has_words && (*separator == ';' || *separator == '\t'))
+        read_decimal_comma(row.back(), *separator == ';');
       const std::size_t space = field.find_last_of(" \t");
       if (space == std::string::npos || Timestamp::parse(field)) continue;
       if (!has_words || field.find_first_of("0123456789+-.", space) == space + 1)

@@ -240,6 +240,8 @@ class Detect final : public Stage {
     rule->axis = signal.axes.front().axis;
     rule->channel_frequencies = signal.channel_frequencies();
     std::vector<double> limits = mask.limits_for(signal);
+    if (const auto range = mask.range())
+      warn_of_slopes(chain, range->first, range->second, "the mask");
     for (Count index = 0; !options_.bands.empty() && index < std::ssize(limits); ++index) {
       const double frequency = rule->axis.value(index % rule->axis.size);
       if (std::ranges::none_of(options_.bands, [&](const auto& band) {

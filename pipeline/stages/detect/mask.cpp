@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <limits>
+#include <regex>
 
 #include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
@@ -14,19 +15,37 @@ namespace {
 
 constexpr double unwatched = std::numeric_limits<double>::infinity();
 
+// A band that holds one of the mask's ends is watched too. People write 2.5 kHz for the band whose
+// centre is at 2512 Hz.
+double watched_at(const Axis& axis, Count place, double offset, std::span<const double> points) {
+  const double centre = offset + axis.value(place);
+  if (axis.edges.empty()) return centre;
+  const double nearest = std::clamp(centre, points.front(), points.back());
+  const auto [low, high] = axis.edges[place];
+  return offset + low < nearest && nearest < offset + high ? nearest : centre;
+}
+
 // Straight lines join the points. At a step, where two have one frequency, the lower level holds.
-std::vector<double> between_points(const std::vector<double>& frequencies,
-                                   const std::vector<double>& levels, const Signal& signal) {
-  if (frequencies.size() < 2 || !std::ranges::is_sorted(frequencies))
-    throw Refusal("needs a mask of two or more points, in the order of their frequencies");
+std::vector<double> between_points(std::vector<double> frequencies, std::vector<double> levels,
+                                   const Signal& signal) {
+  if (frequencies.front() > frequencies.back()) {
+    std::ranges::reverse(frequencies);
+    std::ranges::reverse(levels);
+  }
+  if (frequencies.size() < 2) throw Refusal("needs a mask of two or more points");
+  if (const auto stray = std::ranges::is_sorted_until(frequencies); stray != frequencies.end()) {
+    throw Refusal(
+        fmt::format("needs a mask's points in the order of their frequencies, and has {} beside {}",
+                    format_si(*stray, "Hz", 9), format_si(stray[-1], "Hz", 9)));
+  }
   const Axis& axis = signal.axes.back().axis;
   std::vector<double> offsets = signal.channel_frequencies();
   if (offsets.empty()) offsets = {0};
   std::vector<double> limits;
   for (const double offset : offsets) {
     for (Count place = 0; place < axis.size; ++place) {
-      const double frequency = offset + axis.value(place);
-      const auto [first, end] = std::ranges::equal_range(frequencies, frequency);
+      const double frequency = watched_at(axis, place, offset, frequencies);
+      const auto [first, end] = std::equal_range(frequencies.begin(), frequencies.end(), frequency);
       const Count next = first - frequencies.begin();
       double& limit = limits.emplace_back(unwatched);
       if (first != end) {
@@ -43,12 +62,27 @@ std::vector<double> between_points(const std::vector<double>& frequencies,
                             format_si(frequencies.back(), "Hz", 9)));
 }
 
-// The second column's heading may name the unit of its levels: "limit (dBm)".
-std::string unit_in_heading(const std::string& heading) {
-  const std::size_t start = lower_case(heading).find("db");
-  return start == std::string::npos
-             ? ""
-             : heading.substr(start, heading.find_first_of(")]", start) - start);
+// What a heading has in brackets, as "limit (dBm)" has. Or else what matches `bare`, as in
+// "freq_mhz".
+std::string unit_in_heading(const Setting& heading, const char* bare) {
+  if (heading.text.size() > 200) heading.expected("a heading of up to 200 characters");
+  const std::regex unit(fmt::format(R"([(\[] *(.*[^ ]) *[)\]]|({}))", bare), std::regex::icase);
+  const std::regex bracketed(R"( [(\[] *(.*[^ ]) *[)\]])");
+  std::smatch found;
+  if (std::regex_search(heading.text, found, bracketed)) return found[1];
+  return std::regex_search(heading.text, found, unit) ? found.str(1) + found.str(2) : "";
+}
+
+// In Hz. None if the heading names no unit.
+std::optional<double> frequency_unit(const Setting& heading) {
+  const std::string unit = unit_in_heading(heading, "[kmg]?hz|[rc]pm");
+  if (unit.empty()) return std::nullopt;
+  const Words known{"hz", "khz", "mhz", "ghz"};
+  const auto found = std::ranges::find(known, lower_case(unit));
+  if (found == known.end())
+    heading.refuse(fmt::format("a mask's frequencies are in Hz, kHz, MHz or GHz, and not in {}",
+                               in_quotes(unit)));
+  return std::pow(1000, found - known.begin());
 }
 
 }  // namespace
@@ -80,31 +114,49 @@ ValueType Mask::type() {
 }
 
 void Mask::read_rows(std::span<const std::vector<Setting>> rows, const Setting& whole) {
-  std::string prefix;  // Of the frequencies' unit, from a heading.
   const auto is_word = [](const Setting& field) {
     return !field.text.empty() && std::isalpha(static_cast<unsigned char>(field.text[0])) != 0;
   };
+  const std::size_t columns = rows.empty() ? 0 : rows.front().size();
+  std::optional<double> unit;
+  bool has_names = false;
   if (whole.kind == Setting::Kind::text && rows.size() > 1 &&
       std::ranges::all_of(rows.front(), is_word)) {
-    units_.insert(unit_in_heading(rows.front().back().text));
-    for (const char* unit : {"kHz", "MHz", "GHz"}) {
-      if (lower_case(rows.front().front().text).find(lower_case(unit)) != std::string::npos)
-        prefix = unit;
-    }
+    const std::vector<Setting>& heading = rows.front();
+    units_.insert(unit_in_heading(heading.back(), "db.*"));
+    if (columns > 1) unit = frequency_unit(heading.front());
+    has_names = !unit && lower_case(heading.front().text).starts_with("band");
     rows = rows.subspan(1);
   }
   for (const std::vector<Setting>& row : rows) {
-    if (row.empty() || row.size() > 2 || row.size() != rows.front().size())
+    if (row.empty() || row.size() > 2 || row.size() != columns) {
       (row.empty() ? whole : row.front())
-          .refuse("each row of a mask is a level, or each is a frequency and a level");
+          .refuse(fmt::format("each row of a mask is a level, or each is a frequency and a level, "
+                              "and this has {}{}",
+                              plural(std::ssize(row), "field"),
+                              row.size() > columns || row.size() > 2
+                                  ? "; leave out other columns, and put semicolons between numbers "
+                                    "with decimal commas"
+                                  : ""));
+    }
     add_level(row.back());
     if (row.size() == 1) continue;
-    Setting frequency = row.front();
-    if (!frequency.text.empty() &&
-        std::isalpha(static_cast<unsigned char>(frequency.text.back())) == 0)
-      frequency.text += prefix;
-    frequencies_.push_back(as_frequency(frequency));
+    const Setting& place = row.front();
+    if (has_names) {
+      names_.push_back(place.text);
+      continue;
+    }
+    const bool is_bare =
+        !place.text.empty() && std::isalpha(static_cast<unsigned char>(place.text.back())) == 0;
+    // A frequency on the mask's end has to fall on its bin, so this rounds to a microhertz.
+    frequencies_.push_back(is_bare && unit ? std::round(as_number(place) * *unit * 1e6) / 1e6
+                                           : as_frequency(place));
   }
+}
+
+std::optional<std::pair<double, double>> Mask::range() const {
+  if (frequencies_.empty()) return std::nullopt;
+  return std::pair(std::ranges::min(frequencies_), std::ranges::max(frequencies_));
 }
 
 void Mask::add_level(const Setting& setting) {

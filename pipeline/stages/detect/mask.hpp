@@ -18,6 +18,9 @@ class Mask {
   // otherwise for each. It is infinite where nothing is watched. Throws Refusal.
   std::vector<double> limits_for(const Signal& signal) const;
 
+  // Of its points, if it has any.
+  std::optional<std::pair<double, double>> range() const;
+
  private:
   void read_rows(std::span<const std::vector<Setting>> rows, const Setting& whole);
   void add_level(const Setting& setting);

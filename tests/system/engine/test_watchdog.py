@@ -95,6 +95,24 @@ def test_drills_lose_nothing_and_never_quarantine(serve, device, standby):
     daemon.logged(rf"{device}: recovered in")
 
 
+@pytest.mark.parametrize(("devices", "standby"), [(["cpu"], True), (["cpu", "cpu"], False)])
+def test_a_frozen_worker_holds_up_nothing_and_may_come_back(serve, devices, standby):
+    daemon = serve(averaged(), devices, watchdog={"stall_timeout": "1h", "standby": standby})
+    wait_for(lambda: daemon.log.count("ready after") == 2)
+    reader, expected = daemon.reader(), welch(np.tile(VALUES, 2), 1024, 0, 300)
+    for freeze in (signal.SIGCONT, signal.SIGSTOP, signal.SIGCONT, signal.SIGSTOP):
+        with connect(daemon.input()) as sender:
+            sender.sendall(DATA)
+            os.kill(first_device(daemon)["pid"], freeze)
+            sender.sendall(DATA)
+        assert_close(reader.segment().results, expected)
+    assert (first_device(daemon)["restarts"], first_device(daemon)["blocks_repeated"] > 0) == (
+        0,
+        True,
+    )
+    os.kill(first_device(daemon)["pid"], signal.SIGCONT)
+
+
 def test_a_wrong_answer_names_the_results_since_the_last_good_one(serve):
     daemon = serve(averaged(1), watchdog={"check_every": "1h"}, drills=True, control="c")
     send(daemon.input(), DATA[:8192])

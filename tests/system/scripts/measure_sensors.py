@@ -33,7 +33,7 @@ def report(title, parties, seconds):
         print(f"  {name}: {cores:.2f} cores, {threads} threads, {megabytes:.0f} MB", flush=True)
 
 
-def measure(folder, stack, sensors, piece, seconds=15):
+def measure(folder, stack, sensors, piece, seconds):
     def serve(name, streams, settings):
         config = {"devices": "cpu", "streams": dict.fromkeys(streams, settings)}
         daemon = Daemon(folder / name, config)
@@ -53,8 +53,11 @@ def measure(folder, stack, sensors, piece, seconds=15):
         "one daemon": pool[0].pids(),
         "the other": pool[1].pids(),
     }
-    report("idle", parties, 5)
+    time.sleep(6)
+    report("idle", parties, 30 if seconds == 0 else 2)
 
+    if seconds == 0:
+        return
     (folder / "noise.raw").write_bytes(os.urandom(4 * RATE * seconds))
     source = {"file": f"{folder}/noise.raw", "format": "ci16_le", "sample_rate": RATE}
     source |= {"realtime": True, "buffer": "1MiB", "when_full": "drop"}
@@ -64,6 +67,13 @@ def measure(folder, stack, sensors, piece, seconds=15):
     report("loaded", parties, seconds * 2 / 3)
     queued = int(metric(pool[0], "queue_pieces"))
     print(f"{queued} pieces are queued", flush=True)
+
+    time.sleep(seconds / 3)
+    streams = [one for feeder in feeders for one in feeder.health()["streams"]]
+    print(
+        f"the feeders have dropped {sum(one['samples_dropped'] for one in streams)} samples",
+        flush=True,
+    )
 
     expected = list(range(0, RATE * seconds - 1023, RESULT))
     for name in names:
@@ -77,6 +87,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("-n", type=int, default=100)
     parser.add_argument("--piece", default="250ms")
+    parser.add_argument(
+        "--seconds", type=int, default=15, help="of samples; 0 measures only idling"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
-        measure(Path(scratch), cleanup, arguments.n, arguments.piece)
+        measure(Path(scratch), cleanup, arguments.n, arguments.piece, arguments.seconds)

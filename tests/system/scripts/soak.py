@@ -67,8 +67,13 @@ def soak(daemon, minutes):
         laps = pool.submit(feed, daemon.input(), done)
         time.sleep(minutes * 60)
         done.set()
-    restarts = sum(device["restarts"] for device in daemon.health()["devices"])
+    restarts, blocks, repeated = (
+        sum(device[key] for device in daemon.health()["devices"])
+        for key in ("restarts", "blocks", "blocks_repeated")
+    )
     print(f"{laps.result() * LAP} samples, {compiled.result()} compilations, {restarts} restarts")
+    print(f"{repeated} of {blocks} blocks were repeated")
+    assert repeated < 0.05 * blocks
     assert [samples.result() for samples in covered] == [laps.result() * LAP] * len(FRAMES)
     assert restarts == 0, daemon.log
 

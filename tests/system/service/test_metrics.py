@@ -23,6 +23,10 @@ FIRING = {  # For each alert: a series, the values that leave it alone, and thos
     "DeviceQuarantined": ('spectrad_device_state{state="quarantined"}', QUIET, ON),
     "DeviceRestarting": ("spectrad_device_restarts_total", "0x15 1x25", "0+1x40"),
     "WorkerUnkillable": ("spectrad_device_unkillable_workers", QUIET, ON),
+    "GpuNeedsRepair": ("spectrad_gpu_needs_repair", QUIET, ON),
+    "GpuSlowedDown": ('spectrad_gpu_throttled{cause="heat"}', "0x17 1x23", ON),
+    "GpuMemoryErrors": ("spectrad_gpu_ecc_uncorrected", "2x40", "0x10 1x30"),
+    "GpuLinkNarrow": ("spectrad_gpu_pcie_width", "16x40", "8x40"),
     "RingFilling": ("spectrad_ring_fill_ratio", "0.5x19 0.9 0.5x20", "0.9x40"),
     "InputDiscarding": ('spectrad_stream_state{state="dropping"}', "0x18 1 0x20", ON),
     "StreamBehind": ("spectrad_lag_seconds", "20x40", "0+10x40"),
@@ -111,7 +115,7 @@ def test_promtool_passes_the_metrics_and_the_alerts_use_only_those(daemon):
     text = daemon.get("/metrics")[1]
     subprocess.run(["promtool", "check", "metrics"], input=text, check=True)
     offered = set(re.findall(r"^# TYPE (\w+)", text.decode(), re.M))
-    assert set(re.findall(r"\bspectrad_\w+", ALERTS.read_text())) <= offered
+    assert set(re.findall(r"\bspectrad_(?!gpu_)\w+", ALERTS.read_text())) <= offered
     for name in offered:
         assert name.removeprefix("spectrad_") in (ROOT / "docs/monitoring.md").read_text()
 
@@ -123,7 +127,7 @@ def test_the_dashboard_asks_in_promql_for_metrics_that_exist(serve, tmp_path):
     wait_for(lambda: b"spectrad_result{" in daemon.get("/metrics")[1])
     offered = set(re.findall(r"^\w+", daemon.get("/metrics")[1].decode(), re.M))
     text = ALERTS.with_name("dashboard.json").read_text()
-    assert set(re.findall(r"\bspectrad_\w+", text)) <= offered
+    assert set(re.findall(r"\bspectrad_(?!gpu_)\w+", text)) <= offered
     panels = json.loads(text.replace("$__rate_interval", "1m"))["panels"]
     rules = [{"record": "r", "expr": each["expr"]} for panel in panels for each in panel["targets"]]
     (tmp_path / "r.yml").write_text(json.dumps({"groups": [{"name": "g", "rules": rules}]}))
@@ -137,7 +141,10 @@ def test_each_alert_fires_when_it_should_and_only_then(tmp_path):
     cases = [
         {
             "interval": "1m",
-            "input_series": [{"series": series, "values": values}],
+            "input_series": [
+                {"series": series, "values": values},
+                {"series": "spectrad_gpu_pcie_max_width", "values": "16x40"},
+            ],
             "promql_expr_test": [
                 {
                     "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',

@@ -42,6 +42,8 @@ def test_lines_join_the_points_and_nothing_beyond_them_is_watched(process):
         "\ufeffFrequency (MHz);Limit (dBFS)\r\n0.99;-40\r\n\r\n1;-20\r\n1;-30\r\n1.02;-30;\r\n",
         '"990 kHz", -40 dB\n1MHz, -20\n# a step\n1e6, -30\n1.02 MHz, -30',
         "hz\tlevel\n990k\t-40\n1M\t-20\n1M\t-30\n1020k\t-30\n",
+        "Frequenz [MHz];Grenze\n1,02;-30\n1;-30,0\n1,0;-20\n0,99;-40,00\n",
+        "freq_khz\tlimit_db\n990,0\t-40\n1000\t-20\n1000\t-30\n1020\t-30,0\n",
         None,
     ],
 )
@@ -51,6 +53,54 @@ def test_a_mask_in_a_file(process, tmp_path, text):
     samples = frames_with({-5: -30.1, 21: 0}, {-5: -29}, {}, {20: -5})
     run = process(samples, [*SPECTRUM, {"detect": {"mask": name}}], **RADIO)
     assert ends(run, "level", "cut_short") == [(1, None), (25, True)]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Frequency (kHz),Limit (g)\n0.1,1\n0.2,1", 'a level in "g", but its values are in'),
+        ("Speed (RPM),Limit\n60,1\n120,1", 'not in "RPM"'),
+        ("cpm,Limit\n60,1\n120,1", 'not in "cpm"'),
+        (
+            "Hz;dB\n1.000;-20\n10.000;-20",
+            "m.csv:2: 1.000 may have a decimal mark or a mark between",
+        ),
+        ("Limit\n10,5\n20,5", "m.csv:2: each row of a mask"),
+        ('"99,6","-40,5"\n"199,6","-40,5"', "put semicolons between numbers with decimal commas"),
+    ],
+)
+def test_a_file_that_could_be_misread_is_refused(check, tmp_path, text, words):
+    (tmp_path / "m.csv").write_text(text)
+    chain = f"[fft, power, db, detect: {{mask: {tmp_path}/m.csv}}]"
+    assert words in check(chain, frame=64, input={"sample_rate": 1000}).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Band,Limit\n2.5 kHz,-20\n8 kHz,-20", "2.5 kHz,-20\n8 kHz,-20", "Hz,dB\n2500,-20\n8000,-20"],
+)
+def test_bands_are_watched_by_their_nominal_frequencies(process, tmp_path, text):
+    (tmp_path / "m.csv").write_text(text)
+    tones = np.cos(2 * np.pi * np.outer([2000, 2500, 8000, 10000], np.arange(4800)) / 48000).sum(0)
+    chain = [
+        "fft",
+        {"power": "density"},
+        {"bands": {"octave": "1/3"}},
+        "db",
+        {"detect": {"mask": "m.csv"}},
+    ]
+    run = process(tones[None], chain, frame=4800, sample_rate=48000)
+    assert ends(run, "band") == [("2.5 kHz",), ("8 kHz",)]
+
+
+@pytest.mark.parametrize(
+    "last", ["bands: [[150, %d]]", "db, detect: {mask: [[150, -9], [%d, -9]]}"]
+)
+def test_the_slopes_of_a_zoom_are_warned_of(check, last):
+    chain = f"[zoom: {{frequency: 200, decimate: 5}}, fft, power: density, {last}]"
+    keys = {"frame": 64, "input": {"sample_rate": 1000, "format": "cf32_le"}, "status": 0}
+    assert "flat from 120 Hz to 280 Hz" in check(chain % 290, **keys).stderr
+    assert "flat from" not in check(chain % 279, **keys).stderr
 
 
 def test_a_limit_for_each_bin_of_each_channel(process, tmp_path):
@@ -113,7 +163,7 @@ def test_a_mask_is_replaced_live(serve, device, tmp_path):
         ("db, detect: {mask: -60 dBm}", 'a level in "dBm", but its values are in dB(FS^2)'),
         ("detect: {mask: [[0, -60], [9, -60]]}", "for decibels, put db before it"),
         ("db, detect: {mask: [[600, -6], [900, -6]]}", "where the spectrum has no bin"),
-        ("db, detect: {mask: [[9, -6], [1, -6]]}", "in the order of their frequencies"),
+        ("db, detect: {mask: [[1, -6], [90, -6], [50, -6]]}", "in the order of their frequencies"),
         ("db, detect: {mask: [-6, -6, -6]}", "has 3 levels in its mask, and 33 bins"),
         ("db, detect: {mask: [[1, -6], -6]}", "each row of a mask"),
         ("db, detect: {mask: -6, above: 3}", "leave out above"),

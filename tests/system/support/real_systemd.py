@@ -21,9 +21,7 @@ UNSHARE = [
     "--mount-proc",
 ]
 # A user's manager cannot apply these. tests/package boots a whole system, which does.
-PRIVILEGED = (
-    r"User|Supplementary\w+|ExecStartPre|Device\w+|Capability\w+|Private\w+|Protect\w+|RemoveIPC"
-)
+PRIVILEGED = r"User|Supplementary\w+|Device\w+|Capability\w+|Private\w+|Protect\w+|RemoveIPC"
 # It needs a tree of control groups to write to, but not a real one.
 BOOT = """
 mount -t tmpfs run /run && mount -t tmpfs groups /sys/fs/cgroup

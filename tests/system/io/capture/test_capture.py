@@ -224,6 +224,29 @@ def test_only_the_band(serve, tmp_path, sideband):
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"only_band": True, "before": "20ms"}])
+def test_a_capture_reads_back_at_its_frequency_and_level(serve, tmp_path, options):
+    keys = {"sideband": "lower", "scale": 2, "unit": "V"}
+    run(serve, capturing(tmp_path, keys, **options), bursts(400, (100, 300)))
+    stages = "[window: hann, fft, power: spectrum, max: all, db, peaks: 1]"
+    spectrad(
+        "process",
+        *tmp_path.glob("*.sigmf-meta"),
+        "--frame",
+        64,
+        "--stages",
+        stages,
+        "-o",
+        tmp_path / "o.npy",
+    )
+    values, (description, *_) = load_file(tmp_path / "o.npy")
+    assert (description["unit"], *values.ravel()) == (
+        "dB(V^2)",
+        pytest.approx(984e3, abs=100),
+        pytest.approx(0, abs=0.2),
+    )
+
+
 def test_reloads_and_a_new_frequency(serve, tmp_path):
     described, samples = capturing(tmp_path), bursts(20, (9, 11))
     daemon = serve(described, control="c")

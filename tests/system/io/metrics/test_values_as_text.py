@@ -120,3 +120,19 @@ def test_refusals(tmp_path, output, stages, words):
         json.dumps({"streams": {"s": stream(product(stages, 16384, [output]), **KEYS)}})
     )
     assert words in spectrad("check", tmp_path / "c.yaml", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("stages", "words"), [(PEAKS, "peak 4 FS^2 at 1 kHz"), (BANDS, "peak 4 FS^2 at @low")]
+)
+def test_tail_tells_a_level_and_where_it_is(serve, stages, words):
+    daemon = serve(stream(product(stages, 8), **KEYS))
+    send(daemon.input(), SAMPLES)
+    assert words in spectrad("tail", daemon.output(), "-n", 2).stdout
+
+
+def test_occupancy_of_each_bin_is_a_table(serve):
+    daemon = run(serve, ["fft", {"power": "spectrum"}, {"above": 2}], {"file": "o.csv"})
+    daemon.stop()
+    rows = list(csv.reader((daemon.folder / "o.csv").read_text().splitlines()))
+    assert (rows[0][3][-22:], rows[1][3], rows[2][3]) == ("frequency 1000 (share)", "0", "1")

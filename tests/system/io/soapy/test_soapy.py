@@ -185,6 +185,17 @@ def test_gain_and_frequency_change_live_and_no_result_mixes_two(radio, tmp_path)
     assert peaks_until((200.01e6, -20)) == {(200.01e6, -20)}
 
 
+def test_a_frequency_that_a_product_refuses_never_reaches_the_radio(radio):
+    daemon, reader = radio(
+        ["fft", {"power": "density"}, {"bands": [[100e6, 100.1e6]]}], {"format": "cf32_le"}
+    )
+    next_data(reader)
+    spectrad("set", "s/input", "center_frequency=101MHz", "--socket", daemon.folder / "c", status=2)
+    received = daemon.stream()["samples_received"]
+    assert wait_for(lambda: daemon.stream()["samples_received"] > received + 20 * BUFFER)
+    assert daemon.stream()["samples_dropped"] == 0
+
+
 def test_radios_are_listed_as_inputs_name_them():
     listing = spectrad("radios", **WITH_RADIO).stdout
     assert 'soapy: "driver=trial, serial=7"  The radio of the tests' in listing

@@ -218,7 +218,7 @@ class Schedule {
                         {edition_->shared.ring->bytes(), worker.results->bytes()});
     dispatcher().add_worker(worker.id, 0, slots,
                             {{worker.results, worker.results->data()}, nullptr});
-    dispatcher().set_serving(worker.id, true);
+    dispatcher().set_duty(worker.id, Duty::serves);
   }
 
   void feed() {

@@ -31,13 +31,23 @@ class Simulation final : Supervisor::Workers {
     for (int step = 0; step < 100; ++step) {
       for (SimulatedStream& stream : streams_) feed(stream);
       if (faulty_ && dice_.one_in(8)) cause_fault();
+      if (dice_.one_in(15)) delay_a_worker();
+      if (dice_.one_in(60)) drain_or_undrain();
       if (dice_.one_in(100)) pause_machine();
       advance(std::chrono::milliseconds(dice_.among({1, 1, 10, 100})));
     }
     for (SimulatedStream& stream : streams_) stream.ring.end_segment();
+    supervisor_.set_absence(0, Absence::none, now_);
     for (int step = 0; step < 20000 && !supervisor_.dispatcher().drained(); ++step) advance(1s);
     ASSERT_TRUE(supervisor_.dispatcher().drained()) << "deadlock";
     for (const SimulatedStream& stream : streams_) stream.expect_all_accounted_for();
+    EXPECT_LE(count(&DeviceStatus::blocks_repeated), 64 + count(&DeviceStatus::blocks) / 25);
+  }
+
+  Count count(Count DeviceStatus::*counter) const {
+    Count sum = 0;
+    for (const DeviceStatus& device : supervisor_.devices(now_)) sum += device.*counter;
+    return sum;
   }
 
   bool switched_off_its_poison() const {
@@ -54,6 +64,7 @@ class Simulation final : Supervisor::Workers {
     bool loaded = false;
     bool faulty = false;
     bool lies = false;
+    bool was_delayed = false;  // Since it last did anything.
     Instant hung_until;
     std::optional<Instant>
         reaped_at;  // Once it is killed. Until then it can still write and speak.
@@ -95,7 +106,8 @@ class Simulation final : Supervisor::Workers {
     const bool quarantine =
         std::ranges::count(devices, DeviceState::quarantined, &DeviceStatus::state) > 0;
     const bool standby = std::ranges::count(devices, id, &DeviceStatus::worker) == 0;
-    EXPECT_TRUE(worker.faulty || (quarantine && standby)) << "a restart without a fault";
+    EXPECT_TRUE(worker.faulty || is_draining_ || (quarantine && standby))
+        << "a restart without a fault";
     worker.reaped_at = now_ + (dice_.one_in(5) ? 100s : 50ms);
   }
 
@@ -125,7 +137,24 @@ class Simulation final : Supervisor::Workers {
     }
   }
 
+  // For less than any deadline, as a busy machine does. That is no fault.
+  void delay_a_worker() {
+    if (workers_.empty()) return;
+    Worker& worker =
+        std::next(workers_.begin(), dice_.between(0, std::ssize(workers_) - 1))->second;
+    if (worker.faulty || std::exchange(worker.was_delayed, true)) return;
+    worker.hung_until = now_ + std::chrono::milliseconds(dice_.between(30, 150));
+  }
+
+  void drain_or_undrain() {
+    is_draining_ = true;
+    supervisor_.set_absence(0, dice_.among({Absence::none, Absence::drained}), now_);
+    is_draining_ = false;
+  }
+
+  // Only once. Up to a quarter of a deadline passes before a pause can be told from a stall.
   void pause_machine() {
+    if (std::exchange(has_paused_, true)) return;
     now_ += 10min;
     for (auto& [id, worker] : workers_) worker.busy_until += 10min;
     next_turn_ = supervisor_.turn(now_);
@@ -160,6 +189,7 @@ class Simulation final : Supervisor::Workers {
     const Task task = worker.tasks.front();
     const Dispatcher& dispatcher = supervisor_.dispatcher();
     worker.busy_until = now_ + worker.pace;
+    worker.was_delayed = false;
     if (++worker.legs_done < task.leg_count(dispatcher.plan(task.stream)))
       return supervisor_.on_progress(id, task.id, now_);
     worker.legs_done = 0;
@@ -201,6 +231,8 @@ class Simulation final : Supervisor::Workers {
   std::deque<SimulatedStream> streams_;
   Supervisor supervisor_;
   bool faulty_;
+  bool has_paused_ = false;
+  bool is_draining_ = false;
   Count faults_ = 0;
   std::map<WorkerId, Worker> workers_;
   std::vector<Dispatcher::Outgoing> lent_;
@@ -210,17 +242,22 @@ class Simulation final : Supervisor::Workers {
 
 TEST(Simulation, DeliversEveryResultOnceAndInOrderThroughAnyFaults) {
 #ifdef __SANITIZE_ADDRESS__
-  constexpr std::uint64_t schedules = 200;
+  constexpr std::uint64_t usual = 200;
 #else
-  constexpr std::uint64_t schedules = 10000;
+  constexpr std::uint64_t usual = 10000;
 #endif
+  const char* asked = std::getenv("SPECTRAD_SCHEDULES");
+  const std::uint64_t schedules = asked != nullptr ? std::stoull(asked) : usual;
+  Count repeated = 0;
   int switched_off = 0;
   for (std::uint64_t seed = 0; seed < schedules && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     Simulation simulation(seed);
     simulation.run();
     switched_off += simulation.switched_off_its_poison() ? 1 : 0;
+    repeated += simulation.count(&DeviceStatus::blocks_repeated);
   }
+  EXPECT_GT(repeated, schedules / 10);
   EXPECT_GT(switched_off, 0);
 }
 

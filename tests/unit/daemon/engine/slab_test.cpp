@@ -91,7 +91,7 @@ class SlabSchedule {
         {shared_.ring->bytes(), worker.results->bytes(), shared_.slab_store->bytes()});
     dispatcher_.add_worker(worker.id, 0, slab_slots,
                            {{worker.results, worker.results->data()}, nullptr});
-    dispatcher_.set_serving(worker.id, true);
+    dispatcher_.set_duty(worker.id, Duty::serves);
   }
 
   void act(std::list<Worker>::iterator worker) {

@@ -78,6 +78,35 @@ TEST(Watchdog, IsPatientWithAFirstTaskAndThenLearns) {
   EXPECT_FALSE(rig.overdue_after(29s));
 }
 
+TEST(Watchdog, IsPatientWithAUsersKernelOnlyAtItsLastTry) {
+  Rig rig;
+  rig.inspect();
+  rig.shape.has_user_kernel = true;
+  Count deaths = 0;
+  for (const Duration allowed : {2s, 2s, 4s, 8s, 30s}) {
+    EXPECT_FALSE(rig.overdue_after(allowed, deaths));
+    EXPECT_TRUE(rig.overdue_after(allowed + 2ms, deaths++));
+  }
+}
+
+TEST(Watchdog, LetsTheStandbyStandInWhileItsWorkerIsLate) {
+  Rig rig({}, {{.has_standby = true}});
+  rig.inspect();
+  rig.watchdog.finished(rig.worker(), rig.shape, 1ms, false, rig.now);
+  rig.overdue_after(1s);
+  EXPECT_EQ(rig.watchdog.duty(rig.worker()), Duty::serves) << "no other is ready yet";
+  const auto duties_after = [&rig](Duration running) {
+    EXPECT_FALSE(rig.overdue_after(running));
+    return std::pair(rig.watchdog.duty(rig.worker()),
+                     rig.watchdog.duty(rig.watchdog.device(0).standby.value()));
+  };
+  EXPECT_EQ(duties_after(19ms), std::pair(Duty::serves, Duty::rests));
+  EXPECT_EQ(duties_after(20ms), std::pair(Duty::late, Duty::stands_in));
+  rig.watchdog.finished(rig.worker(), rig.shape, 100ms, false, rig.now);
+  EXPECT_EQ(duties_after(200ms), std::pair(Duty::serves, Duty::rests));
+  EXPECT_EQ(duties_after(220ms), std::pair(Duty::late, Duty::stands_in));
+}
+
 TEST(Watchdog, GivesUpAWorkerThatNeverStarts) {
   Rig rig;
   rig.healthy = false;
