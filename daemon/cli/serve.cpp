@@ -125,10 +125,13 @@ class Daemon {
     RateLog rates;
     while (!hooks_.should_stop || !hooks_.should_stop()) {
       const Seconds rates_interval = service_.deployment()->config.rates_interval;
+      // Each round judges every stream, so with many the rounds lie further apart.
+      const Seconds longest =
+          std::max<Seconds>(250ms, 1ms * std::ssize(service_.deployment()->streams));
       const Seconds tick =
-          std::min<Seconds>(rates_interval / 4, watchdog_timeout_.value_or(2s) / 8);
+          std::min<Seconds>(rates_interval / 4, watchdog_timeout_.value_or(1h) / 8);
       const std::optional<int> signal =
-          wait_for_signal(ready_ ? to_duration(std::clamp<Seconds>(tick, 10ms, 250ms)) : 5ms);
+          wait_for_signal(ready_ ? to_duration(std::clamp<Seconds>(tick, 10ms, longest)) : 5ms);
       if (signal && *signal != SIGHUP) {
         log::info("stopping on SIG{}", ::sigabbrev_np(*signal));
         return *signal;

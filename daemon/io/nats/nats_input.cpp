@@ -198,7 +198,7 @@ class NatsInput final : public Input {
   // Pieces in hand are looked at less often as they age, or an overloaded daemon would do little
   // else.
   Duration patience(bool wants) const {
-    if (claims_.empty()) return !wants ? 50ms : interval() == quiet_interval ? 1000ms : 250ms;
+    if (claims_.empty()) return !wants ? 50ms : interval() == quiet_interval ? 2000ms : 250ms;
     const Duration age = Clock::now() - claims_.back().piece->arrived;
     return std::clamp<Duration>(wants ? 2 * age : age / 2, 2ms, 100ms);
   }

@@ -60,7 +60,7 @@ def measure(folder, stack, sensors, piece, seconds):
         return
     (folder / "noise.raw").write_bytes(os.urandom(4 * RATE * seconds))
     source = {"file": f"{folder}/noise.raw", "format": "ci16_le", "sample_rate": RATE}
-    source |= {"realtime": True, "buffer": "1MiB", "when_full": "drop"}
+    source |= {"realtime": True, "buffer": "4MiB", "when_full": "drop"}
     forwarded = {"input": source, "forward": {"nats": server.url}}
     feeders = [serve(f"feeder{index}", names[index::5], forwarded) for index in range(5)]
     parties["five feeders"] = [pid for feeder in feeders for pid in feeder.pids()]
