@@ -24,7 +24,7 @@ Seconds Deadlines::allowed(const TaskShape& shape, Count deaths) const {
   // A user's kernel may never return, and holds up other streams until it is condemned. So it gets
   // the full time only at its last try.
   constexpr std::array user_growth{1, 1, 2, 4};
-  const bool is_hurried = shape.has_user_kernel && deaths < std::ssize(user_growth);
+  const bool is_hurried = shape.may_hold_up_others && deaths < std::ssize(user_growth);
   const int growth = is_hurried ? user_growth.at(deaths) : 1 << deaths;
   const auto found = kinds_.find({shape.stream, shape.kind});
   if (found == kinds_.end()) return is_hurried ? growth * floor + for_points / 4 : unknown;

@@ -352,11 +352,13 @@ std::vector<Progress> Dispatcher::progress() const {
   for (const auto& [id, worker] : workers_) {
     if (worker.running.empty()) continue;
     const Work& work = worker.running.front().work;
-    oldest.push_back({id,
-                      worker.oldest_since,
-                      {work.task, plan(work.task.stream)},
-                      work.deaths,
-                      work.suspect()});
+    const RingPlan& own = plan(work.task.stream);
+    TaskShape shape(work.task, own);
+    shape.may_hold_up_others =
+        streams_.size() > 1 && std::ranges::any_of(work.task.jobs, [&own](const Job& job) {
+          return own.products[job.product].has_user_kernel();
+        });
+    oldest.push_back({id, worker.oldest_since, shape, work.deaths, work.suspect()});
   }
   return oldest;
 }

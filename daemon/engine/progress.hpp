@@ -20,16 +20,13 @@ struct TaskShape {
     };
     mix(static_cast<Count>(task.kind));
     mix(task.slab.round);
-    for (const Job& job : task.jobs) {
-      mix(job.product);
-      has_user_kernel |= plan.products[job.product].has_user_kernel();
-    }
+    for (const Job& job : task.jobs) mix(job.product);
   }
 
   Count stream = 0;
   std::uint64_t kind = 0;  // A hash of what the task does, and for which products.
   Count points = 0;
-  bool has_user_kernel = false;
+  bool may_hold_up_others = false;  // It has a user's kernel, and there are other streams.
 };
 
 // What a worker is given.

@@ -57,6 +57,8 @@ std::vector<Watchdog::Decision> Watchdog::inspect(std::span<const Progress> prog
     workers_[id] = {index, now};
     decisions.push_back({Decision::Kind::start, id, index});
   }
+  // Giving up a worker can quarantine its device, and end a standby that is named here too.
+  std::ranges::stable_sort(decisions, {}, &Decision::kind);
   return decisions;
 }
 

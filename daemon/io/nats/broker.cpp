@@ -53,6 +53,18 @@ std::string header_of(natsMsg* message, const char* key) {
   return natsMsgHeader_Get(message, key, &value) == NATS_OK ? value : "";
 }
 
+using Headers = std::initializer_list<std::pair<const char*, const char*>>;
+
+std::shared_ptr<natsMsg> make_message(const std::string& subject, std::string_view body,
+                                      Headers headers, const char* reply = nullptr) {
+  natsMsg* message = nullptr;
+  check(
+      natsMsg_Create(&message, subject.c_str(), reply, body.data(), static_cast<int>(body.size())));
+  auto owner = owning(message, natsMsg_Destroy);
+  for (const auto& [key, value] : headers) check(natsMsgHeader_Set(message, key, value));
+  return owner;
+}
+
 Message wrap(const std::shared_ptr<natsMsg>& message) {
   const char* reply = natsMsg_GetReply(message.get());
   return {.owner = message,
@@ -129,16 +141,11 @@ bool Trouble::is_full() const {
 struct Broker::Connection {
   std::shared_ptr<natsConnection> handle;
 
-  std::shared_ptr<natsMsg> request(
-      const std::string& subject, std::string_view body, Duration timeout,
-      std::initializer_list<std::pair<const char*, const char*>> headers = {}) const {
-    natsMsg* message = nullptr;
-    check(natsMsg_Create(&message, subject.c_str(), nullptr, body.data(),
-                         static_cast<int>(body.size())));
-    const auto owner = owning(message, natsMsg_Destroy);
-    for (const auto& [key, value] : headers) check(natsMsgHeader_Set(message, key, value));
+  std::shared_ptr<natsMsg> request(const std::string& subject, std::string_view body,
+                                   Duration timeout, Headers headers = {}) const {
     natsMsg* reply = nullptr;
-    check(natsConnection_RequestMsg(&reply, handle.get(), message, milliseconds(timeout)));
+    check(natsConnection_RequestMsg(
+        &reply, handle.get(), make_message(subject, body, headers).get(), milliseconds(timeout)));
     return owning(reply, natsMsg_Destroy);
   }
 
@@ -274,8 +281,9 @@ void Broker::describe(const BrokerStream& broker_stream, const std::string& desc
 Count Broker::Publisher::store(Broker& broker, const std::string& subject, const std::string& id,
                                const std::string& label, std::string_view body, Duration timeout) {
   if (id != id_) {
-    *this = {};
     id_ = id;
+    suffix_.clear();
+    was_refused_ = refused_together_.erase(id) > 0;
   }
   const std::shared_ptr<Connection> connection = broker.connection();
   const auto publish = [&]() -> Count {
@@ -299,6 +307,45 @@ Count Broker::Publisher::store(Broker& broker, const std::string& subject, const
   if (sequence == 0)
     throw Trouble("it has not confirmed a message yet, which can take it two minutes");
   return sequence;
+}
+
+// The server's order alone would not do: a full queue may refuse one message, and take the next.
+Count Broker::Publisher::store_together(Broker& broker, const std::string& subject,
+                                        std::span<const Draft> drafts, Count after,
+                                        Duration timeout) {
+  const std::shared_ptr<Connection> connection = broker.connection();
+  const std::string inbox = "_INBOX." + new_id() + ".";
+  natsSubscription* replies = nullptr;
+  check(natsConnection_SubscribeSync(&replies, connection->handle.get(), (inbox + "*").c_str()));
+  const auto owner = owning(replies, natsSubscription_Destroy);
+  refused_together_.clear();
+  for (Count index = 0; index < std::ssize(drafts); ++index) {
+    const Draft& draft = drafts[index];
+    const auto message =
+        make_message(subject, draft.body,
+                     {{"Nats-Msg-Id", draft.id.c_str()},
+                      {"Nats-Expected-Last-Sequence", std::to_string(after + index).c_str()},
+                      {label_header, draft.label.c_str()}},
+                     (inbox + std::to_string(index)).c_str());
+    check(natsConnection_PublishMsg(connection->handle.get(), message.get()));
+  }
+  std::vector<bool> confirmed(drafts.size());
+  natsMsg* received = nullptr;
+  for (std::size_t left = drafts.size();
+       left > 0 && natsSubscription_NextMsg(&received, replies, milliseconds(timeout)) == NATS_OK;
+       --left) {
+    const auto reply = owning(received, natsMsg_Destroy);
+    const std::size_t index =
+        std::strtoull(natsMsg_GetSubject(received) + inbox.size(), nullptr, 10);
+    if (index >= drafts.size()) continue;
+    try {
+      confirmed[index] = parse_reply(received).value("seq", Count{0}) > 0;
+    } catch (const Trouble& trouble) {
+      if (trouble.is_full() || trouble.code == JSStreamWrongLastSequenceErr)
+        refused_together_.insert(drafts[index].id);
+    }
+  }
+  return std::find(confirmed.begin(), confirmed.end(), false) - confirmed.begin();
 }
 
 std::optional<Message> Broker::get(const BrokerStream& broker_stream, const std::string& subject,

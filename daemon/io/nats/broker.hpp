@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 
 #include "daemon/io/nats/broker_settings.hpp"
@@ -92,18 +93,31 @@ class Broker {
   enum class Answer { done, give_back, still_working };
   void answer(const Message& message, Answer answer);
 
-  // Stores one message at a time, and each only once however often it is tried. For one thread.
+  // Stores messages in order, and each only once however often it is tried. For one thread.
   class Publisher {
    public:
+    struct Draft {
+      std::string id;
+      std::string label;
+      std::string_view body;
+    };
+
+    // The first try of several messages, which are all on their way at once. Each is stored only if
+    // it follows the one before it, and the first only behind the sequence `after`. Returns how
+    // many from the first on were confirmed. The others have to go through `store`, in order.
+    Count store_together(Broker& broker, const std::string& subject, std::span<const Draft> drafts,
+                         Count after, Duration timeout);
+
     // Returns the message's sequence once the broker has stored it, by this call or an earlier one
     // with the same id. After Trouble, call it again with the same message.
     Count store(Broker& broker, const std::string& subject, const std::string& id,
                 const std::string& label, std::string_view body, Duration timeout);
 
    private:
-    std::string id_;            // Of the message in hand, as the caller knows it.
-    std::string suffix_;        // Added to that id once the server has spoiled it.
-    bool was_refused_ = false;  // True if the last try was certainly not stored.
+    std::string id_;                          // Of the message in hand, as the caller knows it.
+    std::string suffix_;                      // Added to that id once the server has spoiled it.
+    bool was_refused_ = false;                // True if the last try was certainly not stored.
+    std::set<std::string> refused_together_;  // The same, of messages that are yet to be in hand.
   };
 
   // Takes one message at a time from a queue. For one thread.

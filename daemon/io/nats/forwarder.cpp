@@ -22,6 +22,10 @@ std::string describe(const SampleLayout& layout, const nats::Claimed& claimed) {
   return text;
 }
 
+std::string_view as_chars(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 class ForwardingInput final : public Input {
  public:
   ForwardingInput(std::unique_ptr<Input> input, const std::string& stream,
@@ -111,7 +115,7 @@ void Forwarder::run(const std::stop_token& quit) {
 void Forwarder::look_at_queue() {
   const std::optional<nats::BrokerStreamFacts> facts = broker_->look_at(queue_);
   queued_pieces_ = facts ? facts->messages : 0;
-  if (is_storing_) return;
+  if (number_ < tried_until_) return;
   const nats::Terms terms = find_terms(facts, stream_, &signal_);
   const Count needed =
       2 * terms.layout.bytes_of(terms.cutting.samples() + terms.layout.granule_samples());
@@ -145,23 +149,65 @@ bool Forwarder::forward(const Segment& segment) {
   // A full piece waits for one more sample, so that the last is never empty.
   const bool is_full = left > cutting_.samples();
   if (!is_full && !segment.ended) return false;
-  const SampleLayout& layout = signal_.layout;
+  if (is_full && forward_together(segment)) return true;
   if (is_full || !segment.interrupted) {
-    const Count samples = std::min(left, cutting_.samples());
-    store({.layout = layout,
-           .claimed = claimed_by(signal_),
-           .segment = segment.first_sample + start_,
-           .dating = segment.dating.after(start_, sample_rate_),
-           .samples = {sent_ - start_, samples},
-           .own = is_full ? std::optional(cutting_.own) : std::nullopt,
-           .stray_bytes = is_full ? 0 : segment.stray_bytes},
-          ring_.bytes_at(segment.position + layout.bytes_of(sent_), layout.bytes_of(samples)));
-    sent_ += is_full ? cutting_.own : left;
-    ring_.mark_delivered(segment.first_sample + sent_);
+    store(label_of(segment, sent_), bytes_of(segment, {sent_, std::min(left, cutting_.samples())}));
+    move_on(segment, is_full ? cutting_.own : left);
   }
-  ring_.release(segment.position + layout.bytes_of(sent_));
+  ring_.release(segment.position + signal_.layout.bytes_of(sent_));
   if (!is_full) pop(segment);
   return true;
+}
+
+// A backlog goes out several pieces at a time, so that a distant broker does not limit the rate.
+// That rests on knowing the queue's next sequence, and so on being its only feeder.
+bool Forwarder::forward_together(const Segment& segment) {
+  constexpr Count most_together = 8;
+  constexpr Count proof_of_being_alone = 8;
+  const Count full = divide_up(segment.samples - sent_ - cutting_.samples(), cutting_.own);
+  if (full < 2 || number_ < tried_until_ || in_a_row_ < proof_of_being_alone ||
+      signal_.layout.bytes_of(cutting_.samples()) > broker_->part_bytes())
+    return false;
+  std::vector<nats::Broker::Publisher::Draft> drafts;
+  for (Count index = 0; index < std::min(full, most_together); ++index) {
+    const Count first = sent_ + index * cutting_.own;
+    nats::PieceLabel label = label_of(segment, first);
+    std::tie(label.source, label.number, label.parts) = std::tuple(source_, number_ + index, 1);
+    drafts.push_back({label.id() + "-0", to_text(label),
+                      as_chars(bytes_of(segment, {first, cutting_.samples()}))});
+  }
+  tried_until_ = number_ + std::ssize(drafts);
+  in_a_row_ = 0;
+  const Count stored =
+      publisher_.store_together(*broker_, queue_.subject, drafts, sequence_, retrier_.timeout());
+  if (stored == std::ssize(drafts)) in_a_row_ = proof_of_being_alone;
+  number_ += stored;
+  sequence_ += stored;
+  move_on(segment, stored * cutting_.own);
+  return true;
+}
+
+nats::PieceLabel Forwarder::label_of(const Segment& segment, Count first) const {
+  const bool is_full = segment.samples - first > cutting_.samples();
+  return {.layout = signal_.layout,
+          .claimed = claimed_by(signal_),
+          .segment = segment.first_sample + start_,
+          .dating = segment.dating.after(start_, sample_rate_),
+          .samples = {first - start_, std::min(segment.samples - first, cutting_.samples())},
+          .own = is_full ? std::optional(cutting_.own) : std::nullopt,
+          .stray_bytes = is_full ? 0 : segment.stray_bytes};
+}
+
+std::span<const std::byte> Forwarder::bytes_of(const Segment& segment, Range samples) const {
+  const SampleLayout& layout = signal_.layout;
+  return ring_.bytes_at(segment.position + layout.bytes_of(samples.first),
+                        layout.bytes_of(samples.count));
+}
+
+void Forwarder::move_on(const Segment& segment, Count samples) {
+  sent_ += samples;
+  ring_.mark_delivered(segment.first_sample + sent_);
+  ring_.release(segment.position + signal_.layout.bytes_of(sent_));
 }
 
 // An interrupted segment leaves all after `sent_` to the next input, with any part of a sample.
@@ -176,15 +222,17 @@ void Forwarder::store(nats::PieceLabel label, std::span<const std::byte> bytes) 
   label.source = source_;
   label.number = number_;
   label.parts = std::max<Count>(1, divide_up(std::ssize(bytes), part_bytes));
-  const std::string_view body(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view body = as_chars(bytes);
+  tried_until_ = std::max(tried_until_, number_ + 1);
   try {
-    for (is_storing_ = true; parts_stored_ < label.parts; ++parts_stored_) {
+    for (; parts_stored_ < label.parts; ++parts_stored_) {
       const bool is_last = parts_stored_ + 1 == label.parts;
       const Count sequence =
           publisher_.store(*broker_, is_last ? queue_.subject : parts_.subject + "." + label.id(),
                            fmt::format("{}-{}", label.id(), parts_stored_),
                            is_last ? to_text(label) : std::to_string(parts_stored_),
                            body.substr(parts_stored_ * part_bytes, part_bytes), retrier_.timeout());
+      if (is_last) in_a_row_ = sequence == sequence_ + 1 ? in_a_row_ + 1 : 0;
       if (is_last && std::exchange(sequence_, sequence) < sequence - 1 && number_ > 0 && sent_ > 0)
         warnings_("{}: another feeder is sending to this stream too, and the results take turns",
                   stream_);
@@ -194,7 +242,6 @@ void Forwarder::store(nats::PieceLabel label, std::span<const std::byte> bytes) 
     throw nats::Trouble(fmt::format(
         "the queue takes no more ({}); the pool is too slow, or not running", trouble.what()));
   }
-  is_storing_ = false;
   parts_stored_ = 0;
   ++number_;
 }

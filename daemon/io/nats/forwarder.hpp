@@ -27,6 +27,10 @@ class Forwarder {
   void look_at_queue();
   bool forward();
   bool forward(const Segment& segment);
+  bool forward_together(const Segment& segment);
+  nats::PieceLabel label_of(const Segment& segment, Count first) const;
+  std::span<const std::byte> bytes_of(const Segment& segment, Range samples) const;
+  void move_on(const Segment& segment, Count samples);
   void store(nats::PieceLabel label, std::span<const std::byte> bytes);
   void abandon();
   void pop(const Segment& segment);
@@ -45,8 +49,9 @@ class Forwarder {
   double sample_rate_ = 1;
   Instant next_look_;
   Count number_ = 0;
-  Count sequence_ = 0;       // Of its last piece in the queue.
-  bool is_storing_ = false;  // What the broker may have in part has to be sent again just so.
+  Count sequence_ = 0;     // Of its last piece in the queue.
+  Count in_a_row_ = 0;     // Its latest pieces with no other feeder's between them.
+  Count tried_until_ = 0;  // The broker may have those below this number, which keep their cut.
   Count parts_stored_ = 0;
   Count sent_ = 0;   // Of the segment in front,
   Count start_ = 0;  // and where in that the pool takes it to begin.

@@ -27,6 +27,12 @@ void read_decimal_comma(Setting& field, bool has_semicolons) {
   if (std::regex_match(field.text, decimal)) std::ranges::replace(field.text, ',', '.');
 }
 
+// A spreadsheet's error in the first field begins with # too.
+bool is_comment(const std::string& line) {
+  static const std::regex error(R"(^#(N/A|N/V|NV|[A-Z/0]+[!?])([,;\t ]|$))");
+  return line.starts_with('#') && !std::regex_search(line.substr(0, 20), error);
+}
+
 }  // namespace
 
 std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_words) {
@@ -40,7 +46,7 @@ std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_wor
   for (std::size_t number = 0; number < lines.size(); ++number) {
     const std::string line = boost::trim_copy_if(lines[number].substr(0, lines[number].find("# ")),
                                                  boost::is_any_of(" \t"));
-    if (line.starts_with('#')) continue;
+    if (is_comment(line)) continue;
     const std::size_t last = line.find_last_not_of(",; \t\"");
     if (last == std::string::npos) continue;
     const std::string place =
@@ -52,8 +58,10 @@ std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_wor
                             : line.find(',') != std::string::npos ? ","
                                                                   : " \t";
     std::vector<std::string> fields;
+    std::string rest = line.substr(0, last + 1);
+    if (has_words) boost::replace_all(rest, " (", "(");  // A heading's unit is no field of its own.
     boost::split(
-        fields, line.substr(0, last + 1), boost::is_any_of(separator),
+        fields, rest, boost::is_any_of(separator),
         std::isspace(*separator) != 0 ? boost::token_compress_on : boost::token_compress_off);
     std::vector<Setting>& row = rows.emplace_back();
     for (std::string& field : fields) {

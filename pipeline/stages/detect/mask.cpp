@@ -67,7 +67,7 @@ std::vector<double> between_points(std::vector<double> frequencies, std::vector<
 std::string unit_in_heading(const Setting& heading, const char* bare) {
   if (heading.text.size() > 200) heading.expected("a heading of up to 200 characters");
   const std::regex unit(fmt::format(R"([(\[] *(.*[^ ]) *[)\]]|({}))", bare), std::regex::icase);
-  const std::regex bracketed(R"( [(\[] *(.*[^ ]) *[)\]])");
+  const std::regex bracketed(R"((?:^|[^B])[(\[] *(.*[^ ]) *[)\]])");
   std::smatch found;
   if (std::regex_search(heading.text, found, bracketed)) return found[1];
   return std::regex_search(heading.text, found, unit) ? found.str(1) + found.str(2) : "";

@@ -60,6 +60,8 @@ def test_a_mask_in_a_file(process, tmp_path, text):
     [
         ("Frequency (kHz),Limit (g)\n0.1,1\n0.2,1", 'a level in "g", but its values are in'),
         ("Speed (RPM),Limit\n60,1\n120,1", 'not in "RPM"'),
+        ("Hz,dB\n1,-20\n#N/A,-30\n400,-20", "m.csv:3: field 1 must be a frequency"),
+        ("Limit (dBm)\n-60", 'a level in "dBm"'),
         ("cpm,Limit\n60,1\n120,1", 'not in "cpm"'),
         (
             "Hz;dB\n1.000;-20\n10.000;-20",

@@ -39,7 +39,7 @@ class Proxy:
         self.server, self.first_try = server, first_try
         self.answer = json.dumps(NOT_STORED[version]).encode()
         self.seen, self.refused, self.ids_by_inbox = set(), set(), {}
-        self.false_answers = 0
+        self.false_answers = self.sent_together = 0
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"nats://127.0.0.1:{self.listener.getsockname()[1]}"
         threading.Thread(target=self.accept, daemon=True).start()
@@ -64,6 +64,7 @@ class Proxy:
         inbox, name = words[2], re.search(rb"Nats-Msg-Id: (\S+)", command)[1]
         spoiled = self.first_try if name not in self.seen else None
         self.seen.add(name)
+        self.sent_together += b"Nats-Expected-Last-Sequence" in command
         if name not in self.refused and not spoiled:
             self.ids_by_inbox[inbox] = name
             return command
@@ -73,7 +74,7 @@ class Proxy:
         return answer + (command.replace(inbox, b"nobody", 1) if spoiled == "slow" else b"")
 
     def from_server(self, words, command):
-        if words[0] == b"MSG" and b'"err_code":10077' in command:
+        if words[0] == b"MSG" and re.search(rb'"err_code":1007[17]', command):
             self.refused.add(self.ids_by_inbox[words[1]])
         return command
 

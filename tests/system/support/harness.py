@@ -267,11 +267,14 @@ class Daemon:
         return self.readers[-1]
 
     def pids(self):
+        """Its own and its children's, without those that read a GPU's health."""
         children = Path(f"/proc/{self.process.pid}/task").glob("*/children")
-        return [
-            self.process.pid,
-            *(int(pid) for path in children for pid in path.read_text().split()),
-        ]
+        pids = [self.process.pid]
+        for pid in (pid for path in children for pid in path.read_text().split()):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if Path(f"/proc/{pid}/comm").read_text() != "spectrad-nvml\n":
+                    pids.append(int(pid))
+        return pids
 
     def memory(self, kinds="Pss"):
         """Bytes that the daemon and its workers hold, with shared pages counted once."""

@@ -26,6 +26,7 @@ pytestmark = needs_nats
 ONE = stream(product(["fft"]), **RADIO)
 DATA = samples(80 * 1024)
 PIECES = 8  # A piece of 0.25 s holds 11 frames.
+LONG = samples(435 * 1024)
 QUEUE = "spectrad+pieces+s"
 
 
@@ -34,24 +35,24 @@ def stored(server, name):
     return ask([server], f"STREAM.INFO.{name}")["state"]["last_seq"]
 
 
-def assert_whole(server):
+def assert_whole(server, data=DATA):
     *results, end = segments(read(f"{server.url}/s/p", from_start=True))
-    assert [type(result) for result in results] == [client.Result] * 80
-    assert_close(np.stack([one.values for one in results]), np.fft.fft(DATA.reshape(-1, 1, 1024)))
-    assert end == client.End(len(DATA), 0)
+    assert [type(result) for result in results] == [client.Result] * (len(data) // 1024)
+    assert_close(np.stack([one.values for one in results]), np.fft.fft(data.reshape(-1, 1, 1024)))
+    assert end == client.End(len(data), 0)
 
 
 @pytest.fixture
 def overfill(serve, tmp_path):
-    """Feeds a queue of two pieces while no daemon takes them, and then lets one take them all."""
+    """Feeds a queue of 11 pieces while no daemon takes them, and then lets one take all 40."""
 
     def run(server, feeder_url, through):
-        settings = pooled(ONE, server.url, nats={"servers": server.url, "size": "200KiB"})
+        settings = pooled(ONE, server.url, nats={"servers": server.url, "size": "1MiB"})
         first = serve(settings)
         wait_for(lambda: first.stream()["state"] == "idle" and not problems(first))
         first.stop()
         if through == "send":
-            DATA.tofile(path := tmp_path / "noise.cf32")
+            LONG.tofile(path := tmp_path / "noise.cf32")
             command = [PROGRAM, "send", path, f"{feeder_url}/s"]
             with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sender:
                 assert any("the queue takes no more" in line for line in sender.stderr)
@@ -61,14 +62,14 @@ def overfill(serve, tmp_path):
                 assert sender.wait(PATIENCE) == 0
         else:
             sensor = serve(feeder(ONE, feeder_url))
-            send(sensor.input(), DATA.tobytes())
+            send(sensor.input(), LONG.tobytes())
             sensor.logged("the queue takes no more")
             with pytest.raises(subprocess.TimeoutExpired):
                 sensor.process.wait(1)
             assert "the queue takes no more" in problems(sensor)
             serve(settings)
-        assert_whole(server)
-        assert stored(server, QUEUE) == PIECES
+        assert_whole(server, LONG)
+        assert stored(server, QUEUE) == 40
 
     return run
 
@@ -78,7 +79,7 @@ def test_a_full_queue_that_remembers_refused_ids_loses_nothing(broker, overfill,
     server = broker().start()
     with Proxy(server, version) as proxy:
         overfill(server, proxy.url, through)
-    assert proxy.false_answers > 0
+    assert (proxy.false_answers > 0, proxy.sent_together >= 8) == (True, True)
 
 
 @pytest.mark.skipif(not NEWER_SERVER.exists(), reason=f"needs {NEWER_SERVER}")

@@ -143,6 +143,7 @@ def test_timestamps_that_never_fit_are_a_problem_unless_they_are_ignored(serve, 
         sender.send(*sender.data(numbers(20)))
         if trusts:
             daemon.logged("timestamps do not fit the sample_rate")
+            daemon.has_problem("timestamps")
         else:
             assert spans(reader.segment()) == (0, 20 * SIZE)
         assert daemon.health()["status"] == ("degraded" if trusts else "ok")

@@ -250,7 +250,9 @@ TEST(Simulation, DeliversEveryResultOnceAndInOrderThroughAnyFaults) {
   const std::uint64_t schedules = asked != nullptr ? std::stoull(asked) : usual;
   Count repeated = 0;
   int switched_off = 0;
-  for (std::uint64_t seed = 0; seed < schedules && !HasFailure(); ++seed) {
+  const char* from = std::getenv("SPECTRAD_FIRST_SEED");
+  const std::uint64_t first = from != nullptr ? std::stoull(from) : 0;
+  for (std::uint64_t seed = first; seed < first + schedules && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     Simulation simulation(seed);
     simulation.run();

@@ -81,7 +81,7 @@ TEST(Watchdog, IsPatientWithAFirstTaskAndThenLearns) {
 TEST(Watchdog, IsPatientWithAUsersKernelOnlyAtItsLastTry) {
   Rig rig;
   rig.inspect();
-  rig.shape.has_user_kernel = true;
+  rig.shape.may_hold_up_others = true;
   Count deaths = 0;
   for (const Duration allowed : {2s, 2s, 4s, 8s, 30s}) {
     EXPECT_FALSE(rig.overdue_after(allowed, deaths));
@@ -105,6 +105,15 @@ TEST(Watchdog, LetsTheStandbyStandInWhileItsWorkerIsLate) {
   rig.watchdog.finished(rig.worker(), rig.shape, 100ms, false, rig.now);
   EXPECT_EQ(duties_after(200ms), std::pair(Duty::serves, Duty::rests));
   EXPECT_EQ(duties_after(220ms), std::pair(Duty::late, Duty::stands_in));
+}
+
+TEST(Watchdog, StartsAStandbyBeforeItGivesUpTheWorker) {
+  Rig rig({.stall_timeout = 1s}, {{.has_standby = true}});
+  rig.inspect();
+  const std::vector<Progress> overdue{{rig.worker(), rig.now - 1s, rig.shape}};
+  const std::vector<Watchdog::Decision> decisions = rig.watchdog.inspect(overdue, rig.now);
+  ASSERT_EQ(decisions.size(), 2);
+  EXPECT_EQ(decisions.front().kind, Kind::start);
 }
 
 TEST(Watchdog, GivesUpAWorkerThatNeverStarts) {
