@@ -112,7 +112,27 @@ class Reader {
   Count expanded_bytes_ = 0;
 };
 
+void emit(const Setting& setting, YAML::Emitter& emitter) {
+  const bool is_map = setting.kind == Setting::Kind::map;
+  if (!is_map && setting.kind != Setting::Kind::list) {
+    emitter << setting.text;
+    return;
+  }
+  emitter << YAML::Flow << (is_map ? YAML::BeginMap : YAML::BeginSeq);
+  for (const Setting& child : setting.children) {
+    if (is_map) emitter << YAML::Key << child.key << YAML::Value;
+    emit(child, emitter);
+  }
+  emitter << (is_map ? YAML::EndMap : YAML::EndSeq);
+}
+
 }  // namespace
+
+std::string to_yaml(const Setting& setting) {
+  YAML::Emitter emitter;
+  emit(setting, emitter);
+  return emitter.c_str();
+}
 
 Setting read_yaml_file(const std::filesystem::path& path) {
   const std::string name = printable(path.string());

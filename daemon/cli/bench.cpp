@@ -6,6 +6,7 @@
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/program.hpp"
+#include "pipeline/link/child_process.hpp"
 
 namespace spectrad {
 
@@ -17,7 +18,8 @@ void bench(const Flags& flags) {
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
   ::execv(program.c_str(), arguments.data());
   throw std::runtime_error(
-      fmt::format("cannot start {}, which holds the benchmarks: {}; install it beside spectrad",
+      fmt::format("cannot start {}, which holds the benchmarks: {}; install it beside spectrad, or "
+                  "in a clone run ./run build",
                   program, std::strerror(errno)));
 }
 

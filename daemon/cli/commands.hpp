@@ -22,6 +22,8 @@ struct ServeHooks {
 
 void serve(Config config, const ServeHooks& hooks = {});
 void check(Config config);
+void init(const std::vector<std::string>& recordings, const Flags& flags);
+bool doctor();  // True if spectrad can run here.
 
 void print_stages(const std::string& name);  // Empty for all.
 void list_radios();

@@ -2,70 +2,21 @@
 #include <CLI/CLI.hpp>
 
 #include "daemon/cli/commands.hpp"
+#include "daemon/cli/flag_helps.hpp"
 #include "daemon/cli/man_page.hpp"
 #include "daemon/cli/orders.hpp"
 #include "daemon/cli/program.hpp"
 #include "daemon/cli/signals.hpp"
+#include "daemon/cli/starters.hpp"
 #include "daemon/control/control.hpp"
 #include "daemon/formats/output_format.hpp"
 #include "daemon/io/transports.hpp"
 #include "daemon/log/log.hpp"
+#include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
 
 namespace spectrad {
 namespace {
-
-struct FlagHelp {
-  const char* key;
-  const char* value;
-  const char* text;
-};
-
-const std::vector<FlagHelp> layout_flags{
-    {"format", "FORMAT", "cu8, ci8, ci16_le, cf32_le, rf32_le, ...; default: the file's own"},
-    {"bit_order", "high|low",
-     "Where in a byte a packed format, such as ri10, begins; default high"},
-    {"levels", "[X,Y,...]", "The value of each code, from code 0 on"},
-    {"sample_rate", "RATE", "Such as 2.4e6 or 2.4M"},
-    {"center_frequency", "HZ", "The frequency of bin 0; default 0"},
-    {"channels", "N|AXES",
-     "Such as 2 or '[antenna: 4, polarization: 2]'; interleaved unless planar"},
-    {"planar", "N", "N samples of one channel, then N of the next"},
-    {"skip_bytes", "N", "Of a header; the rest is bare samples, whatever the file's name"},
-    {"date", "DAY", "Within 500 days of a Mark 5B recording, such as 2026-12-25"},
-    {"sync_time", "TIME", "Of timestamp 0 in SPEAD packets, such as 2026-12-25T11:00:00Z"},
-    {"capture", "N", "Of SigMF or VITA 49, the one to take, counted from 0"}};
-
-const std::vector<FlagHelp> product_flags{
-    {"sideband", "upper|lower", "lower makes the frequency axis run downwards"},
-    {"subband_width", "HZ", "The step in frequency along the channel axis named subband"},
-    {"bins", "N", "Each sample of a channel is a whole spectrum, of so many values"},
-    {"bin_width", "HZ", "The step from each bin of those to the next"},
-    {"observation", "MAP", "Such as '{source: B0329+54, ra: 03:32:59.4, dec: +54:34:43.6}'"},
-    {"bits", "8|32", "Of each value in a .fil file; default 32"},
-    {"channel_names", "A,B", "A name for each channel"},
-    {"scale", "X|[X,Y]", "A factor, or one for each channel"},
-    {"unit", "UNIT", "What the scale leads to; default FS, or counts for unscaled values"},
-    {"start_time", "TIME", "Of the first sample, such as 2026-12-25T11:00:00Z"},
-    {"when_missing", "gap|flag", "With flag, what a file has lost is left out of sums"},
-    {"buffer", "SIZE", "The ring's size, such as 256MiB"},
-    {"frame", "N|NxM", "Samples in a frame, or its shape; default: the file's, or 1024"},
-    {"overlap", "50%|0.5|N", "Of one frame with the next; default none"},
-    {"precision", "single|double", "Default single"},
-    {"stages", "LIST", "Default '[window: hann, fft, power: density, average: all]'"},
-    {"engine", "auto|cufft", "cufft keeps to the general path, with no fused kernels"},
-    {"cpu_threads", "N", "Of each CPU device"},
-    {"device_memory", "SIZE", "The most that one worker takes"}};
-
-const FlagHelp devices_flag{"devices", "LIST",
-                            "Such as cuda:0,cuda:1 or cpu; default: every GPU, else the CPU"};
-
-const FlagHelp trace_flag{"trace", "FILE", "Write a timeline of the devices, for ui.perfetto.dev"};
-
-const FlagHelp token_flag{"token_file", "FILE", "Holds the token, if the port needs one"};
-
-const FlagHelp nats_flag{"nats", "OPTIONS",
-                         "For a broker, such as '{credentials: me.creds, ca: ca.pem}'"};
 
 class CommandLine {
  public:
@@ -78,6 +29,7 @@ class CommandLine {
                              throw CLI::Success();
                            })
         ->group("");
+    add_init_and_doctor();
     add_serve_and_check();
     add_process();
     add_send();
@@ -137,6 +89,33 @@ class CommandLine {
         "Take every byte as a sample's, even of what looks like a header");
   }
 
+  void add_signal_flags(CLI::App* command) {
+    add_flags(command, signal_flags);
+    command->add_flag_callback(
+        "--counts", [this] { flags_.set("counts", "true"); },
+        "Take integers as they are, unscaled");
+  }
+
+  void add_init_and_doctor() {
+    CLI::App* command = app_.add_subcommand(
+        "init", "Print a commented configuration for a recording, a radio or a kind of job");
+    command->add_option("RECORDING", inputs_,
+                        "Files, as for process; default: the job's usual input");
+    const std::string jobs = join_words(starter_names(), "or") + "; default: spectrum or images";
+    add_flags(command, {{"job", "KIND", jobs.c_str()},
+                        {"soapy", "RADIO", "As `spectrad radios` prints it, such as driver=rtlsdr"},
+                        {"rtl_tcp", "ADDRESS", "Of an rtl_tcp server, such as 127.0.0.1:1234"},
+                        frame_flag});
+    add_layout_flags(command);
+    add_signal_flags(command);
+    command->callback([this] { init(inputs_, flags_); });
+    app_.add_subcommand("doctor", "Look at this machine; exit with 1 unless spectrad can run here")
+        ->callback([this] {
+          log::start(log::Style::command, log::Level::off);
+          status_ = doctor() ? 0 : 1;
+        });
+  }
+
   void add_serve_and_check() {
     CLI::App* serving = app_.add_subcommand("serve", "Run the daemon");
     serving->add_option("CONFIG", path_, "A YAML file")->required();
@@ -179,9 +158,7 @@ class CommandLine {
                      "The " + output_extensions() + " file to write or replace")
         ->required();
     add_layout_flags(command);
-    command->add_flag_callback(
-        "--counts", [this] { flags_.set("counts", "true"); },
-        "Take integers as they are, unscaled");
+    add_signal_flags(command);
     add_flags(command, product_flags);
     command->add_flag_callback(
         "--values", [this] { flags_.set("values", "true"); },

@@ -33,8 +33,4 @@ int run_program(const std::function<int()>& body) {
   return status;
 }
 
-std::filesystem::path program_beside_this_one(std::string_view name) {
-  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
-}
-
 }  // namespace spectrad

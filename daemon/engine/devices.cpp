@@ -16,15 +16,25 @@ namespace {
 
 constexpr auto listing_timeout = std::chrono::seconds(60);
 
-std::string worker_program(DeviceKind kind) {
-  return std::filesystem::read_symlink("/proc/self/exe")
-      .replace_filename(kind == DeviceKind::cuda ? "spectrad-worker-cuda" : "spectrad-worker-cpu");
+DeviceSpec cpu() {
+  return {"cpu", DeviceKind::cpu, "", "FFTW"};
 }
 
-struct Gpus {
-  std::vector<DeviceSpec> found;
-  std::string why_none = "the driver lists none";
-};
+DeviceSpec pick(const Gpus& gpus, Count index) {
+  if (index < std::ssize(gpus.found)) return gpus.found[index];
+  throw Refusal(fmt::format("there is no device cuda:{}: {}", index,
+                            gpus.found.empty()
+                                ? gpus.why_none
+                                : fmt::format("this machine has {}, counted from cuda:0",
+                                              plural(std::ssize(gpus.found), "GPU"))));
+}
+
+}  // namespace
+
+std::string worker_program(DeviceKind kind) {
+  return program_beside_this_one(kind == DeviceKind::cuda ? "spectrad-worker-cuda"
+                                                          : "spectrad-worker-cpu");
+}
 
 Gpus find_gpus() {
   const std::string program = worker_program(DeviceKind::cuda);
@@ -50,21 +60,6 @@ Gpus find_gpus() {
     return {{}, error.what()};
   }
 }
-
-DeviceSpec cpu() {
-  return {"cpu", DeviceKind::cpu, "", "FFTW"};
-}
-
-DeviceSpec pick(const Gpus& gpus, Count index) {
-  if (index < std::ssize(gpus.found)) return gpus.found[index];
-  throw Refusal(fmt::format("there is no device cuda:{}: {}", index,
-                            gpus.found.empty()
-                                ? gpus.why_none
-                                : fmt::format("this machine has {}, counted from cuda:0",
-                                              plural(std::ssize(gpus.found), "GPU"))));
-}
-
-}  // namespace
 
 Command DeviceSpec::worker_command(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), worker_program(kind));

@@ -53,6 +53,14 @@ struct Hardware {
   bool operator==(const Hardware&) const = default;
 };
 
+struct Gpus {
+  std::vector<DeviceSpec> found;
+  std::string why_none = "the driver lists none";
+};
+
+Gpus find_gpus();
+std::string worker_program(DeviceKind kind);
+
 // Has each kind of device compile the stream's kernels. Throws Refusal for the first that fails.
 void try_kernels(const RingPlan& plan, const Hardware& hardware);
 

@@ -53,9 +53,8 @@ Count room_along(const std::filesystem::path& path, const CgroupLayout& layout) 
 
 }  // namespace
 
-Count available_host_memory() {
-  const std::optional<Count> kibibytes = read_figure("/proc/meminfo", "MemAvailable:");
-  Count available = kibibytes ? *kibibytes * KiB : no_memory_limit;
+Count room_in_cgroups() {
+  Count available = no_memory_limit;
   std::ifstream cgroups("/proc/self/cgroup");
   for (std::string id, controllers, path; std::getline(cgroups, id, ':') &&
                                           std::getline(cgroups, controllers, ':') &&
@@ -65,6 +64,11 @@ Count available_host_memory() {
       available = std::min(available, room_along(path, cgroup_v1));
   }
   return available;
+}
+
+Count available_host_memory() {
+  const std::optional<Count> kibibytes = read_figure("/proc/meminfo", "MemAvailable:");
+  return std::min(kibibytes ? *kibibytes * KiB : no_memory_limit, room_in_cgroups());
 }
 
 }  // namespace spectrad

@@ -4,8 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "pipeline/base/text.hpp"
 
@@ -28,7 +28,36 @@ std::map<std::string, bool> throttling_of(std::uint64_t reasons) {
           {"power_brake", (reasons & 0x80U) != 0}};
 }
 
+GpuHealth readings_in(const nlohmann::json& told) {
+  GpuHealth health{.need = told.value("needs", ""), .need_reason = "its driver says so"};
+  for (const auto& [key, help] : gpu_readings) {
+    if (told.contains(key)) health.readings[key] = told[key];
+  }
+  if (told.contains("clock_reasons")) health.throttling = throttling_of(told["clock_reasons"]);
+  const std::size_t action = told.value("recovery_action", recovery_actions.size());
+  if (action >= recovery_actions.size()) return health;
+  health.recovery_action = recovery_actions.at(action);
+  if (health.recovery_action.ends_with("reset")) health.need = "reset";
+  if (health.recovery_action == "reboot") health.need = "reboot";
+  return health;
+}
+
 }  // namespace
+
+GpuHealth read_health_once(const DeviceSpec& device) {
+  try {
+    std::istringstream lines(
+        output_of({{program_beside_this_one("spectrad-nvml"), device.pci_address, "once"}},
+                  silence_patience));
+    for (std::string line; std::getline(lines, line);) {
+      const auto told = nlohmann::json::parse(line, nullptr, false);
+      if (told.is_object()) return readings_in(told);
+    }
+    return {.error = "spectrad-nvml gave no readings"};
+  } catch (const std::runtime_error& error) {
+    return {.error = error.what()};
+  }
+}
 
 GpuWatch::GpuWatch(DeviceSpec device, Hardware hardware, Engine& engine)
     : engine_(engine),
@@ -86,10 +115,8 @@ void GpuWatch::follow(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const DeviceSpec device = device_;
   lock.unlock();
-  const auto program =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("spectrad-nvml");
   ChildProcess child(
-      {{program, device.pci_address}},
+      {{program_beside_this_one("spectrad-nvml"), device.pci_address}},
       {{STDOUT_FILENO, Descriptor(ends[1]).get()}, {STDERR_FILENO, log::stderr_for_children()}});
   std::string text;
   bool has_need = false;
@@ -138,18 +165,9 @@ void GpuWatch::take(const std::string& line) {
           std::pair("reset", fmt::format("it has had Xid {}", xid));
     return;
   }
-  health_ = {.xids = std::move(health_.xids),
-             .need = told.value("needs", ""),
-             .need_reason = "its driver says so"};
-  for (const auto& [key, help] : gpu_readings) {
-    if (told.contains(key)) health_.readings[key] = told[key];
-  }
-  if (told.contains("clock_reasons")) health_.throttling = throttling_of(told["clock_reasons"]);
-  const std::size_t action = told.value("recovery_action", recovery_actions.size());
-  if (action >= recovery_actions.size()) return;
-  health_.recovery_action = recovery_actions.at(action);
-  if (health_.recovery_action.ends_with("reset")) health_.need = "reset";
-  if (health_.recovery_action == "reboot") health_.need = "reboot";
+  GpuHealth next = readings_in(told);
+  next.xids = std::move(health_.xids);
+  health_ = std::move(next);
 }
 
 void GpuWatch::note_error(const std::string& error) {

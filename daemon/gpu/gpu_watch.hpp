@@ -10,6 +10,9 @@
 
 namespace spectrad {
 
+// For a command that looks at a GPU and does not use it. A failure is in `error`.
+GpuHealth read_health_once(const DeviceSpec& device);
+
 class GpuWatch {
  public:
   GpuWatch(DeviceSpec device, Hardware hardware, Engine& engine);

@@ -1,6 +1,6 @@
 // `spectrad-nvml PCI_ADDRESS`: prints what NVIDIA's driver knows of one GPU, as a line of JSON each
 // second and at each Xid. A call into a sick driver may never return, which is why this is a
-// process.
+// process. With `once` after the address, it prints one line and ends.
 //
 // The library comes with the driver and its header with an optional package. So it is loaded at run
 // time, and the few declarations that are needed stand here, as NVML 13 has them.
@@ -128,14 +128,15 @@ class Nvml {
 }  // namespace
 
 int main(int count, char** arguments) try {
-  if (count != 2) throw std::runtime_error("this program is for spectrad to start");
+  if (count < 2) throw std::runtime_error("this program is for spectrad to start");
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   Nvml nvml(arguments[1]);
-  while (std::cout << nvml.readings() << '\n' << std::flush) {
+  while (std::cout << nvml.readings() << '\n' << std::flush && count == 2) {
     if (const auto xid = nvml.next_xid()) std::cout << Json{{"xid", *xid}} << '\n' << std::flush;
   }
   return 0;
 } catch (const std::exception& error) {
+  if (count > 2) std::cerr << error.what();
   std::cout << R"({"error":)" << std::quoted(error.what()) << "}\n";
   return 1;
 }

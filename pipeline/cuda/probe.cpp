@@ -36,6 +36,12 @@ std::string pci_address(int gpu) {
   return address.data();
 }
 
+std::pair<int, int> cuda_versions() {
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "ask the driver's version");
+  return {driver, CUDART_VERSION};
+}
+
 double measure_upload_rate(std::span<std::byte> ring, std::chrono::duration<double> duration) {
   const CudaStream stream;
   const PinnedRange pinned(ring);

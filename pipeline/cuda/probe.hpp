@@ -18,6 +18,7 @@ struct Gpu {
 
 std::vector<Gpu> list_gpus();
 std::string pci_address(int gpu);
+std::pair<int, int> cuda_versions();  // As WorkerProgram::versions gives them.
 
 // Bytes a second of bare, back-to-back copies of `ring` to the first GPU: this device's ceiling.
 double measure_upload_rate(std::span<std::byte> ring, std::chrono::duration<double> duration);

@@ -12,7 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty if there is none that can be written.
 fs::path find_folder() {
   for (const auto& [variable, within] : {std::pair{"CACHE_DIRECTORY", ""},
                                          {"XDG_CACHE_HOME", "spectrad"},
@@ -27,32 +26,32 @@ fs::path find_folder() {
   return {};
 }
 
-const fs::path& folder() {
+}  // namespace
+
+const fs::path& cache_folder() {
   static const fs::path found = find_folder();
   return found;
 }
 
-}  // namespace
-
 bool has_cache() {
-  return !folder().empty();
+  return !cache_folder().empty();
 }
 
 std::string read_cached(const std::string& name) {
   std::ostringstream content;
-  if (has_cache()) content << std::ifstream(folder() / name, std::ios::binary).rdbuf();
+  if (has_cache()) content << std::ifstream(cache_folder() / name, std::ios::binary).rdbuf();
   return content.str();
 }
 
 // Workers start side by side, so none may see half a file.
 void write_cached(const std::string& name, const std::string& content) {
   if (!has_cache()) return;
-  const fs::path draft = folder() / fmt::format("{}.{}", name, ::gettid());
+  const fs::path draft = cache_folder() / fmt::format("{}.{}", name, ::gettid());
   std::ofstream file(draft, std::ios::binary);
   file << content;
   file.close();
   std::error_code ignored;
-  if (file) fs::rename(draft, folder() / name, ignored);
+  if (file) fs::rename(draft, cache_folder() / name, ignored);
   fs::remove(draft, ignored);
 }
 

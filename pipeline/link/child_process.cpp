@@ -107,6 +107,10 @@ std::string ChildProcess::fate() const {
   return name != nullptr ? fmt::format("was ended by SIG{}", name) : "was ended by a signal";
 }
 
+std::filesystem::path program_beside_this_one(std::string_view name) {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
 std::string output_of(const Command& command, Duration timeout, std::map<int, int> passed) {
   const Descriptor output = memory_file("output");
   const Descriptor errors = memory_file("errors");

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -40,6 +41,9 @@ class ChildProcess {
   pid_t pid_ = 0;
   std::optional<int> status_;
 };
+
+// The path of another of the project's programs, which are all installed in one folder.
+std::filesystem::path program_beside_this_one(std::string_view name);
 
 // Runs a command to its end and returns what it printed. Throws with that if it fails.
 std::string output_of(const Command& command, Duration timeout, std::map<int, int> passed = {});

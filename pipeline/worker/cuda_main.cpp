@@ -51,7 +51,8 @@ double exchange(Count in, Count out, std::chrono::duration<double> duration) {
 int main(int count, char** arguments) {
   using namespace spectrad;
   const auto routines = std::cref(cuda_routines());
-  return worker_main({DeviceKind::cuda, std::bind_front(open_cuda_device, routines), try_nvrtc,
-                      list, ceiling, exchange, std::bind_front(measure_resident_rate, routines)},
-                     {arguments, static_cast<std::size_t>(count)});
+  return worker_main(
+      {DeviceKind::cuda, std::bind_front(open_cuda_device, routines), try_nvrtc, list, ceiling,
+       exchange, std::bind_front(measure_resident_rate, routines), cuda_versions},
+      {arguments, static_cast<std::size_t>(count)});
 }

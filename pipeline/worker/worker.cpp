@@ -226,6 +226,9 @@ int worker_main(const WorkerProgram& program, std::span<char*> arguments) try {
   }
   if (command == "list") {
     fmt::print("{}", program.list());
+  } else if (command == "versions" && program.versions) {
+    const auto [driver, build] = program.versions();
+    fmt::print("{} {}\n", driver, build);
   } else if (command == "compile") {
     for (const KernelSource& source : kernels_of(plan_from_daemon(arguments[0])))
       program.try_kernel(source);

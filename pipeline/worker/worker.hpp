@@ -34,10 +34,15 @@ struct WorkerProgram {
   // The points a second of a plan, on samples that are on the device already. None for the CPU.
   std::function<double(RingPlan, std::span<std::byte> memory, std::chrono::duration<double>)>
       resident;
+
+  // The CUDA that the driver supports, or 0 without a driver, and the one that built this program.
+  // Each is a number such as 12040 for 12.4. None for the CPU.
+  std::function<std::pair<int, int>()> versions;
 };
 
-// Takes `serve NAME`, `list`, `compile` with a plan in the channel's place, `ceiling FRAME SECONDS`
-// , `exchange IN OUT SECONDS`, or `resident SECONDS` with samples in the descriptor after the plan.
+// Takes `serve NAME`, `list`, `versions`, `compile` with a plan in the channel's place, `ceiling
+// FRAME SECONDS`, `exchange IN OUT SECONDS`, or `resident SECONDS` with samples in the descriptor
+// after the plan.
 int worker_main(const WorkerProgram& program, std::span<char*> arguments);
 
 }  // namespace spectrad

@@ -7,6 +7,7 @@
 #include "daemon/io/transports.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/base/values.hpp"
+#include "pipeline/link/child_process.hpp"
 
 namespace spectrad {
 namespace {
@@ -64,8 +65,7 @@ InputConfig read_soapy(InputReader& reader) {
 }  // namespace
 
 std::filesystem::path radio_program() {
-  std::filesystem::path path =
-      std::filesystem::read_symlink("/proc/self/exe").replace_filename("spectrad-radio");
+  std::filesystem::path path = program_beside_this_one("spectrad-radio");
   if (std::filesystem::exists(path)) return path;
   throw Refusal(fmt::format("radios need {}, which the package spectrad-soapy has", path.native()));
 }

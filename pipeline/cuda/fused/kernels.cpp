@@ -18,7 +18,7 @@ std::future<std::string> compile_soon(const std::string& text) {
   cores.acquire();
   return std::async(std::launch::async, [text, &gpu = GpuLimits::get()] {
     const std::shared_ptr<void> release(nullptr, [](void* /*none*/) { cores.release(); });
-    return compile_for(gpu, text, {"-default-device", "-w"});
+    return compile_fused_text(gpu, text);
   });
 }
 
@@ -58,6 +58,10 @@ void cut_strips(FusedCall& call, const Workload& work, Count longest) {
 }
 
 }  // namespace
+
+std::string compile_fused_text(const GpuLimits& gpu, const std::string& text) {
+  return compile_for(gpu, text, {"-default-device", "-w"});
+}
 
 struct FusedKernels::Family {
   struct Loaded {

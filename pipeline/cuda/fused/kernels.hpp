@@ -9,6 +9,9 @@
 
 namespace spectrad {
 
+// Takes what `kernel_text` gives, and needs no GPU. Throws CompileError.
+std::string compile_fused_text(const GpuLimits& gpu, const std::string& text);
+
 class FusedKernels {
  public:
   FusedKernels(Backend& backend, const CudaStream& stream);

@@ -2,16 +2,15 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-import harness
 import numpy as np
 import pytest
 from harness import ROOT, connect, needs, product, send, spectrad, stream, wait_for
 from reference import assert_close, encode, noise, welch
+from trial_gpu import install_trial_gpu
 
 DENSITY = [{"window": "hann"}, "fft", {"power": "density"}, {"average": 300}]
 STREAM = stream(product(DENSITY), format="ci8", buffer="4MiB")
@@ -21,34 +20,11 @@ DATA, VALUES = encode(noise(np.random.default_rng(7), 1, 2**20), "ci8")
 FRAMES = stream(product(DENSITY[:-1]), format="ci8")
 FRAME, SPECTRUM = DATA[:2048], welch(VALUES[:, :1024], 1024, 0, 1)
 
-# In exclusive mode a second process fails, as it does with CUDA's error 46.
-WORKER = """#!/bin/sh
-cd "{folder}"
-[ "$1" = list ] && exec printf 'GPU-1\\t8000000000\\t-1\\t0000:01:00.0\\t{mode}\\tTrial\\n'
-exec 9<lock
-[ {mode} = shared ] || flock -n 9 || {{ echo >>collisions; exit 46; }}
-exec "{real}" "$@"
-"""
-
 
 @pytest.fixture
 def on_trial_gpu(serve, tmp_path, monkeypatch):
     def start(mode="shared", devices=("cuda:0",), **watchdog):
-        real = harness.PROGRAM.with_name("spectrad-worker-cpu")
-        (tmp_path / "lock").touch()
-        (tmp_path / "spectrad-worker-cuda").write_text(
-            WORKER.format(folder=tmp_path, mode=mode, real=real)
-        )
-        (tmp_path / "spectrad-worker-cuda").chmod(0o755)
-        for program in (real, real.with_name("spectrad-nvml")):
-            (tmp_path / program.name).symlink_to(program)
-        monkeypatch.setattr(harness, "PROGRAM", Path(shutil.copy(harness.PROGRAM, tmp_path)))
-        source = ROOT / "tests/system/support/trial_nvml.c"
-        subprocess.run(
-            ["cc", "-shared", "-fPIC", "-o", tmp_path / "libnvidia-ml.so.1", source], check=True
-        )
-        libraries = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-        options = {"env": os.environ | {"TRIAL_GPU": str(tmp_path), "LD_LIBRARY_PATH": libraries}}
+        options = {"env": install_trial_gpu(tmp_path, monkeypatch, mode)}
         daemon = serve(
             FRAMES,
             list(devices),

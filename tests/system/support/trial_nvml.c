@@ -30,6 +30,12 @@ READING(nvmlDeviceGetCurrPcieLinkWidth, unsigned, "width", 8)
 READING(nvmlDeviceGetMaxPcieLinkWidth, unsigned, "most_width", 16)
 READING(nvmlDeviceGetCurrPcieLinkGeneration, unsigned, "generation", 5)
 
+/* Without its file, this reading is not supported. */
+int nvmlDeviceGetMaxPcieLinkGeneration(void* gpu, unsigned* value) {
+  *value = told("most_generation", 0);
+  return *value ? outcome() : 3;
+}
+
 int nvmlInit_v2(void) {
   return 0;
 }
