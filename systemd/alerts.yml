@@ -1,4 +1,4 @@
-# Prometheus rules for spectrad. docs/operating.md says what to do about each.
+# Prometheus rules for spectrad. docs/how-to/troubleshoot.md says what to do about each.
 groups:
   - name: spectrad
     rules:

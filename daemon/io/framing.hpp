@@ -1,4 +1,4 @@
-// The lines of the framed protocol, in both directions. docs/sending.md describes it.
+// The lines of the framed protocol, in both directions. docs/reference/sending.md describes it.
 #pragma once
 
 #include <set>

@@ -18,7 +18,7 @@ std::string weights_line(const Results& results);  // It follows their payload.
 std::string value_lines(const Description& description, const Results& results,
                         std::span<const std::byte> payload);
 
-// For the readers of an output with `keep`. docs/results.md says when each comes.
+// For the readers of an output with `keep`. docs/reference/results.md says when each comes.
 std::string position_line(const std::string& run, std::optional<SampleIndex> next_sample);
 constexpr std::string_view resumed_line = "{\"type\":\"resumed\"}\n";
 constexpr std::string_view goodbye_line = "{\"type\":\"goodbye\"}\n";

@@ -1,4 +1,4 @@
-// The body of /metrics. docs/monitoring.md lists them.
+// The body of /metrics. docs/reference/monitoring.md lists them.
 #pragma once
 
 #include "daemon/service/health.hpp"

@@ -1,4 +1,5 @@
-// The sizes past which a stream or a product is refused. docs/limits.md lists them for users.
+// The sizes past which a stream or a product is refused. docs/reference/limits.md lists them for
+// users.
 #pragma once
 
 #include "pipeline/base/basics.hpp"

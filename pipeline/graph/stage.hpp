@@ -1,5 +1,6 @@
-// The interface of a stage. The stages themselves are in pipeline/stages, and docs/new-stage.md
-// builds one. They are made and used on the daemon's main thread, and never reach a worker.
+// The interface of a stage. The stages themselves are in pipeline/stages, and
+// docs/how-to/new-stage.md builds one. They are made and used on the daemon's main thread, and
+// never reach a worker.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The JSON that spectrad keeps in a broker: a pool's terms, and the labels of pieces and results.
-// docs/pool-messages.md describes them. What cannot be read gives none.
+// docs/reference/pool-messages.md describes them. What cannot be read gives none.
 #pragma once
 
 #include "daemon/engine/piece.hpp"

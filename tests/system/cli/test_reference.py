@@ -32,7 +32,12 @@ def validator():
 
 
 def test_the_manuals_table_has_every_stage_and_option_and_says_which_are_live():
-    table = (ROOT / "docs/stages.md").read_text().split("| stage | options |")[1].split("\n\n")[0]
+    table = (
+        (ROOT / "docs/reference/stages.md")
+        .read_text()
+        .split("| stage | options |")[1]
+        .split("\n\n")[0]
+    )
     documented = {}
     for row in table.splitlines()[2:]:
         names, options = row.split("|")[1:3]

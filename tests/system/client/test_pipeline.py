@@ -166,7 +166,9 @@ def test_a_sender_takes_an_image_or_a_stack_of_them(serve):
 
 
 def test_the_manuals_example_prints_what_it_shows():
-    code, shown = re.findall(r"```\w*\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)[:2]
+    code, shown = re.findall(
+        r"```\w*\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.S
+    )[:2]
     own = os.environ | {"PYTHONPATH": str(ROOT / "client")}
     assert subprocess.check_output([sys.executable, "-c", code], env=own, text=True) == shown
 

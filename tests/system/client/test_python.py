@@ -174,7 +174,7 @@ def test_a_file_opens_with_its_axes_times_and_gaps(serve):
 
 def test_the_manuals_examples_run(serve, tmp_path):
     _, sending, reading, loading = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S
+        r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.S
     )
     outputs = [{"listen": ANY_PORT, "when_slow": "wait"}, {"file": str(tmp_path / "psd.npy")}]
     daemon = serve(

@@ -51,7 +51,7 @@ def test_watch_a_band_from_an_rtl_sdr(tmp_path):
 
 def test_change_parameters_while_a_stream_runs():
     with tempfile.TemporaryDirectory() as short:  # The path of a socket has about 100 bytes.
-        printed = follow("../parameters.md", Path(short))
+        printed = follow("../reference/parameters.md", Path(short))
     assert printed[1:] == [f"set from sample {sample}\n" for sample in (0, 4000000, 6000000)]
 
 

@@ -113,7 +113,9 @@ def test_readings_are_in_the_health_and_the_metrics(on_trial_gpu, tmp_path):
         assert (
             set(re.findall(r"spectrad_(gpu_\w+)", (ROOT / "systemd" / name).read_text())) <= offered
         )
-    assert [name for name in offered if name not in (ROOT / "docs/gpu-health.md").read_text()] == []
+    assert [
+        name for name in offered if name not in (ROOT / "docs/reference/gpu-health.md").read_text()
+    ] == []
     order(daemon, "drain", "cuda:0")
     assert children(daemon) == []
 

@@ -239,7 +239,9 @@ def test_silent_connections_make_way_for_a_raw_sender(serve):
 
 @needs("nginx", "openssl")
 def test_the_manuals_proxy_carries_all_three_over_tls(locked, tmp_path):
-    (recipe,) = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/access.md").read_text(), re.S)
+    (recipe,) = re.findall(
+        r"```nginx\n(.*?)```", (ROOT / "docs/how-to/access.md").read_text(), re.S
+    )
     ports = dict(zip(["9443", "7400", "7401"], free_ports(3), strict=True))
     places = {
         "127.0.0.1:9470": locked.http,

@@ -117,7 +117,7 @@ def test_promtool_passes_the_metrics_and_the_alerts_use_only_those(daemon):
     offered = set(re.findall(r"^# TYPE (\w+)", text.decode(), re.M))
     assert set(re.findall(r"\bspectrad_(?!gpu_)\w+", ALERTS.read_text())) <= offered
     for name in offered:
-        assert name.removeprefix("spectrad_") in (ROOT / "docs/monitoring.md").read_text()
+        assert name.removeprefix("spectrad_") in (ROOT / "docs/reference/monitoring.md").read_text()
 
 
 @needs("promtool")
@@ -162,5 +162,5 @@ def test_each_alert_fires_when_it_should_and_only_then(tmp_path):
     assert [
         name
         for name in names
-        if f"`Spectrad{name}`" not in (ROOT / "docs/operating.md").read_text()
+        if f"`Spectrad{name}`" not in (ROOT / "docs/how-to/troubleshoot.md").read_text()
     ] == []
