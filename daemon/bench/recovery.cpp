@@ -13,8 +13,8 @@ constexpr auto soak_interval = 5s;
 
 class Drills {
  public:
-  explicit Drills(BenchSetup setup)
-      : setup_(with_standby(std::move(setup))), run_(setup_, {.frame = recovery_frame}) {
+  explicit Drills(BenchSetup setup, const BenchJob& job = {.frame = recovery_frame})
+      : setup_(with_standby(std::move(setup))), run_(setup_, job) {
     // Every drill would be told of as an error.
     log::start(log::Style::command, log::Level::off);
   }
@@ -69,26 +69,40 @@ class Drills {
   SampleIndex samples_ = 0;
 };
 
+// Throws if any result is missing.
+std::vector<std::string> waits_after(Drills& run, Fault fault, Count drills, std::string title) {
+  std::vector<double> waits;
+  for (Count drill = 0; drill < drills; ++drill) {
+    run.read_for(100ms);
+    waits.push_back(run.rehearse(fault).count());
+  }
+  std::ranges::sort(waits);
+  return {std::move(title), format_duration(Seconds(median(waits))),
+          format_duration(Seconds(waits[divide_up(99 * drills, 100) - 1])),
+          format_duration(Seconds(waits.back()))};
+}
+
 }  // namespace
 
-void bench_recovery(BenchSetup setup, Count drills) {
-  Drills run(std::move(setup));
+void bench_recovery(const BenchSetup& setup, Count drills) {
   fmt::print(
       "\nA reader's longest wait, from a full ring, with a standby and the usual deadlines; {} "
       "each\n\n",
       plural(drills, "drill"));
   Table table{{"FAULT", "MEDIAN", "99TH", "WORST"}};
   for (const Fault fault : {Fault::hang, Fault::crash}) {
-    std::vector<double> waits;
-    for (Count drill = 0; drill < drills; ++drill) {
-      run.read_for(100ms);
-      waits.push_back(run.rehearse(fault).count());
-    }
-    std::ranges::sort(waits);
-    table.push_back({std::string(fault_names.at(static_cast<std::size_t>(fault))),
-                     format_duration(Seconds(median(waits))),
-                     format_duration(Seconds(waits[divide_up(99 * drills, 100) - 1])),
-                     format_duration(Seconds(waits.back()))});
+    const std::string name(fault_names.at(static_cast<std::size_t>(fault)));
+    if (!setup.wants_row(name)) continue;
+    Drills run(setup);
+    table.push_back(waits_after(run, fault, drills, name));
+  }
+  // A stream that cannot wait, into a ring of the size that it has by default.
+  const double pace = setup.on_gpu() ? 1e9 : 20e6;
+  if (const std::string name =
+          fmt::format("stall under UDP at {}, none lost", format_si(pace, "B/s"));
+      setup.wants_row(name)) {
+    Drills run(setup, {.feed = Feed::packets, .pace = pace, .frame = recovery_frame});
+    table.push_back(waits_after(run, Fault::hang, drills, name));
   }
   print_table(table);
 }

@@ -40,6 +40,7 @@ std::vector<Setting> source_for(const BenchJob& job) {
     return {text_setting("bench", "shared_memory", temporary_path("sock"))};
   if (job.feed == Feed::packets) {
     const std::vector ports(job.sockets, text_setting("bench", "vita49", "0"));
+    if (job.pace) return {ports.front()};
     // Each socket has a sender thread of its own, and the scheduler may hold any of them up.
     return {{"bench", "vita49", Setting::Kind::list, "", ports},
             text_setting("bench", "threads", std::to_string(job.threads)),
@@ -219,7 +220,8 @@ BenchRun::BenchRun(const BenchSetup& setup, const BenchJob& job)
   std::istringstream list(stream.input_location);
   for (std::string one; std::getline(list >> std::ws, one, ',');)
     addresses.push_back(address_in(one));
-  packets_.emplace(signal_, addresses, job.packet_bytes, [this] {
+  packets_.emplace(signal_, addresses, job.packet_bytes, [this, start = Clock::now()] {
+    if (job_.pace) return static_cast<Count>(*job_.pace * Seconds(Clock::now() - start).count());
     const std::optional<EngineStatus> status = service_.engine().status();
     return status ? signal_.layout.bytes_of(status->streams.front().ring.next_sample) : 0;
   });

@@ -19,6 +19,8 @@ struct BenchJob {
   Count sockets = 1;
   Count threads = 1;          // That read each socket of packets.
   Count packet_bytes = 8192;  // Of samples.
+  // If set, packets come at so many bytes a second and wait for nothing, as a digitiser's do.
+  std::optional<double> pace;
   bool uses_sendfile = false;
   Count frame = 4096;
   Count overlap = 0;

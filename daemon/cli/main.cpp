@@ -251,29 +251,29 @@ class CommandLine {
     });
     CLI::App* measuring =
         app_.add_subcommand("bench", "Measure this machine's rates beside their ceilings");
-    add_flags(
-        measuring,
-        {devices_flag,
-         {"duration", "TIME", "Of each measurement; default 1s"},
-         {"rounds", "N", "Default 3"},
-         {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
-         {"only", "PARTS",
-          "Of rates, packets, striped-packets, files, sharing, antennas, channeliser, "
-          "bursts, answers, peers, streams, latency, "
-          "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
-          "pool on a GPU, else rates and recovery"},
-         {"rows", "TEXT",
-          "Of rates, packets, antennas, bursts, answers and chains, only the rows that have this "
-          "text, or one of "
-          "several with | between them"},
-         {"chains", "N", "How many random chains; default 100"},
-         {"streams", "N", "How many slow streams; default 256"},
-         {"engine", "auto|cufft", "cufft keeps to the general path"},
-         {"cpu_threads", "N", "Of each CPU device; default 1"},
-         {"python", "PROGRAM", "The one that has the peers; default python3"},
-         {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
-         {"trace", "FILE", "Write a timeline of the last workload or volume"},
-         {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
+    add_flags(measuring,
+              {devices_flag,
+               {"duration", "TIME", "Of each measurement; default 1s"},
+               {"rounds", "N", "Default 3"},
+               {"drills", "N", "Hangs, and crashes, to time the recovery from; default 20"},
+               {"only", "PARTS",
+                "Of rates, packets, striped-packets, files, sharing, antennas, channeliser, "
+                "bursts, answers, peers, streams, latency, "
+                "recovery, workloads, arrays, chains, pool and volume; default: all but chains and "
+                "pool on a GPU, else rates and recovery"},
+               {"rows", "TEXT",
+                "Of rates, packets, antennas, bursts, answers, recovery and chains, only the rows "
+                "that have this "
+                "text, or one of "
+                "several with | between them"},
+               {"chains", "N", "How many random chains; default 100"},
+               {"streams", "N", "How many slow streams; default 256"},
+               {"engine", "auto|cufft", "cufft keeps to the general path"},
+               {"cpu_threads", "N", "Of each CPU device; default 1"},
+               {"python", "PROGRAM", "The one that has the peers; default python3"},
+               {"volume", "N", "The edge of the volume that is cut into slabs; default 1024"},
+               {"trace", "FILE", "Write a timeline of the last workload or volume"},
+               {"soak", "TIME", "Instead, run so long at full rate with a drill every 5 s"}});
     measuring->callback([this] { bench(flags_); });
   }
 

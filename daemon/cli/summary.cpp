@@ -72,7 +72,8 @@ Table summarise(const ProductConfig& product, const ProductPlan& plan) {
       return axis.labels.empty() ? at(axis.value(place)) : printable(axis.labels[place]);
     };
     if (!axis.is_even()) {
-      facts.push_back({axis.name, fmt::format("{} to {}", name_at(0), name_at(axis.size - 1))});
+      facts.push_back(
+          {axis.name, name_at(0) + (axis.size > 1 ? " to " + name_at(axis.size - 1) : "")});
       continue;
     }
     facts.push_back({axis.name, fmt::format("{} to {}{}", at(axis.start), at(last),

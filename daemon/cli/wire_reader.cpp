@@ -89,13 +89,15 @@ std::string describe_event(const Json& event) {
   }
   const bool has_ended = event.at("state") == "end";
   return fmt::format(
-      "event {} {} in channel {}: {}, {} wide, {:.1f} dB over the noise, from sample {}{}",
+      "event {} {} in channel {}: {}{}, {} wide, {:.1f} dB over the {}, from sample {}{}",
       event.at("id").get<Count>(),
       event.contains("cut_short") ? "is cut short"
       : has_ended                 ? "ends"
                                   : "begins",
-      event.at("channel").get<Count>(), format_si(event.at("center_frequency"), "Hz", 9),
-      format_si(event.at("bandwidth"), "Hz"), event.at("level").get<double>(),
+      event.at("channel").get<Count>(),
+      event.contains("band") ? fmt::format("band {} at ", in_quotes(event.value("band", ""))) : "",
+      format_si(event.at("center_frequency"), "Hz", 9), format_si(event.at("bandwidth"), "Hz"),
+      event.at("level").get<double>(), event.contains("mask") ? "mask" : "noise",
       event.at("first_sample").get<Count>(),
       has_ended ? " for " + format_si(event.at("duration"), "s") : "");
 }

@@ -84,6 +84,7 @@ Json to_message(const Event& event) {
   message["peak"] = event.peak;
   if (!event.band.empty()) message["band"] = event.band;
   for (const auto& [name, value] : event.measures) message[name] = value;
+  if (event.is_over_mask) message["mask"] = true;
   if (event.cut_short) message["cut_short"] = true;
   if (event.joined) message["joined"] = *event.joined;
   return message;

@@ -10,6 +10,8 @@
 namespace spectrad {
 
 std::vector<Gpu> list_gpus() {
+  // CUDA's own words for this are that the driver is too old.
+  if (cuda_versions().first == 0) throw std::runtime_error("this machine has no NVIDIA driver");
   int count = 0;
   check(cudaGetDeviceCount(&count), "count the GPUs");
   std::vector<Gpu> gpus;

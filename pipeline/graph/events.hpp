@@ -26,6 +26,7 @@ struct Event {
   double center_frequency = 0;
   double level = 0;  // In dB over the noise, or over a mask.
   double peak = 0;   // In the unit of the results.
+  bool is_over_mask = false;
   bool has_ended = false;
   bool cut_short = false;                                // By a break in the results.
   std::optional<Count> joined;                           // It goes on as a part of that event.

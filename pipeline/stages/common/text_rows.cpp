@@ -33,6 +33,36 @@ bool is_comment(const std::string& line) {
   return line.starts_with('#') && !std::regex_search(line.substr(0, 20), error);
 }
 
+// `last` is the place of the line's last character that belongs to a field.
+const char* separator_of(const std::string& line, std::size_t last, bool has_words) {
+  if (line.find(';') != std::string::npos) return ";";
+  if (has_words && line.find('\t') < last && line.find(",\t") == std::string::npos) return "\t";
+  return line.find(',') != std::string::npos ? "," : " \t";
+}
+
+std::vector<Setting> fields_of(std::string line, const char* separator, const std::string& place,
+                               bool has_words) {
+  std::vector<std::string> fields;
+  if (has_words) boost::replace_all(line, " (", "(");  // A heading's unit is no field of its own.
+  boost::split(
+      fields, line, boost::is_any_of(separator),
+      std::isspace(*separator) != 0 ? boost::token_compress_on : boost::token_compress_off);
+  std::vector<Setting> row;
+  for (std::string& field : fields) {
+    boost::trim_if(field, boost::is_any_of(" \t\""));
+    row.push_back({place, fmt::format("field {}", row.size() + 1), Setting::Kind::text, field});
+    if (has_words && (*separator == ';' || *separator == '\t'))
+      read_decimal_comma(row.back(), *separator == ';');
+    const std::size_t space = field.find_last_of(" \t");
+    if (space == std::string::npos || Timestamp::parse(field)) continue;
+    if (!has_words || field.find_first_of("0123456789+-.", space) == space + 1)
+      row.back().refuse(
+          "the row has commas and spaces between its fields; write decimal points, and one kind "
+          "of separator");
+  }
+  return row;
+}
+
 }  // namespace
 
 std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_words) {
@@ -51,31 +81,8 @@ std::vector<std::vector<Setting>> text_rows(const OptionFile& file, bool has_wor
     if (last == std::string::npos) continue;
     const std::string place =
         fmt::format("{}:{}", printable(file.path.filename().native()), number + 1);
-    const bool has_tabs =
-        has_words && line.find('\t') < last && line.find(",\t") == std::string::npos;
-    const char* separator = line.find(';') != std::string::npos   ? ";"
-                            : has_tabs                            ? "\t"
-                            : line.find(',') != std::string::npos ? ","
-                                                                  : " \t";
-    std::vector<std::string> fields;
-    std::string rest = line.substr(0, last + 1);
-    if (has_words) boost::replace_all(rest, " (", "(");  // A heading's unit is no field of its own.
-    boost::split(
-        fields, rest, boost::is_any_of(separator),
-        std::isspace(*separator) != 0 ? boost::token_compress_on : boost::token_compress_off);
-    std::vector<Setting>& row = rows.emplace_back();
-    for (std::string& field : fields) {
-      boost::trim_if(field, boost::is_any_of(" \t\""));
-      row.push_back({place, fmt::format("field {}", row.size() + 1), Setting::Kind::text, field});
-      if (has_words && (*separator == ';' || *separator == '\t'))
-        read_decimal_comma(row.back(), *separator == ';');
-      const std::size_t space = field.find_last_of(" \t");
-      if (space == std::string::npos || Timestamp::parse(field)) continue;
-      if (!has_words || field.find_first_of("0123456789+-.", space) == space + 1)
-        row.back().refuse(
-            "the row has commas and spaces between its fields; write decimal points, and one kind "
-            "of separator");
-    }
+    rows.push_back(
+        fields_of(line.substr(0, last + 1), separator_of(line, last, has_words), place, has_words));
   }
   return rows;
 }

@@ -163,6 +163,7 @@ class LimitWatcher final : public EventFinder {
           std::tie(more.level, more.peak, more.center_frequency);
 
     const Axis& axis = rule_->axis;
+    event.is_over_mask = true;
     if (axis.edges.empty()) {
       std::tie(event.low_frequency, event.high_frequency) =
           std::minmax({frequency_at(event.channel, first) - axis.step / 2,

@@ -146,7 +146,7 @@ class ZoomStage final : public Stage {
 void add_zoom(StageKinds& kinds) {
   kinds.push_back(
       {"zoom",
-       "Takes a band of the stream at a lower rate. It comes first.",
+       "Takes a band of the stream at a lower rate. Only delay and dedisperse may come before it.",
        {{.name = "frequency",
          .type = value_type::list_of(value_type::frequency(), "a frequency, or a list of them"),
          .help = "The middle of the band; a list gives several, along a channel axis named band.",

@@ -1,5 +1,6 @@
 """The Python package, against the daemon."""
 
+import json
 import random
 import re
 import shutil
@@ -234,3 +235,24 @@ def test_it_installs_with_pip(tmp_path, source):
     needs = "numpy>=1.22" + "nats-py[nkeys]>=2.17;extra==nats"
     version = harness.spectrad("--version").stdout.split()[1]
     assert re.sub("[ ()'\"]", "", said) == f"load{needs}{version}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "stages", "keys"),
+    [
+        ("28.fil", "dedisperse: {to: 1000}, pulses: 8", {"dm", "snr", "width"}),
+        (
+            "equisat.wav",
+            "fft, power: density, bands: {ranges: {low: [500, 3000]}}, db, detect: {mask: -90}",
+            {"band", "mask"},
+        ),
+    ],
+)
+def test_events_of_pulses_and_masks_have_all_their_keys(name, stages, keys, recordings, tmp_path):
+    path = tmp_path / "events.jsonl"
+    harness.spectrad("process", recordings / name, "--stages", f"[{stages}]", "-o", path)
+    lines = map(json.loads, path.read_text().splitlines())
+    message = next(line for line in lines if line.get("state") == "end")
+    event = spectrad.load_events(path)[0]
+    assert keys <= message.keys()
+    assert {key: getattr(event, key) for key in message} == message | {"time": event.time}

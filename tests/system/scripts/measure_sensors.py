@@ -33,7 +33,7 @@ def report(title, parties, seconds):
         print(f"  {name}: {cores:.2f} cores, {threads} threads, {megabytes:.0f} MB", flush=True)
 
 
-def measure(folder, stack, sensors, piece, seconds):
+def measure(folder, stack, sensors, piece, seconds, kills):
     def serve(name, streams, settings):
         config = {"devices": "cpu", "streams": dict.fromkeys(streams, settings)}
         daemon = Daemon(folder / name, config)
@@ -64,7 +64,11 @@ def measure(folder, stack, sensors, piece, seconds):
     forwarded = {"input": source, "forward": {"nats": server.url}}
     feeders = [serve(f"feeder{index}", names[index::5], forwarded) for index in range(5)]
     parties["five feeders"] = [pid for feeder in feeders for pid in feeder.pids()]
-    report("loaded", parties, seconds * 2 / 3)
+    report("loaded", parties, seconds / 3)
+    if kills:
+        pool[1].close()
+        del parties["the other"]
+    report("with one daemon killed" if kills else "still loaded", parties, seconds / 3)
     queued = int(metric(pool[0], "queue_pieces"))
     print(f"{queued} pieces are queued", flush=True)
 
@@ -90,6 +94,9 @@ if __name__ == "__main__":
     parser.add_argument(
         "--seconds", type=int, default=15, help="of samples; 0 measures only idling"
     )
+    parser.add_argument("--kill", action="store_true", help="one daemon, a third of the way in")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
-        measure(Path(scratch), cleanup, arguments.n, arguments.piece, arguments.seconds)
+        measure(
+            Path(scratch), cleanup, arguments.n, arguments.piece, arguments.seconds, arguments.kill
+        )
