@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include "pipeline/base/text.hpp"
 
@@ -23,14 +24,21 @@ constexpr Count most_expanded_bytes = 32 * MiB;
 
 // Characters that look harmless and YAML does not take, which the parser's own words never name.
 std::string hidden_cause(const std::string& text) {
+  if (text.find('\0') != std::string::npos)
+    return "; it is not text. For a recording, `spectrad init` writes a configuration";
   if (text.find("\u00a0") != std::string::npos)
     return "; it has a no-break space, which is not a space to YAML";
   if (text.find('\t') != std::string::npos)
     return "; it has a tab, and YAML is indented with spaces";
   if (std::ranges::count(text, '\r') > std::ranges::count(text, '\n'))
     return "; it has lines that end in CR alone";
-  if (text.find("{time}") != std::string::npos)
-    return "; within [ ] or { }, a name with {time} needs quotes";
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    const std::string before = line.substr(0, line.find("{time}"));
+    if (before != line && before.find_first_of("[{") != std::string::npos &&
+        before.find_first_of("\"'") == std::string::npos)
+      return "; within [ ] or { }, a name with {time} needs quotes";
+  }
   return "";
 }
 
@@ -52,7 +60,10 @@ class Reader {
     } catch (const YAML::DeepRecursion& error) {
       refuse_depth(error.mark);
     } catch (const YAML::Exception& error) {
-      refuse(error.mark, "this is not valid YAML: " + printable(error.msg) + hidden_cause(text));
+      std::string cause = hidden_cause(text);
+      if (cause.empty() && error.msg == YAML::ErrorMsg::END_OF_MAP)
+        cause = "; keys of one map have to be indented alike";
+      refuse(error.mark, "this is not valid YAML: " + printable(error.msg) + cause);
     }
   }
 

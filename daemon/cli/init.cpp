@@ -94,6 +94,9 @@ Beginning from_recordings(const std::vector<std::string>& names, const Flags& fl
   if (samples.signal.sample_rate.is_known()) {
     input += "realtime: true\tplays it at its own rate. Without this, it goes flat out\n";
   } else if (samples.frame.size() < 2) {
+    log::warning(
+        "the recording does not tell its rate; without --sample-rate, frequencies are in cycles a "
+        "sample");
     input += "# sample_rate: 1MS/s\tthe file does not tell it\n";
   }
   return {starter, samples, input + "# repeat: true\tplays it again and again\n"};

@@ -46,6 +46,7 @@ class CommandLine {
     try {
       app_.parse(count, arguments);
     } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0) refuse_unknown_word();
       return app_.exit(error) == 0 ? 0 : 2;
     }
     if (!app_.get_subcommands().empty()) return status_;
@@ -54,6 +55,23 @@ class CommandLine {
   }
 
  private:
+  // A mistyped command or flag is answered as a mistyped key is.
+  void refuse_unknown_word() const {
+    const std::vector<CLI::App*> chosen = app_.get_subcommands();
+    const std::vector<std::string> extras = app_.remaining(true);
+    if (extras.empty() || (!chosen.empty() && !extras.front().starts_with("--"))) return;
+    std::vector<std::string> known;
+    for (const CLI::App* command : app_.get_subcommands({})) {
+      if (chosen.empty()) known.push_back(command->get_name());
+    }
+    for (const CLI::Option* option : (chosen.empty() ? &app_ : chosen.front())->get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+    const std::string word = extras.front().substr(0, extras.front().find('='));
+    throw Refusal(fmt::format("unknown {} {}{}", word.starts_with('-') ? "flag" : "command",
+                              in_quotes(word), suggest(word, Words(known.begin(), known.end()))));
+  }
+
   void add_flags(CLI::App* command, const std::vector<FlagHelp>& helps) {
     for (const FlagHelp& help : helps) {
       const auto set = [this, key = help.key](const std::string& text) { flags_.set(key, text); };

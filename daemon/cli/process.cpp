@@ -7,6 +7,7 @@
 #include "daemon/formats/output_format.hpp"
 #include "daemon/io/file/file_source.hpp"
 #include "daemon/io/file/file_target.hpp"
+#include "daemon/io/file/weights_file.hpp"
 #include "daemon/io/playback.hpp"
 #include "daemon/io/transports.hpp"
 #include "daemon/service/service.hpp"
@@ -20,6 +21,11 @@ using namespace std::chrono_literals;
 // Spectra need no transform, and a format with one axis of frequency needs subbands joined.
 std::string default_stages(const InputSignal& input, const std::string& output, Count frames) {
   const OutputFormat* format = find_output_format(output);
+  if (input.bin_width && format != nullptr && format->extension == ".jsonl") {
+    throw Refusal(
+        "say what to find in these spectra: --stages '[dedisperse: {to: 1000}, pulses]' for "
+        "dispersed pulses, or --stages '[detect: {above: 10 dB}]' for signals above the noise");
+  }
   std::vector<std::string> stages;
   if (!input.bin_width) stages.emplace_back("window: hann, fft, power: density");
   if (input.subband_width && format != nullptr && format->lacks != nullptr)
@@ -74,6 +80,19 @@ void warn_of_odd_sizes(const Playlist& playlist, const RingPlan& plan) {
   }
 }
 
+// The results replace an older file of their name, and its weights.
+void refuse_to_replace_input(const std::vector<std::string>& inputs, const std::string& output) {
+  for (const std::string& input : inputs) {
+    for (const std::filesystem::path& written :
+         {std::filesystem::path(output), weights_path(output)}) {
+      if (std::error_code absent; std::filesystem::equivalent(input, written, absent)) {
+        throw Refusal(fmt::format("the output would replace the input {}; give -o another name",
+                                  printable(input)));
+      }
+    }
+  }
+}
+
 void throw_on_failure(const Health& health) {
   const StreamHealth& stream = health.streams.at(0);
   if (stream.input.state == InputState::failed) throw Refusal(stream.input.detail);
@@ -106,7 +125,9 @@ void print_summary(const std::string& output, const ProductConfig& product,
       done.ring.samples_received - done.tally.results * description.samples_per_result.value_or(0);
   if (description.has_events && description.samples_per_result &&
       !product.remarks.how_to_read_less.empty() && left > done.ring.samples_received / 100)
-    fmt::print(stderr, "the last {} went unsearched\n", plural(left, "sample"));
+    log::warning("the last {} went unsearched, of {}; to search more of them, give {}",
+                 plural(left, "sample"), done.ring.samples_received,
+                 product.remarks.how_to_read_less);
 }
 
 }  // namespace
@@ -114,6 +135,7 @@ void print_summary(const std::string& output, const ProductConfig& product,
 void process(const std::vector<std::string>& inputs, const std::string& output, const Flags& flags,
              bool quiet) {
   Config config = configure(inputs, output, flags, 0);
+  refuse_to_replace_input(inputs, output);
   const Playlist playlist = config.streams.front().input.source->as<FileSource>().open_files();
   const OutputFormat& format = *find_output_format(output);
   // A picture shows the whole input, so its average depends on how long that is.
@@ -139,6 +161,9 @@ void process(const std::vector<std::string>& inputs, const std::string& output, 
   for (const std::string& warning : config.warnings) log::warning("{}", warning);
   if (const std::string& origins = config.streams.front().input.origins; !quiet && !origins.empty())
     fmt::print(stderr, "{}\n", origins);
+  if (const InputConfig& input = config.streams.front().input;
+      !quiet && !input.signal.sample_rate.is_known() && input.frame_shapes.empty())
+    fmt::print(stderr, "without --sample-rate, frequencies are in cycles a sample\n");
   const Hardware hardware = fit_to_machine(config);
   const StreamConfig& wanted = config.streams.front();
   const RingPlan& plan = wanted.plan.input();

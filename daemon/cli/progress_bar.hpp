@@ -25,6 +25,8 @@ class ProgressBar {
   void show(Count samples) {
     if (!shown_ || Clock::now() < next_) return;
     next_ = Clock::now() + std::chrono::milliseconds(100);
+    // A job in the background leaves the prompt alone.
+    if (const pid_t front = ::tcgetpgrp(STDERR_FILENO); front > 0 && front != ::getpgrp()) return;
     const auto done = static_cast<double>(samples);
     std::string line =
         fmt::format("{}, {}", format_si(done, "S"), format_si(done / elapsed().count(), "S/s"));

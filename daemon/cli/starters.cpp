@@ -100,15 +100,15 @@ std::string events_products(const StarterSamples& samples) {
   const bool has_spectra = samples.signal.bin_width.has_value();
   return fmt::format(
       "watch:\n{}"
-      "    - average: 8\tmore frames find fainter signals, and blur short ones\n{}"
+      "    - average: 4\tmore frames find fainter signals, but join bursts that are close\n{}"
       "    - db\n"
-      "    - detect: {{above: 15 dB}}\tover the noise. `spectrad stages detect` has more\n"
+      "    - detect: {{above: 20 dB}}\tover the noise. Lower finds more, and splits strong bursts\n"
       "  outputs:\n"
-      "    - listen: 127.0.0.1:7101\t`spectrad tail 7101` prints each event\n"
+      "    - listen: 127.0.0.1:7101\t`spectrad tail 7101` shows events as they come\n"
       "    - file: events.jsonl\ta line when a signal begins, and one when it ends\n"
       "    # - mqtt: mqtt://127.0.0.1\tthe same, to a broker\n"
       "    # - {{capture: \"burst-{{time}}.sigmf-meta\", keep: 1GiB}}\tthe samples of each\n",
-      to_powers(samples, frame_or(samples, has_spectra ? 1 : 256), "window: hann"),
+      to_powers(samples, frame_or(samples, has_spectra ? 1 : 64), "window: hann"),
       joining(samples.signal));
 }
 
@@ -166,7 +166,7 @@ std::string pulses_products(const StarterSamples& samples) {
       "    - dedisperse: {{from: 0, to: 1000}}\tthe range of DM, in pc/cm^3\n"
       "    - pulses: {{snr: 8}}\tone event for each pulse above that\n"
       "  outputs:\n"
-      "    - listen: 127.0.0.1:7101\t`spectrad tail 7101` prints each candidate\n"
+      "    - listen: 127.0.0.1:7101\t`spectrad tail 7101` shows candidates as they come\n"
       "    - file: candidates.jsonl\twith its dm, width, snr and time\n",
       to_search_rows(samples));
 }
@@ -193,13 +193,17 @@ std::string images_products(const StarterSamples& samples) {
   return fmt::format(
       "transform:\n"
       "  frame: {}\tthe shape of one image or volume, with the last axis fastest\n"
+      "{}"
       "  stages:\n"
       "    - fft\tas numpy.fft.fftn, or rfftn for real values\n"
       "    # - power\tthese two would give one mean power spectrum\n"
       "    # - average: all\n"
       "  outputs:\n"
       "    - file: transform.npy\n",
-      format_shape(samples.frame.empty() ? std::vector<Count>{512, 512} : samples.frame));
+      format_shape(samples.frame.empty() ? std::vector<Count>{512, 512} : samples.frame),
+      samples.signal.layout.format.scalar == Scalar::f64
+          ? "  precision: double\tas the samples have\n"
+          : "");
 }
 
 }  // namespace

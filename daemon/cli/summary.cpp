@@ -47,6 +47,7 @@ std::string summarise(const InputSignal& signal) {
   const SampleLayout& layout = signal.layout;
   std::string text = layout.format.full_name();
   if (!signal.levels.empty()) text += " with levels";
+  if (layout.bins > 1) text += fmt::format(" in spectra of {} bins", layout.bins);
   if (layout.channels > 1) {
     text += fmt::format(", {} {} channels", layout.channels,
                         layout.planar > 1 ? "planar" : "interleaved");

@@ -17,6 +17,8 @@ namespace {
 
 constexpr auto redraw_interval = std::chrono::milliseconds(50);
 
+constexpr Count least_to_plot = 4;  // Fewer values are easier to read as lines.
+
 class Screen {
  public:
   explicit Screen(std::vector<std::string> footer) : footer_(std::move(footer)) {}
@@ -41,10 +43,11 @@ class Screen {
       lines.push_back(spectrum_->describe_peak());
       for (std::string& line :
            plot_.draw(*spectrum_, size.ws_col - 1,
-                      size.ws_row - 4 - static_cast<int>(std::max<std::size_t>(1, footer_.size()))))
+                      size.ws_row - 5 - static_cast<int>(std::max<std::size_t>(1, footer_.size()))))
         lines.push_back(std::move(line));
     }
-    lines.push_back(notice_.substr(0, size.ws_col));
+    for (const std::size_t line : {0, 1})
+      lines.push_back(notice_.substr(std::min(notice_.size(), line * size.ws_col), size.ws_col));
     for (const std::string& line : footer_) lines.push_back(line.substr(0, size.ws_col));
     // Home, and no wrapping while it draws: a narrow terminal would scroll.
     std::string text = "\x1b[H\x1b[?7l";
@@ -90,7 +93,7 @@ void tail(WireReader&& reader, const TailOptions& options) {
   std::optional<Screen> screen;
   if (::isatty(STDOUT_FILENO) != 0) {
     screen.emplace(options.footer);
-    fmt::print("waiting for results from {}\n", reader.name());
+    fmt::print("waiting for new results from {}\n", reader.name());
   }
   Count left = options.count > 0 ? options.count : std::numeric_limits<Count>::max();
   Instant next_redraw;
@@ -102,6 +105,9 @@ void tail(WireReader&& reader, const TailOptions& options) {
     }
     const auto& data = std::get<WireReader::Data>(*message);
     const Description& description = reader.description();
+    if (description.axes.size() < 2 &&
+        (description.axes.empty() || description.axes[0].size < least_to_plot))
+      screen.reset();
     if (options.channel >= description.channels) {
       throw Refusal(
           fmt::format("--channel: there is no channel {}; the product has {}, counted from 0",

@@ -39,9 +39,9 @@ std::string worker_program(DeviceKind kind) {
 Gpus find_gpus() {
   const std::string program = worker_program(DeviceKind::cuda);
   if (!std::filesystem::exists(program))
-    return {{},
-            "the CUDA worker is not installed; it is built where there is nvcc, and packaged as "
-            "spectrad-cuda"};
+    return {
+        {},
+        "the CUDA worker is not installed; `spectrad doctor` says whether this machine needs it"};
   try {
     // Numbered as nvidia-smi numbers them.
     std::istringstream lines(

@@ -19,6 +19,7 @@ void read_format_extension(const std::filesystem::path& path, SampleFile& file);
 
 // The warning for a recording of two real channels that a radio program has written.
 inline constexpr const char* likely_iq =
-    "a radio wrote it, so its two channels are likely I and Q; iq takes them so";
+    "a radio wrote it, so its two channels are likely I and Q; to read them as one complex "
+    "channel, give --iq or iq: true";
 
 }  // namespace spectrad

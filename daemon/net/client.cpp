@@ -72,9 +72,9 @@ void Client::fail(const std::string& attempt) const {
   if (errno != ECONNRESET && errno != EPIPE) {
     throw ConnectionError(fmt::format("cannot {} {}: {}", attempt, name_, std::strerror(errno)));
   }
-  throw ConnectionError(
-      name_ +
-      " is busy with another, is the wrong port or protocol, or has stopped; its log says which");
+  throw ConnectionError(name_ +
+                        " has closed the connection: it has stopped, is busy with another sender, "
+                        "or is the wrong port or protocol; its log says which");
 }
 
 }  // namespace spectrad

@@ -113,8 +113,8 @@ SampleFile open_npy(const StoredFile& stored, const FileOptions& options) {
     find_channels(shape, *options.channels, header.fortran_order, layout);
   if (header.fortran_order && shape.size() > 1) {
     throw Refusal(
-        "it is in Fortran's order; say how many channels it has, or save numpy.ascontiguousarray "
-        "of it");
+        "it is in Fortran's order; save numpy.ascontiguousarray of it, or if one of its axes is "
+        "channels, say how many");
   }
   file.describe(layout);
   if (shape.size() > 1) file.shape = shape;

@@ -147,8 +147,8 @@ Setting frame_for_files(const Keys& product, const Setting& file, const std::vec
     return given != nullptr ? *given : Setting{"the default", "frame", Setting::Kind::text, "1024"};
   const std::string advice = "give the channels that it has, or iq, or a frame of its last axes";
   if (given == nullptr && frame_axes == 0) {
-    file.refuse(
-        fmt::format("an array of {} can be read in several ways; {}", format_shape(shape), advice));
+    file.refuse(fmt::format("{}: an array of {} can be read in several ways; {}",
+                            printable(file.text), format_shape(shape), advice));
   }
   if (given == nullptr) {
     return {file.text, "frame", Setting::Kind::text,

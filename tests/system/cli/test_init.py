@@ -116,3 +116,13 @@ def test_what_would_not_run_is_refused_and_nothing_is_printed(arguments, cause, 
     done = spectrad("init", *arguments, status=2)
     assert cause in done.stderr
     assert not done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "bursts"),
+    [(["urh_esaver.cs8", "--sample-rate", "1M"], 3), (["dmr_call_48k.sigmf-meta"], 26)],
+)
+def test_the_job_events_finds_each_real_burst_once(arguments, bursts, serve, recordings):
+    folder = run_to_its_end(serve, recordings / arguments[0], *arguments[1:], "--job", "events")
+    lines = map(json.loads, (folder / "events.jsonl").read_text().splitlines())
+    assert sum(line.get("state") == "end" and "joined" not in line for line in lines) == bursts

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import subprocess
 
 import numpy as np
 import pytest
@@ -68,6 +69,30 @@ def test_starting_from_ones_own_files(tmp_path, recordings):
     candidate = json.loads(printed["grep '\"event\"' candidates.jsonl"])
     assert candidate["dm"] == pytest.approx(475, abs=10)
     assert_close(np.load(tmp_path / "transform.npy")[0, 0], np.fft.rfftn(volume))
+
+
+@needs("promtool")
+def test_the_rule_for_a_recording_fires_for_events_before_the_first_scrape(tmp_path):
+    page = (ROOT / "docs/how-to/start.md").read_text()
+    (tmp_path / "rules.yml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    cases = [
+        ("3+0x20", "1m", 1),
+        ("3+0x20", "10m", 0),
+        ("0+0x20", "1m", 0),
+        ("3+0x9 4+0x9", "12m", 1),
+    ]
+    tests = [
+        {
+            "interval": "1m",
+            "input_series": [{"series": "spectrad_events_total", "values": values}],
+            "alert_rule_test": [
+                {"eval_time": when, "alertname": "SignalHeard", "exp_alerts": [{}] * alerts}
+            ],
+        }
+        for values, when, alerts in cases
+    ]
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": ["rules.yml"], "tests": tests}))
+    subprocess.run(["promtool", "test", "rules", "test.yml"], cwd=tmp_path, check=True)
 
 
 def test_the_levels_on_the_page_about_units(tmp_path):
