@@ -72,13 +72,13 @@ StarterSamples samples_of(const Setting& input, const Flags& flags) {
   return samples;
 }
 
-const Starter& starter_for(const Flags& flags, const StarterSamples& samples = {}) {
+Starter starter_for(const Flags& flags, const StarterSamples& samples = {}) {
   const Setting usual = text_setting("", "", samples.frame.size() > 1 ? "images" : "spectrum");
   return starters()[as_choice(flags.has("job") ? flags.get("job") : usual, starter_names())];
 }
 
 struct Beginning {
-  const Starter& starter;
+  Starter starter;
   StarterSamples samples;
   std::string input;
 };
@@ -87,7 +87,7 @@ Beginning from_recordings(const std::vector<std::string>& names, const Flags& fl
   std::string input = recording_keys(names);
   const StarterSamples samples =
       samples_of(flags.map("input", input_flag_keys(), {files_setting(names)}), flags);
-  const Starter& starter = starter_for(flags, samples);
+  const Starter starter = starter_for(flags, samples);
   if (starter.name == "survey") throw Refusal("a survey tunes a radio; give --soapy or --rtl-tcp");
   input =
       fmt::format("# It is read as {}.\n{}", summarise(samples.signal), with_flags(input, flags));
@@ -103,7 +103,7 @@ Beginning from_recordings(const std::vector<std::string>& names, const Flags& fl
 }
 
 Beginning from_live_source(const Flags& flags) {
-  const Starter& starter = starter_for(flags);
+  const Starter starter = starter_for(flags);
   std::string input(starter.usual_input);
   for (const char* radio : {"soapy", "rtl_tcp"}) {
     if (!flags.has(radio)) continue;

@@ -64,7 +64,8 @@ void end_with_the_daemon() {
 void serve_radio() {
   const nlohmann::json settings = receive_settings();
   SoapyReceiver receiver(settings);
-  if (settings.at("wants_native") && receiver.native_format() != settings.at("format"))
+  if (settings.at("wants_native") &&
+      receiver.native_format() != settings.at("format").get<std::string>())
     return send_text(Kind::other_format, receiver.native_format());
   receiver.start(settings);
   send_record({Kind::done});

@@ -129,7 +129,8 @@ SampleIndex set_parameters(const SetRequest& request, const Deployment& deployme
   const std::size_t slash = request.target.find('/');
   if (slash == std::string::npos)
     throw Refusal("the target must be STREAM/PRODUCT/STAGE, or STREAM/input");
-  const Deployment::Stream& stream = find_stream(deployment, request.target.substr(0, slash));
+  const std::string name = request.target.substr(0, slash);
+  const Deployment::Stream& stream = find_stream(deployment, name);
   const StreamConfig& config = *stream.config;
   if (is_in_a_pool(config)) {
     throw Refusal(
