@@ -106,7 +106,9 @@ const OptionTable& http_options() {
       allow_option(),
       token_option(),
       {"hosts", value_type::list_of(value_type::text(), "a list of names"), "",
-       "The host names by which the daemon may be asked for."}};
+       "The host names by which the daemon may be asked for."},
+      {"history", value_type::flag(), "true",
+       "Keeps recent results for the live page, in up to 32 MiB."}};
   return table;
 }
 
@@ -133,6 +135,7 @@ HttpConfig read_http(const Setting& setting, const std::filesystem::path& folder
   const Options keys(setting, http_options());
   HttpConfig http{keys.require("listen").place, as_address(keys.require("listen")),
                   read_access(keys, folder)};
+  http.keeps_history = keys.flag("history");
   const Setting* hosts = keys.find("hosts");
   for (const Setting& host : hosts != nullptr ? hosts->items() : std::span<const Setting>()) {
     if (as_text(host).find_first_of(":/* ") != std::string::npos)

@@ -98,6 +98,7 @@ struct HttpConfig {
   Address address;
   Access access;
   std::vector<std::string> hosts;  // The names by which it may be asked for, in lower case.
+  bool keeps_history = true;
 };
 
 struct Config {

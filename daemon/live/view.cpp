@@ -87,18 +87,20 @@ void View::describe(const Description& description) {
   begin_pasts();
 }
 
-void View::share_with(Count products) {
+void View::share_with(Count products, bool keeps_past) {
   const std::scoped_lock lock(mutex_);
+  const bool is_switched = keeps_past_.exchange(keeps_past) != keeps_past;
   // The past is lost when it is laid out anew, so that is done only for a large change.
   if (std::bit_width<std::uint64_t>(products_.exchange(products)) !=
-      std::bit_width<std::uint64_t>(products))
+          std::bit_width<std::uint64_t>(products) ||
+      is_switched)
     begin_pasts();
 }
 
 // A channel's past is its rows, and its last result in full.
 void View::begin_pasts() {
   pasts_.clear();
-  if (products_ == 0) return;
+  if (products_ == 0 || !keeps_past_) return;
   const Picture shape = Picture::shape_of(description_);
   const Count channels = std::min(description_.channels, most_past_channels);
   const Count values = most_past_values / products_ / channels;

@@ -16,7 +16,7 @@ class View {
   View(const Description& description, EventLoop& loop);
 
   // So many products share the time and the memory for their pasts. With 0, there is no page.
-  void share_with(Count products);
+  void share_with(Count products, bool keeps_past);
 
   // On the engine's thread.
   void deliver(const DeliveryPointer& delivery);
@@ -69,6 +69,7 @@ class View {
 
   EventLoop& loop_;
   std::atomic<Count> products_ = 0;
+  std::atomic<bool> keeps_past_ = true;
   std::atomic<Instant> wanted_until_{};
   std::atomic<Instant> paid_until_{};
   std::atomic<Count> waiting_ = 0;

@@ -118,7 +118,8 @@ Deployment::Deployment(Config its_config, const Succession& succession, Means& m
   Count products = 0;
   for (const Stream& stream : streams) products += http ? std::ssize(stream.views) : 0;
   for (const Stream& stream : streams) {
-    for (const std::shared_ptr<View>& view : stream.views) view->share_with(products);
+    for (const std::shared_ptr<View>& view : stream.views)
+      view->share_with(products, config.http && config.http->keeps_history);
   }
 }
 

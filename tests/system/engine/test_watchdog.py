@@ -215,7 +215,9 @@ def test_random_kills_and_stops_change_no_result_and_leak_nothing(serve):
     lengths = {"short": 64, "long": 1024 * 16}
     products = {name: product([*DENSITY, {"average": frames}]) for name, frames in lengths.items()}
     watchdog = {"stall_timeout": "200ms", "retry_every": "200ms", "standby": True}
-    daemon = serve(stream(products, format="ci8", buffer="4MiB"), ["cpu", "cpu"], watchdog=watchdog)
+    # The page's history would grow for five minutes, and hide a leak.
+    keys = {"watchdog": watchdog, "http": {"listen": "127.0.0.1:0", "history": False}}
+    daemon = serve(stream(products, format="ci8", buffer="4MiB"), ["cpu", "cpu"], **keys)
     dice, done = random.Random(8), threading.Event()
 
     def feed(address):

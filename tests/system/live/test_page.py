@@ -207,3 +207,19 @@ def test_an_event_is_marked_for_a_viewer_who_comes_after_its_onset(serve, browse
     marked = np.flatnonzero((row[:, :3] == [0x4A, 0xDE, 0x80]).all(1))
     assert marked / len(row) == pytest.approx([0.75, 0.75], abs=0.005)
     assert not browser.errors()
+
+
+def test_the_history_can_be_switched_off(serve):
+    daemon = serve(stream(unread(["fft", "power"], 1024)))
+    data = encode(noise(np.random.default_rng(1), 1, 1024), "cf32_le")[0]
+
+    def has_past_after_a_result():
+        look(daemon)
+        with connect(daemon.input()) as sender:
+            sender.sendall(data)
+        wait_for(lambda: "latest" in look(daemon))
+        return "past" in look(daemon, past=1)
+
+    assert has_past_after_a_result()
+    assert daemon.reload(http={"listen": "127.0.0.1:0", "history": False}) is None
+    assert not has_past_after_a_result()
