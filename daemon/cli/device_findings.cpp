@@ -86,7 +86,7 @@ std::string cuda_name(int version) {
 // A driver runs programs of its own major version of CUDA, and of all earlier ones.
 Finding examine_driver() {
   const std::string worker = worker_program(DeviceKind::cuda);
-  const Finding no_gpu{Verdict::ok, "driver", "there is no NVIDIA GPU, so the CPU does the work"};
+  Finding no_gpu{Verdict::ok, "driver", "there is no NVIDIA GPU, so the CPU does the work"};
   if (!std::filesystem::exists(worker)) {
     if (!has_nvidia_hardware()) return no_gpu;
     return {Verdict::problem, "driver",

@@ -26,6 +26,25 @@ std::string averaging(const ProductPlan& plan, const Description& description) {
                      time_of((frames - 1) * description.hop + description.span));
 }
 
+void add_axis_facts(const Axis& axis, Table& facts) {
+  const double last = axis.start + axis.step * static_cast<double>(axis.size - 1);
+  const auto at = [&axis](double value) {
+    return axis.unit.empty() ? fmt::format("{:.9g}", value) : format_on_axis(value, axis);
+  };
+  const auto name_at = [&](Count place) {
+    return axis.labels.empty() ? at(axis.value(place)) : printable(axis.labels[place]);
+  };
+  if (!axis.is_even()) {
+    facts.push_back(
+        {axis.name, name_at(0) + (axis.size > 1 ? " to " + name_at(axis.size - 1) : "")});
+    return;
+  }
+  facts.push_back({axis.name, fmt::format("{} to {}{}", at(axis.start), at(last),
+                                          axis.roll != 0 ? ", in FFT order" : "")});
+  if (!axis.unit.empty())
+    facts.push_back({"resolution", format_on_axis(std::abs(axis.step), axis)});
+}
+
 }  // namespace
 
 std::string format_on_axis(double value, const Axis& axis) {
@@ -64,24 +83,7 @@ Table summarise(const ProductConfig& product, const ProductPlan& plan) {
   const Description& description = product.description;
   Table facts{{"shape", format_shape(description.shape()) + " of " + description.dtype()},
               {"unit", description.unit}};
-  for (const Axis& axis : description.axes) {
-    const double last = axis.start + axis.step * static_cast<double>(axis.size - 1);
-    const auto at = [&axis](double value) {
-      return axis.unit.empty() ? fmt::format("{:.9g}", value) : format_on_axis(value, axis);
-    };
-    const auto name_at = [&](Count place) {
-      return axis.labels.empty() ? at(axis.value(place)) : printable(axis.labels[place]);
-    };
-    if (!axis.is_even()) {
-      facts.push_back(
-          {axis.name, name_at(0) + (axis.size > 1 ? " to " + name_at(axis.size - 1) : "")});
-      continue;
-    }
-    facts.push_back({axis.name, fmt::format("{} to {}{}", at(axis.start), at(last),
-                                            axis.roll != 0 ? ", in FFT order" : "")});
-    if (!axis.unit.empty())
-      facts.push_back({"resolution", format_on_axis(std::abs(axis.step), axis)});
-  }
+  for (const Axis& axis : description.axes) add_axis_facts(axis, facts);
   if (description.noise_bandwidth) {
     facts.push_back({"noise bandwidth", format_si(*description.noise_bandwidth, "Hz", 6)});
   }
