@@ -24,21 +24,31 @@ struct CountLevels {
         nans_are_missing(its_call.routine->nans_are_missing) {}
 
   SPECTRAD_HOST_DEVICE void operator()(Count index) const {
-    const double value = call.input<Real>()[index];
-    if (std::isinf(value) || (std::isnan(value) && !nans_are_missing))
-      count_fault(call.faults->overflows);
-    if (std::isnan(value)) return;
-    const double place = (value - levels.low) * levels.per_unit;
-    const Count last = levels.bins - 1;
-    const Count bin = place <= 0                          ? 0
-                      : place < static_cast<double>(last) ? static_cast<Count>(place)
-                                                          : last;
+    const int bin = bin_of(call.input<Real>()[index]);
+    if (bin == no_bin) return;
     const Count row = index / call.elements;
     const Count frame = row / call.channels;
-    const Count sum = frame / call.sum_frames * call.output_channels + row - frame * call.channels;
-    add_to(reinterpret_cast<double*>(call.output)[sum * call.output_elements + bin * call.elements +
-                                                  index - row * call.elements],
+    add_to(counter(frame / call.sum_frames, row - frame * call.channels, bin,
+                   index - row * call.elements),
            1);
+  }
+
+  static constexpr int no_bin = -1;
+
+  // It also counts the value as a fault, if it is one.
+  SPECTRAD_HOST_DEVICE int bin_of(Real value) const {
+    if (std::isinf(value) || (std::isnan(value) && !nans_are_missing))
+      count_fault(call.faults->overflows);
+    if (std::isnan(value)) return no_bin;
+    const double place = (value - levels.low) * levels.per_unit;
+    const int last = static_cast<int>(levels.bins) - 1;
+    return place <= 0 ? 0 : place < last ? static_cast<int>(place) : last;
+  }
+
+  SPECTRAD_HOST_DEVICE double& counter(Count sum, Count channel, Count bin, Count element) const {
+    const Count row = sum * call.output_channels + channel;
+    return reinterpret_cast<double*>(
+        call.output)[row * call.output_elements + bin * call.elements + element];
   }
 };
 

@@ -33,6 +33,14 @@ def test_counts_are_whole_also_in_a_short_result(agree, frames):
     agree(graph)
 
 
+@pytest.mark.parametrize("bins", [7, 384, 385])
+def test_long_counts_of_an_odd_width(agree, bins):
+    graph = Graph(40 * 3000, format="ri8", channels=3)
+    levels = {"frames": 1300, "range": [-1, 1], "bins": bins}
+    graph.add("p", [{"histogram": levels}], frame=40)
+    agree(graph)
+
+
 def test_the_levels_of_spectra_as_numpy_counts_them(process):
     samples = np.random.default_rng(1).normal(size=(1, 64 * 500, 2)) @ [1, 1j]
     histogram = {"histogram": {"frames": "all", "range": ["-10 dB", "30 dB"], "bins": 20}}
