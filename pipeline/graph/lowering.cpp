@@ -28,6 +28,11 @@ bool only_moves_values(const Step& step, const Form& form) {
   return std::holds_alternative<step::Roll>(step) || std::holds_alternative<step::Reshape>(step);
 }
 
+// Of a frame in all channels. Before its size is checked, that may not fit an integer.
+double values_in(const Form& form) {
+  return static_cast<double>(form.elements()) * static_cast<double>(form.channels);
+}
+
 AxisPlace find_by_name(const Signal& signal, const std::string& name) {
   std::vector<AxisPlace> found;
   Words known;
@@ -61,7 +66,7 @@ Lowering::Lowering(const InputSignal& stream, Signal signal, ProductPlan plan, b
       is_stacked_(!signal_.axes.empty() && signal_.axes.front().axis.name == "time"),
       reads_samples_(reads_samples && !stream.bin_width),
       largest_(form_.elements()),
-      most_channels_(form_.channels) {
+      fullest_(form_) {
   plan_.per_frame = {form_};
   plan_.result = form_;
   plan_.can_be_cut = form_.shape.size() > 1 && values_per_sample_ == 1;
@@ -165,7 +170,9 @@ void Lowering::append(Step step) {
   form_ = form_after(std::move(form_), step);
   signal_.complex = form_.complex;
   largest_ = std::max(largest_, form_.elements());
-  most_channels_ = std::max(most_channels_, form_.channels);
+  fullest_ = std::max(fullest_, form_, [](const Form& one, const Form& other) {
+    return values_in(one) < values_in(other);
+  });
   if (!works_on_slabs(step)) need_whole_frames();
   check_size();
   const bool transforms = std::holds_alternative<step::Transform>(step);
@@ -282,17 +289,17 @@ void Lowering::need_whole_frames() {
 }
 
 void Lowering::check_size() const {
-  if (most_channels_ > limits::channels) {
+  if (form_.channels > limits::channels) {
     throw Refusal(
-        fmt::format("gives {} channels, and the limit is {}", most_channels_, limits::channels));
+        fmt::format("gives {} channels, and the limit is {}", form_.channels, limits::channels));
   }
   if (!needs_whole_frames_) return;
-  const Count together = most_channels_ / form_.groups;
-  if (together > 1 && largest_ > limits::mixed_values / together) {
+  const Count together = fullest_.channels / form_.groups;
+  if (together > 1 && fullest_.elements() > limits::mixed_values / together) {
     throw Refusal(fmt::format(
         "has {} values in each of {} channels or pairs, and where channels are mixed the limit is "
         "{} in all",
-        largest_, together, limits::mixed_values));
+        fullest_.elements(), together, limits::mixed_values));
   }
   if (largest_ <= limits::whole_frame_samples) return;
   throw Refusal(fmt::format(

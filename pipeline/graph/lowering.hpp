@@ -166,8 +166,8 @@ class Lowering {
   bool reads_samples_;
   bool has_blanked_ = false;  // Frames with missing samples are NaN by now.
   bool needs_whole_frames_ = false;
-  Count largest_ = 0;        // The most values that a frame has had in one channel.
-  Count most_channels_ = 0;  // The most channels that it has had.
+  Count largest_ = 0;  // The most values that a frame has had in one channel.
+  Form fullest_;       // That in which it has had the most values in all channels together.
 };
 
 }  // namespace spectrad

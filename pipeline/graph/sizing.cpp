@@ -15,6 +15,10 @@ constexpr Count samples_per_sum = 32;
 // Even large frames share their launches with a few others.
 constexpr Count frames_per_batch = 4;
 
+// A result of up to so many blocks is made in one task. Its short last block and its finishing
+// task would otherwise take half of a device's slots, and leave the link idle.
+constexpr Count blocks_of_short_result = 3;
+
 // A task of some planar channels has this many frames in a partial sum, if it can.
 constexpr Count frames_per_sum = 16;
 
@@ -65,19 +69,23 @@ Count samples_worth_a_sum(const RingPlan& plan, const ProductPlan& product) {
 // A run's samples stay in the ring until it is done. So the ring has to hold a run for each device,
 // one that waits and one that is being filled. The whole results of a run wait for its end too.
 Count choose_run_blocks(const RingPlan& plan, const TaskSizes& sizes, Count devices) {
+  const Count spare = plan.ring_samples() - plan.longest_span() - plan.held_samples;
+  const Count most = spare / (devices + 2);
+  const Count short_result =
+      std::min(blocks_of_short_result, most / sizes.block_samples) * sizes.block_samples;
   Count wanted = 0;
   Count sum_bytes = 0;
   for (const ProductPlan& product : plan.products) {
     wanted = std::max(wanted, samples_worth_a_sum(plan, product));
+    if (product.reduces() && product.result_frames <= short_result / product.footprint.hop)
+      wanted = std::max(wanted, product.result_frames * product.footprint.hop);
     sum_bytes += product.sum_channels(sizes.channels) * product.sum_bytes();
   }
-  const Count spare = plan.ring_samples() - plan.longest_span() - plan.held_samples;
   const double by_output = 2 * static_cast<double>(sum_bytes) /
                            (output_per_sample(plan) * static_cast<double>(sizes.channels));
   // A run that fell just short of a result would split every one.
   wanted = round_up(wanted, sizes.block_samples);
-  const double samples =
-      std::min(static_cast<double>(std::min(wanted, spare / (devices + 2))), by_output);
+  const double samples = std::min(static_cast<double>(std::min(wanted, most)), by_output);
   return std::clamp<Count>(static_cast<Count>(samples) / sizes.block_samples, 1,
                            limits::run_blocks);
 }

@@ -96,7 +96,7 @@ class Peaks final : public Stage {
         .roll = axis.roll,
         .wraps = state.full ? 1 : 0,
         .count = count_,
-        .stretch = std::max<Count>(8 * count_, std::llround(std::sqrt(axis.size * count_))),
+        .stretch = std::max<Count>(2 * count_, std::llround(std::sqrt(axis.size))),
         .start = axis.start,
         .step = axis.step,
         .exponent = !is_linear                           ? 0.0

@@ -23,7 +23,8 @@ struct PeakList {
 
   SPECTRAD_HOST_DEVICE Real lowest() const { return pairs[2 * count - 1]; }
 
-  SPECTRAD_HOST_DEVICE void add(Real frequency, Real level) {
+  // False if it is too low to be kept.
+  SPECTRAD_HOST_DEVICE bool add(Real frequency, Real level) {
     Count place = count;
     for (; place > 0 && !std::isnan(pairs[2 * place - 1]) && !(pairs[2 * place - 1] >= level);
          --place) {
@@ -31,9 +32,10 @@ struct PeakList {
       pairs[2 * place] = pairs[2 * place - 2];
       pairs[2 * place + 1] = pairs[2 * place - 1];
     }
-    if (place == count) return;
+    if (place == count) return false;
     pairs[2 * place] = frequency;
     pairs[2 * place + 1] = level;
+    return true;
   }
 };
 
@@ -135,7 +137,12 @@ struct MergePeaks {
     const Count found = divide_up(search.bins, search.stretch) * search.count;
     const Real* pairs = call.input<Real>() + 2 * found * index;
     PeakList<Real> list(reinterpret_cast<Real*>(call.output) + 2 * search.count * index, search);
-    for (Count place = 0; place < found; ++place) list.add(pairs[2 * place], pairs[2 * place + 1]);
+    for (Count first = 0; first < found; first += search.count) {
+      // A stretch's peaks are in order, so those after one that is too low are lower still.
+      for (Count place = first; place < first + search.count; ++place) {
+        if (!list.add(pairs[2 * place], pairs[2 * place + 1])) break;
+      }
+    }
   }
 };
 

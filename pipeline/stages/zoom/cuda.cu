@@ -11,7 +11,11 @@ constexpr int block_threads = 256;
 constexpr int chunk = 8;  // Samples in flight.
 constexpr int single_strip = 16;
 constexpr int most_tile_columns = 16;
-constexpr Count most_tiled_decimation = 128;  // Beyond it, a batch has too few tiles for a GPU.
+
+// Tiles are the faster way, but a large `decimate` leaves few of them. It takes them only if there
+// are enough to fill a GPU, as with many bands.
+constexpr Count small_decimation = 128;
+constexpr Count enough_tiles = 128;
 
 __device__ __forceinline__ Value<float> phasor_at(ZoomMixer mixer, SampleIndex sample, float) {
   const auto turns = static_cast<int>(mixer.step * static_cast<std::uint64_t>(sample) >> 32);
@@ -58,6 +62,17 @@ __device__ __forceinline__ void add_column(const RoutineCall& call, Count decima
   }
 }
 
+// Each column is summed by itself first, so that a long filter's rounding errors do not pile up.
+template <class Real, int strip>
+__device__ __forceinline__ void add_strip(const Value<Real> (&more)[strip],
+                                          Value<Real> (&sums)[strip]) {
+#pragma unroll
+  for (int value = 0; value < strip; ++value) {
+    sums[value].real += more[value].real;
+    sums[value].imaginary += more[value].imaginary;
+  }
+}
+
 // Adds up the sums of each group's threads, by way of the shared memory `parts`.
 template <class Real, int strip>
 __device__ __forceinline__ void write_totals(const RoutineCall& call, unsigned row,
@@ -99,18 +114,14 @@ __global__ void __launch_bounds__(block_threads)
     Value<Real> more[strip] = {};
     add_column(call, decimate, mixer, channel, first * decimate + column, rows,
                call.table<Real>(Zoom::filter_table) + column, more);
-#pragma unroll
-    for (int value = 0; value < strip; ++value) {
-      sums[value].real += more[value].real;
-      sums[value].imaginary += more[value].imaginary;
-    }
+    add_strip(more, sums);
   }
 
   __shared__ Value<Real> parts[strip * (block_threads + 1)];
   write_totals(call, row, block_first, group, sums, parts);
 }
 
-// For a small `decimate`, most of the work above is mixing, since the strips overlap. Here a block
+// Most of the work above is mixing, since the strips overlap. Here a block
 // mixes a few columns of all its rows into shared memory, and each thread then filters one column
 // of one strip.
 __global__ void __launch_bounds__(block_threads, 2)
@@ -156,8 +167,10 @@ __global__ void __launch_bounds__(block_threads, 2)
 #pragma unroll
       for (int step = 0; step < strip_rows; ++step)
         values[step] = own_column[own * (strip + 1) * group + place_of(step)];
+      Value<float> more[strip] = {};
       add_taps<true>(values, 0, Zoom::taps, call.table<float>(Zoom::filter_table) + column,
-                     decimate, sums);
+                     decimate, more);
+      add_strip(more, sums);
     }
     __syncthreads();
   }
@@ -174,7 +187,9 @@ void launch(const RoutineCall& call, Kernel kernel, int group) {
 
 void launch_zoom(const RoutineCall& call) {
   const Count decimate = call.arguments<Zoom>().decimate;
-  if (call.precision == Precision::single && decimate <= most_tiled_decimation) {
+  const Count tiles = call.output_channels * (call.output_elements / block_threads);
+  if (call.precision == Precision::single &&
+      (decimate <= small_decimation || tiles >= enough_tiles)) {
     const Count columns = divide_up(decimate, divide_up(decimate, most_tile_columns));
     return launch<single_strip>(call, tiled_zoom_kernel, static_cast<int>(columns));
   }

@@ -55,7 +55,7 @@ def test_they_are_scipys(process, is_complex, precision):
     x, other = noise(np.random.default_rng(1), 2, 40_000, is_complex)
     y = 1e-3 * (scipy.signal.lfilter([1, 0.5], [1, -0.8], x) + other)
     samples = np.array([x, y, other]).astype("c8" if is_complex else "f4")
-    x, *others = samples.astype(x.dtype)
+    x, others = samples[0].astype(x.dtype), samples[1:].astype(x.dtype)
     keys = {"window": "hann", "nperseg": 256, "detrend": False}
     flags = {"frame": 256, "overlap": "50%", "precision": precision}
     found = process(samples, [{"window": "hann"}, "fft", "coherence"], **flags)

@@ -67,3 +67,9 @@ def test_a_density_is_scipys_csd(agree):
     assert np.allclose(signal.x[0, 0], expected, 1e-12, 0)
     assert signal.names == ("x*y",)
     agree(graph)
+
+
+def test_the_limit_on_mixed_values_counts_them_where_they_are_mixed(check):
+    many = {"frame": 4096, "input": {"format": "ci8", "channels": 512}}
+    assert "where channels are mixed" in check("[fft, cross: all, average: 4]", **many).stderr
+    check("[fft, slice: [[0, 16]], cross: all, average: 4]", status=0, **many)

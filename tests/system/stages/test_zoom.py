@@ -116,6 +116,17 @@ def test_a_carrier_and_noise_read_as_they_do_without_it(serve, device, name, pow
     assert readers[0].description["noise_bandwidth"] == pytest.approx(1.5 * 250)
 
 
+def test_many_narrow_bands(process):
+    samples = np.random.default_rng(1).normal(size=(1, 200 * (256 + 55), 2)) @ [1, 1j]
+    samples = (samples + 10 * carriers(np.array([BAND]), samples.size).T).astype("c8")
+    bands = BAND + 1000 * np.arange(130)
+    stages = [{"zoom": {"frequency": bands.tolist(), "decimate": 200}}]
+    (ours,) = process(samples, stages, frame=256, **RADIO).values
+    for band in (0, 1, 129):
+        expected = zoom(samples.astype(complex), bands[band] - CENTRE, RATE, 200)
+        assert_close(ours[band], expected[0])
+
+
 def test_the_phase_goes_on_across_blocks_devices_and_segments(serve, device):
     samples = carriers(np.array([BAND + 123.0]), 500_001).astype("<c8")
     daemon = serve(stream(product(zoom_to(10), 100), buffer="128KiB", **RADIO), [device, "cpu"])
