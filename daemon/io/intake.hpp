@@ -55,6 +55,9 @@ class Intake {
   // The segment ends, and the source goes on.
   void end_segment();
 
+  // Reading stops inside a sample, which is no fault of the source. `end` will then not report it.
+  void forget_partial_sample() { partial_bytes_ = 0; }
+
   // The source has ended. Returns the samples that it gave.
   Count end();
 

@@ -54,10 +54,12 @@ class Playback final : public RawInput {
     for (Count before = -1; playlist_.next < playlist_.recordings.size();) {
       Recording& recording = *playlist_.recordings[playlist_.next];
       if (!std::exchange(playlist_.has_begun, true)) begin(recording);
-      if (!play_once(recording, stop) && interrupted_) {
+      const bool was_stopped = !play_once(recording, stop);
+      if (was_stopped && interrupted_) {
         unwanted_bytes_ = intake().interrupt();
         return set_state(InputState::ended);
       }
+      if (was_stopped) intake().forget_partial_sample();
       samples += intake().end();
       playlist_.has_begun = false;
       if (stop.stop_requested()) break;

@@ -1,5 +1,7 @@
 """Files that are long enough for several threads to read, by `process`, `send` and the daemon."""
 
+import time
+
 import numpy as np
 import pytest
 from harness import load_file, product, spectrad, stream
@@ -46,3 +48,12 @@ def test_send_names_what_is_missing_or_cannot_go_together(files):
     assert "ADDRESS is required" in spectrad("send", files[0][0], status=2).stderr
     refused = spectrad("send", "tone", files[0][0], "127.0.0.1:1", "--format", "ci8", status=2)
     assert "a test signal has to be the only input" in refused.stderr
+
+
+def test_a_stop_inside_a_sample_does_not_blame_the_file(serve, files):
+    played = {"file": str(files[0][0]), "format": "ri16_le", "channels": 3001}
+    played |= {"sample_rate": 0.01, "realtime": True}
+    daemon = serve({"input": played, "products": {"p": product(["power"], 4)}})
+    time.sleep(0.2)  # Its first sample takes 100 s to read.
+    daemon.stop()
+    assert "did not make a whole" not in daemon.log
