@@ -4,7 +4,9 @@ import argparse
 import os
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import _paths  # noqa: F401
@@ -33,6 +35,12 @@ def report(title, parties, seconds):
         print(f"  {name}: {cores:.2f} cores, {threads} threads, {megabytes:.0f} MB", flush=True)
 
 
+def check_results(url, expected, name):
+    with read(f"{url}/{name}/p", from_start=True) as reader:
+        firsts = [result.first_sample for result in reader.segment()]
+        assert firsts == list(expected), (name, len(firsts), next(reader.messages()))
+
+
 def measure(folder, stack, sensors, piece, seconds, kills):
     def serve(name, streams, settings):
         config = {"devices": "cpu", "streams": dict.fromkeys(streams, settings)}
@@ -44,6 +52,9 @@ def measure(folder, stack, sensors, piece, seconds, kills):
     server = Server(folder / "broker").start()
     stack.callback(server.kill)
     shared = pooled(ONE, {"servers": server.url, "size": "4MiB"}, piece=piece)
+    expected = range(0, RATE * seconds - 1023, RESULT)
+    for_all_results = {"servers": server.url, "size": 2**22 + 5000 * len(expected)}
+    shared["products"]["p"]["outputs"] = [{"nats": for_all_results}]
     pool = [serve(name, names, shared) for name in "ab"]
     wait_for(
         lambda: all(one["state"] == "idle" for each in pool for one in each.health()["streams"])
@@ -69,21 +80,16 @@ def measure(folder, stack, sensors, piece, seconds, kills):
         pool[1].close()
         del parties["the other"]
     report("with one daemon killed" if kills else "still loaded", parties, seconds / 3)
-    queued = int(metric(pool[0], "queue_pieces"))
-    print(f"{queued} pieces are queued", flush=True)
-
     time.sleep(seconds / 3)
+    print(f"{metric(pool[0], 'queue_pieces'):.0f} pieces are queued at the end", flush=True)
     streams = [one for feeder in feeders for one in feeder.health()["streams"]]
     print(
         f"the feeders have dropped {sum(one['samples_dropped'] for one in streams)} samples",
         flush=True,
     )
 
-    expected = list(range(0, RATE * seconds - 1023, RESULT))
-    for name in names:
-        with read(f"{server.url}/{name}/p", from_start=True) as reader:
-            firsts = [result.first_sample for result in reader.segment()]
-            assert firsts == expected, (name, len(firsts), next(reader.messages()))
+    with ProcessPoolExecutor() as readers:
+        list(readers.map(partial(check_results, server.url, expected), names))
     print(f"{sensors} times {len(expected)} results, each once and with no gap")
 
 
