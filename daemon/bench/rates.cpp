@@ -137,6 +137,8 @@ void bench_antennas(const BenchSetup& setup, Count rounds, Seconds duration) {
                              {.frame = 256, .channels = 256, .ending = BenchEnding::pairs},
                              {.frame = 16, .channels = 1024, .ending = BenchEnding::pairs_of_bytes},
                              {.frame = 256, .channels = 256, .ending = BenchEnding::beams}};
+  if (setup.on_gpu())
+    jobs.push_back({.frame = 256, .channels = 256, .ending = BenchEnding::beams, .beams = 128});
   for (BenchJob& job : jobs) {
     if (!setup.on_gpu()) continue;
     // A correlator's sum has up to 128 MiB, and goes home once for each third of the ring.

@@ -68,9 +68,8 @@ std::string stages_for_each_frame(const BenchJob& job, const std::string& beams)
                                                        : "power: spectrum");
 }
 
-// A fan of 16, of which the second points at the tone.
-void write_beams(const std::string& path, Count channels) {
-  constexpr Count beams = 16;
+// A fan, of which the second points at the tone.
+void write_beams(const std::string& path, Count channels, Count beams) {
   std::ofstream file(path, std::ios::binary);
   file << npy_output().make_encoding({.complex = true, .channels = channels})->head(beams);
   for (Count index = 0; index < beams * channels; ++index) {
@@ -110,7 +109,8 @@ std::string BenchJob::name() const {
   if (answer) return text + ", " + answer->name;
   if (detrends) text += ", detrend";
   if (polyphase) text += ", 16 taps";
-  text += std::array{"", ", Stokes", ", all pairs", ", quantize, all pairs", " to 16 beams"}.at(
+  if (ending == BenchEnding::beams) return text + " to " + plural(beams, "beam");
+  text += std::array{"", ", Stokes", ", all pairs", ", quantize, all pairs"}.at(
       static_cast<std::size_t>(ending));
   return reduction == BenchJob{}.reduction ? text : text + ", " + reduction;
 }
@@ -149,7 +149,7 @@ Config BenchSetup::configure(const BenchJob& job) const {
   const std::string beams = temporary_path("npy");
   const std::shared_ptr<void> remove(nullptr,
                                      [&beams](void* /*none*/) { ::unlink(beams.c_str()); });
-  if (job.ending == BenchEnding::beams) write_beams(beams, job.channels);
+  if (job.ending == BenchEnding::beams) write_beams(beams, job.channels, job.beams);
   all.set("stages", fmt::format("[{}, {}: {}]", stages_for_each_frame(job, beams), job.reduction,
                                 job.averaged_frames.value_or(averaged_frames)));
   if (job.answer) all.set("stages", job.answer->stages);

@@ -29,6 +29,7 @@ struct BenchJob {
   bool detrends = false;
   bool polyphase = false;  // With 16 taps, in place of a Hann window.
   BenchEnding ending = BenchEnding::powers;
+  Count beams = 16;  // For that ending.
   std::string reduction = "average";
   std::optional<Count> averaged_frames;
   Count decimate = 0;              // Of a zoom on the tone.

@@ -14,6 +14,22 @@ struct alignas(2 * sizeof(Real)) Value {
   Real imaginary;
 };
 
+// These two are for an array of values that may be real or complex.
+template <class Real>
+__device__ Value<Real> load_value(const Real* numbers, Count index, bool complex) {
+  return complex ? reinterpret_cast<const Value<Real>*>(numbers)[index]
+                 : Value<Real>{numbers[index], 0};
+}
+
+template <class Real>
+__device__ void store_value(std::byte* output, Count index, Value<Real> value, bool complex) {
+  if (complex) {
+    reinterpret_cast<Value<Real>*>(output)[index] = value;
+  } else {
+    reinterpret_cast<Real*>(output)[index] = value.real;
+  }
+}
+
 // One sample as it is stored, aligned so that one instruction loads it.
 template <class Stored, int parts>
 struct alignas(parts * alignof(Stored) == parts * sizeof(Stored) ? parts * sizeof(Stored)

@@ -3,6 +3,7 @@
 #include "pipeline/cuda/check.hpp"
 #include "pipeline/cuda/each_index.cuh"
 #include "pipeline/cuda/load.cuh"
+#include "pipeline/cuda/matrix_product.hpp"
 #include "pipeline/device/weighing.hpp"
 #include "pipeline/graph/primitives.hpp"
 
@@ -11,8 +12,6 @@ namespace {
 
 constexpr int block_threads = 256;
 constexpr int warp_threads = 32;
-constexpr int beams_at_once = 8;   // A thread reads each value once for so many outputs,
-constexpr int frames_at_once = 4;  // and each weight once for so many frames.
 
 __device__ Count thread_index() {
   return Count{blockIdx.x} * block_threads + threadIdx.x;
@@ -72,21 +71,6 @@ void launch_sum(const RoutineCall& call) {
 }
 
 template <class Real>
-__device__ void store(std::byte* output, Count index, Value<Real> value, bool complex) {
-  if (complex) {
-    reinterpret_cast<Value<Real>*>(output)[index] = value;
-  } else {
-    reinterpret_cast<Real*>(output)[index] = value.real;
-  }
-}
-
-template <class Real>
-__device__ Value<Real> load(const Real* numbers, Count index, bool complex) {
-  return complex ? reinterpret_cast<const Value<Real>*>(numbers)[index]
-                 : Value<Real>{numbers[index], 0};
-}
-
-template <class Real>
 __global__ void __launch_bounds__(block_threads)
     gather_kernel(const __grid_constant__ RoutineCall call, GatherRows gather) {
   const Count index = thread_index();
@@ -101,7 +85,7 @@ __global__ void __launch_bounds__(block_threads)
       source.index(source.position(index / frame_values, element % call.elements), channel)};
   Value<Real> values[1];
   read_calibrated(source, channel, indices, values);
-  store(call.output, index, values[0], source.format.complex);
+  store_value(call.output, index, values[0], source.format.complex);
 }
 
 template <class Real>
@@ -110,61 +94,6 @@ void launch_gather(const RoutineCall& call) {
   gather_kernel<Real><<<divide_up(values, block_threads), block_threads, 0, call.stream>>>(
       call, call.arguments<GatherRows>());
   check(cudaGetLastError(), "start gathering rows");
-}
-
-template <class Real>
-__global__ void __launch_bounds__(block_threads)
-    matrix_kernel(const __grid_constant__ RoutineCall call, MatrixProduct matrix) {
-  const Count strips = divide_up(call.output_channels, beams_at_once);
-  const Count element = thread_index() % call.elements;
-  const Count first_beam = thread_index() / call.elements % strips * beams_at_once;
-  const Count first_frame = thread_index() / call.elements / strips * frames_at_once;
-  if (first_frame >= call.frames) return;
-  const bool complex = call.source.format.complex;
-  const Count bin = element % matrix.bins;
-  Value<Real> sums[frames_at_once][beams_at_once] = {};
-  for (Count channel = 0; channel < call.channels; ++channel) {
-    Value<Real> values[frames_at_once];
-#pragma unroll
-    for (int step = 0; step < frames_at_once; ++step) {
-      const Count frame = min(first_frame + step, call.frames - 1);
-      values[step] = load(call.input<Real>(),
-                          (frame * call.channels + channel) * call.elements + element, complex);
-    }
-#pragma unroll
-    for (int lane = 0; lane < beams_at_once; ++lane) {
-      const Count beam = min(first_beam + lane, call.output_channels - 1);
-      const Value<Real> weight =
-          load(call.table<Real>(0), (beam * call.channels + channel) * matrix.bins + bin,
-               matrix.parts == 2);
-#pragma unroll
-      for (int step = 0; step < frames_at_once; ++step) {
-        Value<Real>& sum = sums[step][lane];
-        const auto [real, imaginary] = values[step];
-        sum = {fma(real, weight.real, fma(-imaginary, weight.imaginary, sum.real)),
-               fma(real, weight.imaginary, fma(imaginary, weight.real, sum.imaginary))};
-      }
-    }
-  }
-#pragma unroll
-  for (int step = 0; step < frames_at_once; ++step) {
-#pragma unroll
-    for (int lane = 0; lane < beams_at_once; ++lane) {
-      if (first_frame + step >= call.frames || first_beam + lane >= call.output_channels) continue;
-      const Count row = (first_frame + step) * call.output_channels + first_beam + lane;
-      store(call.output, row * call.elements + element, sums[step][lane],
-            complex || matrix.parts == 2);
-    }
-  }
-}
-
-template <class Real>
-void launch_matrix_product(const RoutineCall& call) {
-  const Count threads = divide_up(call.frames, frames_at_once) *
-                        divide_up(call.output_channels, beams_at_once) * call.elements;
-  matrix_kernel<Real><<<divide_up(threads, block_threads), block_threads, 0, call.stream>>>(
-      call, call.arguments<MatrixProduct>());
-  check(cudaGetLastError(), "start a matrix product");
 }
 
 // A block turns a square of 32 arrays by 32 values.
@@ -213,8 +142,7 @@ RoutineKernels cuda_primitives() {
   kernels.insert({{"sum_along", by_precision<launch_sum<float>, launch_sum<double>>},
                   {"gather_rows", by_precision<launch_gather<float>, launch_gather<double>>},
                   {"as_series", by_precision<launch_series<float>, launch_series<double>>},
-                  {"matrix_product",
-                   by_precision<launch_matrix_product<float>, launch_matrix_product<double>>}});
+                  {"matrix_product", launch_matrix_product}});
   return kernels;
 }
 

@@ -36,6 +36,12 @@ def gpu():
     return "cuda:0"
 
 
+def pytest_itemcollected(item):
+    """So that `-k gpu` chooses every test that needs one, whatever its name."""
+    if "gpu" in item.fixturenames:
+        item.extra_keyword_matches.add("gpu")
+
+
 @pytest.fixture(scope="module", params=["cpu", "gpu"])
 def device(request):
     return request.getfixturevalue("gpu") if request.param == "gpu" else "cpu"

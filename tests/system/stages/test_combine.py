@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from graphs import Graph
 from model import Axis, Stage
-from reference import noise
+from reference import assert_close, noise
 
 
 class Combine(Stage):
@@ -57,6 +57,25 @@ def test_real_or_complex_weights_for_all_bins_or_for_each(agree, tmp_path, forma
         np.save(path, noise(graph.random, 1, int(np.prod(shape)), is_complex).reshape(shape))
         graph.add(f"p{number}", [{"combine": str(path)}], [2, 700])
     agree(graph)
+
+
+@pytest.mark.parametrize(("format", "channels"), [("rf32_le", 9), ("ci8", 21), ("cf32_le", 2048)])
+def test_many_beams_of_many_channels(agree, tmp_path, format, channels):
+    graph = Graph(13 * 45, format=format, channels=channels)
+    for number, (shape, is_complex) in enumerate([((9,), False), ((43, 13), True)]):
+        shape = (shape[0], channels, *shape[1:])
+        path = tmp_path / f"{number}.npy"
+        np.save(path, noise(graph.random, 1, int(np.prod(shape)), is_complex).reshape(shape))
+        graph.add(f"p{number}", [{"combine": str(path)}], 13)
+    agree(graph)
+
+
+def test_a_long_sum_of_like_terms_does_not_drift(process, tmp_path):
+    samples = np.random.default_rng(1).uniform(1, 2, (2048, 16 * 40)).astype("f4")
+    weights = np.random.default_rng(2).uniform(1, 2, (16, 2048))
+    np.save(tmp_path / "w.npy", weights)
+    beams = process(samples, [{"combine": "w.npy"}], frame=16).values
+    assert_close(beams.transpose(1, 0, 2).reshape(16, -1), weights @ samples)
 
 
 @pytest.mark.parametrize("shape", [(2,), (2, 3), (3, 2, 8), (1, 2, 8, 16)])

@@ -54,6 +54,7 @@ def test_a_stop_inside_a_sample_does_not_blame_the_file(serve, files):
     played = {"file": str(files[0][0]), "format": "ri16_le", "channels": 3001}
     played |= {"sample_rate": 0.01, "realtime": True}
     daemon = serve({"input": played, "products": {"p": product(["power"], 4)}})
+    daemon.reader()
     time.sleep(0.2)  # Its first sample takes 100 s to read.
     daemon.stop()
     assert "did not make a whole" not in daemon.log
