@@ -38,7 +38,6 @@ void run_benchmarks(const Flags& flags) {
   const BenchSetup setup(flags);
   fmt::print("{}\n", summarise(setup.hardware.devices));
   const auto wanted = [&only](std::string_view part, bool by_default) {
-    std::fflush(stdout);
     return only.empty() ? by_default : std::ranges::count(only, part) > 0;
   };
   if (flags.has("soak")) return soak(setup, as_duration(flags.get("soak")));

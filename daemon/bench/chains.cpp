@@ -66,7 +66,6 @@ void bench_chains(const BenchSetup& setup, Count count, Seconds duration) {
   // Rows are printed as they come, since all of them take minutes.
   const auto print_row = [](const auto&... cells) {
     fmt::print("{:<4} {:<56} {:<8} {:<10} {:<10} {:<7} {}\n", cells...);
-    std::fflush(stdout);
   };
   fmt::print("\nRandom chains from shared memory, for {} each\n\n", format_duration(duration));
   print_row("", "CHAIN", "FACTORS", "RATE", "CEILING", "RATIO", "COMPUTING");

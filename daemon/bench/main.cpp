@@ -19,7 +19,8 @@ int main(int count, char** arguments) {
     Flags flags;
     for (const std::string& word : std::span(words).subspan(1))
       flags.set(word.substr(0, word.find('=')), word.substr(word.find('=') + 1));
-    std::signal(SIGPIPE, SIG_IGN);  // sendfile has no flag against it.
+    std::signal(SIGPIPE, SIG_IGN);                  // sendfile has no flag against it.
+    std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);  // A pipe too gets each table when it is done.
     run_benchmarks(flags);
     return 0;
   });
