@@ -84,6 +84,8 @@ std::vector<Datagrams> PacketReceiver::take(Duration patience) {
   lock.unlock();
   if (!access->allow.empty())
     std::erase_if(all, [&](const Datagrams& some) { return turns_away(some, *access); });
+  for (std::size_t index = 1; index < all.size(); ++index)
+    all[index - 1].next_bytes = all[index].bytes;
   if (Clock::now() - drops_counted_ > std::chrono::milliseconds(40)) count_drops();
   return all;
 }

@@ -66,13 +66,12 @@ class PacketReceiver {
 // Calls `visit` with the bytes of each datagram.
 template <class Visit>
 void for_each_datagram(const Datagrams& datagrams, Visit visit) {
-  // Another core has written them, so their beginnings are fetched a few datagrams ahead.
-  constexpr Count ahead = 4;
   const Count size = std::ssize(datagrams.bytes);
   const Count step = datagrams.datagram_bytes;
   for (Count first = 0; first < size; first += step) {
-    for (Count within = 0; within <= 256; within += 64)
-      __builtin_prefetch(&datagrams.bytes[std::min(first + ahead * step + within, size - 1)]);
+    // Another core has written them, so the beginnings of the next ones are fetched meanwhile.
+    for (Count at = first; at <= first + 256 && at < std::ssize(datagrams.next_bytes); at += 64)
+      __builtin_prefetch(&datagrams.next_bytes[at]);
     visit(datagrams.bytes.subspan(first, std::min(step, size - first)));
   }
 }

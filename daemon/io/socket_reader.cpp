@@ -3,6 +3,7 @@
 #include <netinet/udp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <condition_variable>
@@ -36,6 +37,9 @@ Count datagram_bytes_of(const mmsghdr& message) {
 // The chunk that came back last is lent first, so a slow stream touches little of the memory.
 struct SocketReader::Chunks : std::enable_shared_from_this<Chunks> {
   Chunks() {
+    if (!memory) throw std::bad_alloc();
+    // With small pages, each large datagram would miss the TLB in three threads. It is only advice.
+    ::madvise(memory.get(), memory_bytes, MADV_HUGEPAGE);
     for (Count index = 0; index < chunk_count; ++index)
       free.push_back(memory.get() + index * chunk_bytes);
   }
@@ -54,8 +58,8 @@ struct SocketReader::Chunks : std::enable_shared_from_this<Chunks> {
             }};
   }
 
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-  std::unique_ptr<std::byte[]> memory = std::make_unique_for_overwrite<std::byte[]>(memory_bytes);
+  std::unique_ptr<std::byte, void (*)(void*)> memory{
+      static_cast<std::byte*>(std::aligned_alloc(chunk_bytes, memory_bytes)), &std::free};
   std::mutex mutex;
   std::condition_variable returned;
   std::vector<std::byte*> free;

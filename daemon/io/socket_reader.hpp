@@ -20,7 +20,8 @@ struct Datagrams {
   Count datagram_bytes = 0;
   sockaddr_storage peer{};
   Instant arrived;
-  std::shared_ptr<const void> memory;  // The bytes stay in place while a copy of this lives.
+  std::shared_ptr<const void> memory;     // The bytes stay in place while a copy of this lives.
+  std::span<const std::byte> next_bytes;  // Those that are parsed next, to be prefetched.
 };
 
 class SocketReader {

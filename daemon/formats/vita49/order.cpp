@@ -146,6 +146,7 @@ Joint Order::timed_joint(const Packet& packet) const {
   if (*since < 0.5) return {Kind::repeat};
   const auto samples = static_cast<double>(last_->samples);
   double late = *since - samples;
+  if (std::abs(late) < 0.5) return {};
   // Time stamps may be coarse, so whole packets are taken to be lost where the counter agrees.
   const double packets = std::max(0.0, std::round(late / std::max(1.0, samples)));
   const double jitter = std::fmod(packets, counter_period) == skipped_before(packet)
