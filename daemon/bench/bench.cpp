@@ -16,6 +16,35 @@
 #include "pipeline/base/values.hpp"
 
 namespace spectrad {
+namespace {
+
+struct BenchPart {
+  enum class Usual { always, on_gpu, never };  // When it runs without `--only`.
+
+  std::string name;
+  Usual usual;
+  std::function<void(const BenchSetup&)> measure;
+};
+
+Words parts_asked_for(const Flags& flags, const std::vector<BenchPart>& parts) {
+  if (!flags.has("only")) return {};
+  Words names;
+  for (const BenchPart& part : parts) names.push_back(part.name);
+  Words only;
+  const Setting chosen = flags.get("only");
+  for (const Setting& name : chosen.items()) only.push_back(names[as_choice(name, names)]);
+  return only;
+}
+
+// A part that is too large for this machine does not stop the others.
+void measure_if_it_fits(const BenchPart& part, const BenchSetup& setup) try {
+  part.measure(setup);
+} catch (const Refusal& refusal) {
+  fmt::print("\nThe part \"{}\" was left out: {}\n", part.name, refusal.what());
+}
+
+}  // namespace
+
 void run_benchmarks(const Flags& flags) {
   const Seconds duration = flags.has("duration") ? as_duration(flags.get("duration")) : Seconds(1);
   const auto number = [&flags](const char* flag, Count usual, Count least, Count most) {
@@ -26,48 +55,42 @@ void run_benchmarks(const Flags& flags) {
   const Count edge = number("volume", 1024, 64, 1280);
   const Count streams = number("streams", 256, 1, limits::streams);
   const Count chains = number("chains", 100, 1, 1000);
-  const Words parts{"rates",           "sharing",   "peers",  "streams", "latency",
-                    "recovery",        "workloads", "volume", "pool",    "packets",
-                    "striped-packets", "files",     "arrays", "chains",  "antennas",
-                    "channeliser",     "bursts",    "answers"};
-  Words only;
-  if (flags.has("only")) {
-    const Setting chosen = flags.get("only");
-    for (const Setting& part : chosen.items()) only.push_back(parts[as_choice(part, parts)]);
-  }
+
+  const auto in_rounds = [=](auto* measure) {
+    return [=](const BenchSetup& setup) { measure(setup, rounds, duration); };
+  };
+  using enum BenchPart::Usual;
+  const std::vector<BenchPart> parts{
+      {"rates", always, in_rounds(bench_rates)},
+      {"packets", on_gpu, in_rounds(bench_packets)},
+      {"striped-packets", on_gpu, in_rounds(bench_striped_packets)},
+      {"files", on_gpu, in_rounds(bench_files)},
+      {"sharing", on_gpu, in_rounds(bench_sharing)},
+      {"antennas", on_gpu, in_rounds(bench_antennas)},
+      {"channeliser", on_gpu, in_rounds(bench_channeliser)},
+      {"bursts", on_gpu, in_rounds(bench_bursts)},
+      {"answers", on_gpu, in_rounds(bench_answers)},
+      {"peers", on_gpu, in_rounds(bench_peers)},
+      {"streams", on_gpu, [=](auto& setup) { bench_streams(setup, streams, 5 * duration); }},
+      {"latency", on_gpu, [=](auto& setup) { bench_latency(setup, 5 * duration); }},
+      {"recovery", always,
+       [=](auto& setup) {
+         if (drills > 0) bench_recovery(setup, drills);
+       }},
+      {"workloads", on_gpu, in_rounds(bench_workloads)},
+      {"arrays", on_gpu, in_rounds(bench_arrays)},
+      {"chains", never, [=](auto& setup) { bench_chains(setup, chains, duration); }},
+      {"pool", never, in_rounds(bench_pool)},
+      {"volume", on_gpu, [=](auto& setup) { bench_volume(setup, edge, rounds, duration); }}};
+
+  const Words only = parts_asked_for(flags, parts);
   const BenchSetup setup(flags);
   fmt::print("{}\n", summarise(setup.hardware.devices));
-  const auto wanted = [&only](std::string_view part, bool by_default) {
-    return only.empty() ? by_default : std::ranges::count(only, part) > 0;
-  };
   if (flags.has("soak")) return soak(setup, as_duration(flags.get("soak")));
-
-  const bool gpu = setup.on_gpu();
-  for (const auto& [part, measure] : {std::pair("rates", &bench_rates),
-                                      {"packets", &bench_packets},
-                                      {"striped-packets", &bench_striped_packets},
-                                      {"files", &bench_files},
-                                      {"sharing", &bench_sharing},
-                                      {"antennas", &bench_antennas},
-                                      {"channeliser", &bench_channeliser},
-                                      {"bursts", &bench_bursts},
-                                      {"answers", &bench_answers}}) {
-    if (wanted(part, gpu || measure == &bench_rates)) measure(setup, rounds, duration);
-  }
-  if (wanted("peers", gpu)) bench_peers(setup, rounds, duration);
-  if (wanted("streams", gpu)) bench_streams(setup, streams, 5 * duration);
-  if (wanted("latency", gpu)) bench_latency(setup, 5 * duration);
-  if (wanted("recovery", true) && drills > 0) bench_recovery(setup, drills);
-  if (wanted("workloads", gpu)) bench_workloads(setup, rounds, duration);
-  if (wanted("arrays", gpu)) bench_arrays(setup, rounds, duration);
-  if (wanted("chains", false)) bench_chains(setup, chains, duration);
-  if (wanted("pool", false)) bench_pool(setup, rounds, duration);
-  if (!wanted("volume", gpu)) return;
-  try {
-    bench_volume(setup, edge, rounds, duration);
-  } catch (const Refusal& refusal) {
-    if (!only.empty()) throw;
-    fmt::print("\nThe volume was left out: {}; --volume gives a smaller one\n", refusal.what());
+  for (const BenchPart& part : parts) {
+    if (std::ranges::count(only, part.name) > 0) part.measure(setup);
+    if (only.empty() && (part.usual == always || (part.usual == on_gpu && setup.on_gpu())))
+      measure_if_it_fits(part, setup);
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "daemon/cli/program.hpp"
 #include "daemon/cli/table.hpp"
+#include "daemon/engine/memory_budget.hpp"
 #include "daemon/io/transports.hpp"
 #include "pipeline/base/parallel.hpp"
 #include "pipeline/base/text.hpp"
@@ -50,22 +51,33 @@ struct SearchBand {
   }
 };
 
+Config search_config(const BenchSetup& setup, const std::string& stages,
+                     std::optional<Count> ring_bytes) {
+  Flags flags = setup.flags;
+  for (const auto& [key, value] : SearchBand::keys()) flags.set(key, value);
+  flags.set("counts", "true");
+  if (ring_bytes) flags.set("buffer", std::to_string(*ring_bytes));
+  flags.set("stages", stages);
+  const Setting any_port = text_setting("bench", "listen", "0");
+  return read_config(flags.configuration("bench", {text_setting("bench", "file", "/dev/zero")},
+                                         "trials", {any_port}),
+                     {}, all_kinds());
+}
+
+std::string search_stages(const BenchSetup& setup, double most_dm) {
+  return fmt::format("[dedisperse: {{to: {}}}, pulses: {{snr: 10, widest: {}}}]", most_dm,
+                     setup.on_gpu() ? "80ms" : "64");
+}
+
 // The trials are one spectrum of sweep apart. The burst lies on one trial's track in the first
 // result, and is wide enough for the track to stay within it.
 std::vector<double> resident_trials(const BenchSetup& setup, Count rounds, Seconds duration) {
   constexpr Count trials = 2049;
   constexpr Count trial = 1500;
   const double dm_step = 1 / SearchBand::delay(1, SearchBand::bins - 1);
-  Flags flags = setup.flags;
-  for (const auto& [key, value] : SearchBand::keys()) flags.set(key, value);
-  flags.set("counts", "true");
-  flags.set("buffer", std::to_string(BenchSetup::ring_bytes));
-  flags.set("stages", fmt::format("[dedisperse: {{to: {}}}]", (trials - 1) * dm_step));
-  const Setting any_port = text_setting("bench", "listen", "0");
   const Config config =
-      read_config(flags.configuration("bench", {text_setting("bench", "file", "/dev/zero")},
-                                      "trials", {any_port}),
-                  {}, all_kinds());
+      search_config(setup, fmt::format("[dedisperse: {{to: {}}}]", (trials - 1) * dm_step),
+                    BenchSetup::ring_bytes);
   const RingPlan& plan = config.streams.front().plan.input();
   if (plan.products.empty() ||
       plan.products.front().result_bytes() != trials * Count{sizeof(float)})
@@ -136,8 +148,7 @@ class BurstFile {
   Seconds time_for(Count times) const {
     Command command{{program_beside_this_one("spectrad"), "process", "-q", "-o", output_, "--bare",
                      "--devices", setup_.hardware.devices.front().name, "--stages",
-                     fmt::format("[dedisperse: {{to: {}}}, pulses: {{snr: 10, widest: {}}}]",
-                                 most_dm_, setup_.on_gpu() ? "80ms" : "64")}};
+                     search_stages(setup_, most_dm_)}};
     for (auto [key, value] : SearchBand::keys()) {
       std::ranges::replace(key, '_', '-');
       command.arguments.push_back(fmt::format("--{}={}", key, value));
@@ -175,6 +186,20 @@ std::vector<std::string> speed_row(const std::string& name, const std::vector<do
           times(std::ranges::max(speeds))};
 }
 
+std::vector<std::string> search_of_file(const BenchSetup& setup, const std::string& name,
+                                        double most_dm, Count rounds) {
+  Config config = search_config(setup, search_stages(setup, most_dm), std::nullopt);
+  config.watchdog.standby = false;
+  const Hardware hardware = fit_to_machine(config);
+  const Count needed = memory_needs(config.streams.front().plan, hardware).device;
+  if (needed > hardware.memory_limit(hardware.devices.front()).value_or(needed))
+    return {name, fmt::format("needs {} on the GPU", format_bytes(needed))};
+  const BurstFile file(setup, most_dm, setup.on_gpu() ? 1 << 20 : 1 << 13);
+  std::vector<double> speeds(rounds);
+  for (double& speed : speeds) speed = file.speed();
+  return speed_row(name, speeds);
+}
+
 }  // namespace
 
 void bench_bursts(const BenchSetup& setup, Count rounds, Seconds duration) {
@@ -183,12 +208,8 @@ void bench_bursts(const BenchSetup& setup, Count rounds, Seconds duration) {
     table.push_back(speed_row(name, resident_trials(setup, rounds, duration)));
   const double most_dm = setup.on_gpu() ? 2000 : 10;
   if (const auto name = fmt::format("DM 0 to {} with pulses, from a file to events", most_dm);
-      setup.wants_row(name)) {
-    const BurstFile file(setup, most_dm, setup.on_gpu() ? 1 << 20 : 1 << 13);
-    std::vector<double> speeds(rounds);
-    for (double& speed : speeds) speed = file.speed();
-    table.push_back(speed_row(name, speeds));
-  }
+      setup.wants_row(name))
+    table.push_back(search_of_file(setup, name, most_dm, rounds));
   fmt::print("\n4096 channels of 8 bits, 704 to 1216 MHz, every 81.92 us; medians of {}\n\n",
              plural(rounds, "round"));
   print_table(table);
