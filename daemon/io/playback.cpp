@@ -59,7 +59,8 @@ class Playback final : public RawInput {
         unwanted_bytes_ = intake().interrupt();
         return set_state(InputState::ended);
       }
-      if (was_stopped) intake().forget_partial_sample();
+      // A file still has those bytes. What was read from a pipe is gone, and has to be counted.
+      if (was_stopped && recording.size()) intake().forget_partial_sample();
       samples += intake().end();
       playlist_.has_begun = false;
       if (stop.stop_requested()) break;

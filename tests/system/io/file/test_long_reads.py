@@ -1,10 +1,11 @@
 """Files that are long enough for several threads to read, by `process`, `send` and the daemon."""
 
+import os
 import time
 
 import numpy as np
 import pytest
-from harness import load_file, product, spectrad, stream
+from harness import load_file, product, spectrad, stream, wait_for
 
 FRAME, CHANNELS = 4096, 3
 # Each frame is told by its first samples, and its mean covers all the rest.
@@ -58,3 +59,15 @@ def test_a_stop_inside_a_sample_does_not_blame_the_file(serve, files):
     time.sleep(0.2)  # Its first sample takes 100 s to read.
     daemon.stop()
     assert "did not make a whole" not in daemon.log
+
+
+def test_a_stop_inside_a_sample_from_a_pipe_tells_what_was_lost(serve, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(tmp_path / "pipe", "r+b", buffering=0) as pipe:
+        pipe.write(bytes(6 * 10 + 2))
+        piped = {"file": str(tmp_path / "pipe"), **KEYS}
+        daemon = serve({"input": piped, "products": {"p": product(["power"], 4)}})
+        daemon.reader()
+        wait_for(lambda: daemon.stream()["samples_received"] == 10)
+        daemon.stop()
+    assert "the last 2 bytes did not make a whole" in daemon.log
