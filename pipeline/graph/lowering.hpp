@@ -167,7 +167,7 @@ class Lowering {
   bool has_blanked_ = false;  // Frames with missing samples are NaN by now.
   bool needs_whole_frames_ = false;
   Count largest_ = 0;  // The most values that a frame has had in one channel.
-  Form fullest_;       // That in which it has had the most values in all channels together.
+  Form fullest_;       // The frame's form at the step where all its channels together were largest.
 };
 
 }  // namespace spectrad

@@ -12,8 +12,8 @@ constexpr int chunk = 8;  // Samples in flight.
 constexpr int single_strip = 16;
 constexpr int most_tile_columns = 16;
 
-// Tiles are the faster way, but a large `decimate` leaves few of them. It takes them only if there
-// are enough to fill a GPU, as with many bands.
+// Tiles are the faster way, but a large `decimate` leaves few of them. They are then used only if
+// there are enough to fill a GPU, as with many bands.
 constexpr Count small_decimation = 128;
 constexpr Count enough_tiles = 128;
 
