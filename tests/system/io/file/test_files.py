@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -109,6 +110,10 @@ def test_a_full_disk_is_a_gap_and_mends_by_itself(serve, tmp_path, rotation):
 
     run(0, 100)
     run(100, 600)
+    # A failed write gives its room back, and a short last batch could then be written after all.
+    daemon.logged("No space left")
+    with (disk / "other").open("ab", buffering=0) as other, suppress(OSError):
+        other.write(bytes(1 << 20))
     run(600, 900)
     wait_for(lambda: "No space left" in str(daemon.health()["problems"]))
     assert daemon.health()["status"] == "degraded"
