@@ -118,8 +118,8 @@ std::string GraphTables::how_it_runs(ProductPlace place, const Edge& edge, bool 
     notes.push_back("once for " + plural(std::ssize((*branch)->products), "product"));
   const Range steps{edge.steps.first - (*branch)->steps.first, edge.steps.count};
   for (const PlannedPass& pass : (*branch)->passes) {
-    if (!pass.transforms()) continue;
-    const bool ends_program = pass.fusion && pass.fusion->ends_program;
+    if (!pass.fusion && pass.why_not_fused.empty()) continue;
+    const bool ends_program = pass.transforms() && pass.fusion && pass.fusion->ends_program;
     const Count end = ends_program ? (*branch)->steps.count : pass.steps.end();
     if (!overlap(steps, {pass.steps.first, end - pass.steps.first})) continue;
     notes.push_back(fusing_of(pass, overlap(steps, {pass.steps.end() - 1, 1})));
@@ -129,9 +129,9 @@ std::string GraphTables::how_it_runs(ProductPlace place, const Edge& edge, bool 
   return fmt::format("{}", fmt::join(notes, "; "));
 }
 
-// The reason why a pass is not fused stands beside the stage of its transform.
-std::string GraphTables::fusing_of(const PlannedPass& pass, bool transforms) const {
-  if (!pass.fusion) return transforms ? fmt::format("not fused: {}", pass.why_not_fused) : "";
+// The reason why a pass is not fused stands beside its last stage, such as `fft`.
+std::string GraphTables::fusing_of(const PlannedPass& pass, bool is_last_stage) const {
+  if (!pass.fusion) return is_last_stage ? fmt::format("not fused: {}", pass.why_not_fused) : "";
   std::vector<std::string> notes;
   for (const DeviceKind kind : kinds_) {
     const char* where = kinds_.size() == 1        ? ""
@@ -139,7 +139,7 @@ std::string GraphTables::fusing_of(const PlannedPass& pass, bool transforms) con
                                                   : " on a GPU";
     const std::string_view why_not = why_not_fused(*pass.fusion, kind);
     if (why_not.empty()) notes.push_back(fmt::format("fused{}", where));
-    if (!why_not.empty() && transforms)
+    if (!why_not.empty() && is_last_stage)
       notes.push_back(fmt::format("not fused{}: {}", where, why_not));
   }
   return fmt::format("{}", fmt::join(notes, "; "));

@@ -21,7 +21,7 @@ class GraphTables {
  private:
   ProductPlace place_of(std::size_t chain, const Edge& edge) const;
   std::string how_it_runs(ProductPlace place, const Edge& edge, bool reduces) const;
-  std::string fusing_of(const PlannedPass& pass, bool transforms) const;
+  std::string fusing_of(const PlannedPass& pass, bool is_last_stage) const;
 
   const StreamGraph& graph_;
   const StreamPlan& fitted_;

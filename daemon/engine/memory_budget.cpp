@@ -17,15 +17,14 @@ constexpr Count most_spare_slab_buffers = 16;
 Count work_bytes(const PassGraph& graph, DeviceKind kind, Count batch_bytes) {
   std::vector<Batch> batches;
   std::vector<Batch> grown;
-  std::vector<bool> ends_fused;
+  std::vector<const PlannedPass*> fused;
   for (const Branch& root : graph.roots) {
     const Batch batch = batches.emplace_back(choose_batch(graph, root, batch_bytes));
-    const PlannedPass* last = fused_to_end(root);
-    ends_fused.push_back(last != nullptr && why_not_fused(*last->fusion, kind).empty());
-    grown.push_back(ends_fused.back() ? grow_batch(graph, root, batch) : batch);
+    fused.push_back(fused_to_end(root, kind));
+    grown.push_back(fused.back() != nullptr ? grow_batch(graph, root, batch) : batch);
   }
-  return std::max(WorkMemory(graph, batches, std::vector<bool>(batches.size())).total(),
-                  WorkMemory(graph, grown, ends_fused).total());
+  return std::max(WorkMemory(graph, batches, decltype(fused)(batches.size())).total(),
+                  WorkMemory(graph, grown, fused).total());
 }
 
 Count device_bytes(const RingPlan& plan, DeviceKind kind, std::optional<Count> cap) {

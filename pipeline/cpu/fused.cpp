@@ -84,14 +84,15 @@ class CpuFused final : public Fused {
     if (VectorFft::suits(fusion)) {
       places_ = vector_fft_.emplace(fusion, backend).places();
     } else {
-      fft_ = plan_fftw({{fusion.size}, !fusion.format.complex}, Precision::single, false);
+      fft_ = plan_fftw({{fusion.size}, !fusion.is_complex()}, Precision::single, false);
     }
-    with_stored_type(fusion.format.scalar, fusion.has_levels, [&]<class Stored>(Stored /*type*/) {
-      using Read = std::conditional_t<std::is_same_v<Stored, Code>, float, Stored>;
-      if constexpr (std::is_same_v<Exact<Read, float>, float>) {
-        unpack_ = fusion.format.complex ? unpack<Read, 2> : unpack<Read, 1>;
-      }
-    });
+    with_stored_type(fusion.input.format.scalar, fusion.input.has_levels,
+                     [&]<class Stored>(Stored /*type*/) {
+                       using Read = std::conditional_t<std::is_same_v<Stored, Code>, float, Stored>;
+                       if constexpr (std::is_same_v<Exact<Read, float>, float>) {
+                         unpack_ = fusion.is_complex() ? unpack<Read, 2> : unpack<Read, 1>;
+                       }
+                     });
     sums_ =
         backend.allocate(fusion.reduction == Reduction::none ? 0 : places_ * Count{sizeof(float)});
   }
@@ -139,9 +140,9 @@ class CpuFused final : public Fused {
       return {real, real + places_};
     }
     // Codes first become floats, in the place that the spectrum will take.
-    if (fusion_.reads_codes())
+    if (fusion_.input.has_codes())
       unpack_codes(source, {first, fusion_.size}, 1, reinterpret_cast<float*>(spectrum));
-    unpack_(fusion_.reads_codes() ? spectrum : source.address(first), window, offset, gain,
+    unpack_(fusion_.input.has_codes() ? spectrum : source.address(first), window, offset, gain,
             fusion_.size, reinterpret_cast<float*>(values));
     fft_->run(1, values, spectrum);
     return {reinterpret_cast<const float*>(spectrum)};

@@ -249,17 +249,19 @@ Count bin_in(Count vector, Count vectors) {
 }  // namespace
 
 bool VectorFft::suits(const Fusion& fusion) {
-  const Scalar scalar = fusion.format.scalar;
-  return has_wide_vectors() && fusion.format.complex && !fusion.reads_codes() &&
-         (!fusion.has_offset || is_unsigned(scalar)) &&
-         (fusion.format.scalar_bits() <= 16 || scalar == Scalar::f32) &&
+  const Scalar scalar = fusion.input.format.scalar;
+  return has_wide_vectors() && fusion.is_complex() && !fusion.input.has_codes() &&
+         (!fusion.input.has_offset || is_unsigned(scalar)) &&
+         (fusion.input.format.scalar_bits() <= 16 || scalar == Scalar::f32) &&
          fusion.reduction != Reduction::none && std::has_single_bit<std::uint64_t>(fusion.size) &&
          fusion.size >= 512 && fusion.size <= 131072;
 }
 
 VectorFft::VectorFft(const Fusion& fusion, Backend& backend)
-    : size_(fusion.size), places_(size_ + 8 * padding), sample_bytes_(fusion.format.bytes_of(1)) {
-  with_stored_type(fusion.format.scalar, false, [this]<class Stored>(Stored /*type*/) {
+    : size_(fusion.size),
+      places_(size_ + 8 * padding),
+      sample_bytes_(fusion.input.format.bytes_of(1)) {
+  with_stored_type(fusion.input.format.scalar, false, [this]<class Stored>(Stored /*type*/) {
     if constexpr (std::is_arithmetic_v<Stored> &&
                   (sizeof(Stored) <= 2 || std::is_same_v<Stored, float>))
       first_pass_ = first_pass<Stored>;

@@ -11,7 +11,8 @@ set_source_files_properties(correlator.cu deinterleave.cu fold.cu inspect.cu mat
 target_compile_options(spectrad_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--threads=0>)
 spectrad_embed(cuda fused_parts.text
   ../device/arithmetic.hpp ../device/unpacker.hpp fused/call.hpp fused/butterflies.inc
-  fused/fft.inc fused/samples.inc fused/reader.inc fused/writers.inc)
+  fused/fft.inc fused/samples.inc fused/reader.inc fused/downconverter.inc
+  fused/writers.inc)
 foreach(kernel whole cluster two_passes)
   spectrad_embed(cuda fused_${kernel}.text fused/${kernel}.inc)
 endforeach()

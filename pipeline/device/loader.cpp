@@ -18,14 +18,13 @@ LoadedRing Loader::load(std::shared_ptr<const PlanVersions> versions) {
   ring.gains = load_table(graph.gains, Precision::dual);
   ring.levels = load_table(graph.levels, Precision::dual);
 
-  std::vector<bool> ends_fused;
+  std::vector<const PlannedPass*> fused;
   for (const Branch& root : graph.roots) {
     Batch& batch = ring.batches.emplace_back(choose_batch(graph, root, batch_bytes_));
     load_branch(ring, root, batch);
-    const PlannedPass* last = fused_to_end(root);
-    const Fused* fused = last != nullptr ? ring.passes[last->index].fused.get() : nullptr;
-    ends_fused.push_back(fused != nullptr);
-    if (fused != nullptr && fused->takes_any_batch()) batch = grow_batch(graph, root, batch);
+    const PlannedPass* last = fused.emplace_back(fused_to_end(root, backend_.kind()));
+    if (last != nullptr && ring.passes[last->index].fused->takes_any_batch())
+      batch = grow_batch(graph, root, batch);
   }
   for (std::size_t product = 0; product < graph.products.size(); ++product) {
     const ProductPlan& plan = graph.plan.products[product];
@@ -41,7 +40,7 @@ LoadedRing Loader::load(std::shared_ptr<const PlanVersions> versions) {
     if (own.settles_weights)
       load_routine(ring.passes[own.settling_index], *own.settles_weights, plan.precision);
   }
-  WorkMemory needed(graph, ring.batches, ends_fused);
+  WorkMemory needed(graph, ring.batches, fused);
   grow_buffers(needed);
   ring.sum_places = std::move(needed.places);
   return ring;
@@ -60,11 +59,15 @@ void Loader::load_passes(LoadedRing& ring, const Passes& passes, Precision preci
     for (const DeviceTable& table : pass.tables)
       loaded.tables.push_back(load_table(table, precision));
     loaded.pairs = load_table(pass.pairs, precision);
+  }
+  for (auto next = passes.begin(); next != passes.end();) {
+    const PlannedPass& pass = *next;
+    LoadedPass& loaded = ring.passes[pass.index];
     const Count rows =
         batch.frames * (batch.channels * pass.output.channels / ring.first->plan.layout.channels);
-    if (pass.fusion && why_not_fused(*pass.fusion, backend_.kind()).empty()) {
+    if (pass.is_fused_on(backend_.kind())) {
       loaded.fused = backend_.fuse(*pass.fusion, rows);
-      loaded.ends_program = pass.fusion->ends_program;
+      loaded.passes_done = pass.fusion->passes();
     } else if (pass.correlation) {
       loaded.fused = backend_.correlate(*pass.correlation, batch_bytes_);
     } else if (pass.transforms()) {
@@ -75,6 +78,7 @@ void Loader::load_passes(LoadedRing& ring, const Passes& passes, Precision preci
       if (!kernel) kernel = backend_.compile(source);
       loaded.kernel = kernel.get();
     }
+    next += loaded.passes_done;
   }
 }
 

@@ -26,8 +26,8 @@ struct LoadedPass {
   Kernel* kernel = nullptr;
   RoutineKernel routine;
   std::array<Fft*, 2> routine_ffts{};  // Forward and inverse.
-  std::unique_ptr<Fused> fused;        // In place of the sweep and any transform,
-  bool ends_program = false;           // and perhaps of the next pass too.
+  std::unique_ptr<Fused> fused;        // In place of all the pass's work.
+  Count passes_done = 1;               // A fused kernel may do the next passes too.
 };
 
 struct LoadedRing {

@@ -31,17 +31,19 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
                        RangeFaults* faults) const {
   std::byte* free = buffers.between_passes[0].get();
   std::byte* used = buffers.between_passes[1].get();
-  for (const PlannedPass& pass : passes) {
+  for (auto next = passes.begin(); next != passes.end();) {
+    const PlannedPass& pass = *next;
     // Values may have moved between the channels and the frame since they were written.
     if (pass.source.hop == 0) frames.source.channel_stride = pass.source.elements();
     inspect(frames, pass.source, pass.underflow, false, faults);
 
     LoadedPass& loaded = ring.passes[pass.index];
     const Count rows = channels_in(pass.output).count;
-    const bool is_last = &pass == &passes.back() || loaded.ends_program ||
-                         (!loaded.fft && !loaded.fused && only_copy_follows(pass, passes) &&
-                          target.reduction == Reduction::none && target.integer_bytes == 0 &&
-                          target.channels == rows);
+    next += loaded.passes_done;
+    const bool is_last =
+        next == passes.end() || (!loaded.fft && !loaded.fused && only_copy_follows(pass, passes) &&
+                                 target.reduction == Reduction::none && target.integer_bytes == 0 &&
+                                 target.channels == rows);
     std::byte* output = is_last ? target.data : used;
     if (loaded.fft != nullptr || loaded.kernel != nullptr) {
       SweepCall call = sweep_call(pass, frames, {free, rows});
@@ -63,7 +65,7 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
       call.input = free;
       call.output = output;
       loaded.kernel->run(call);
-    } else if (pass.routine) {
+    } else if (pass.routine && !loaded.fused) {
       run_routine(*pass.routine, loaded, frames, pass.source,
                   {.output = output,
                    .output_channels = rows,
@@ -72,11 +74,13 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
                    .faults = faults,
                    .weights = buffers.weights.get()});
     } else {
-      SweepCall call = sweep_call(pass, frames, is_last ? target : Target{output, rows});
+      const Target own = is_last ? target : Target{output, rows};
+      SweepCall call =
+          pass.routine ? downconverting_call(pass, frames, own) : sweep_call(pass, frames, own);
       call.faults = faults;
       loaded.fused ? loaded.fused->run(call) : backend.sweep(call);
     }
-    frames.source = written_by(is_last ? passes.back() : pass, output, frames.count);
+    frames.source = written_by(is_last ? passes.back() : next[-1], output, frames.count);
     if (is_last) break;
   }
   return frames;
@@ -178,6 +182,16 @@ SweepCall PassRunner::sweep_call(const PlannedPass& pass, const Frames& frames,
     call.tables[index] = loaded.tables[index].get(pass.tables[index], precision, backend) +
                          first * real_bytes(precision) * (view.complex ? 2 : 1);
   }
+  return call;
+}
+
+SweepCall PassRunner::downconverting_call(const PlannedPass& pass, const Frames& frames,
+                                          const Target& target) const {
+  SweepCall call = sweep_call(*std::next(&pass), frames, target);
+  std::vector<LoadedTable>& tables = ring.passes[pass.index].tables;
+  for (std::size_t index = 0; index < std::size(call.downconverter_tables); ++index)
+    call.downconverter_tables[index] =
+        tables[index].get(pass.routine->tables[index], precision, backend);
   return call;
 }
 

@@ -81,6 +81,8 @@ struct SweepCall {
   RangeFaults* faults = nullptr;  // Where operations count what they cannot represent.
   // For each operation, in the product's precision: the number for the first element and channel.
   const std::byte* tables[Sweep::most_operations] = {};  // NOLINT(modernize-avoid-c-arrays)
+  // Only for a fused kernel that begins with a down-converter: that routine's tables.
+  const std::byte* downconverter_tables[2] = {};  // NOLINT(modernize-avoid-c-arrays)
 
   // The two channels of the source that one of the sweep's own is made from.
   SPECTRAD_HOST_DEVICE Pair pair_for(std::uint32_t channel) const {

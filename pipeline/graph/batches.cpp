@@ -63,14 +63,13 @@ Batch choose_batch(const PassGraph& graph, const Branch& root, Count batch_bytes
       groups * group};
 }
 
-const PlannedPass* fused_to_end(const Branch& root) {
-  const auto pass = std::ranges::find_if(root.passes, [](const Pass& each) {
-    return !each.routine || each.routine->filter.step == 0;
-  });
-  return !root.is_shared() && pass != root.passes.end() && pass->fusion &&
-                 pass->fusion->ends_program
-             ? &*pass
-             : nullptr;
+const PlannedPass* fused_to_end(const Branch& root, DeviceKind device) {
+  if (root.is_shared()) return nullptr;
+  for (const PlannedPass& pass : root.passes) {
+    if (pass.is_fused_on(device) && pass.fusion->ends_program) return &pass;
+    if (!pass.routine || pass.routine->filter.step == 0) break;
+  }
+  return nullptr;
 }
 
 // Only its results go through memory, so a batch can have about as many of those as it had frames.
@@ -84,12 +83,12 @@ Batch grow_batch(const PassGraph& graph, const Branch& root, Batch batch) {
 }
 
 WorkMemory::WorkMemory(const PassGraph& graph, std::span<const Batch> batches,
-                       const std::vector<bool>& ends_fused)
+                       std::span<const PlannedPass* const> fused)
     : places(graph.products.size()) {
   for (std::size_t index = 0; index < graph.roots.size(); ++index) {
     const Branch& root = graph.roots[index];
-    if (ends_fused[index]) {
-      fit_passes(graph, {root.passes.data(), fused_to_end(root)},
+    if (fused[index] != nullptr) {
+      fit_passes(graph, {root.passes.data(), fused[index]},
                  graph.plan.products[root.products.front()].precision, batches[index], false);
     } else {
       fit_branch(graph, root, batches[index], 0);

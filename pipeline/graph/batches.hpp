@@ -24,9 +24,9 @@ struct Batch {
 // For all the branches from that root on. `batch_bytes` is what a pass should write at a time.
 Batch choose_batch(const PassGraph& graph, const Branch& root, Count batch_bytes);
 
-// The pass, if there is one, in which one fused kernel may take the root's frames from the samples,
+// The pass, if there is one, in which one fused kernel takes the root's frames from the samples,
 // or from a filter's values, to the end. Its frames then never lie in memory.
-const PlannedPass* fused_to_end(const Branch& root);
+const PlannedPass* fused_to_end(const Branch& root, DeviceKind device);
 
 // The largest batch for such a root.
 Batch grow_batch(const PassGraph& graph, const Branch& root, Batch batch);
@@ -40,9 +40,9 @@ struct SumPlaces {
 // The sizes, in bytes, of buffers that hold nothing from one task to the next. All the plans of a
 // worker share them.
 struct WorkMemory {
-  // There is a batch for each root. `ends_fused` says of each whether `grow_batch` has made it.
+  // There is a batch for each root. `fused` has what `fused_to_end` gives for each, or null.
   WorkMemory(const PassGraph& graph, std::span<const Batch> batches,
-             const std::vector<bool>& ends_fused);
+             std::span<const PlannedPass* const> fused);
 
   Count total() const;
 

@@ -44,9 +44,25 @@ std::optional<Fusion::Output> output_of(const Pass& pass, Reduction reduction) {
   return std::nullopt;
 }
 
-SampleFormat format_read_by(const Pass& pass, const FusionPlace& place) {
-  return place.ring != nullptr ? place.ring->layout.format
-                               : SampleFormat{Scalar::f32, pass.source.complex};
+Fusion::Input input_of(const Pass& pass, const FusionPlace& place) {
+  const RingPlan* ring = place.ring;
+  if (ring == nullptr) return {{Scalar::f32, pass.source.complex}};
+  const bool among_channels = ring->layout.channels > 1;
+  return {.format = ring->layout.format,
+          .from_samples = true,
+          .has_levels = !ring->levels.empty(),
+          .has_offset = ring->offset != 0,
+          .among_channels = among_channels,
+          .contiguous = !among_channels || ring->layout.is_taken_apart() || ring->sizes.gathered};
+}
+
+// In a fused kernel, the threads of one frame filter all its values. With long frames or a large
+// `decimate`, a task has too few frames to fill a GPU, and the routine's own kernel is faster.
+std::string_view why_not_downconverted(const Pass& pass) {
+  const Count values = pass.output.elements();
+  if (pass.routine->filter.step > 16) return "it decimates by more than 16";
+  if (values < 256 || values > 4096) return "the frame's size is not from 256 to 4096";
+  return pass.output.hop < values ? "the frames overlap, and so share its values" : "";
 }
 
 }  // namespace
@@ -60,12 +76,13 @@ bool has_only_small_factors(Count size) {
 
 std::string_view why_not_fused(const Pass& pass, const FusionPlace& place) {
   const Sweep& sweep = pass.sweep;
-  const SampleFormat format = format_read_by(pass, place);
+  const SampleFormat format = input_of(pass, place).format;
   if (!place.product.may_fuse) return "its engine is cufft";
   if (place.product.precision != Precision::single) return "it is in double precision";
   if (place.ring != nullptr && place.ring->feed) return "it reads a derived ring";
   if (format.scalar_bits() >= 32 && format.scalar != Scalar::f32)
     return "samples of this format are scaled in double precision";
+  if (pass.routine) return why_not_downconverted(pass);
   if (pass.transform.inverse) return "the transform is an inverse";
   if (sweep.rank > 1) return "the frame has several axes";
   if (sweep.complex_output != format.complex) return "real values are transformed as complex ones";
@@ -81,9 +98,11 @@ std::string_view why_not_fused(const Fusion& fusion, DeviceKind device) {
     if (fusion.size < 32 || fusion.size > Count{1} << 24) return "its size is not from 32 to 2^24";
     return has_only_small_factors(fusion.size) ? "" : "its size has a prime factor above 5";
   }
+  if (fusion.downconverter) return "only a GPU fuses zoom";
   if (fusion.size < 64) return "its size is below 64";
-  if (fusion.among_channels) return "the stream has several channels";
-  if (fusion.format.big_endian && !fusion.reads_codes()) return "the samples are big-endian";
+  if (fusion.input.among_channels) return "the stream has several channels";
+  if (fusion.input.format.big_endian && !fusion.input.has_codes())
+    return "the samples are big-endian";
   if (fusion.detrends) return "only a GPU fuses detrend";
   if (!fusion.pairs.empty()) return "only a GPU fuses cross";
   if (fusion.output == Fusion::Output::spectra || fusion.reduction == Reduction::moments)
@@ -100,18 +119,10 @@ void Fusion::give_up_ending() {
 
 Fusion fuse(std::span<const Pass> passes, const FusionPlace& place) {
   const Sweep& sweep = passes.front().sweep;
-  const RingPlan* ring = place.ring;
-  const bool among_channels = ring != nullptr && ring->layout.channels > 1;
-  Fusion fusion{
-      .size = sweep.elements(),
-      .format = format_read_by(passes.front(), place),
-      .from_samples = ring != nullptr,
-      .has_levels = ring != nullptr && !ring->levels.empty(),
-      .has_offset = ring != nullptr && ring->offset != 0,
-      .among_channels = among_channels,
-      .contiguous = !among_channels || ring->layout.is_taken_apart() || ring->sizes.gathered,
-      .detrends = sweep.detrend,
-      .has_window = sweep.operation_count == 1};
+  Fusion fusion{.size = sweep.elements(),
+                .input = input_of(passes.front(), place),
+                .detrends = sweep.detrend,
+                .has_window = sweep.operation_count == 1};
   if (const auto output = output_of(passes[1], place.reduction);
       output && passes.size() == 2 && passes[1].source == passes[0].output) {
     fusion.ends_program = true;
@@ -121,6 +132,13 @@ Fusion fuse(std::span<const Pass> passes, const FusionPlace& place) {
     fusion.has_complex_pairs = !fusion.pairs.empty() && passes[1].sweep.complex_output;
   }
   return fusion;
+}
+
+Fusion fuse_downconverter(const Pass& pass, Fusion transform, const FusionPlace& place) {
+  const auto [step, length] = pass.routine->filter;
+  transform.input = input_of(pass, place);
+  transform.downconverter = {step, length / step, pass.routine->channels.outputs};
+  return transform;
 }
 
 }  // namespace spectrad

@@ -163,6 +163,22 @@ class GraphBuilder {
   const std::vector<ProductPlan>& plans_;
 };
 
+// This comes after the checks for underflow, which can change a fusion, or need the values that a
+// down-converter writes.
+void fuse_downconverters(const PassGraph& graph, Branch& branch, bool is_root) {
+  const ProductPlan& plan = graph.plan.products[branch.products.front()];
+  for (std::size_t index = 0; index + 1 < branch.passes.size(); ++index) {
+    PlannedPass& pass = branch.passes[index];
+    const PlannedPass& next = branch.passes[index + 1];
+    if (!pass.routine || !pass.routine->downconverts) continue;
+    if (!next.fusion || next.source != pass.output || next.underflow.is_possible()) continue;
+    const FusionPlace place{plan, is_root && index == 0 ? &graph.plan : nullptr, plan.reduction};
+    pass.why_not_fused = why_not_fused(pass, place);
+    if (pass.why_not_fused.empty()) pass.fusion = fuse_downconverter(pass, *next.fusion, place);
+  }
+  for (Branch& later : branch.branches) fuse_downconverters(graph, later, false);
+}
+
 // The table without its numbers. Its size on the device is left in their place.
 void strip(DeviceTable& table) {
   if (table) table.values = share({static_cast<double>(table.device_bytes(Precision::dual))});
@@ -214,6 +230,7 @@ PassGraph::PassGraph(RingPlan its_plan)
       levels{plan.levels.empty() ? nullptr : share(plan.levels), DeviceTable::Storage::dual} {
   GraphBuilder(*this).build();
   plan_underflow_checks(*this);
+  for (Branch& root : roots) fuse_downconverters(*this, root, true);
 }
 
 void PassGraph::for_each_pass(

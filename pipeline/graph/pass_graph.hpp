@@ -15,12 +15,17 @@ struct PlannedPass : Pass {
   Count index = 0;      // Among all the passes of the graph.
   Underflow underflow;  // What has to be looked for in its source.
 
-  // For a pass with a transform: how a device may run it as one kernel, or else why none can.
+  // For a pass with a transform, or a down-converter: how a device may run it and the next passes
+  // as one kernel, or else why none can.
   std::optional<Fusion> fusion;
   std::string_view why_not_fused;
 
   // For a last pass that crosses all channels into sums: a device may do it as matrix products.
   std::optional<Correlation> correlation;
+
+  bool is_fused_on(DeviceKind device) const {
+    return fusion && spectrad::why_not_fused(*fusion, device).empty();
+  }
 };
 
 using Passes = std::vector<PlannedPass>;

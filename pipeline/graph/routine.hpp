@@ -42,6 +42,12 @@ struct Routine {
   // share. Only other filters can come before it.
   Filter filter;
 
+  // True if the filter is a down-converter, whose work a fused kernel can then do. Value m of a
+  // band is the sum over k of weights[k] * x[n] * exp(-2 pi j * turn * n / 2^64), where n is the
+  // stream's index of input m * `filter.step` + k. It makes `channels.outputs` bands of each
+  // channel. Its two tables are the weights, and each band's turn as its low and its high 32 bits.
+  bool downconverts = false;
+
   // If true, it ends a frame's steps, and adds what it makes to the sums of an average itself.
   bool folds = false;
 

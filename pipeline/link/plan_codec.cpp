@@ -33,11 +33,12 @@ auto members(T& value) {
     auto& [body, file, line, names, values, complex_output, live_stage, missing] = value;
     return std::tie(body, file, line, names, values, complex_output, live_stage, missing);
   } else if constexpr (std::is_same_v<Plain, Routine>) {
-    auto& [name, shape, complex, channels, arguments, tables, reads_any_source, filter, folds,
-           scratch_bytes, transforms, gain, terms, normalises, mean, live_stage, missing] = value;
+    auto& [name, shape, complex, channels, arguments, tables, reads_any_source, filter,
+           downconverts, folds, scratch_bytes, transforms, gain, terms, normalises, mean,
+           live_stage, missing] = value;
     return std::tie(name, shape, complex, channels, arguments, tables, reads_any_source, filter,
-                    folds, scratch_bytes, transforms, gain, terms, normalises, mean, live_stage,
-                    missing);
+                    downconverts, folds, scratch_bytes, transforms, gain, terms, normalises, mean,
+                    live_stage, missing);
   } else if constexpr (std::is_same_v<Plain, Pass>) {
     auto& [source, output, steps, sweep, tables, pairs, transform, kernel, routine] = value;
     return std::tie(source, output, steps, sweep, tables, pairs, transform, kernel, routine);

@@ -23,14 +23,12 @@ Fusion draw(Count size, std::mt19937& dice) {
   const auto one_in = [&dice](unsigned count) { return dice() % count == 0; };
   constexpr std::array scalars{i8, u8, i16, i24, f32, i4, i10};
   Fusion fusion{.size = size,
-                .format = {scalars.at(dice() % scalars.size()), !one_in(3), one_in(4)},
-                .from_samples = true,
-                .contiguous = true,
+                .input = {{scalars.at(dice() % scalars.size()), !one_in(3), one_in(4)}, true},
                 .detrends = one_in(4),
                 .has_window = !one_in(4),
                 .ends_program = true,
                 .output = static_cast<Fusion::Output>(dice() % 3)};
-  fusion.has_offset = fusion.format.scalar == u8;
+  fusion.input.has_offset = fusion.input.format.scalar == u8;
   constexpr std::array reductions{Reduction::average, Reduction::max, Reduction::moments};
   if (fusion.output == Fusion::Output::powers) fusion.reduction = reductions.at(dice() % 3);
   return fusion;
@@ -38,17 +36,15 @@ Fusion draw(Count size, std::mt19937& dice) {
 
 void compile_fused(const Fusion& fusion, const GpuLimits& gpu) {
   const KernelChoice choice = choose_kernel(fusion, gpu);
-  fmt::print("{} of {} for sm_{}: {}\n", fusion.size, fusion.format.full_name(), gpu.architecture,
+  fmt::print("{} of {} for sm_{}: {}\n", fusion.size, fusion.input.format.full_name(),
+             gpu.architecture,
              std::array{"whole", "cluster", "two passes"}.at(static_cast<int>(choice.kind)));
   compile_fused_text(gpu, kernel_text(fusion, choice));
 }
 
 void compile_all(std::size_t count) {
-  const SampleFormat bytes{Scalar::i8};
   const Fusion usual{.size = 131072,
-                     .format = bytes,
-                     .from_samples = true,
-                     .contiguous = true,
+                     .input = {.format = {Scalar::i8}, .from_samples = true},
                      .has_window = true,
                      .ends_program = true,
                      .output = Fusion::Output::powers,
@@ -57,8 +53,12 @@ void compile_all(std::size_t count) {
   Fusion crossed = usual;
   crossed.size = 4096;
   crossed.pairs = {Pair{0, 1}};
-  crossed.has_complex_pairs = crossed.among_channels = true;
+  crossed.has_complex_pairs = crossed.input.among_channels = true;
   compile_fused(crossed, gpus.front());
+  Fusion zoomed = usual;
+  zoomed.size = 1000;
+  zoomed.downconverter = {10, 56, 3};
+  compile_fused(zoomed, gpus.at(1));
 
   std::mt19937 dice(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
   for (std::size_t turn = 0; turn < count; ++turn)

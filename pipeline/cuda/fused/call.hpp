@@ -23,6 +23,12 @@ struct FusedCall {
   float offset;
   int channels;
 
+  // These are for a down-converter (see `Routine::downconverts`).
+  const float* filter;
+  const unsigned long long* turns;  // One for each band.
+  long long first_sample;           // The stream's index of the first sample of frame 0,
+  long long frame_samples;          // and the samples from one frame to the next.
+
   // A strip is a few frames of one channel that the same threads take in turn, and fold into one
   // sum. None crosses the end of a group, which is a sum's frames.
   int strips;

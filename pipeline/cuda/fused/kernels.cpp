@@ -99,7 +99,11 @@ class FusedKernels::Launcher final : public Fused {
                    sweep.target.data,
                    sweep.target.channels,
                    static_cast<float>(source.offset),
-                   static_cast<int>(sweep.channels)};
+                   static_cast<int>(sweep.channels),
+                   reinterpret_cast<const float*>(sweep.downconverter_tables[0]),
+                   reinterpret_cast<const unsigned long long*>(sweep.downconverter_tables[1]),
+                   static_cast<long long>(sweep.first_sample),
+                   sweep.frame_samples};
     const bool stores = sweep.target.reduction == Reduction::none;
     const Workload work{sweep.frames, stores ? sweep.frames : sweep.target.sum_frames,
                         sweep.channels / sides_};

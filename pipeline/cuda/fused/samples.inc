@@ -52,8 +52,8 @@ struct Int24 {
 };
 
 // One sample as it lies in memory. Small ones travel as one word, and are taken apart late.
-constexpr int sample_bytes = sizeof(Stored) * (real_input ? 1 : 2);
-template <int bytes> struct WordOf { struct Type { Stored parts[real_input ? 1 : 2]; }; };
+constexpr int sample_bytes = sizeof(Stored) * (real_samples ? 1 : 2);
+template <int bytes> struct WordOf { struct Type { Stored parts[real_samples ? 1 : 2]; }; };
 template <> struct WordOf<2> { using Type = unsigned short; };
 template <> struct WordOf<4> { using Type = unsigned; };
 template <> struct WordOf<8> { using Type = uint2; };
@@ -102,7 +102,7 @@ INLINE float2 unpack(Word word, const FusedCall&) {
   }
   float2 value{static_cast<float>(parts[0]), static_cast<float>(parts[1])};
   // Bytes that are widened first convert on the ordinary units, and leave the special ones free.
-  if constexpr (signed_bytes && !real_input) {
+  if constexpr (signed_bytes && !real_samples) {
     int x, y;
     asm("prmt.b32 %0, %1, 0, 0x8880;" : "=r"(x) : "r"(widened(word)));
     asm("prmt.b32 %0, %1, 0, 0x9991;" : "=r"(y) : "r"(widened(word)));

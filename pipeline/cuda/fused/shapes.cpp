@@ -100,11 +100,11 @@ void spare_registers(Shape& shape, int samples_per_value, int for_each_bin) {
 // The bytes of a packed sample are put together as soon as they are loaded, so nothing would
 // overlap.
 bool is_worth_prefetching(const Fusion& fusion) {
-  return fusion.format.sample_bits() <= 32 && !fusion.reads_codes();
+  return fusion.input.format.sample_bits() <= 32 && !fusion.input.has_codes();
 }
 
 Shape timed_whole_shape(int size, const Fusion& fusion) {
-  const bool complex = fusion.format.complex;
+  const bool complex = fusion.is_complex();
   const bool is_wide = size > 8192 || (complex && (size == 512 || size == 1024 || size == 8192));
   Shape shape = with_radix(size, is_wide ? 32 : size > 64 ? 16 : size > 16 ? 8 : 4);
   shape.lanes = std::max(1, 128 / shape.threads);
@@ -115,7 +115,7 @@ Shape timed_whole_shape(int size, const Fusion& fusion) {
   shape.warms = size > 8192;
   // A last stage of several groups would need the seeds of each, and there is no room for those.
   if (size > 8192) std::swap(shape.radices[1], shape.radices[2]);
-  if (size == 4096 && complex && fusion.contiguous && is_worth_prefetching(fusion)) {
+  if (size == 4096 && complex && fusion.input.contiguous && is_worth_prefetching(fusion)) {
     shape.threads = 128;
     shape.blocks = 3;
     shape.keeps_twiddles = false;
@@ -128,11 +128,8 @@ Shape timed_whole_shape(int size, const Fusion& fusion) {
   return shape;
 }
 
-Shape whole_shape(const Fusion& fusion) {
-  const int width = fusion.format.complex ? 1 : 2;
-  const auto size = static_cast<int>(fusion.size / width);
-  if (is_power_of_two(size) && is_plain(fusion)) return timed_whole_shape(size, fusion);
-  Shape shape = cheapest_shape(size, {768});
+// So many lanes that few threads of the block's last warp are idle.
+void fill_warps(Shape& shape) {
   const auto idle_share = [&shape](int lanes) {
     const int threads = lanes * shape.threads;
     return static_cast<double>(round_up(threads, warp_threads)) / threads;
@@ -141,6 +138,30 @@ Shape whole_shape(const Fusion& fusion) {
   for (int lanes = shape.lanes; lanes * shape.threads <= 256; ++lanes) {
     if (idle_share(lanes) < 0.9 * idle_share(shape.lanes)) shape.lanes = lanes;
   }
+}
+
+// Nearly all its work is the filter, so the transform is given as few registers as it can do with.
+Shape downconverting_shape(const Fusion& fusion) {
+  constexpr int thread_values = 16;
+  Shape shape = cheapest_shape(static_cast<int>(fusion.size), {384, thread_values});
+  fill_warps(shape);
+  shape.keeps_twiddles = shape.keeps_weights = false;
+  const Count run = divide_up(shape.size, shape.threads);
+  const Count rows = round_up(shape.threads * run + fusion.downconverter->taps - 1, shape.threads);
+  shape.least_lane_values = static_cast<int>(rows + rows / run);
+  shape.blocks = registers_of_sums(fusion) <= 1 && run <= thread_values
+                     ? std::max(1, 384 / shape.block_threads())
+                     : 1;
+  return shape;
+}
+
+Shape whole_shape(const Fusion& fusion) {
+  if (fusion.downconverter) return downconverting_shape(fusion);
+  const int width = fusion.is_complex() ? 1 : 2;
+  const auto size = static_cast<int>(fusion.size / width);
+  if (is_power_of_two(size) && is_plain(fusion)) return timed_whole_shape(size, fusion);
+  Shape shape = cheapest_shape(size, {768});
+  fill_warps(shape);
   spare_registers(shape, width, registers_of_sums(fusion));
   return shape;
 }
@@ -172,11 +193,11 @@ Shape columns_shape(int size, const Fusion& fusion, const GpuLimits& gpu) {
     shape.prefetches = is_worth_prefetching(fusion);
   } else {
     shape = cheapest_shape(size, {size <= 2048 ? 128 : 512, size <= 1024 ? 16 : 32});
-    const bool has_small_samples = fusion.format.sample_bits() <= 32;
+    const bool has_small_samples = fusion.input.format.sample_bits() <= 32;
     fit_lanes(shape, has_small_samples && shape.threads <= 64 ? 256 : 512, gpu);
   }
   // A second column's samples and weights need as many registers as sums would.
-  if (!fusion.format.complex) {
+  if (!fusion.is_complex()) {
     spare_registers(shape, 2, 2);
   } else if (!is_timed_pass(size) || fusion.detrends) {
     spare_registers(shape, 1, 0);
@@ -203,8 +224,8 @@ std::optional<KernelChoice> in_cluster(const Fusion& fusion, const GpuLimits& gp
   constexpr int blocks = 8;  // The most that every such GPU allows.
   constexpr int rows = 32;
   const auto length = static_cast<int>(fusion.size / rows);
-  if (gpu.architecture < 90 || !fusion.format.complex || !is_plain(fusion) || !fusion.contiguous ||
-      fusion.reduction == Reduction::none ||
+  if (gpu.architecture < 90 || !fusion.is_complex() || !is_plain(fusion) ||
+      !fusion.input.contiguous || fusion.reduction == Reduction::none ||
       (fusion.size != 32768 && fusion.size != 65536 && fusion.size != 131072)) {
     return std::nullopt;
   }
@@ -219,7 +240,7 @@ std::optional<KernelChoice> in_cluster(const Fusion& fusion, const GpuLimits& gp
 }
 
 KernelChoice in_two_passes(const Fusion& fusion, const GpuLimits& gpu) {
-  const int width = fusion.format.complex ? 1 : 2;
+  const int width = fusion.is_complex() ? 1 : 2;
   auto row = static_cast<int>(std::sqrt(fusion.size));
   while (fusion.size % row != 0 || row % width != 0) --row;
   KernelChoice choice{KernelChoice::Kind::two_passes,
@@ -227,7 +248,7 @@ KernelChoice in_two_passes(const Fusion& fusion, const GpuLimits& gpu) {
                       rows_shape(row, fusion, gpu)};
   choice.columns = row / width;
   // The columns of real samples have half spectra, so only about half of the rows are needed.
-  const int rows = fusion.format.complex ? choice.first.size : choice.first.size / 2 + 1;
+  const int rows = fusion.is_complex() ? choice.first.size : choice.first.size / 2 + 1;
   choice.kept_rows = static_cast<int>(round_up(rows, choice.second.lanes));
   return choice;
 }
@@ -246,7 +267,9 @@ int Shape::most_values() const {
 
 // The distance between two lanes is odd, which keeps them out of each other's banks.
 int Shape::lane_values() const {
-  return (radices.front() % 2 == 0 ? size + size / radices.front() : size) | 1;
+  return std::max(least_lane_values,
+                  radices.front() % 2 == 0 ? size + size / radices.front() : size) |
+         1;
 }
 
 KernelChoice choose_kernel(const Fusion& fusion, const GpuLimits& gpu) {

@@ -24,6 +24,8 @@ struct Shape {
 
   bool warms = false;  // The next frame's samples are only fetched into the cache.
 
+  int least_lane_values = 0;  // What a down-converter needs of the transform's shared memory.
+
   int values_in(int radix) const;  // That a thread has in a stage.
   int most_values() const;
   int lane_values() const;  // In shared memory, with their padding.

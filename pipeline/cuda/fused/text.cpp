@@ -23,13 +23,13 @@ constexpr std::array kernel_files{
 };
 
 // What the kernels need to know of the stored numbers.
-std::string storage_of(const Fusion& fusion) {
-  const SampleFormat& format = fusion.format;
-  if (fusion.reads_codes()) {
+std::string storage_of(const Fusion::Input& input) {
+  const SampleFormat& format = input.format;
+  if (input.has_codes()) {
     const Unpacker unpacker = unpacker_for(format);
     return fmt::format("#define UNPACKER {{{}, {}, {}, {}}}\nconstexpr bool has_levels = {};\n",
                        unpacker.bits, unpacker.parts, unpacker.high_first, unpacker.is_signed,
-                       fusion.has_levels);
+                       input.has_levels);
   }
   constexpr std::array types{
       "signed char", "unsigned char", "short", "unsigned short", "Int24", "", "", "float"};
@@ -37,7 +37,7 @@ std::string storage_of(const Fusion& fusion) {
       "struct Int24;\nusing Stored = {};\n"
       "constexpr bool big_endian = {}, scrubs = {}, signed_bytes = {};\n",
       types.at(static_cast<std::size_t>(format.scalar)), format.big_endian,
-      fusion.from_samples && format.floating(), format.scalar == Scalar::i8);
+      input.from_samples && format.floating(), format.scalar == Scalar::i8);
 }
 
 // Each real that the pairs give is a combination of four sums (writers.inc). Its factors are found
@@ -65,6 +65,13 @@ std::string crossing_of(const Fusion& fusion) {
       rows.size(), fmt::join(rows, ", "), fusion.has_complex_pairs);
 }
 
+std::string downconverter_of(const Fusion& fusion) {
+  if (!fusion.downconverter) return "";
+  const auto [decimate, taps, bands] = *fusion.downconverter;
+  return fmt::format("#define DOWNCONVERTS\nconstexpr int decimate = {}, taps = {}, bands = {};\n",
+                     decimate, taps, bands);
+}
+
 std::string constants_of(const Shape& shape, const char* name) {
   if (shape.radices.empty()) return "";
   return fmt::format(
@@ -87,15 +94,17 @@ std::string kernel_text(const Fusion& fusion, const KernelChoice& choice) {
       "enum {{ spectra, magnitudes, powers }};\n"
       "enum {{ none, average, maximum, minimum, moments }};\n"
       "constexpr int frame_size = {}, output = {}, reduction = {}, kept_rows = {};\n"
-      "constexpr bool real_input = REAL_INPUT, has_offset = {}, contiguous = {};\n"
+      "constexpr bool real_input = REAL_INPUT, real_samples = {}, has_offset = {}, contiguous = "
+      "{};\n"
       "constexpr bool detrends = {}, has_window = {}, keeps_tiny_powers = {};\n"
       "using Total = {};\n",
-      !fusion.format.complex, choice.cluster_blocks, fusion.size, static_cast<int>(fusion.output),
-      static_cast<int>(fusion.reduction), choice.kept_rows, fusion.has_offset, fusion.contiguous,
-      fusion.detrends, fusion.has_window, fusion.keeps_tiny_powers,
+      !fusion.is_complex(), choice.cluster_blocks, fusion.size, static_cast<int>(fusion.output),
+      static_cast<int>(fusion.reduction), choice.kept_rows, !fusion.input.format.complex,
+      fusion.input.has_offset, fusion.input.contiguous, fusion.detrends, fusion.has_window,
+      fusion.keeps_tiny_powers,
       // A thread's sum of such integers is exact in single precision.
-      fusion.format.scalar_bits() <= 16 && !fusion.has_levels ? "float" : "double");
-  return constants + storage_of(fusion) + crossing_of(fusion) +
+      fusion.input.format.scalar_bits() <= 16 && !fusion.input.has_levels ? "float" : "double");
+  return constants + storage_of(fusion.input) + downconverter_of(fusion) + crossing_of(fusion) +
          constants_of(choice.first, "First") + constants_of(choice.second, "Second") +
          shared_parts + kernel_files.at(static_cast<std::size_t>(choice.kind));
 }

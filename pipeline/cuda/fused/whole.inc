@@ -64,7 +64,11 @@ extern "C" __global__ void __launch_bounds__(First::lanes * First::threads, Firs
 
   for (int first = blockIdx.x * First::lanes; first < call.strips; first += gridDim.x * First::lanes) {
     const Strip<sides> strip(call, first + seat.lane);
+#ifdef DOWNCONVERTS
+    Downconverter<Transform> reader(call, strip, fft);
+#else
     Reader<Input, width, width, sides> reader(call, strip, seat.place, seat.place * width);
+#endif
     auto writer = make_writer<Output::count + width - 1>();
 #pragma unroll 1
     for (int turn = 0; turn < sides * call.strip_frames; ++turn) {

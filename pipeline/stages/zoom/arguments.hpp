@@ -5,8 +5,7 @@
 
 namespace spectrad {
 
-// The routine's arguments. Value m of a band is the sum over k of filter[k] * x[n] *
-// exp(-2 pi j * step * n / 2^64), where n is the stream's index of sample m * decimate + k.
+// The routine's arguments. `Routine::downconverts` defines what it computes.
 struct Zoom {
   static constexpr int taps = 56;  // The filter is so many times `decimate` long.
 

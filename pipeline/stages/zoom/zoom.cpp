@@ -70,6 +70,7 @@ class ZoomStage final : public Stage {
                       .tables = {{filter}, {steps, DeviceTable::Storage::uint32}},
                       .reads_any_source = true,
                       .filter = {zoom_.decimate, zoom_.samples_for(1)},
+                      .downconverts = true,
                       .scratch_bytes = 2 * zoom_.samples_for(zoom_.values_at_once()) *
                                        real_bytes(chain.precision()),
                       .terms = 4});  // The sizes of the filter's weights add up to less than that.
