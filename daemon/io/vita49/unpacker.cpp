@@ -7,7 +7,7 @@
 namespace spectrad::vita49 {
 namespace {
 
-constexpr Count most_run_bytes = 8 * MiB;
+constexpr Count most_run_bytes = 6 * MiB;  // It gives each of the copying threads one share.
 
 }  // namespace
 
@@ -25,6 +25,7 @@ void Unpacker::pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRe
     const std::optional<double> late = flow.take_misplacement();
     if (!late && extends_run(flow, *joint)) {
       add_to_run(take(flow, run_.samples));
+      if ((std::ssize(run_.payloads) + 1) * run_.bytes > most_run_bytes) store_meanwhile(quit);
       continue;
     }
     store_run(quit);
@@ -50,12 +51,12 @@ void Unpacker::pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRe
       store(flow, *joint, quit);
     }
   }
-  if (std::ssize(run_.payloads) * run_.bytes >= most_run_bytes) store_run(quit);
 }
 
 bool Unpacker::extends_run(const Flow& flow, const Joint& joint) const {
   const Packet& packet = flow.front();
-  return !run_.payloads.empty() && joint.kind == Joint::Kind::seamless && packet.is_valid &&
+  const bool is_open = !run_.payloads.empty() || storing_.valid();
+  return is_open && joint.kind == Joint::Kind::seamless && packet.is_valid &&
          packet.payload_bits == run_.payload_bits && packet.indicators == run_.indicators &&
          flow.context() == run_.context && flow.is_inverted() == run_.is_inverted &&
          !flow.follows_loss() && !flow.lacks_order() && flow.doubts_time() == run_.doubts_time;
@@ -67,7 +68,16 @@ void Unpacker::add_to_run(Packet&& packet) {
     run_.memory.push_back(std::move(packet.memory));
 }
 
+// Parsing is what limits a fast stream, so this thread does not stop for the copying.
+void Unpacker::store_meanwhile(const std::stop_token& quit) {
+  if (storing_.valid()) storing_.get();
+  storing_ =
+      std::async([this, quit, payloads = std::exchange(run_.payloads, {}),
+                  memory = std::exchange(run_.memory, {})] { intake_.store(payloads, quit); });
+}
+
 void Unpacker::store_run(const std::stop_token& quit) {
+  if (storing_.valid()) storing_.get();
   if (run_.payloads.empty()) return;
   intake_.store(run_.payloads, quit);
   run_.payloads.clear();

@@ -5,6 +5,8 @@
 // have waited.
 #pragma once
 
+#include <future>
+
 #include "daemon/formats/vita49/flow.hpp"
 #include "daemon/io/intake.hpp"
 #include "daemon/io/vita49/vita49_settings.hpp"
@@ -19,8 +21,8 @@ class Unpacker {
   void pass_on(Flow& flow, Outlook outlook, const std::optional<TuningRefusal>& refusal,
                const std::stop_token& quit);
 
-  // `pass_on` may leave the last packets' samples to be copied together with later ones. This
-  // copies them now. It has to come before any other use of the intake.
+  // `pass_on` may leave the last packets' samples to be copied together with later ones, or by
+  // another thread. This finishes that copying. It has to come before any other use of the intake.
   void store_run(const std::stop_token& quit);
 
   // No input will follow, so the packets that still wait become a gap.
@@ -55,6 +57,7 @@ class Unpacker {
 
   bool extends_run(const Flow& flow, const Joint& joint) const;
   void add_to_run(Packet&& packet);
+  void store_meanwhile(const std::stop_token& quit);
   Obstacle look_for_obstacle(const Flow& flow, const std::optional<TuningRefusal>& refusal);
   Tuning tuning_for(const Flow& flow);
   Scalar scalar_for(const Flow& flow) const;
@@ -78,6 +81,8 @@ class Unpacker {
   const Duration patience_;
   Intake& intake_;
   Run run_;
+  std::future<void>
+      storing_;  // The earlier part of that run. While it is valid, it has the intake.
   std::vector<std::byte> wide_;
   std::optional<Tuning> wanted_tuning_;
   std::optional<Instant> waiting_since_;

@@ -63,6 +63,17 @@ def test_a_packet_may_be_hundreds_of_places_late(serve):
     assert_whole(reader.segment(), stored)
 
 
+def test_a_large_backlog_goes_into_a_small_ring_in_order_and_ahead_of_its_gap(serve):
+    daemon, reader = receiver(serve, [], hole_timeout="2s", buffer="8MiB", when_full="wait")
+    sender, stored, length = Digitiser(daemon), numbers(60_000), 20 * SIZE
+    for index, row in enumerate(stored.astype(">i2").reshape(3000, -1)):
+        if index != 2500:
+            sender.send(sender.head(1, row.tobytes(), index, index * length))
+    sender.send(sender.context())  # All of the 23 MB has waited for this.
+    assert_whole(reader.segment(), stored[: 2500 * length])
+    assert_whole(reader.segment(), stored[2501 * length :], 2501 * length)
+
+
 def test_a_long_run_that_comes_after_its_gap_is_no_new_beginning(serve):
     daemon, reader = receiver(serve, [], hole_timeout="2s")
     sender, stored = Digitiser(daemon), numbers(300)
