@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <condition_variable>
+#include <thread>
 
 #include "daemon/cli/commands.hpp"
 #include "daemon/cli/spectrum_plot.hpp"
 #include "daemon/cli/wire_reader.hpp"
+#include "daemon/log/log.hpp"
 #include "pipeline/base/clock.hpp"
 #include "pipeline/base/text.hpp"
 #include "pipeline/link/descriptor.hpp"
@@ -87,6 +90,20 @@ PlottedSpectrum plotted(Description description, Count channel, std::vector<doub
   return {description, channel, values};
 }
 
+// Unless it is stopped in time. A stream that has ended would otherwise look like a hung program.
+std::jthread explain_silence(const std::string& source) {
+  return std::jthread([source](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(5),
+                                           [] { return false; });
+    if (stop.stop_requested()) return;
+    log::warning(
+        "still waiting for a new result from {}; \"spectrad status\" shows whether samples arrive",
+        source);
+  });
+}
+
 }  // namespace
 
 void tail(WireReader&& reader, const TailOptions& options) {
@@ -97,8 +114,10 @@ void tail(WireReader&& reader, const TailOptions& options) {
   }
   Count left = options.count > 0 ? options.count : std::numeric_limits<Count>::max();
   Instant next_redraw;
+  std::jthread reminder = explain_silence(reader.name());
   for (std::optional<WireReader::Message> message; left > 0 && (message = reader.next());
        check_call(std::fflush(stdout), "write the output")) {
+    reminder.request_stop();
     if (const auto* notice = std::get_if<WireReader::Notice>(&*message)) {
       screen ? screen->show(notice->text) : fmt::print("# {}\n", notice->text);
       continue;

@@ -171,6 +171,8 @@ void FileWriter::open_next(Timestamp time) {
   } else if (finished) {
     log::routine(fmt::format("{}: going on in {}", description_.name(), path().native()));
     retire(std::move(finished));
+  } else if (path() != last) {
+    log::routine(fmt::format("{}: writing to {}", description_.name(), path().native()));
   }
 }
 

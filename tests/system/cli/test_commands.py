@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -186,6 +187,16 @@ def test_the_wrong_port_is_an_error(serve, tmp_path):
         "not an input" in spectrad("send", tmp_path / "short.cu8", daemon.output(), status=1).stderr
     )
     assert "sends no description" in spectrad("tail", daemon.input(), status=1).stderr
+
+
+def test_tail_says_that_it_is_waiting_if_nothing_comes(serve):
+    daemon = serve(stream(product(SPECTRUM)))
+    command, pipe = [PROGRAM, "tail", daemon.output(), "-n", "1"], subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as tail:
+        select.select([tail.stderr], [], [], 30)
+        send(daemon.input(), TONE[:8192])
+        assert tail.stdout.read().startswith("s/p, sample 0")
+        assert "still waiting for a new result" in tail.stderr.read()
 
 
 def test_tail_tells_of_overflow_and_of_a_daemon_that_died(serve):

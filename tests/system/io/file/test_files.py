@@ -47,6 +47,7 @@ def test_files_rotate_on_the_hours_of_their_samples_and_are_named_for_them(serve
         ("at-20300102T010500Z.npy", 2),
     ]
     assert len(list(daemon.folder.glob("at-*"))) == 6
+    daemon.logged(r"s/p: writing to \S*at-20300101T233500Z.npy")
 
 
 @pytest.mark.parametrize(("keep", "left"), [(3, 3), ("45KiB", 5), (["1d", 1], 1)])
