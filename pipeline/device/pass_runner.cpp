@@ -46,9 +46,7 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
                                  target.channels == rows);
     std::byte* output = is_last ? target.data : used;
     if (loaded.fft != nullptr || loaded.kernel != nullptr) {
-      SweepCall call = sweep_call(pass, frames, {free, rows});
-      call.faults = faults;
-      backend.sweep(call);
+      run_sweep(pass, frames, {free, rows}, faults);
     } else {
       output = is_last ? target.data : free;
       std::swap(free, used);
@@ -74,16 +72,24 @@ Frames PassRunner::run(const Passes& passes, Frames frames, const Target& target
                    .faults = faults,
                    .weights = buffers.weights.get()});
     } else {
-      const Target own = is_last ? target : Target{output, rows};
-      SweepCall call =
-          pass.routine ? downconverting_call(pass, frames, own) : sweep_call(pass, frames, own);
-      call.faults = faults;
-      loaded.fused ? loaded.fused->run(call) : backend.sweep(call);
+      run_sweep(pass, frames, is_last ? target : Target{output, rows}, faults);
     }
     frames.source = written_by(is_last ? passes.back() : next[-1], output, frames.count);
     if (is_last) break;
   }
   return frames;
+}
+
+void PassRunner::run_sweep(const PlannedPass& pass, const Frames& frames, const Target& target,
+                           RangeFaults* faults) const {
+  LoadedPass& loaded = ring.passes[pass.index];
+  // A routine comes here only as a down-converter that is fused with the next pass.
+  SweepCall call = sweep_call(pass.routine ? *std::next(&pass) : pass, frames, target);
+  call.faults = faults;
+  for (std::size_t index = 0; pass.routine && index < std::size(call.downconverter_tables); ++index)
+    call.downconverter_tables[index] =
+        loaded.tables[index].get(pass.routine->tables[index], precision, backend);
+  loaded.fused ? loaded.fused->run(call) : backend.sweep(call);
 }
 
 void PassRunner::survey(const PlannedPass& pass, const Frames& frames, double* mean) const {
@@ -182,16 +188,6 @@ SweepCall PassRunner::sweep_call(const PlannedPass& pass, const Frames& frames,
     call.tables[index] = loaded.tables[index].get(pass.tables[index], precision, backend) +
                          first * real_bytes(precision) * (view.complex ? 2 : 1);
   }
-  return call;
-}
-
-SweepCall PassRunner::downconverting_call(const PlannedPass& pass, const Frames& frames,
-                                          const Target& target) const {
-  SweepCall call = sweep_call(*std::next(&pass), frames, target);
-  std::vector<LoadedTable>& tables = ring.passes[pass.index].tables;
-  for (std::size_t index = 0; index < std::size(call.downconverter_tables); ++index)
-    call.downconverter_tables[index] =
-        tables[index].get(pass.routine->tables[index], precision, backend);
   return call;
 }
 

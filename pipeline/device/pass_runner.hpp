@@ -66,9 +66,9 @@ struct PassRunner {
                           const Form& source) const;
   Source written_by(const Pass& pass, const std::byte* data, Count frames) const;
   SweepCall sweep_call(const PlannedPass& pass, const Frames& frames, const Target& target) const;
-  // For a down-converter that is fused with the transform in the pass after it.
-  SweepCall downconverting_call(const PlannedPass& pass, const Frames& frames,
-                                const Target& target) const;
+  // Runs the pass's sweep, or the fused kernel that stands in for it.
+  void run_sweep(const PlannedPass& pass, const Frames& frames, const Target& target,
+                 RangeFaults* faults) const;
   KernelCall kernel_call(const Pass& pass, const Frames& frames) const;
 };
 
