@@ -90,7 +90,8 @@ PlottedSpectrum plotted(Description description, Count channel, std::vector<doub
   return {description, channel, values};
 }
 
-// Unless it is stopped in time. A stream that has ended would otherwise look like a hung program.
+// The thread prints a hint after five seconds, unless it is stopped first. Without that hint, a
+// stream that has ended would look like a hung program.
 std::jthread explain_silence(const std::string& source) {
   return std::jthread([source](const std::stop_token& stop) {
     std::mutex mutex;

@@ -57,7 +57,7 @@ Fusion::Input input_of(const Pass& pass, const FusionPlace& place) {
 }
 
 // In a fused kernel, the threads of one frame filter all its values. With long frames or a large
-// `decimate`, a task has too few frames to fill a GPU, and the routine's own kernel is faster.
+// `decimate`, a task has too few frames to fill a GPU in that way.
 std::string_view why_not_downconverted(const Pass& pass) {
   const Count values = pass.output.elements();
   if (pass.routine->filter.step > 16) return "it decimates by more than 16";

@@ -81,8 +81,8 @@ class Unpacker {
   const Duration patience_;
   Intake& intake_;
   Run run_;
-  std::future<void>
-      storing_;  // The earlier part of that run. While it is valid, it has the intake.
+  // Copies the earlier part of that run. While it is valid, nothing else may use the intake.
+  std::future<void> storing_;
   std::vector<std::byte> wide_;
   std::optional<Tuning> wanted_tuning_;
   std::optional<Instant> waiting_since_;

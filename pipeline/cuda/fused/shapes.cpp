@@ -128,7 +128,7 @@ Shape timed_whole_shape(int size, const Fusion& fusion) {
   return shape;
 }
 
-// So many lanes that few threads of the block's last warp are idle.
+// Chooses the number of lanes so that few threads of the block's last warp are idle.
 void fill_warps(Shape& shape) {
   const auto idle_share = [&shape](int lanes) {
     const int threads = lanes * shape.threads;
