@@ -35,6 +35,12 @@ Loans::Ticket Loans::lend(ProductPlace product, SampleIndex end, Parts parts, Co
   return next_ticket_++;
 }
 
+void Loans::tie_to_previous(Ticket ticket) {
+  const auto loan = lent_.find(ticket);
+  if (loan != lent_.begin())
+    loan->second.delivered_before = std::prev(loan)->second.delivered_before;
+}
+
 void Loans::hand_back(Ticket ticket) {
   heap_bytes_ -= lent_.at(ticket).heap_bytes;
   lent_.erase(ticket);

@@ -20,6 +20,10 @@ class Loans {
 
   // Keeps `parts` until the ticket is handed back. The product's next delivery begins at `end`.
   Ticket lend(ProductPlace product, SampleIndex end, Parts parts, Count heap_bytes, Instant now);
+
+  // The loan before this one, if any is still out, counts as delivered only together with it.
+  void tie_to_previous(Ticket ticket);
+
   void hand_back(Ticket ticket);
 
   // No result that has yet to leave the outputs begins below this. None without any product.
@@ -40,7 +44,7 @@ class Loans {
     Parts parts;
     Count heap_bytes = 0;
     Instant lent_at;
-    SampleIndex delivered_before = 0;  // Where every product had got to when this was lent.
+    SampleIndex delivered_before = 0;  // What counts as delivered while this is the oldest loan.
   };
 
   void begin_all_at(SampleIndex sample);

@@ -70,6 +70,10 @@ std::optional<ResultOrder::Outgoing> ResultOrder::next_delivery(Instant now) {
   const ProductPlace place{ring_index_, queued.product};
   const Loans::Ticket ticket =
       loans_.lend(place, end_of(queued.delivery), queued.parts, queued.heap_bytes, now);
+  // Events cover no samples of their own. If their results counted as delivered without them, a
+  // sender would not send those samples again after a crash. An end holds nothing back, since a
+  // reader may leave once it has the last result.
+  if (std::holds_alternative<Events>(queued.delivery)) loans_.tie_to_previous(ticket);
   return Outgoing{place, ticket, std::move(queued.delivery), restarts ? queued.revision : nullptr,
                   std::move(queued.parts)};
 }
