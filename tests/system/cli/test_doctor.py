@@ -107,7 +107,11 @@ def test_a_narrow_link_heat_and_exclusive_mode_are_notes(with_gpu):
         ({"versions": "11040 12040"}, "driver .* -> install NVIDIA's driver 525 or later$"),
         ({"action": 1}, "cuda:0 Trial.*asks for a reset -> .*--gpu-reset"),
         ({"worker": ("exec cat versions", "echo no libcufft >&2; exit 127")}, "driver .*libcufft"),
-        ({"worker": ("exec 9<lock", "exit 3")}, "cuda:0 Trial.*status 3.* -> .*`devices`"),
+        # The sleep keeps the worker's socket open until its exit status can be had.
+        (
+            {"worker": ("exec 9<lock", "sleep 1 & exit 3")},
+            "cuda:0 Trial.*status 3.* -> .*`devices`",
+        ),
     ],
 )
 def test_a_gpu_that_cannot_work_is_a_problem_and_the_cpu_remains(with_gpu, fault, finding):

@@ -1,5 +1,7 @@
 """Packed samples through each kind of input. Products here copy their frames."""
 
+import os
+import signal
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -53,11 +55,14 @@ def test_stray_bytes_are_reported_and_do_not_shift_the_next_connection(serve):
 
 
 def test_a_full_ring_drops_whole_granules(serve):
-    daemon = serve(copying(100, buffer="64KiB", when_full="drop"))
+    daemon = serve(copying(100, buffer="64KiB", when_full="drop"), watchdog={"stall_timeout": "1h"})
+    worker = daemon.health()["devices"][0]["pid"]
+    os.kill(worker, signal.SIGSTOP)  # Or it might empty the ring before the last bytes come.
     with connect(daemon.input()) as sender:
         sender.sendall(BYTES[:200_003])
         counts = ("samples_received", "samples_dropped")
         wait_for(lambda: sum(map(daemon.stream().get, counts)) == 160_000)
+        os.kill(worker, signal.SIGCONT)
         reader = daemon.reader()
         before = reader.segment()
         wait_for(lambda: daemon.stream()["ring_fill"] == 0)

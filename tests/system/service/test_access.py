@@ -107,6 +107,7 @@ def test_a_reload_shuts_out_those_who_no_longer_belong(serve):
         connect(daemon.output(), **outside) as reader,
         connect(daemon.input(), **outside) as sender,
     ):
+        daemon.logged(r"reader 127\.0\.0\.9:\d+ connected")
         sender.sendall(TONE)
         wait_for(lambda: daemon.stream()["results"] == 4)
         daemon.reload(allowing("127.0.0.1"))

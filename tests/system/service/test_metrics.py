@@ -117,7 +117,8 @@ def test_promtool_passes_the_metrics_and_the_alerts_use_only_those(daemon):
     offered = set(re.findall(r"^# TYPE (\w+)", text.decode(), re.M))
     assert set(re.findall(r"\bspectrad_(?!gpu_)\w+", ALERTS.read_text())) <= offered
     for name in offered:
-        assert name.removeprefix("spectrad_") in (ROOT / "docs/reference/monitoring.md").read_text()
+        page = "gpu-health.md" if name.startswith("spectrad_gpu_") else "monitoring.md"
+        assert name.removeprefix("spectrad_") in (ROOT / "docs/reference" / page).read_text()
 
 
 @needs("promtool")
