@@ -13,6 +13,8 @@ namespace spectrad {
 namespace {
 
 using Json = nlohmann::json;
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 constexpr int receiving = SOAPY_SDR_RX;
 
@@ -120,6 +122,7 @@ void SoapyReceiver::start(const Json& settings) {
   most_samples_ = std::clamp<std::size_t>(device_->getStreamMTU(stream_), 1,
                                           radio_link::most_bytes / sample_bytes_ / buffers_.size());
   for (std::vector<std::byte>& buffer : buffers_) buffer.resize(most_samples_ * sample_bytes_);
+  read_up_to_ = Clock::now();
   if (const int code = device_->activateStream(stream_); code != 0)
     throw std::runtime_error(fmt::format("it does not start: {}", SoapySDR::errToStr(code)));
 }
@@ -178,16 +181,20 @@ void SoapyReceiver::tune(std::size_t channel, const Json& settings) {
 }
 
 // Drivers do not flush their buffers. So it reads those that are full, then the one that was being
-// filled, and then what comes while the tuner settles. A driver that never makes it wait is read
-// for as many buffers as any is known to have.
+// filled, and then what comes while the tuner settles. Some drivers never say that they have no
+// full buffer. So it reads at most what can have piled up while it was behind, and some more.
 std::int64_t SoapyReceiver::change(const Json& settings) {
-  constexpr int most_full_buffers = 64;
+  constexpr int spare_buffers = 64;
+  constexpr Seconds most_behind(1);
   for (std::size_t channel = 0; channel < buffers_.size(); ++channel) tune(channel, settings);
   radio_link::Record record;
   std::int64_t stale = 0;
   const auto size = static_cast<std::int64_t>(most_samples_);
-  while (stale < most_full_buffers * size) {
+  const Seconds behind = std::clamp<Seconds>(Clock::now() - read_up_to_, {}, most_behind);
+  const std::int64_t most = std::llround(behind.count() * sample_rate_) + spare_buffers * size;
+  while (stale < most) {
     has_overflowed_ = false;
+    read_up_to_ = Clock::now();
     const int count = read_buffers(0, record);
     if (count == 0 && !has_overflowed_) break;
     stale += count;
@@ -212,6 +219,7 @@ int SoapyReceiver::read_buffers(long microseconds, radio_link::Record& record) {
     return 0;
   if (count < 0 || static_cast<std::size_t>(count) > most_samples_)
     throw std::runtime_error(fmt::format("its stream has failed: {}", SoapySDR::errToStr(count)));
+  read_up_to_ += Seconds(count / sample_rate_);
   record.number = nanoseconds;
   record.has_time = (flags & SOAPY_SDR_HAS_TIME) != 0 ? 1 : 0;
   return count;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <SoapySDR/Device.hpp>
+#include <chrono>
 #include <nlohmann/json.hpp>
 #include <span>
 
@@ -47,6 +48,8 @@ class SoapyReceiver {
   std::size_t most_samples_ = 0;  // In one read.
   int spare_bits_ = 0;            // Above the full scale of its CS16.
   bool has_overflowed_ = false;
+  // About when the next sample to be read was received.
+  std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>> read_up_to_;
   std::vector<std::vector<std::byte>> buffers_;  // By channel.
   std::vector<std::byte> interleaved_;
 };

@@ -32,12 +32,16 @@ std::string commands_for(const RtlTcpSource& source) {
   return commands;
 }
 
+double rate_of(const RtlTcpSource& source) {
+  constexpr double usual_rate = 2.048e6;  // The server's own default.
+  return source.sample_rate.value_or(usual_rate);
+}
+
 // The server streams from the moment that it accepts, in buffers of 256 KiB. Each command takes it
 // some tens of milliseconds, and the buffer that is being filled meanwhile is stale as a whole.
 Count stale_samples(const RtlTcpSource& source) {
-  constexpr double usual_rate = 2.048e6;  // The server's own default.
   constexpr Count buffer_samples = 131072;
-  const double rate = source.sample_rate.value_or(usual_rate);
+  const double rate = rate_of(source);
   if (source.settle) return std::llround(source.settle->count() * rate);
   return commands_for(source).empty() ? 0 : std::llround(0.25 * rate) + buffer_samples;
 }

@@ -16,6 +16,9 @@ std::string why_no_greeting(const RtlGreeting* greeting);
 
 std::string commands_for(const RtlTcpSource& source);
 
+// The sample rate once the server has obeyed those commands.
+double rate_of(const RtlTcpSource& source);
+
 // How many samples may be from before the server has obeyed those commands.
 Count stale_samples(const RtlTcpSource& source);
 

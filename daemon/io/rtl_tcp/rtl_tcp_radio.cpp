@@ -2,6 +2,7 @@
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/write.hpp>
+#include <thread>
 
 #include "daemon/io/radio_input.hpp"
 #include "daemon/io/rtl_tcp/protocol.hpp"
@@ -42,16 +43,31 @@ class RtlTcpRadio final : public Radio {
     return {room.first(round_up(count, 2))};
   }
 
-  // The server says nothing of its buffers, so a fixed number of samples is passed over.
+  // The server says nothing of its buffers, so a fixed number of samples is passed over. Samples
+  // that have piled up in it come faster than their rate, so this also lasts as long as that number
+  // would take to receive.
   Count set(const RadioSettings& settings) override {
     obey({}, settings);
-    ErrorCode ignored;
-    const Count stale = static_cast<Count>(socket_.available(ignored)) / 2 + stale_samples(source_);
-    if (!pass_over(2 * stale, bytes_)) throw RadioError("it has stopped sending");
+    const Count fixed = stale_samples(source_);
+    const Instant settled =
+        Clock::now() + to_duration(Seconds(static_cast<double>(fixed) / rate_of(source_)));
+    Count stale = pass_over_arrived(fixed);
+    while (Clock::now() < settled && !stop_.stop_requested()) {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+      stale += pass_over_arrived(0);
+    }
     return stale;
   }
 
  private:
+  // Passes over the samples that have arrived, and so many more. Returns how many in all.
+  Count pass_over_arrived(Count more) {
+    ErrorCode ignored;
+    const Count samples = static_cast<Count>(socket_.available(ignored)) / 2 + more;
+    if (!pass_over(2 * samples, bytes_)) throw RadioError("it has stopped sending");
+    return samples;
+  }
+
   void obey(RtlTcpSource wanted, const RadioSettings& settings) {
     std::tie(wanted.frequency, wanted.gain, wanted.automatic_gain) =
         std::tie(settings.frequency, settings.gain, settings.has_automatic_gain);

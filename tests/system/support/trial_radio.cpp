@@ -6,7 +6,7 @@
 //   carriers                  or else "HZ:AMPLITUDE ...", in noise and behind a filter that droops
 //   clock                     "utc", "own", "counting" (which hides overflows) or "none"
 //   overflow                  loses 3 buffers before that one
-//   hang, crash               does so at that buffer, once for each `folder`
+//   hang, crash, lag          does so at that buffer, once for each `folder`. A lag is of 400 ms
 //   folder                    gets "calls", a log. While it has a file "unplugged", there is no
 //   radio
 #include <sys/resource.h>
@@ -106,6 +106,7 @@ class Trial final : public SoapySDR::Device {
                  int& flags, long long& time, long microseconds) override {
     if (std::filesystem::exists(folder_ / "unplugged")) return SOAPY_SDR_STREAM_ERROR;
     if (is_due("hang")) std::this_thread::sleep_for(std::chrono::seconds(100));
+    if (is_due("lag")) std::this_thread::sleep_for(std::chrono::milliseconds(400));
     if (const rlimit no_core{}; is_due("crash") && ::setrlimit(RLIMIT_CORE, &no_core) == 0)
       std::raise(SIGSEGV);
     if (arguments_["overflow"] == std::to_string(next_)) {

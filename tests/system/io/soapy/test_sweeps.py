@@ -93,44 +93,57 @@ def test_a_sweep_that_is_cut_short_is_a_gap(serve, tmp_path):
     assert spectra(reader, 1)[0].max() == pytest.approx(-10, abs=0.05)
 
 
+def test_samples_that_pile_up_in_the_driver_do_not_count_for_the_next_hop(serve, tmp_path):
+    (tmp_path / "unplugged").touch()
+    daemon = serve(sweeping(tmp_path, [*SPECTRUM, "db"], lag=15), options=WITH_RADIO)
+    reader = daemon.reader()
+    (tmp_path / "unplugged").unlink()
+    levels = spectra(reader, 1)[0]
+    assert (tmp_path / "lag").exists()
+    assert_carriers(axis_values(reader.description["axes"][0]), levels)
+
+
 def test_a_period_that_is_too_short_is_told_of(serve, tmp_path):
     sweep = RANGE | {"dwell": "1ms", "every": "10ms"}
     daemon = serve(sweeping(tmp_path, SPECTRUM, [{"listen": ANY_PORT}], sweep), options=WITH_RADIO)
     daemon.has_problem("a sweep takes .* longer than its period of 10 ms")
 
 
-def obey(connection):
-    """As rtl_tcp does, with a buffer of stale samples behind each command."""
+def obey(connection, piled_up):
+    """As rtl_tcp does, with buffers of stale samples behind each command."""
     tuning, time_base = [0, 0], np.arange(4096)
     connection.sendall(b"RTL0" + bytes(8))
 
     def listen():
-        while len(command := connection.recv(5, socket.MSG_WAITALL)) == 5:
-            if command[0] == 1:
-                tuning[1] = struct.unpack(">I", command[1:])[0]
+        with suppress(ConnectionError):
+            while len(command := connection.recv(5, socket.MSG_WAITALL)) == 5:
+                if command[0] == 1:
+                    tuning[1] = struct.unpack(">I", command[1:])[0]
 
     threading.Thread(target=listen, daemon=True).start()
     while True:
         turns = (101.2e6 - tuning[0]) / 1.024e6
         samples = 0.5 * (abs(turns) < 0.5) * np.exp(2j * np.pi * turns * time_base)
-        tuning[0] = tuning[1]
+        before, tuning[0] = tuning
         data = (127.5 * samples.view(float) + 128).astype("u1").tobytes()
+        connection.sendall(data * piled_up * (before != tuning[0]))
         connection.sendall(data[:1001])
         time.sleep(0.004)
         connection.sendall(data[1001:])
 
 
-def test_rtl_tcp_sweeps(serve):
+@pytest.mark.parametrize(("settle", "piled_up"), [("60ms", 0), ("500ms", 200)])
+def test_rtl_tcp_sweeps(serve, settle, piled_up):
     def accept():
         with server.accept()[0] as connection, suppress(ConnectionError):
-            obey(connection)
+            obey(connection, piled_up)
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=accept, daemon=True).start()
         keys = {
             "rtl_tcp": f"127.0.0.1:{server.getsockname()[1]}",
             "sample_rate": 1.024e6,
-            "settle": "60ms",
+            "settle": settle,
         }
         keys["sweep"] = {"from": 100e6, "to": 103e6, "dwell": "4ms"}
         daemon = serve({"input": keys, "products": {"p": product([*SPECTRUM, "db"])}})
