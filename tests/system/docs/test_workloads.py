@@ -92,10 +92,13 @@ def test_a_volume_that_fits_one_device(start, random):
     assert_close(results["blurred"], np.fft.irfftn(blurred, axes=(2, 3, 4)))
 
 
-def test_a_volume_in_slabs_survives_a_death_in_each_round(start, random, tmp_path):
+def test_a_volume_in_slabs_survives_a_death_in_each_round(serve, device, random, tmp_path):
     volume = random.standard_normal((201, 190, 196 * 2), "<f4").view("<c8")
     expected = np.fft.fftshift(np.fft.fftn(volume.astype(complex)))[None, None]
-    daemon = start("volume-in-slabs.yaml", options={"flags": ["--trace", tmp_path / "trace.json"]})
+    # A stopped worker must not be killed at a deadline, nor be passed over for a late check.
+    watchdog = "watchdog: {standby: true, check_every: 1h, stall_timeout: 1h}"
+    config = f"devices: [{device}, {device}]\n{watchdog}\n{example('volume-in-slabs.yaml')}"
+    daemon = serve(config, options={"flags": ["--trace", tmp_path / "trace.json"]})
     wait_for(lambda: all(worker["state"] == "running" for worker in daemon.health()["devices"]))
     assert_close(results_of(daemon, volume)["spectrum"], expected)
     slabs = sum(worker["blocks"] for worker in daemon.health()["devices"])
@@ -103,15 +106,23 @@ def test_a_volume_in_slabs_survives_a_death_in_each_round(start, random, tmp_pat
     daemon.readers[0].close()
     daemon.logged("reader .* left")
 
-    def strike(blocks):
-        """Stops a worker before it can be given slabs, and kills it once the other is idle."""
-        victim = daemon.health()["devices"][0]
-        os.kill(victim["pid"], signal.SIGSTOP)
+    def strike():
+        """Stops both workers, since either may get all slabs, and kills one that holds some."""
+        wait_for(lambda: all("standby_pid" in one for one in daemon.health()["devices"]))
+        before = daemon.health()["devices"]
+        for one in before:
+            os.kill(one["pid"], signal.SIGSTOP)
         yield
-        wait_for(lambda: sum(one["blocks"] for one in daemon.health()["devices"]) > blocks)
-        os.kill(victim["pid"], signal.SIGKILL)
-        wait_for(lambda: daemon.health()["devices"][0]["blocks_redone"] > victim["blocks_redone"])
-        wait_for(lambda: daemon.health()["devices"][0]["state"] == "running")
+
+        def grown(key):
+            now = daemon.health()["devices"]
+            return [index for index in (0, 1) if now[index][key] > before[index][key]]
+
+        # A standby finishes a slab only while its own worker is late with another.
+        victim = wait_for(lambda: grown("blocks"))[0]
+        os.kill(before[1 - victim]["pid"], signal.SIGCONT)
+        os.kill(before[victim]["pid"], signal.SIGKILL)
+        wait_for(lambda: grown("blocks_redone") == [victim])
         yield
 
     def settle_at(blocks):
@@ -119,13 +130,13 @@ def test_a_volume_in_slabs_survives_a_death_in_each_round(start, random, tmp_pat
 
     # With no reader, a second volume's result keeps its buffers, and a third stops between rounds.
     first_round = int(daemon.logged(r"round (\d+) slabs")[1])
-    death = strike(slabs)
+    death = strike()
     next(death)
     send(daemon.input("volume"), volume)
     next(death)
     send(daemon.input("volume"), volume)
     settle_at(2 * slabs + first_round)
-    death = strike(2 * slabs + first_round)
+    death = strike()
     next(death)
     reader = daemon.reader("volume", "spectrum")
     assert_close(reader.segment().results, expected)
