@@ -24,6 +24,7 @@ from harness import (
     stream,
     wait_for,
 )
+from ports import free_ports
 from reference import assert_close, encode, noise, tone, welch
 
 SPECTRUM = [{"window": "hann"}, "fft", {"power": "spectrum"}]
@@ -157,7 +158,7 @@ def test_send_streams_files_and_test_signals(serve, capture):
 
 
 def test_send_fails_when_it_is_turned_away_or_nobody_listens(serve, capture):
-    daemon = serve(stream(product(SPECTRUM)))
+    daemon = serve(stream(product(SPECTRUM), listen=free_ports(1)[0]))
     address = daemon.input()
     with connect(address) as first:
         first.sendall(b"1")

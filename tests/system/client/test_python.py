@@ -13,7 +13,8 @@ import harness
 import numpy as np
 import pytest
 import spectrad
-from harness import ANY_PORT, ROOT, free_ports, product, stream
+from harness import ANY_PORT, ROOT, product, stream
+from ports import free_ports
 from reference import FORMATS, assert_close, encode, noise, welch
 
 DENSITY = [{"window": "hann"}, "fft", {"power": "density"}]

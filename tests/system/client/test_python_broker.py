@@ -9,7 +9,8 @@ import threading
 import pytest
 import spectrad as client
 from brokers import needs_nats, read
-from harness import ROOT, free_ports, product, send, stream, wait_for
+from harness import ROOT, product, send, stream, wait_for
+from ports import free_ports
 from reference import tone
 
 pytestmark = needs_nats

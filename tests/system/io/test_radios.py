@@ -10,8 +10,9 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from harness import ANY_PORT, PATIENCE, free_ports, product, send, wait_for
+from harness import ANY_PORT, PATIENCE, product, send, wait_for
 from harness import stream as listening
+from ports import free_ports
 
 RAMP = np.arange(200_000, dtype="<f4").view("<c8")
 GREETING = b"RTL0" + struct.pack(">II", 5, 29)

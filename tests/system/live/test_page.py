@@ -6,8 +6,9 @@ import threading
 
 import numpy as np
 import pytest
-from harness import ANY_PORT, connect, free_ports, send, spectrad, stream, wait_for
+from harness import ANY_PORT, connect, send, spectrad, stream, wait_for
 from pages import SPECTRUM, pixels, show, unread
+from ports import free_ports
 from reference import assert_close, encode, noise
 
 BINS = 131072

@@ -15,7 +15,6 @@ from harness import (
     ROOT,
     Reader,
     connect,
-    free_ports,
     get,
     hello,
     needs,
@@ -26,6 +25,7 @@ from harness import (
     wait_for,
 )
 from load import PERIOD, Auditor, Flood, powers
+from ports import free_ports
 from reference import tone
 
 SPECTRUM = ["fft", {"power": "spectrum"}]

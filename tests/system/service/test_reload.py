@@ -15,7 +15,6 @@ from harness import (
     Reader,
     axis_values,
     connect,
-    free_ports,
     load_file,
     product,
     send,
@@ -24,6 +23,7 @@ from harness import (
     wait_for,
 )
 from load import DATA, PERIOD, Auditor, Flood, check_results, powers
+from ports import free_ports
 from reference import assert_close, encode, frames_of, noise, reduce, tone
 
 SPECTRUM = ["fft", {"power": "spectrum"}]
@@ -240,7 +240,7 @@ def test_outputs_come_and_go_without_new_workers(serve):
 
 
 def test_a_removed_stream_finishes_and_frees_its_ports(serve):
-    gone = stream(product([*SPECTRUM, {"average": "all"}]))
+    gone = stream(product([*SPECTRUM, {"average": "all"}]), listen=free_ports(1)[0])
     daemon = serve({"s": gone, "t": stream(product(SPECTRUM))})
     reader, address = daemon.reader(), daemon.input()
     with connect(address) as sender:

@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import spectrad as client
-from harness import PATIENCE, ROOT, free_ports, send, wait_for
+from harness import PATIENCE, ROOT, send, wait_for
+from ports import free_ports
 from reference import assert_close, noise
 
 sys.path.append(str(ROOT / "build/python"))  # ./run tests installs nats-py there.

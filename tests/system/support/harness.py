@@ -166,14 +166,6 @@ def get(url, method="GET", headers=None, context=None):
         return reply.code, reply.read(), reply.headers
 
 
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
-
-
 def needs(*programs):
     missing = [name for name in programs if not shutil.which(name)]
     return pytest.mark.skipif(bool(missing), reason=f"needs {' and '.join(missing)}")

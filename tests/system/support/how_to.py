@@ -10,7 +10,8 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from harness import PATIENCE, PROGRAM, ROOT, free_ports, wait_for
+from harness import PATIENCE, PROGRAM, ROOT, wait_for
+from ports import free_ports
 
 
 def page_with_free_ports(path):

@@ -3,7 +3,8 @@
 import json
 import subprocess
 
-from harness import connect, free_ports, needs, wait_for
+from harness import connect, needs, wait_for
+from ports import free_ports
 
 needs_mosquitto = needs("mosquitto", "mosquitto_sub")
 

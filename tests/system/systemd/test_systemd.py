@@ -18,7 +18,6 @@ from harness import (
     ANY_PORT,
     PROGRAM,
     connect,
-    free_ports,
     needs,
     product,
     send,
@@ -27,6 +26,7 @@ from harness import (
     wait_for,
 )
 from load import DATA, PERIOD, Auditor, Flood, powers
+from ports import free_ports
 from real_systemd import BUILD, UNSHARE, Service, Systemd, install, only_child
 from reference import tone
 
@@ -271,12 +271,13 @@ def test_a_restart_keeps_the_time_a_half_sent_sample_and_those_who_wait(systemd)
 
 
 def test_a_restart_into_another_format_misreads_nothing_and_a_stop_keeps_nothing(systemd):
-    service = start(systemd, stream(product(SPECTRUM), format="ci16_le"))
+    (port,) = free_ports(1)
+    service = start(systemd, stream(product(SPECTRUM), listen=port, format="ci16_le"))
     reader = service.reader()
     with connect(service.input()) as sender:
         sender.sendall(DATA[: 4 * 1101])
         wait_for(lambda: service.stream()["samples_received"] == 1101)
-        service.write({**service.config, "streams": {"s": stream(product(SPECTRUM))}})
+        service.write({**service.config, "streams": {"s": stream(product(SPECTRUM), listen=port)}})
         systemd.control("restart", "spectrad")
         assert sender.recv(1) == b""
     send(service.input(), TONE)

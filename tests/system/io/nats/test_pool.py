@@ -28,13 +28,13 @@ from harness import (
     PATIENCE,
     PROGRAM,
     ROOT,
-    free_ports,
     product,
     send,
     spectrad,
     stream,
     wait_for,
 )
+from ports import free_ports
 from reference import encode, noise, tone
 from spectrad.sorter import Sorter
 

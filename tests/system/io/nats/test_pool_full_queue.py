@@ -18,7 +18,8 @@ from brokers import (
     samples,
     segments,
 )
-from harness import PATIENCE, PROGRAM, free_ports, product, send, stream, wait_for
+from harness import PATIENCE, PROGRAM, product, send, stream, wait_for
+from ports import free_ports
 from reference import assert_close
 
 pytestmark = needs_nats

@@ -6,9 +6,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import PATIENCE, free_ports, product, send, spectrad, stream
+from harness import PATIENCE, product, send, spectrad, stream
 from heaps import SYNC, channels_of, listen, packet_stream
 from peers import ask_peer, needs_peers, peer_command
+from ports import free_ports
 
 AXES = [{"antenna": 3}, {"polarization": 2}]
 CHANNELISED = {"heaps": "channelised", "timestamp_step": 64, "heap_samples": 8, "channels": AXES}

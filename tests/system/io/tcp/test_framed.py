@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from framed_sender import DATA, DENSITY, SAMPLES, VALUES, Sender, framed
 from harness import connect, load_file, product, spectrad, stream, wait_for
+from ports import free_ports
 from reference import assert_close, welch
 
 
@@ -255,7 +256,8 @@ class Breaker:
 
 @pytest.mark.parametrize("ending", ["whole", "crash"])
 def test_send_stripes_over_several_connections(serve, ending):
-    old = serve(framed(outputs=[{"file": "out.npy"}], buffer="256KiB"))
+    (port,) = free_ports(1)
+    old = serve(framed(outputs=[{"file": "out.npy"}], listen=port, buffer="256KiB"))
     command = [harness.PROGRAM, "send", "-", old.input(), "--connections", "5"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as sender:
         sender.stdin.write(DATA[:600_000])
@@ -266,9 +268,8 @@ def test_send_stripes_over_several_connections(serve, ending):
         wait_for(lambda: "and 5 more" in old.stream()["input"]["sender"])
         new = old
         if ending == "crash":
-            address = old.input()
             old.close()
-            new = serve(framed(outputs=[{"file": "out.npy"}], listen=address))
+            new = serve(framed(outputs=[{"file": "out.npy"}], listen=port))
         sender.communicate(DATA[600_000:], harness.PATIENCE)
     assert sender.returncode == 0
     results, lines = load_file(new.folder / "out.npy")
