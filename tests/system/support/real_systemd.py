@@ -43,9 +43,9 @@ def only_child(pid):
 
 
 def install(prefix):
-    subprocess.run(
-        ["cmake", "--install", BUILD, "--prefix", prefix], check=True, capture_output=True
-    )
+    """One at a time, since an install writes its units and its manifest in the build folder."""
+    command = ["flock", BUILD, "cmake", "--install", BUILD, "--prefix", prefix]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 class Systemd:
