@@ -23,8 +23,8 @@ class Sweeper final : public RadioReader {
     }
     const Radio::Block block = radio.read();
     if (block.bytes.empty()) return false;
-    // A hop's samples have to be unbroken, so one that loses some begins again.
-    if (continuity_.missing_before(block) != 0) samples_.resize(hop_ * hop_bytes_);
+    if (continuity_.missing_before(block) != 0 && std::ssize(samples_) > hop_ * hop_bytes_)
+      repeat_hop();
     if (!began_) return true;
     const auto taken = block.bytes.first(
         std::min((hop_ + 1) * hop_bytes_ - std::ssize(samples_), std::ssize(block.bytes)));
@@ -61,8 +61,22 @@ class Sweeper final : public RadioReader {
     began_ = now;
   }
 
+  Seconds time_taken() const { return Clock::now() - began_.value_or(Instant{}); }
+
+  // A hop's samples have to be unbroken. If losses go on, the sweep never gets to `finish`.
+  void repeat_hop() {
+    samples_.resize(hop_ * hop_bytes_);
+    losses_("{}: the radio has lost samples at {}, so that hop begins again", intake_.stream(),
+            format_si(plan_.frequency_of(hop_), "Hz", 7));
+    if (time_taken() > plan_.period) {
+      problem_ =
+          "a sweep is overdue, since the radio keeps losing samples; give a lower sample_rate or "
+          "a shorter dwell";
+    }
+  }
+
   void finish(const std::stop_token& stop) {
-    const Seconds taken = Clock::now() - began_.value_or(Instant{});
+    const Seconds taken = time_taken();
     const bool was_late = !std::exchange(problem_, "").empty();
     if (taken > plan_.period) {
       problem_ = fmt::format(
@@ -92,6 +106,7 @@ class Sweeper final : public RadioReader {
   bool is_tuned_ = false;
   std::string problem_;
   log::Throttle warnings_{log::Level::warning};
+  log::Throttle losses_{log::Level::warning};
 };
 
 }  // namespace

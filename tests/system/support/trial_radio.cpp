@@ -8,7 +8,7 @@
 //   overflow                  loses 3 buffers before that one
 //   hang, crash, lag          does so at that buffer, once for each `folder`. A lag is of 400 ms
 //   folder                    gets "calls", a log. While it has a file "unplugged", there is no
-//   radio
+//                             radio. While it has "busy", every eighth buffer is lost
 #include <sys/resource.h>
 
 #include <SoapySDR/Device.hpp>
@@ -111,6 +111,10 @@ class Trial final : public SoapySDR::Device {
       std::raise(SIGSEGV);
     if (arguments_["overflow"] == std::to_string(next_)) {
       next_ += 3;
+      return SOAPY_SDR_OVERFLOW;
+    }
+    if (next_ % 8 == 0 && std::filesystem::exists(folder_ / "busy")) {
+      ++next_;
       return SOAPY_SDR_OVERFLOW;
     }
     const Seconds wait = Seconds(static_cast<double>((next_ + 1) * buffer_samples) / rate_) -

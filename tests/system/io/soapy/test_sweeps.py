@@ -109,6 +109,21 @@ def test_a_period_that_is_too_short_is_told_of(serve, tmp_path):
     daemon.has_problem("a sweep takes .* longer than its period of 10 ms")
 
 
+@pytest.mark.parametrize("clock", ["own", "none"])
+def test_a_sweep_that_overflows_keep_from_finishing_is_told_of(serve, tmp_path, clock):
+    (tmp_path / "busy").touch()
+    described = sweeping(tmp_path, [*SPECTRUM, "db"], sweep=RANGE | {"every": "3s"}, clock=clock)
+    daemon = serve(described, options=WITH_RADIO)
+    reader = daemon.reader()
+    daemon.logged("the radio has lost samples at 100.384 MHz, so that hop begins again")
+    health = daemon.has_problem("a sweep is overdue, since the radio keeps losing samples")
+    assert health["status"] == "degraded"
+    (tmp_path / "busy").unlink()
+    (levels,) = spectra(reader, 1)
+    assert_carriers(axis_values(reader.description["axes"][0]), levels)
+    wait_for(lambda: daemon.health()["status"] == "ok")
+
+
 def obey(connection, piled_up):
     """As rtl_tcp does, with buffers of stale samples behind each command."""
     tuning, time_base = [0, 0], np.arange(4096)
