@@ -93,8 +93,8 @@ Processes WorkerGroup::dismiss() {
   Processes processes;
   for (const auto& [id, worker] : std::exchange(workers_, {}))
     processes.push_back(worker.process());
-  for (const auto& [id, process] : std::exchange(unreaped_, {})) {
-    if (process) processes.push_back(process);
+  for (const auto& [id, worker] : std::exchange(unreaped_, {})) {
+    if (worker.process) processes.push_back(worker.process);
   }
   for (const auto& [device, command] : std::exchange(quarantine_commands_, {}))
     processes.push_back(command);
@@ -174,8 +174,11 @@ void WorkerGroup::rehearse(WorkerId worker, Fault fault) {
 
 void WorkerGroup::kill(WorkerId worker) {
   const auto removed = workers_.extract(worker);
-  const auto& process = unreaped_[worker] = removed ? removed.mapped().process() : nullptr;
-  if (process) process->kill();
+  Unreaped& unreaped = unreaped_[worker];
+  if (!removed) return;
+  const WorkerProcess& lost = removed.mapped();
+  unreaped = {lost.process(), lost.device(), lost.died_unexplained()};
+  unreaped.process->kill();
 }
 
 void WorkerGroup::announce_quarantine(const DeviceSpec& device, const std::string& reason) try {
@@ -192,9 +195,12 @@ void WorkerGroup::announce_quarantine(const DeviceSpec& device, const std::strin
 
 void WorkerGroup::reap() {
   std::erase_if(unreaped_, [this](const auto& entry) {
-    const bool gone = !entry.second || entry.second->ended();
-    if (gone) supervisor_.on_reaped(entry.first);
-    return gone;
+    const auto& [id, worker] = entry;
+    if (worker.process && !worker.process->ended()) return false;
+    if (worker.died_unexplained)
+      late_fates_("{}: the worker that died {}", worker.device, worker.process->fate());
+    supervisor_.on_reaped(id);
+    return true;
   });
   for (auto entry = quarantine_commands_.begin(); entry != quarantine_commands_.end();) {
     const bool ended = entry->second->ended();

@@ -74,6 +74,13 @@ class WorkerGroup final : Supervisor::Workers {
   std::vector<DeviceStatus> devices() const;
 
  private:
+  // A worker that has been given up, until its process has gone.
+  struct Unreaped {
+    std::shared_ptr<ChildProcess> process;  // Null if it never ran.
+    std::string device;
+    bool died_unexplained = false;
+  };
+
   ResultMemories start(WorkerId worker, const DeviceSpec& device) override;
   void send(WorkerId worker, const Task& task) override;
   void rehearse(WorkerId worker, Fault fault) override;
@@ -91,7 +98,8 @@ class WorkerGroup final : Supervisor::Workers {
   std::vector<Count> first_rings_;  // The number of each stream's input ring.
   Supervisor supervisor_;
   std::map<WorkerId, WorkerProcess> workers_;
-  std::map<WorkerId, std::shared_ptr<ChildProcess>> unreaped_;  // Null if it never ran.
+  std::map<WorkerId, Unreaped> unreaped_;
+  log::Throttle late_fates_{log::Level::info};
   std::map<std::string, std::shared_ptr<ChildProcess>> quarantine_commands_;  // By device.
   std::vector<DeviceStatus>
       past_;  // Of each device: what earlier worker groups counted, and the times.

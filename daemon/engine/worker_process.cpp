@@ -24,8 +24,10 @@ std::shared_ptr<const SharedMemory> SharedPlan::ring_for(const RingPlan& plan) {
       SharedMemory::create("spectrad-ring", plan.ring_bytes, SharedMemory::Mapping::mirrored));
 }
 
-WorkerProcess::WorkerProcess(const Command& command, std::pair<Channel, Descriptor> ends)
-    : program_(command.arguments.front()),
+WorkerProcess::WorkerProcess(std::string device, const Command& command,
+                             std::pair<Channel, Descriptor> ends)
+    : device_(std::move(device)),
+      program_(command.arguments.front()),
       channel_(std::move(ends.first)),
       process_(std::make_shared<ChildProcess>(
           command, std::map<int, int>{{STDERR_FILENO, log::stderr_for_children()},
@@ -33,7 +35,8 @@ WorkerProcess::WorkerProcess(const Command& command, std::pair<Channel, Descript
 
 WorkerProcess::WorkerProcess(const DeviceSpec& device, const message::Open& open,
                              const std::deque<SharedPlan>& rings)
-    : WorkerProcess(device.worker_command({"serve", device.name}), Channel::make_pair()) {
+    : WorkerProcess(device.name, device.worker_command({"serve", device.name}),
+                    Channel::make_pair()) {
   send_greeting(channel_);
   send(open);
   for (Count index = 0; index < std::ssize(rings); ++index) {
@@ -103,10 +106,10 @@ std::optional<Message> WorkerProcess::receive() {
   return death();
 }
 
-message::Failed WorkerProcess::death() const {
+message::Failed WorkerProcess::death() {
   // The socket closes a moment before the exit status can be had. That is worth only a moment.
-  const bool ended = process_->ended_by(Clock::now() + std::chrono::milliseconds(3));
-  return {ended ? "its worker " + process_->fate() : "its worker died", false};
+  died_unexplained_ = !process_->ended_by(Clock::now() + std::chrono::milliseconds(3));
+  return {died_unexplained_ ? "its worker died" : "its worker " + process_->fate(), false};
 }
 
 }  // namespace spectrad

@@ -44,11 +44,15 @@ class WorkerProcess {
   // worker of another build.
   std::optional<Message> receive();
 
+  // True if `receive` reported its death before the exit status could be had.
+  bool died_unexplained() const { return died_unexplained_; }
+
+  const std::string& device() const { return device_; }
   int descriptor() const { return channel_.descriptor(); }
   const std::shared_ptr<ChildProcess>& process() const { return process_; }
 
  private:
-  WorkerProcess(const Command& command, std::pair<Channel, Descriptor> ends);
+  WorkerProcess(std::string device, const Command& command, std::pair<Channel, Descriptor> ends);
 
   struct Unsent {
     Message message;
@@ -63,11 +67,13 @@ class WorkerProcess {
     std::map<Count, std::weak_ptr<const Revision>> versions;
   };
 
-  message::Failed death() const;
+  message::Failed death();
 
+  const std::string device_;
   const std::string program_;
   Channel channel_;
   bool has_greeted_ = false;
+  bool died_unexplained_ = false;
   std::shared_ptr<ChildProcess> process_;
   std::vector<std::shared_ptr<SharedMemory>> results_;
   std::vector<Known> known_;  // By ring number.

@@ -1,5 +1,6 @@
 """Real workers that hang, crash, lie and fail to start, and the results that come through."""
 
+import ctypes
 import os
 import random
 import shutil
@@ -93,6 +94,20 @@ def test_drills_lose_nothing_and_never_quarantine(serve, device, standby):
     assert first_device(daemon)["blocks_redone"] > 0
     daemon.logged(rf"{device}: it stalled, .* \(a drill\); \d blocks? will be done again")
     daemon.logged(rf"{device}: recovered in")
+
+
+def test_the_log_says_what_ended_a_worker_that_was_slow_to_go(serve):
+    daemon = serve(averaged(), watchdog={"standby": False})
+    worker, seize = wait_for(lambda: first_device(daemon)["pid"]), 0x4206
+    # The daemon cannot have the status of a traced process until the tracer has had it.
+    if ctypes.CDLL(None).ptrace(seize, worker, 0, 0) != 0:
+        pytest.skip("this system allows no tracing")
+    os.kill(worker, signal.SIGKILL)
+    try:
+        daemon.logged("cpu: its worker died")
+    finally:
+        os.waitpid(worker, 0)
+    daemon.logged("cpu: the worker that died was ended by SIGKILL")
 
 
 @pytest.mark.parametrize(("devices", "standby"), [(["cpu"], True), (["cpu", "cpu"], False)])
