@@ -13,7 +13,6 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ ${PROJECT_SOURCE_DIR}/config/examp
 install(CODE "
   cmake_policy(VERSION 3.25)
   set(bindir \"${CMAKE_INSTALL_BINDIR}\")
-  set(drafts \"${CMAKE_CURRENT_BINARY_DIR}\")
   include(\"${CMAKE_CURRENT_SOURCE_DIR}/install.cmake\")")
 
 set(CPACK_GENERATOR DEB)

@@ -6,8 +6,11 @@ if(CMAKE_INSTALL_PREFIX MATCHES "^/usr(/local)?/?$")
 endif()
 
 function(install_unit name of_instance config runtime folder)
-  configure_file("${CMAKE_CURRENT_LIST_DIR}/spectrad.service.in" "${drafts}/${name}" @ONLY)
-  file(INSTALL "${drafts}/${name}" DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/systemd/system")
+  set(unit "${CMAKE_INSTALL_PREFIX}/lib/systemd/system/${name}")
+  message(STATUS "Installing: $ENV{DESTDIR}${unit}")
+  configure_file("${CMAKE_CURRENT_LIST_DIR}/spectrad.service.in" "$ENV{DESTDIR}${unit}" @ONLY
+                 NO_SOURCE_PERMISSIONS)
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${unit}")
   return(PROPAGATE CMAKE_INSTALL_MANIFEST_FILES)
 endfunction()
 install_unit(spectrad.service "" spectrad spectrad spectrad)

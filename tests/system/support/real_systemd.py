@@ -43,8 +43,7 @@ def only_child(pid):
 
 
 def install(prefix):
-    """One at a time, since an install writes its units and its manifest in the build folder."""
-    command = ["flock", BUILD, "cmake", "--install", BUILD, "--prefix", prefix]
+    command = ["cmake", "--install", BUILD, "--prefix", prefix]
     subprocess.run(command, check=True, capture_output=True)
 
 
