@@ -103,6 +103,8 @@ std::string events_products(const StarterSamples& samples) {
       "    - average: 4\tmore frames find fainter signals, but join bursts that are close\n{}"
       "    - db\n"
       "    - detect: {{above: 20 dB}}\tover the noise. Lower finds more, and splits strong bursts\n"
+      "    # A signal that fills the band is missed, unless detect is also told the `noise` "
+      "level.\n"
       "  outputs:\n"
       "    - listen: 127.0.0.1:7101\t`spectrad tail 7101` shows events as they come\n"
       "    - file: events.jsonl\ta line when a signal begins, and one when it ends\n"

@@ -54,7 +54,7 @@ def test_the_tutorial_gives_what_it_shows(tmp_path):
 
 
 def test_starting_from_ones_own_files(tmp_path, recordings):
-    (tmp_path / "capture.cu8").symlink_to(recordings / "modes1.cu8")
+    (np.fromfile(recordings / "urh_esaver.cs8", "u1") ^ 128).tofile(tmp_path / "capture.cu8")
     (tmp_path / "beam.fil").symlink_to(recordings / "28.fil")
     volume = np.random.default_rng(1).normal(size=(8, 12, 10))
     np.save(tmp_path / "volume.npy", volume)

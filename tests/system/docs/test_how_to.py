@@ -84,7 +84,30 @@ def test_turn_telescope_voltages_into_a_filterbank_file(tmp_path):
     assert powers == pytest.approx([1000**2, 3000**2], rel=1e-3)
 
 
-def test_find_bursts_in_a_recording_and_plot_them(tmp_path):
+def spans_of_events(path):
+    lines = map(json.loads, path.read_text().splitlines())
+    events = [line for line in lines if line.get("state") == "end" and "joined" not in line]
+    return np.array([[one["first_sample"], one["samples"]] for one in events]).cumsum(axis=1)
+
+
+def middles_of_adsb_messages(path):
+    """Those of the formats 11 and 17 whose checksum is right, at 2 MS/s."""
+    levels = abs((np.fromfile(path, "u1") - 127.5).view(complex))
+    windows = np.lib.stride_tricks.sliding_window_view(levels, 240)
+    has_preamble = (windows[:, [0, 2, 7, 9]] > windows[:, [1, 3, 8, 6]]).all(axis=1)
+    middles = []
+    for start in np.flatnonzero(has_preamble):
+        bits = (windows[start, 16::2] > windows[start, 17::2]).astype(int)
+        length = {11: 56, 17: 112}.get(bits[:5] @ [16, 8, 4, 2, 1], 0)
+        remainder = 0
+        for bit in bits[:length]:
+            remainder = 2 * remainder + bit
+            remainder ^= 0x1FFF409 * (remainder >> 24)
+        middles += [start + 8 + length] if length and remainder == 0 else []
+    return np.array(middles)
+
+
+def test_find_bursts_in_a_recording_and_plot_them(tmp_path, recordings):
     image = pytest.importorskip("matplotlib.image")
     samples = np.random.default_rng(1).normal(0, 0.01, 2**21).view(complex)
     samples[204800:307200] += tone(102400, 0.1)
@@ -95,7 +118,21 @@ def test_find_bursts_in_a_recording_and_plot_them(tmp_path):
     meta = {"global": facts, "captures": captures, "annotations": []}
     (tmp_path / "capture.sigmf-meta").write_text(json.dumps(meta))
     path = f"{PROGRAM.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    assert follow("bursts.md", tmp_path, PATH=path, PYTHONPATH=str(ROOT / "client"))[-1].endswith(
+    (tmp_path / "remote.cs8").symlink_to(recordings / "urh_esaver.cs8")
+    (tmp_path / "adsb.cu8").symlink_to(recordings / "modes1.cu8")
+    printed = follow("bursts.md", tmp_path, PATH=path, PYTHONPATH=str(ROOT / "client"))
+    assert printed[1].endswith(
         "0.200 s for 0.100 s at 434.020 MHz\n0.600 s for 0.020 s at 433.820 MHz\n"
     )
     assert (image.imread(tmp_path / "bursts.png")[..., :3] == [1, 0, 0]).all(-1).sum() > 50
+
+    envelope = np.array([[92372, 125996], [131054, 164678], [169729, 203354]])
+    assert spans_of_events(tmp_path / "remote.jsonl") == pytest.approx(envelope, abs=256)
+
+    assert printed[4] == "-104\n"
+    middles = middles_of_adsb_messages(recordings / "modes1.cu8")[:, None]
+    starts, ends = spans_of_events(tmp_path / "adsb.jsonl").T
+    holds = (starts < middles) & (middles < ends)
+    assert len(middles) > 200
+    assert holds.any(axis=1).all()
+    assert (holds.sum(axis=0) > 1).sum() <= 1
