@@ -61,8 +61,10 @@ class Pulses final : public Stage {
     signal.may_be_negative = true;
     signal.unit = "S/N";
     signal.band_sums.reset();
-    chain.remarks().how_to_read_less =
-        "a lower DM or a smaller widest; pulses needs 1024 spectra beyond the sweep";
+    chain.remarks().how_to_read_less = fmt::format(
+        "a longer recording, a lower DM or a smaller widest; pulses searches only whole windows of "
+        "{} spectra, and reads on beyond each by the sweep and the widest pulse",
+        search.window);
     chain.find_events({}, 0, rule);
     chain.remarks().facts.emplace_back(
         "search",

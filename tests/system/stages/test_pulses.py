@@ -103,6 +103,7 @@ def test_what_cannot_be_searched_is_refused(check, stages, words):
 def test_a_search_says_what_it_has_left_out(process, recordings):
     run = process(recordings / "28.fil", [{"dedisperse": 475}, "pulses"])
     assert "the last 1024 samples went unsearched" in run.said
+    assert "only whole windows of 1024 spectra" in run.said
 
 
 def test_tail_shows_each_pulse_and_the_best_snr(serve, recordings):
