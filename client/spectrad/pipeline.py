@@ -169,10 +169,11 @@ class Pipeline:
         is_signal = len(own) == rank == 1 and own[0] >= self._frame_samples
         is_frames = own[-rank:] == self.frame and len(own) <= rank + 1 and array.size > 0
         if array.shape[: len(self._channels)] != self._channels or not (is_signal or is_frames):
+            hint = "; channels come first, and the Pipeline needs their number, as in channels=3"
             raise ValueError(
                 f"the Pipeline takes the shape {(*self._channels, *self.frame)}, "
-                f"or more frames in each channel, and not {array.shape}; "
-                "channels come first, and the Pipeline needs their number, as in channels=3"
+                f"or more frames in each channel, and not {array.shape}"
+                + (hint if array.ndim > rank else "")
             )
         if math.prod(own) % self._producer.granule:
             raise ValueError(

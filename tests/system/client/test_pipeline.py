@@ -106,8 +106,10 @@ def test_mistakes_are_named_and_leave_it_working():
     with pytest.raises(spectrad.Refused, match='did you mean "sample_rate"'):
         spectrad.Pipeline(8, "f4", ["fft"], devices="cpu", sample_rte=1)
     with spectrad.Pipeline((4, 8), "u1", ["power"], devices="cpu") as pipeline:
-        with pytest.raises(ValueError, match=r"takes the shape \(4, 8\).* not \(8, 4\)"):
+        with pytest.raises(ValueError, match=r"takes the shape \(4, 8\).* not \(8, 4\)$"):
             pipeline(np.ones((8, 4), "u1"))
+        with pytest.raises(ValueError, match=r"not \(4, 8, 3\); channels come first"):
+            pipeline(np.ones((4, 8, 3), "u1"))
         with pytest.raises(TypeError, match="takes uint8, and int16 does not fit"):
             pipeline(np.ones((4, 8), "i2"))
         array = pipeline.empty()
@@ -155,8 +157,7 @@ def test_a_killed_script_leaves_no_process_and_no_file(tmp_path):
 def test_a_sender_takes_an_image_or_a_stack_of_them(serve):
     daemon = serve(stream(product([], [6, 8]), format="ru16_le", counts=True, protocol="framed"))
     images = RANDOM.integers(0, 4096, (4, 6, 8))
-    reader = spectrad.read(daemon.output())
-    with spectrad.Sender(daemon.input()) as sender:
+    with spectrad.read(daemon.output()) as reader, spectrad.Sender(daemon.input()) as sender:
         sender.send(images[0])
         sender.send(images[1:])
         with pytest.raises(ValueError, match=r"or frames of \(6, 8\), not \(8, 6\)"):
