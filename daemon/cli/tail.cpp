@@ -100,7 +100,8 @@ std::jthread explain_silence(const std::string& source) {
                                            [] { return false; });
     if (stop.stop_requested()) return;
     log::warning(
-        "still waiting for a new result from {}; \"spectrad status\" shows whether samples arrive",
+        "still waiting for a new result from {}; \"spectrad status\" shows whether samples arrive, "
+        "or the input has ended",
         source);
   });
 }
