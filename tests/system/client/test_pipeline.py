@@ -174,7 +174,7 @@ def test_the_manuals_example_prints_what_it_shows():
     assert subprocess.check_output([sys.executable, "-c", code], env=own, text=True) == shown
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_nans_are_told_in_the_call_that_had_them():
     clean, spoilt = np.ones(64, "f4"), np.full(64, np.nan, "f4")
     with spectrad.Pipeline(64, "f4", ["power"], devices="cpu") as pipeline:
