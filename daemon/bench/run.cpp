@@ -181,7 +181,12 @@ Health start_all_devices(Service& service) {
   while (std::ranges::count(health.devices, DeviceState::running, &DeviceStatus::state) <
          std::ssize(health.devices)) {
     service.engine().throw_if_failed();
-    if (!health.problems.empty()) throw std::runtime_error(health.problems.front());
+    // The devices' problems are listed first. A stream's do not count: one whose ring is full from
+    // the start is "behind" for as long as the workers take.
+    const bool has_failed = std::ranges::any_of(health.devices, [](const DeviceStatus& device) {
+      return device.state != DeviceState::starting && device.state != DeviceState::running;
+    });
+    if (has_failed && !health.problems.empty()) throw std::runtime_error(health.problems.front());
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
     health = service.health();
   }

@@ -1,4 +1,5 @@
 import functools
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
 sys.path.insert(0, str(Path(__file__).resolve().parent / "stages"))
 sys.path.insert(0, str(Path(__file__).resolve().parent / "support"))
 
+import harness
 import pytest
 from harness import PROGRAM, RECORDINGS, Daemon
 from skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
@@ -93,3 +95,17 @@ def broker(tmp_path):
 @pytest.fixture
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def program_with_worker(tmp_path, monkeypatch):
+    """Puts a script in the CPU worker's place. It ends by becoming the real one."""
+
+    def install(script):
+        real = harness.PROGRAM.with_name("spectrad-worker-cpu")
+        worker = tmp_path / real.name
+        worker.write_text(f'#!/bin/sh\ncd "{tmp_path}"\n{script}\nexec "{real}" "$@"\n')
+        worker.chmod(0o755)
+        monkeypatch.setattr(harness, "PROGRAM", Path(shutil.copy(harness.PROGRAM, tmp_path)))
+
+    return install

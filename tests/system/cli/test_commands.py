@@ -245,6 +245,19 @@ def test_bench_checks_a_volume_through_two_deaths(device):
     assert "a worker killed in each round" in spectrad("bench", "--devices", device, *flags).stdout
 
 
+def test_bench_waits_for_workers_that_start_slowly_but_not_for_broken_ones(
+    program_with_worker, tmp_path
+):
+    program_with_worker('[ -e broken ] && exit 3\n[ "$1" = serve ] && sleep 6')
+    shutil.copy(PROGRAM.with_name("spectrad-bench"), tmp_path)
+    flags = ["--devices", "cpu", "--only", "volume", "--volume", 200, "--duration", "1ms"]
+    assert "a worker killed in each round" in spectrad("bench", *flags).stdout
+    (tmp_path / "broken").touch()
+    assert re.search(
+        r"error: cpu\S* is \w+: its worker", spectrad("bench", *flags, status=1).stderr
+    )
+
+
 def test_bench_prints_each_rate_beside_its_ceiling():
     table = spectrad(
         "bench", "--devices", "cpu", "--duration", "50ms", "--rounds", 1, "--drills", 1

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import random
-import shutil
 import signal
 import stat
 import sys
@@ -13,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import harness
 import numpy as np
 import pytest
 from harness import connect, product, send, spectrad, stream, wait_for
@@ -36,20 +34,6 @@ def drill(daemon, fault, device, status=0):
     return spectrad(
         "drill", fault, "--device", device, "--socket", daemon.folder / "c", status=status
     )
-
-
-@pytest.fixture
-def program_with_worker(tmp_path, monkeypatch):
-    """Puts a script in the CPU worker's place. It ends by becoming the real one."""
-
-    def install(script):
-        real = harness.PROGRAM.with_name("spectrad-worker-cpu")
-        worker = tmp_path / real.name
-        worker.write_text(f'#!/bin/sh\ncd "{tmp_path}"\n{script}\nexec "{real}" "$@"\n')
-        worker.chmod(0o755)
-        monkeypatch.setattr(harness, "PROGRAM", Path(shutil.copy(harness.PROGRAM, tmp_path)))
-
-    return install
 
 
 def test_two_workers_give_the_results_of_one(serve, device):
